@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(mqstore VERSION 1.0.0 LANGUAGES CXX
+        DESCRIPTION "Write, inspect, repair and replay Apache RocketMQ stores")
+
+option(MQSTORE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MQSTORE_WERROR "Treat warnings as errors" OFF)
+option(MQSTORE_SANITIZE "Build with ASan and UBSan" OFF)
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(formats)
+add_subdirectory(libstore)
+add_subdirectory(cli)
+if(MQSTORE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

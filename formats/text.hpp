@@ -1,0 +1,45 @@
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace mqstore {
+
+/// The whole of `text` as a decimal integer that fits Int. Leading zeros do not mean octal.
+template <typename Int = std::int64_t>
+[[nodiscard]] std::optional<Int> parse_decimal(std::string_view text) {
+  Int value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return value;
+}
+
+/// Removes and returns what precedes the first `separator`, or all of `text` if there is none.
+[[nodiscard]] inline std::string_view take_until(std::string_view& text, char separator) {
+  const std::size_t at = text.find(separator);
+  const std::string_view piece = text.substr(0, at);
+  text.remove_prefix(at == std::string_view::npos ? text.size() : at + 1);
+  return piece;
+}
+
+/// Visits the non-empty pieces between separators.
+template <typename Visit>
+void for_each_piece(std::string_view text, char separator, Visit&& visit) {
+  while (!text.empty()) {
+    const std::string_view piece = take_until(text, separator);
+    if (!piece.empty()) visit(piece);
+  }
+}
+
+/// Like Java's String.trim: drops characters up to U+0020 from both ends.
+[[nodiscard]] inline std::string_view trim(std::string_view text) {
+  const auto blank = [](char c) { return static_cast<unsigned char>(c) <= ' '; };
+  while (!text.empty() && blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+}  // namespace mqstore

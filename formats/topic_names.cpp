@@ -1,0 +1,59 @@
+#include "formats/topic_names.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/failure.hpp"
+#include "formats/utf8.hpp"
+
+namespace mqstore {
+namespace {
+
+using namespace std::string_view_literals;
+
+bool is_client_character(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '%' ||
+         c == '|' || c == '_' || c == '-';
+}
+
+}  // namespace
+
+void check_topic_name(std::string_view topic) {
+  if (topic.empty()) fail(ErrorKind::bad_input, "the topic is empty");
+  const bool per_group = topic.starts_with(topic_name::kRetryPrefix) ||
+                         topic.starts_with(topic_name::kDeadLetterPrefix);
+  const std::size_t limit = per_group ? kMaxLongTopicBytes : kMaxTopicBytes;
+  if (topic.size() > limit) {
+    fail(ErrorKind::bad_input, "topic '{}...' has {} bytes; the limit is {}",
+         printable(topic.substr(0, 40)), topic.size(), limit);
+  }
+  // The broker builds some names itself, from a group and a topic or from the cluster's name.
+  const bool broker_made = per_group || topic.starts_with(topic_name::kSystemPrefix);
+  const auto allowed = [&](char c) {
+    return is_client_character(c) || (broker_made && (c == '+' || c == '.'));
+  };
+  if (!std::all_of(topic.begin(), topic.end(), allowed)) {
+    fail(ErrorKind::bad_input, "topic '{}' is not allowed; use only A-Z a-z 0-9 % | _ -",
+         printable(topic));
+  }
+}
+
+bool is_safe_directory_name(std::string_view name) {
+  const auto unsafe = [](char c) { return c == '/' || static_cast<unsigned char>(c) < ' '; };
+  return !name.empty() && name.size() <= kMaxLongTopicBytes && name != "." && name != ".." &&
+         std::none_of(name.begin(), name.end(), unsafe) && is_utf8(name);
+}
+
+bool is_system_topic(std::string_view topic) {
+  constexpr std::array kNames{topic_name::kSchedule,
+                              topic_name::kCheckedTooOften,
+                              "SELF_TEST_TOPIC"sv,
+                              "OFFSET_MOVED_EVENT"sv,
+                              "TBW102"sv,
+                              "BenchmarkTest"sv,
+                              "CHECKPOINT_TOPIC"sv};
+  return topic.starts_with(topic_name::kSystemPrefix) || topic.starts_with("RMQ_SYS_") ||
+         std::find(kNames.begin(), kNames.end(), topic) != kNames.end();
+}
+
+}  // namespace mqstore

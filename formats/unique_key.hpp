@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace mqstore {
+
+/// A UNIQ_KEY: 32 upper-case hex digits, as long as the Java client's.
+class UniqueKey {
+ public:
+  /// `origin` is drawn at random by whoever makes keys; `serial` counts up from a random start.
+  UniqueKey(std::uint64_t origin, std::uint64_t serial);
+  [[nodiscard]] std::string_view text() const { return {digits_.data(), digits_.size()}; }
+
+ private:
+  std::array<char, 32> digits_{};
+};
+
+/// Writes two upper-case hex digits for each byte, and returns the end.
+inline char* write_hex(char* out, std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  for (const char byte : bytes) {
+    *out++ = kDigits[(byte >> 4) & 0xF];
+    *out++ = kDigits[byte & 0xF];
+  }
+  return out;
+}
+
+}  // namespace mqstore

@@ -1,0 +1,40 @@
+#include "libstore/io/environment.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <random>
+#include <thread>
+
+namespace mqstore::io {
+namespace {
+
+constexpr unsigned kMostDefaultThreads = 8;
+
+std::uint64_t random_bits() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>()(source);
+}
+
+}  // namespace
+
+Timestamp now() {
+  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
+}
+
+std::int64_t physical_memory_bytes() { return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE); }
+
+unsigned thread_count(unsigned jobs) {
+  return jobs != 0 ? jobs
+                   : std::clamp(std::thread::hardware_concurrency(), 1U, kMostDefaultThreads);
+}
+
+UniqueKey new_unique_key() {
+  thread_local const std::uint64_t origin = random_bits();
+  thread_local std::uint64_t serial = random_bits();
+  return {origin, serial++};
+}
+
+}  // namespace mqstore::io

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "formats/unique_key.hpp"
+#include "mqstore/position.hpp"
+
+// What the host tells us besides files: time, memory, cores and chance.
+namespace mqstore::io {
+
+[[nodiscard]] Timestamp now();
+
+[[nodiscard]] std::int64_t physical_memory_bytes();
+
+/// `jobs` itself, or for 0 the number of cores, up to what a scan can keep busy.
+[[nodiscard]] unsigned thread_count(unsigned jobs);
+
+/// A key that no other thread or process will make.
+[[nodiscard]] UniqueKey new_unique_key();
+
+}  // namespace mqstore::io

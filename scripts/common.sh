@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Shared by the tasks of ./dev, which run from the project's root.
+set -euo pipefail
+
+# Installs those of the named Debian packages that are missing.
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "Not a Debian system; assuming that the equivalents of these are installed: $*" >&2
+    return
+  fi
+  local missing=() package as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# configure DIRECTORY [CMAKE_OPTION...]
+configure() {
+  need_packages g++ cmake ninja-build pkg-config scdoc zstd python3-pytest jq \
+    libboost-dev libcli11-dev nlohmann-json3-dev doctest-dev librapidcheck-dev libsimdjson-dev \
+    libdeflate-dev liblz4-dev libzstd-dev libfmt-dev libhowardhinnant-date-dev libre2-dev libssl-dev
+  local directory=$1 generator=()
+  shift
+  [[ -f $directory/CMakeCache.txt ]] || generator=(-G Ninja)
+  cmake -S . -B "$directory" "${generator[@]}" --log-level=WARNING -DMQSTORE_WERROR=ON "$@"
+}
+
+# compile DIRECTORY [TARGET...]
+compile() {
+  local directory=$1
+  shift
+  cmake --build "$directory" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+    --target "${@:-all}"
+}
+
+build_program() {
+  configure build
+  compile build mqstore_cli
+}

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Run clang-format, clang-tidy, shellcheck and flake8; arguments narrow clang-tidy to those files
+source scripts/common.sh
+
+need_packages git clang-format clang-tidy shellcheck flake8
+tracked() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
+
+tracked '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
+tracked dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
+tracked '*.py' | xargs -0 /usr/bin/python3 -m flake8
+
+configure build
+if (($# == 0)); then set -- '*.cpp'; fi
+tracked "$@" | xargs -0 -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
+  clang-tidy -p build --quiet --extra-arg=-Wno-unknown-warning-option \
+  --extra-arg=-fno-caret-diagnostics

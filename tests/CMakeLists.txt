@@ -1,0 +1,33 @@
+find_package(doctest REQUIRED)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+
+# Test code is compiled for build time; the code under test keeps its optimisation.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC mqstore_core doctest::doctest)
+set_source_files_properties(support/scratch.cpp PROPERTIES
+  COMPILE_DEFINITIONS MQSTORE_TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
+
+# One doctest program, `<folder>_tests`, from every source in a folder. Further arguments are
+# libraries to link.
+function(mqstore_test_suite folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE test_support ${ARGN})
+  add_test(NAME ${folder} COMMAND ${folder}_tests)
+  # doctest itself exits 0 when nothing ran.
+  set_tests_properties(${folder} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 ")
+endfunction()
+
+mqstore_test_suite(unit)
+
+file(GLOB command_tests CONFIGURE_DEPENDS cli/test_*.py)
+foreach(file IN LISTS command_tests)
+  get_filename_component(name ${file} NAME_WE)
+  string(REPLACE "test_" "cli." name ${name})
+  add_test(NAME ${name} COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${file})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "MQSTORE=$<TARGET_FILE:mqstore_cli>;PYTHONDONTWRITEBYTECODE=1")
+endforeach()
