@@ -20,3 +20,5 @@ endfunction()
 
 mqstore_shared_library(mqstore mqstore_core)
 add_library(mqstore::store ALIAS mqstore)
+
+add_subdirectory(producer)

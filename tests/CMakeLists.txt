@@ -22,6 +22,7 @@ function(mqstore_test_suite folder)
 endfunction()
 
 mqstore_test_suite(unit)
+mqstore_test_suite(producer mqstore_remoting)
 
 file(GLOB command_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(file IN LISTS command_tests)
