@@ -1,0 +1,12 @@
+"""Runs real RocketMQ for the tests. See ../README.md."""
+
+from .client import RequestFailed
+from .jvm import ToolError, wait_until
+from .messages import body_of
+from .release import RELEASES, Release
+from .servers import DidNotStart, read_conf
+
+__all__ = [
+    "DidNotStart", "RELEASES", "Release", "RequestFailed", "ToolError", "body_of", "read_conf",
+    "wait_until",
+]

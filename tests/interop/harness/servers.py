@@ -1,0 +1,139 @@
+"""Stock name servers and brokers, each in a process of its own."""
+
+import itertools
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from .jvm import wait_until
+
+# Each pytest worker has a range of its own, below the ephemeral ports. A broker on port P also
+# takes P - 2 and P + 1.
+_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_PORTS = itertools.count(10901 + 2500 * _WORKER, 5)
+
+# For a store that does not exist yet. The default files are a gigabyte each.
+SMALL_FILES = {
+    "mappedFileSizeCommitLog": 8 << 20, "mappedFileSizeConsumeQueue": 200_000,
+    "maxHashSlotNum": 10_000, "maxIndexNum": 40_000,
+}
+
+# None of these changes what is stored or how it is recovered.
+BROKER_DEFAULTS = {
+    "waitTimeMillsInSendQueue": 60_000, "waitTimeMillsInPullQueue": 60_000,
+    "osPageCacheBusyTimeOutMills": 60_000, "registerBrokerTimeoutMills": 60_000,
+    "diskMaxUsedSpaceRatio": 95, "cleanFileForciblyEnable": False, "fileReservedTime": 1_000_000,
+    "timerWheelEnable": False, "enablePropertyFilter": True,
+}
+
+
+class DidNotStart(Exception):
+    """The server exited before it served; the text ends with its log."""
+
+
+def read_conf(path):
+    """A broker.conf as a dict, with relative store paths taken from the file's directory."""
+    path = Path(path).resolve()
+    lines = (line.strip() for line in path.read_text().splitlines())
+    pairs = (line.split("=", 1) for line in lines if "=" in line and not line.startswith("#"))
+    conf = {key.strip(): value.strip() for key, value in pairs}
+    for key in conf.keys() & {"storePathRootDir", "storePathCommitLog"}:
+        conf[key] = ",".join(str(path.parent / part) for part in conf[key].split(","))
+    return conf
+
+
+def conf_text(conf):
+    return "".join(f"{key}={str(value).lower() if isinstance(value, bool) else value}\n"
+                   for key, value in conf.items())
+
+
+def store_conf(store):
+    """The settings that came with a store: mqstore's own, or the broker.conf beside a fixture."""
+    for path in (store / "mqstore" / "broker.conf", store.parent / "broker.conf"):
+        if path.exists():
+            return read_conf(path)
+    return {} if (store / "commitlog").exists() else dict(SMALL_FILES)
+
+
+class Server:
+    def __init__(self, jvm, home, conf, options=(), files=None):
+        self.port = next(_PORTS)
+        self.address = f"127.0.0.1:{self.port}"
+        self.home = home
+        self.conf = {**conf, "listenPort": self.port, "bindAddress": "127.0.0.1"}
+        # Left on, TLS costs every start a new RSA key.
+        self.options = ["-Dtls.server.mode=disabled", *options]
+        self.process = None
+        self._jvm = jvm
+        home.mkdir(parents=True)
+        for name, text in (files or {}).items():
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(text)
+
+    def start(self):
+        """Starts the server, or starts it again on the same port. Raises DidNotStart."""
+        self.launch()
+        self.await_start()
+        return self
+
+    def launch(self):
+        (self.home / "server.conf").write_text(conf_text(self.conf))
+        with (self.home / "output.log").open("w") as output:
+            self.process = self._jvm.start(
+                self.home, self.MAIN, "-c", "server.conf", options=self.options,
+                stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT)
+
+    def await_start(self):
+        output = self.home / "output.log"
+        wait_until(lambda: not self.running or b"boot success" in output.read_bytes(),
+                   f"the server in {self.home} to start")
+        if not self.running:
+            raise DidNotStart(f"exit status {self.process.returncode}\n{self.log()[-6000:]}")
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    def log(self):
+        """What the server logged in all its runs, then what it printed in the last."""
+        paths = (self.home / "rocketmq.log", self.home / "output.log")
+        return "".join(path.read_text(errors="replace") for path in paths if path.exists())
+
+    def stop(self):
+        """A clean shutdown. It sleeps for seconds, so prefer kill() when the store is done with."""
+        self.process.terminate()
+        self.process.wait(120)
+
+    def kill(self):
+        if self.running:
+            self.process.kill()
+            self.process.wait()
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+
+class NameServer(Server):
+    MAIN = "org.apache.rocketmq.namesrv.NamesrvStartup"
+
+
+class Broker(Server):
+    MAIN = "org.apache.rocketmq.broker.BrokerStartup"
+
+    def __init__(self, jvm, home, store, name, namesrv, conf, options, files):
+        self.store = Path(store).resolve()
+        self.name = name
+        self.namesrv = namesrv
+        placed = {
+            "brokerName": name, "storePathRootDir": self.store, "namesrvAddr": namesrv.address,
+            "brokerIP1": "127.0.0.1", "brokerIP2": "127.0.0.1",
+        }
+        settings = {**BROKER_DEFAULTS, **store_conf(self.store), **placed, **conf}
+        super().__init__(jvm, home, settings, options, files)
+        self.conf["haListenPort"] = self.port + 1
+        if str(self.conf.get("enableDLegerCommitLog")).lower() == "true":
+            self.conf["dLegerPeers"] = f"{self.conf['dLegerSelfId']}-127.0.0.1:{self.port + 2}"

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Sourced, after scripts/common.sh, by the tasks that run real RocketMQ.
+
+# Fetches each release in releases.txt and compiles our Java tools against it. Needs the network.
+prepare_rocketmq() {
+  need_packages openjdk-17-jdk-headless maven iproute2 util-linux zstd \
+    python3-pytest python3-pytest-xdist
+  local project=tests/interop release stamp
+  for release in $(<$project/releases.txt); do
+    stamp=$project/target/$release/built
+    if [[ ! -f $stamp || -n $(find $project/src $project/pom.xml -newer "$stamp") ]]; then
+      echo "Building the Java tools for RocketMQ $release" >&2
+      MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC" \
+        mvn --batch-mode --quiet --file $project/pom.xml -Drocketmq.version="$release" \
+        -Drocketmq.line="v${release%%.*}" compiler:compile dependency:build-classpath
+      touch "$stamp"
+    fi
+  done
+}
+
+# isolated COMMAND...: runs it in a new network namespace that has only loopback. No setting keeps
+# a broker off the other interfaces, and its replication port takes no password.
+isolated() {
+  local as_root=()
+  ((EUID == 0)) || as_root=(--user --map-root-user)
+  unshare "${as_root[@]}" --net \
+    sh -c 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"' sh "$@"
+}
