@@ -1,0 +1,11 @@
+#pragma once
+
+#include "cli/framework/command.hpp"
+
+namespace mqstore::cli {
+
+CommandInfo check_in_disk_command();
+CommandInfo dump_cq_command();
+CommandInfo query_offset_command();
+
+}  // namespace mqstore::cli

@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "cli/commands/commands.hpp"
+#include "cli/commands/hot_window_options.hpp"
+#include "cli/framework/json_report.hpp"
+#include "cli/framework/store_arguments.hpp"
+#include "cli/text/table.hpp"
+#include "formats/failure.hpp"
+
+namespace mqstore::cli {
+namespace {
+
+const char* source_name(const OffsetAnswer& answer) {
+  if (answer.source == OffsetAnswer::Source::time) return "time";
+  return answer.source == OffsetAnswer::Source::committed ? "committed" : "zero-fallback";
+}
+
+Json to_json(const std::vector<OffsetAnswer>& answers) {
+  std::vector<Json> queues;
+  queues.reserve(answers.size());
+  for (const OffsetAnswer& answer : answers) {
+    queues.push_back(Json::object({{"queueId", answer.queue_id},
+                                   {"status", answer.offset ? "SUCCESS" : "QUERY_NOT_FOUND"},
+                                   {"offset", answer.offset},
+                                   {"source", answer.offset ? Json(source_name(answer)) : Json()},
+                                   {"minOffset", answer.range.min},
+                                   {"maxOffset", answer.range.max}}));
+  }
+  return Json::object({{"queues", Json::array(queues)}});
+}
+
+std::string to_table(const std::vector<OffsetAnswer>& answers, const Terminal& terminal) {
+  using std::to_string;
+  Table table(terminal, {{"QUEUE", Column::number},
+                         {"OFFSET", Column::number},
+                         {"MIN", Column::number},
+                         {"MAX", Column::number},
+                         {"SOURCE", Column::fixed}});
+  for (const OffsetAnswer& answer : answers) {
+    table.add({to_string(answer.queue_id), answer.offset ? to_string(answer.offset->value) : "-",
+               to_string(answer.range.min.value), to_string(answer.range.max.value),
+               answer.offset ? source_name(answer) : "not found"});
+  }
+  return table.take();
+}
+
+class QueryOffset : public Command {
+ public:
+  void declare(Options& options) override {
+    store_.declare(options);
+    options.text("-g,--group", "GROUP", "The consumer group", query_.group);
+    options.text("-t,--topic", "TOPIC", "The topic", query_.topic).required();
+    options.number<std::int32_t>("-q,--queue", "N", "Only this queue; prints the bare number",
+                                 query_.queue_id);
+    options.time("--time", "In place of -g: the first offset stored at or after TIME", query_.time);
+    options.flag("--no-zero-fallback", "Never answer 0 for a missing offset", no_zero_fallback_);
+    declare_hot_window(options, query_.window);
+  }
+
+  Exit run(Console& console) override {
+    if (query_.group.empty() != query_.time.has_value()) {
+      fail(ErrorKind::bad_input, "give either -g GROUP or --time TIME");
+    }
+    query_.zero_fallback = !no_zero_fallback_;
+    const auto answers = query_offsets(Store(store_.path, store_.options(console)), query_);
+    if (store_.json) {
+      console.print(to_json(answers).line());
+    } else if (!query_.queue_id) {
+      console.print(to_table(answers, console.terminal()));
+    } else if (const auto offset = answers.front().offset) {
+      console.print(fmt::format("{}\n", offset->value));
+    } else {
+      console.note(fmt::format("QUERY_NOT_FOUND: group '{}' has committed no offset for this queue",
+                               query_.group));
+    }
+    const auto found = [](const OffsetAnswer& answer) { return answer.offset.has_value(); };
+    return !answers.empty() && std::all_of(answers.begin(), answers.end(), found) ? Exit::ok
+                                                                                  : Exit::no;
+  }
+
+ private:
+  StoreArguments store_;
+  OffsetQuery query_;
+  bool no_zero_fallback_ = false;
+};
+
+}  // namespace
+
+CommandInfo query_offset_command() {
+  return {"query-offset", "Say where a consumer group would resume",
+          "  mqstore query-offset ~/store -g billing -t orders\n"
+          "  next=$(mqstore query-offset ~/store -g billing -t orders -q 0)\n"
+          "  mqstore query-offset ~/store -t orders --time 2h\n",
+          CommandInfo::Kind::reads, make_command<QueryOffset>};
+}
+
+}  // namespace mqstore::cli

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "cli/framework/values.hpp"
+
+namespace mqstore::cli {
+
+/// One option or argument, described without the parser's heavy header.
+struct Option {
+  enum class Arity { flag, one, many };
+
+  std::string names;  ///< "-t,--topic"; without dashes, a positional argument.
+  std::string value_name, help;
+  Arity arity = Arity::one;
+  /// Called for each value. Throws bad_input, to which the framework adds the option's name.
+  std::function<void(const std::string&)> take;
+  bool is_required = false;
+
+  Option& required() {
+    is_required = true;
+    return *this;
+  }
+};
+
+/// What a command declares. Each target may be a plain value, which holds the default, or an
+/// optional. A returned reference lasts until the next declaration.
+class Options {
+ public:
+  Option& add(Option option) { return all_.emplace_back(std::move(option)); }
+
+  Option& flag(const char* names, const char* help, bool& target) {
+    return add({names, "", help, Option::Arity::flag, [&target](auto&) { target = true; }});
+  }
+  Option& list(const char* names, const char* value_name, const char* help,
+               std::vector<std::string>& target) {
+    return add({names, value_name, help, Option::Arity::many,
+                [&target](const std::string& text) { target.push_back(text); }});
+  }
+  /// `parse` takes the text and returns the value.
+  template <typename Target, typename Parse>
+  Option& parsed(const char* names, const char* value_name, const char* help, Target& target,
+                 Parse parse) {
+    return add({names, value_name, help, Option::Arity::one,
+                [&target, parse](const std::string& text) { target = parse(text); }});
+  }
+  template <typename Target>
+  Option& text(const char* names, const char* value_name, const char* help, Target& target) {
+    return parsed(names, value_name, help, target, [](const std::string& text) { return text; });
+  }
+  /// Value is the integer type, or a Position.
+  template <typename Value = std::int64_t, typename Target>
+  Option& number(const char* names, const char* value_name, const char* help, Target& target,
+                 std::int64_t min = 0, std::int64_t max = largest<Value>()) {
+    return parsed(names, value_name, help, target, [min, max](const std::string& text) {
+      if constexpr (std::is_integral_v<Value>) {
+        return static_cast<Value>(parse_number(text, min, max));
+      } else {
+        return Value{parse_number(text, min, max)};
+      }
+    });
+  }
+  template <typename Target>
+  Option& size(const char* names, const char* help, Target& target) {
+    return parsed(names, "SIZE", help, target, parse_size);
+  }
+  template <typename Target>
+  Option& time(const char* names, const char* help, Target& target) {
+    return parsed(names, "TIME", help, target, parse_time);
+  }
+  template <typename Value, typename Target>
+  Option& choice(const char* names, const char* help, Target& target,
+                 const std::vector<std::pair<std::string, Value>>& choices) {
+    std::string listed;
+    for (const auto& one : choices) listed += (listed.empty() ? "" : "|") + one.first;
+    return parsed(names, listed.c_str(), help, target, [choices, listed](const std::string& text) {
+      for (const auto& one : choices) {
+        if (one.first == text) return one.second;
+      }
+      reject_value(text, "one of " + listed);
+    });
+  }
+
+  [[nodiscard]] const std::vector<Option>& all() const { return all_; }
+
+ private:
+  template <typename Value>
+  static constexpr std::int64_t largest() {
+    return std::numeric_limits<
+        std::conditional_t<std::is_integral_v<Value>, Value, std::int64_t>>::max();
+  }
+
+  std::vector<Option> all_;
+};
+
+}  // namespace mqstore::cli

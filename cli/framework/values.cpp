@@ -1,0 +1,133 @@
+#include "cli/framework/values.hpp"
+
+#include <date/date.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <sstream>
+
+#include "formats/bytes.hpp"
+#include "formats/failure.hpp"
+#include "formats/text.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/io/environment.hpp"
+
+namespace mqstore::cli {
+namespace {
+
+struct Unit {
+  std::string_view name;
+  double factor;
+};
+
+constexpr double kLargestQuantity = 4e18;
+
+/// A number, perhaps with a fraction, and then one of `units`.
+template <std::size_t Count>
+std::optional<std::int64_t> parse_quantity(std::string_view text,
+                                           const std::array<Unit, Count>& units) {
+  text = trim(text);
+  const char* end = text.data() + text.size();
+  double number = 0;
+  const auto [stop, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+  if (error != std::errc{}) return std::nullopt;
+  for (const Unit& unit : units) {
+    const double value = number * unit.factor;
+    if (trim({stop, end}) == unit.name && value >= 0 && value < kLargestQuantity) {
+      return static_cast<std::int64_t>(value);
+    }
+  }
+  return std::nullopt;
+}
+
+template <typename Time>
+bool reads_wholly(const std::string& text, const std::string& format, Time& time) {
+  std::istringstream in(text);
+  date::from_stream(in, format.c_str(), time);
+  return !in.fail() && in.peek() == std::istringstream::traits_type::eof();
+}
+
+Timestamp from_local(date::local_time<std::chrono::nanoseconds> time) {
+  const auto seconds = date::floor<std::chrono::seconds>(time);
+  const std::time_t as_if_utc = seconds.time_since_epoch().count();
+  std::tm fields{};
+  ::gmtime_r(&as_if_utc, &fields);
+  fields.tm_isdst = -1;
+  return std::mktime(&fields) * 1000 +
+         date::floor<std::chrono::milliseconds>(time - seconds).count();
+}
+
+std::optional<Timestamp> parse_date(std::string text) {
+  constexpr int kFirstYear = 1900, kLastYear = 2200;  // Nanoseconds overflow not far beyond.
+  const int year = parse_decimal<int>(std::string_view(text).substr(0, 4)).value_or(0);
+  if (year < kFirstYear || year > kLastYear) return std::nullopt;
+
+  // Every spelling is brought to "2025-03-01 14:05:09.123 +08:00", or a prefix of it.
+  if (text.find('#') != std::string::npos && std::count(text.begin(), text.end(), ':') == 3) {
+    text[text.rfind(':')] = '.';
+  }
+  std::replace_if(
+      text.begin(), text.end(), [](char c) { return c == 'T' || c == 't' || c == '#'; }, ' ');
+  std::replace(text.begin(), text.end(), ',', '.');
+  std::replace(text.begin(), text.end(), '/', '-');
+  for (const std::string_view utc : {"Z", "z", "U C"}) {  // The T of UTC has just become a space.
+    if (text.ends_with(utc)) text.replace(text.size() - utc.size(), utc.size(), "+00:00");
+  }
+  for (const std::string format : {"%F %T", "%F %R", "%F"}) {
+    date::local_time<std::chrono::nanoseconds> local;
+    if (reads_wholly(text, format, local)) return from_local(local);
+    date::sys_time<std::chrono::nanoseconds> zoned;
+    const bool has_zone = text.find_first_of("+-", text.find(':')) != std::string::npos;
+    if (has_zone &&
+        (reads_wholly(text, format + " %Ez", zoned) || reads_wholly(text, format + " %z", zoned))) {
+      return date::floor<std::chrono::milliseconds>(zoned).time_since_epoch().count();
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void reject_value(std::string_view text, std::string_view expected) {
+  fail(ErrorKind::bad_input, "'{}' is not {}", printable(text.substr(0, 80)), expected);
+}
+
+std::int64_t parse_number(std::string_view text, std::int64_t min, std::int64_t max) {
+  const auto number = parse_decimal(trim(text));
+  if (number && *number >= min && *number <= max) return *number;
+  reject_value(text, max == INT64_MAX ? fmt::format("a whole number of {} or more", min)
+                                      : fmt::format("a whole number from {} to {}", min, max));
+}
+
+std::int64_t parse_size(std::string_view text) {
+  constexpr std::array<Unit, 6> kUnits{
+      {{"", 1}, {"B", 1}, {"KiB", kKiB}, {"MiB", kMiB}, {"GiB", kGiB}, {"TiB", 1024.0 * kGiB}}};
+  if (const auto bytes = parse_quantity(text, kUnits)) return *bytes;
+  reject_value(text, "a size such as 4096, 64KiB, 16MiB or 1GiB");
+}
+
+std::int64_t parse_seconds(std::string_view text) {
+  constexpr std::int64_t kYearMs = 365 * 86'400'000LL;  // As good as for ever, and safe to add.
+  constexpr std::array<Unit, 2> kUnits{{{"", 1e3}, {"s", 1e3}}};
+  if (const auto milliseconds = parse_quantity(text, kUnits))
+    return std::min(*milliseconds, kYearMs);
+  reject_value(text, "a number of seconds");
+}
+
+Timestamp parse_time(std::string_view text) {
+  constexpr std::array<Unit, 6> kAges{
+      {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}, {"w", 7 * 86400e3}}};
+  text = trim(text);
+  if (text == "now") return io::now();
+  if (const auto milliseconds = parse_decimal(text); milliseconds && *milliseconds >= 0) {
+    return *milliseconds;
+  }
+  if (const auto age = parse_quantity(text, kAges)) return io::now() - *age;
+  if (const auto time = parse_date(std::string(text))) return *time;
+  reject_value(text,
+               "a time; give epoch milliseconds, 2025-03-01T14:05:09 (the zone is optional), "
+               "2025-03-01#14:05:09:000, now, or an age such as 15m, 2h or 3d");
+}
+
+}  // namespace mqstore::cli

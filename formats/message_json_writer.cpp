@@ -1,0 +1,105 @@
+#include "formats/message_json_writer.hpp"
+
+#include <algorithm>
+
+#include "formats/base64.hpp"
+#include "formats/host.hpp"
+#include "formats/json_text.hpp"
+#include "formats/properties.hpp"
+
+namespace mqstore {
+namespace {
+
+using json_text::put_integer;
+using json_text::put_string;
+
+/// Field names, numbers, hosts and the offset id together stay well below this.
+constexpr std::size_t kFixedRoom = 1024;
+
+char* put_body(char* out, const MessageJsonWriter::Body& body) {
+  if (!body.force_base64) {
+    if (char* end = json_text::put_string_if_utf8(put(out, ",\"body\":"), body.bytes)) return end;
+  }
+  return put(put_base64(put(out, ",\"bodyBase64\":\""), body.bytes), "\"");
+}
+
+}  // namespace
+
+std::string_view MessageJsonWriter::HostText::of(std::string_view stored) {
+  if (stored != stored_) {
+    stored_ = stored;
+    text_ = Host::from_stored(stored).text();
+  }
+  return text_;
+}
+
+void MessageJsonWriter::collect_properties(std::string_view encoded) {
+  properties_.clear();
+  unique_key_ = tags_ = keys_ = {};
+  for_each_property(encoded, [this](std::string_view name, std::string_view value) {
+    if (name == property::kUniqueKey) unique_key_ = value;
+    if (name == property::kTags) tags_ = value;
+    if (name == property::kKeys) keys_ = value;
+    for (auto& earlier : properties_) {
+      if (earlier.first == name) {
+        earlier.second = value;
+        return;
+      }
+    }
+    properties_.emplace_back(name, value);
+  });
+}
+
+char* MessageJsonWriter::put_shortcuts(char* out, const RecordView& record) const {
+  if (!unique_key_.empty()) out = put_string(put(out, ",\"msgId\":"), unique_key_);
+  out = put(write_offset_msg_id(put(out, ",\"offsetMsgId\":\""), record), "\"");
+  if (!tags_.empty()) out = put_string(put(out, ",\"tags\":"), tags_);
+  if (!keys_.empty()) {
+    out = put(out, ",\"keys\":[");
+    for_each_piece(keys_, ' ', [&](std::string_view key) { out = put(put_string(out, key), ","); });
+    out = put(out[-1] == ',' ? out - 1 : out, "]");
+  }
+  return out;
+}
+
+char* MessageJsonWriter::put_numbers_and_hosts(char* out, const RecordView& record) {
+  out = put_integer(put(out, ",\"flag\":"), record.flag());
+  out = put_integer(put(out, ",\"sysFlag\":"), record.sys_flag());
+  out = put_integer(put(out, ",\"bodyCRC\":"), record.body_crc());
+  out = put_integer(put(out, ",\"bornTimestamp\":"), record.born_timestamp());
+  out = put(put(out, ",\"bornHost\":\""), born_host_.of(record.born_host()));
+  out = put_integer(put(out, "\",\"storeTimestamp\":"), record.store_timestamp());
+  out = put(put(out, ",\"storeHost\":\""), store_host_.of(record.store_host()));
+  out = put_integer(put(out, "\",\"reconsumeTimes\":"), record.reconsume_times());
+  return put_integer(put(out, ",\"preparedTransactionOffset\":"), record.prepared_offset());
+}
+
+char* MessageJsonWriter::put_properties(char* out) const {
+  out = put(out, ",\"properties\":{");
+  for (const auto& [name, value] : properties_) {
+    out = put(put_string(put(put_string(out, name), ":"), value), ",");
+  }
+  return put(properties_.empty() ? out : out - 1, "}");
+}
+
+void MessageJsonWriter::write(Buffer& out, const RecordView& record, std::optional<Body> body,
+                              std::string_view extra_fields) {
+  collect_properties(record.properties());
+  // Properties count twice, since three of them are repeated.
+  const std::size_t text_bytes =
+      record.topic().size() + 2 * record.properties().size() + (body ? body->bytes.size() : 0);
+  char* at = out.room(kFixedRoom + json_text::string_room(text_bytes) + extra_fields.size());
+
+  at = put_string(put(at, "{\"topic\":"), record.topic());
+  at = put_integer(put(at, ",\"queueId\":"), record.queue_id());
+  at = put_integer(put(at, ",\"queueOffset\":"), record.queue_offset().value);
+  at = put_integer(put(at, ",\"commitLogOffset\":"), record.log_offset().value);
+  at = put_integer(put(at, ",\"storeSize\":"), record.size());
+  at = put_shortcuts(at, record);
+  at = put_numbers_and_hosts(at, record);
+  at = put(put_properties(at), extra_fields);
+  if (body) at = put_body(at, *body);
+  out.keep(put(at, "}\n"));
+}
+
+}  // namespace mqstore

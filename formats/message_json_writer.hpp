@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "formats/buffer.hpp"
+#include "formats/record.hpp"
+
+namespace mqstore {
+
+/// Writes records as the message object of `dump`, one line each. It keeps scratch space between
+/// calls, so it allocates nothing per record; use one per thread.
+class MessageJsonWriter {
+ public:
+  struct Body {
+    std::string_view bytes;
+    bool force_base64 = false;
+  };
+
+  /// `body` is what to print for it, usually plain_body(); absent leaves it out. `extra_fields` is
+  /// JSON text to add, such as `,"due":5`.
+  void write(Buffer& out, const RecordView& record, std::optional<Body> body,
+             std::string_view extra_fields = {});
+
+ private:
+  /// Hosts rarely change from one record to the next, so the last one's text is kept.
+  class HostText {
+   public:
+    std::string_view of(std::string_view stored);
+
+   private:
+    std::string stored_, text_;
+  };
+
+  void collect_properties(std::string_view encoded);
+  char* put_shortcuts(char* out, const RecordView& record) const;
+  char* put_numbers_and_hosts(char* out, const RecordView& record);
+  char* put_properties(char* out) const;
+
+  std::vector<std::pair<std::string_view, std::string_view>> properties_;
+  std::string_view unique_key_, tags_, keys_;
+  HostText born_host_, store_host_;
+};
+
+}  // namespace mqstore

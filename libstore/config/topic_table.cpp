@@ -1,0 +1,89 @@
+#include "libstore/config/topic_table.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "libstore/io/environment.hpp"
+
+namespace mqstore {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::int32_t kBrokerDefaultQueues = 16, kReadAndWrite = 6;
+
+std::int32_t queue_count(const json& topic, const char* key) {
+  const auto count = topic.contains(key) ? as_integer(topic[key]) : std::nullopt;
+  return static_cast<std::int32_t>(
+      std::clamp<std::int64_t>(count.value_or(kBrokerDefaultQueues), 0, INT32_MAX));
+}
+
+TopicConfig read_topic(const json& topic) {
+  TopicConfig config{queue_count(topic, "readQueueNums"), queue_count(topic, "writeQueueNums")};
+  for_each_member(topic, "attributes", [&](const std::string& name, const json& value) {
+    if (name == "queue.type" && value == "BatchCQ") config.kind = QueueKind::batch;
+    if (name == "cleanup.policy" && value == "COMPACTION") config.compacted = true;
+  });
+  return config;
+}
+
+json& object_at(json& parent, const std::string& key) {
+  json& child = parent[key];
+  if (!child.is_object()) child = json::object();
+  return child;
+}
+
+}  // namespace
+
+TopicTable::TopicTable(const Store& store) : file_(store, "topics.json") {
+  authoritative_ = file_.source() == ConfigFile::Source::file && !store.has_rocksdb_config();
+  for_each_member(file_.document(), "topicConfigTable",
+                  [this](const std::string& name, const json& topic) {
+                    topics_.emplace(name, read_topic(topic));
+                  });
+}
+
+const TopicConfig* TopicTable::find(std::string_view topic) const {
+  const auto found = topics_.find(topic);
+  return found == topics_.end() ? nullptr : &found->second;
+}
+
+void TopicTable::ensure(std::string_view topic, std::int32_t queues, QueueKind kind) {
+  TopicConfig& config =
+      topics_.try_emplace(std::string(topic), TopicConfig{.kind = kind}).first->second;
+  if (config.read_queues >= queues && config.write_queues >= queues) return;
+  config.read_queues = std::max(config.read_queues, queues);
+  config.write_queues = std::max(config.write_queues, queues);
+  changed_.emplace_back(topic);
+}
+
+bool TopicTable::update_document() {
+  if (changed_.empty()) return false;
+  json& table = object_at(file_.document(), "topicConfigTable");
+  for (const std::string& name : changed_) {
+    const TopicConfig& config = topics_.at(name);
+    json& topic = object_at(table, name);
+    if (topic.empty()) {
+      topic = {{"topicName", name},
+               {"perm", kReadAndWrite},
+               {"order", false},
+               {"topicFilterType", "SINGLE_TAG"},
+               {"topicSysFlag", 0}};
+      if (config.kind == QueueKind::batch) topic["attributes"]["queue.type"] = "BatchCQ";
+    }
+    topic["readQueueNums"] = config.read_queues;
+    topic["writeQueueNums"] = config.write_queues;
+  }
+  // Slaves and name servers take a table only if its version has changed.
+  json& version = object_at(file_.document(), "dataVersion");
+  version["counter"] = std::min(as_integer(version["counter"]).value_or(0), INT64_MAX - 1) + 1;
+  version["timestamp"] = io::now();
+  changed_.clear();
+  return true;
+}
+
+void TopicTable::save() {
+  if (update_document()) file_.save();
+}
+
+}  // namespace mqstore

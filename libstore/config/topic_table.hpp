@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "formats/queue_entry.hpp"
+#include "libstore/config/config_file.hpp"
+
+namespace mqstore {
+
+struct TopicConfig {
+  std::int32_t read_queues = 0, write_queues = 0;
+  QueueKind kind = QueueKind::simple;
+  bool compacted = false;
+};
+
+/// config/topics.json. Fields that we do not know are kept.
+class TopicTable {
+ public:
+  /// A broker makes a queue object for every id below a topic's count, so more is surely a mistake.
+  static constexpr std::int32_t kMaxQueues = 65536;
+
+  explicit TopicTable(const Store& store);
+
+  [[nodiscard]] const ConfigFile& file() const { return file_; }
+  /// Whether a topic's absence means anything: there is a table, and it is not stale.
+  [[nodiscard]] bool is_authoritative() const { return authoritative_; }
+  [[nodiscard]] const std::map<std::string, TopicConfig, std::less<>>& topics() const {
+    return topics_;
+  }
+  /// Null if the topic is not listed.
+  [[nodiscard]] const TopicConfig* find(std::string_view topic) const;
+
+  /// Lists the topic, or raises its queue counts, so that a broker serves ids below `queues`.
+  /// `kind` counts only for a new topic.
+  void ensure(std::string_view topic, std::int32_t queues, QueueKind kind);
+  /// Brings document() up to date with ensure(). Returns false if nothing has changed.
+  bool update_document();
+  /// Durably writes what ensure() has changed, if anything.
+  void save();
+
+ private:
+  ConfigFile file_;
+  bool authoritative_ = false;
+  std::map<std::string, TopicConfig, std::less<>> topics_;
+  std::vector<std::string> changed_;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "mqstore/error.hpp"
+#include "mqstore/message.hpp"
+#include "mqstore/store_options.hpp"
+
+namespace mqstore {
+
+/// The offsets of a queue that can still be read: min <= offset < max.
+struct QueueRange {
+  QueueOffset min, max;
+};
+
+/// The broker's GetMessageStatus.
+enum class PullStatus {
+  found,
+  no_message_in_queue,
+  offset_too_small,
+  offset_overflow_one,
+  offset_overflow_badly,
+  offset_found_null,     ///< The queue file is missing.
+  no_matched_message,    ///< The entries there hold no message.
+  message_was_removing,  ///< The log segment is missing.
+};
+
+struct PullResult {
+  PullStatus status = PullStatus::no_message_in_queue;
+  QueueOffset next_offset;  ///< Where to pull from next.
+  QueueRange range;
+  std::vector<StoredMessage> messages;
+};
+
+/// Reads a store. It never creates, locks or changes anything, so it works on a read-only mount
+/// and beside a running broker. Each call sees the store as it is then. For one thread at a time.
+///
+/// The first use installs a SIGBUS handler, which passes on every fault that is not in a file of
+/// ours. Every function throws Error.
+class MQSTORE_API Reader {
+ public:
+  explicit Reader(const std::filesystem::path& store, const StoreOptions& options = {});
+  Reader(Reader&&) noexcept;
+  Reader& operator=(Reader&&) noexcept;
+  ~Reader();
+
+  /// Every queue that has a directory, sorted.
+  [[nodiscard]] std::vector<QueueKey> queues() const;
+  /// A fully expired queue has min = max; an unknown one has 0 and 0.
+  [[nodiscard]] QueueRange range(const QueueKey& queue) const;
+
+  /// The message whose record starts at `offset`; nothing if no intact one does.
+  [[nodiscard]] std::optional<StoredMessage> read_at(LogOffset offset) const;
+  /// Up to `max_messages` from `offset` on. Throws damaged if the first entry leads to no intact
+  /// record, where a broker would hand out the bytes unchecked.
+  [[nodiscard]] PullResult pull(const QueueKey& queue, QueueOffset offset,
+                                std::size_t max_messages = 32) const;
+  /// The first offset stored at or after `time`, else the queue's max.
+  [[nodiscard]] QueueOffset offset_at_time(const QueueKey& queue, Timestamp time) const;
+
+  /// The next offset that the group will consume, as last saved by the broker.
+  [[nodiscard]] std::optional<QueueOffset> committed_offset(std::string_view group,
+                                                            const QueueKey& queue) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string_view>
+
+namespace mqstore {
+
+/// How to open a store. The callbacks may be called from any thread.
+struct StoreOptions {
+  /// The broker's broker.conf, for what the files cannot tell. Whatever it leaves open comes from
+  /// STORE/mqstore/broker.conf, and then from RocketMQ's defaults.
+  std::filesystem::path broker_conf;
+  /// Threads for scanning the log; 0 is one per core. Results do not depend on it.
+  unsigned jobs = 0;
+  /// How long a writer waits for another mqstore writer. Nobody waits for a broker.
+  std::chrono::milliseconds lock_wait = std::chrono::seconds(60);
+  std::function<void(std::string_view text)> on_warning;
+  /// Called during long work. Throwing from it abandons that work, and loses nothing.
+  std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)> on_progress;
+};
+
+}  // namespace mqstore

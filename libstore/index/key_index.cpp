@@ -1,0 +1,111 @@
+#include "libstore/index/key_index.hpp"
+
+#include <array>
+#include <map>
+
+#include "formats/failure.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/io/file.hpp"
+
+namespace mqstore {
+namespace {
+
+/// RocketMQ's default has four entries for each slot, and operators tend to keep that ratio.
+constexpr std::int64_t kEntriesPerSlot = 4;
+constexpr std::int64_t kBytesPerSlot =
+    IndexGeometry::kSlotBytes + kEntriesPerSlot * IndexEntry::kBytes;
+
+std::optional<IndexGeometry> geometry_for_size(std::int64_t size, IndexGeometry configured) {
+  if (size == configured.file_bytes()) return configured;
+  const std::int64_t rest = size - IndexHeader::kBytes;
+  if (rest <= 0 || size > INT32_MAX || rest % kBytesPerSlot != 0) return std::nullopt;
+  const auto slots = static_cast<std::int32_t>(rest / kBytesPerSlot);
+  return IndexGeometry{slots, static_cast<std::int32_t>(slots * kEntriesPerSlot)};
+}
+
+std::optional<IndexGeometry> find_geometry(const std::vector<IndexFile>& files,
+                                           const Settings& settings) {
+  const IndexGeometry configured{settings.index_slots.value_or(IndexGeometry().slots),
+                                 settings.index_entries.value_or(IndexGeometry().entries)};
+  std::map<std::int64_t, int> sizes;
+  for (const IndexFile& file : files) {
+    if (file.size > 0) ++sizes[file.size];
+  }
+  // If the conf says what the files should be, files that fit no shape are damaged, not unknown.
+  const bool is_configured = settings.index_slots || settings.index_entries;
+  std::optional<IndexGeometry> best;
+  if (sizes.empty() || is_configured) best = configured;
+  int most = 0;
+  for (const auto& [size, count] : sizes) {
+    if (const auto geometry = geometry_for_size(size, configured); geometry && count >= most) {
+      best = geometry;
+      most = count;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+KeyIndex::KeyIndex(const Store& store) {
+  const Path directory = store.index_directory();
+  for (const auto& entry : io::list_directory(directory)) {
+    if (entry.is_directory || entry.name.find_first_not_of("0123456789") != std::string::npos) {
+      continue;
+    }
+    if (const auto file = io::File::open_if_present(directory / entry.name)) {
+      std::array<char, IndexHeader::kBytes> header{};
+      file->read_at(0, header);
+      files_.push_back({file->path(), entry.size, IndexHeader::decode(header.data())});
+    }
+  }
+  geometry_ = find_geometry(files_, store.settings());
+}
+
+IndexGeometry KeyIndex::require_geometry() const {
+  if (geometry_) return *geometry_;
+  fail(
+      ErrorKind::unsupported,
+      "the size of {} does not tell how many slots it has. Pass the broker's conf (maxHashSlotNum, "
+      "maxIndexNum) with -c, or run rebuild-index with --index-slots and --index-entries",
+      files_.back().path.native());
+}
+
+bool KeyIndex::look_up(const IndexFile& listed, std::int32_t hash,
+                       std::vector<LogOffset>& offsets) const {
+  const auto file = io::File::open_if_present(listed.path);
+  if (!file || !geometry_ || listed.size != geometry_->file_bytes()) return false;
+  const std::int32_t slot = geometry_->slot_of(hash);
+  std::array<char, IndexEntry::kBytes> bytes{};
+  file->read_at(IndexGeometry::slot_at(slot), bytes);
+
+  // A live broker is ahead of the header that we listed, so only the file bounds the first number.
+  std::int32_t bound = geometry_->entries;
+  for (auto number = load_be<std::int32_t>(bytes.data()); number != 0;) {
+    if (number < 0 || number >= bound) return false;
+    file->read_at(geometry_->entry_at(number), bytes);
+    const IndexEntry entry = IndexEntry::decode(bytes.data());
+    if (geometry_->slot_of(entry.hash) != slot) return false;
+    if (entry.hash == hash) offsets.push_back(entry.log_offset);
+    bound = number;
+    number = entry.previous;
+  }
+  return true;
+}
+
+Timestamp KeyIndex::end_time() const {
+  Timestamp latest = 0;
+  for (const IndexFile& file : files_) latest = std::max(latest, file.header.end_time);
+  return latest;
+}
+
+void check_geometry(IndexGeometry geometry) {
+  if (geometry.slots < 1 || geometry.entries < 2 || geometry.file_bytes() > INT32_MAX) {
+    fail(ErrorKind::bad_input,
+         "an index file cannot have {} slots and {} entries: it needs at least 1 and 2, and must "
+         "stay under 2 GiB",
+         geometry.slots, geometry.entries);
+  }
+}
+
+}  // namespace mqstore

@@ -1,0 +1,144 @@
+#include "libstore/io/directory.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+
+#include "libstore/io/file.hpp"
+
+namespace mqstore::io {
+namespace {
+
+std::optional<FileStatus> status_at(int directory, const char* name) {
+  struct stat status {};
+  if (::fstatat(directory, name, &status, 0) != 0) return std::nullopt;
+  return FileStatus{S_ISDIR(status.st_mode), status.st_size,
+                    status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
+bool means_absent(int error) {
+  return error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG;
+}
+
+Path parent_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+/// Best effort: only root may give a file away, and not every file system has owners and modes.
+void copy_owner_and_mode(const Path& model, const Path& path) {
+  struct stat status {};
+  if (::lstat(model.c_str(), &status) != 0 || S_ISLNK(status.st_mode)) return;
+  announce(Step::set_attributes, path);
+  std::ignore = ::lchown(path.c_str(), status.st_uid, status.st_gid);
+  ::chmod(path.c_str(), status.st_mode & ALLPERMS);
+}
+
+}  // namespace
+
+std::optional<FileStatus> status_of(const Path& path) {
+  auto status = status_at(AT_FDCWD, path.c_str());
+  if (!status && !means_absent(errno)) fail_with_errno("examine", path);
+  return status;
+}
+
+std::vector<DirectoryEntry> list_directory(const Path& directory) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(directory.c_str()), ::closedir);
+  if (!stream && means_absent(errno)) return {};
+  if (!stream) fail_with_errno("list", directory);
+
+  std::vector<DirectoryEntry> entries;
+  for (errno = 0; const dirent* entry = ::readdir(stream.get()); errno = 0) {
+    const std::string_view name = entry->d_name;
+    if (name == "." || name == "..") continue;
+    // A live broker may delete a file between the two calls.
+    if (const auto status = status_at(::dirfd(stream.get()), entry->d_name)) {
+      entries.push_back({*status, std::string(name)});
+    } else if (!means_absent(errno)) {
+      fail_with_errno("examine", directory / name);
+    }
+  }
+  if (errno != 0) fail_with_errno("list", directory);
+  std::sort(entries.begin(), entries.end(),
+            [](const auto& a, const auto& b) { return a.name < b.name; });
+  return entries;
+}
+
+bool make_directory(const Path& path, Links links) {
+  struct stat status {};
+  if ((links == Links::follow ? ::stat : ::lstat)(path.c_str(), &status) == 0) {
+    if (S_ISDIR(status.st_mode)) return false;
+    errno = S_ISLNK(status.st_mode) ? ELOOP : ENOTDIR;
+    fail_with_errno("write in", path);
+  }
+  announce(Step::create_directory, path);
+  if (::mkdir(path.c_str(), 0777) != 0) {
+    if (errno != EEXIST) fail_with_errno("create", path);
+    return false;  // Another process was quicker.
+  }
+  adopt_owner_of_parent(path);
+  return true;
+}
+
+void make_directories(const Path& path) {
+  const Path parent = parent_of(path);
+  if (!is_present(parent)) make_directories(parent);
+  if (make_directory(path, Links::follow)) sync_directory(parent);
+}
+
+void adopt_owner_of_parent(const Path& path) {
+  struct stat parent {};
+  if (::geteuid() == 0 && ::stat(parent_of(path).c_str(), &parent) == 0 && parent.st_uid != 0) {
+    std::ignore = ::lchown(path.c_str(), parent.st_uid, parent.st_gid);
+  }
+}
+
+void rename_path(const Path& from, const Path& to) {
+  announce(Step::rename, from, to);
+  if (::rename(from.c_str(), to.c_str()) != 0) fail_with_errno("replace", to);
+}
+
+void swap_in(const Path& built, const Path& target) {
+  if (!is_present(target)) return rename_path(built, target);
+  copy_owner_and_mode(target, built);
+  announce(Step::exchange, built, target);
+  if (::renameat2(AT_FDCWD, built.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) return;
+  if (errno != EINVAL) fail_with_errno("replace", target);
+
+  // NFS cannot exchange. A crash between these renames leaves the target absent, which for derived
+  // files is a state that the next run mends.
+  const Path aside = Path(built) += ".old";
+  rename_path(target, aside);
+  rename_path(built, target);
+  rename_path(aside, built);
+}
+
+void remove_path(const Path& path) {
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0 && means_absent(errno)) return;
+  announce(Step::remove, path);
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  errno = error.value();
+  if (error) fail_with_errno("remove", path);
+}
+
+void sync_directory(const Path& directory) {
+  announce(Step::sync_directory, directory);
+  if (::fsync(File::open(directory).descriptor()) != 0) fail_with_errno("sync", directory);
+}
+
+void replace_file(const Path& path, std::string_view content, const Path& draft) {
+  remove_path(draft);
+  File file = File::open_for_writing(draft);
+  file.write_at(0, content);
+  copy_owner_and_mode(path, draft);
+  file.sync();
+  rename_path(draft, path);
+  sync_directory(parent_of(path));
+}
+
+}  // namespace mqstore::io

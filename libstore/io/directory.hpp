@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libstore/io/seam.hpp"
+
+// Names in the file system. A change is durable only after sync_directory() of its parent.
+namespace mqstore::io {
+
+struct FileStatus {
+  bool is_directory = false;
+  std::int64_t size = 0;
+  std::int64_t modified_ns = 0;
+};
+
+struct DirectoryEntry : FileStatus {
+  std::string name;
+};
+
+/// Follows symbolic links. Nothing if the path leads nowhere.
+[[nodiscard]] std::optional<FileStatus> status_of(const Path& path);
+[[nodiscard]] inline bool is_present(const Path& path) { return status_of(path).has_value(); }
+
+/// Sorted by name; empty if there is no such directory.
+[[nodiscard]] std::vector<DirectoryEntry> list_directory(const Path& directory);
+
+enum class Links { follow, refuse };
+
+/// Creates the directory unless it exists, and returns whether it did. Operators link the broker's
+/// top folders to other disks; anywhere else a link could only lead a write astray.
+bool make_directory(const Path& path, Links links = Links::refuse);
+
+/// Creates the directory and its missing parents, durably.
+void make_directories(const Path& path);
+
+/// So that a broker can still write a store after root has worked on it.
+void adopt_owner_of_parent(const Path& path);
+
+/// Replaces `to` if that is a file or an empty directory.
+void rename_path(const Path& from, const Path& to);
+
+/// Puts the directory `built` in the place of `target` in one step. What was there, if anything,
+/// is then found at `built`.
+void swap_in(const Path& built, const Path& target);
+
+/// Removes a file or a whole tree, if present. Links are removed, not followed.
+void remove_path(const Path& path);
+
+void sync_directory(const Path& directory);
+
+/// Durably replaces the file in one step, keeping its owner and mode. `draft` is a scratch name on
+/// the same file system.
+void replace_file(const Path& path, std::string_view content, const Path& draft);
+
+}  // namespace mqstore::io

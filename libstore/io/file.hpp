@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "libstore/io/seam.hpp"
+
+namespace mqstore::io {
+
+/// A half-open range of bytes in a file.
+struct Extent {
+  std::int64_t begin = 0, end = 0;
+};
+
+/// An open regular file. Every failure throws an io Error that names it.
+class File {
+ public:
+  /// Nothing if there is no such file.
+  [[nodiscard]] static std::optional<File> open_if_present(const Path& path);
+  [[nodiscard]] static File open(const Path& path);
+  /// Creates the file if it is absent, owned as its directory is. Never follows a symbolic link
+  /// in the file's own place.
+  [[nodiscard]] static File open_for_writing(const Path& path);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+  [[nodiscard]] std::int64_t size() const;
+
+  /// Fills `out`, with zeros where the file has ended. Returns how many bytes were really there.
+  std::size_t read_at(std::int64_t position, std::span<char> out) const;
+  /// The first stretch at or after `position` that is not a hole; nothing if only holes follow.
+  [[nodiscard]] std::optional<Extent> next_data(std::int64_t position) const;
+  /// One past the last byte that is not zero; 0 if there is none. Holes cost nothing.
+  [[nodiscard]] std::int64_t end_of_content() const;
+
+  void write_at(std::int64_t position, std::string_view bytes);
+  /// Makes the range read as zeros. Writes only where it does not already, so needs no space.
+  void erase(Extent range);
+  void resize(std::int64_t bytes);
+  /// Asks the disk to begin on a range now, so that the next sync() has less to wait for.
+  void start_write_back(Extent range) const;
+  void sync() const;
+
+ private:
+  File(Path path, int descriptor);
+
+  Path path_;
+  int descriptor_ = -1;
+};
+
+/// The whole of a small file; nothing if it is absent. Throws bad_input beyond `limit_bytes`.
+[[nodiscard]] std::optional<std::string> read_file(const Path& path, std::int64_t limit_bytes);
+
+}  // namespace mqstore::io

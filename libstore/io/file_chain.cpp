@@ -1,0 +1,110 @@
+#include "libstore/io/file_chain.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "formats/text.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/io/file.hpp"
+
+namespace mqstore::io {
+namespace {
+
+constexpr std::size_t kNameDigits = 20;
+// Far beyond any real stream, and low enough that adding sizes to a position cannot overflow.
+constexpr std::int64_t kMaxStart = std::int64_t{1} << 62;
+
+std::int64_t infer_file_bytes(const std::vector<FileChain::Link>& links, std::int64_t expected,
+                              std::int64_t unit) {
+  std::map<std::int64_t, int> votes;
+  for (std::size_t i = 0; i < links.size(); ++i) {
+    // A size counts for more than a distance, which a missing file doubles.
+    if (links[i].size > 0 && links[i].start % links[i].size == 0) votes[links[i].size] += 2;
+    const std::int64_t distance = i == 0 ? 0 : links[i].start - links[i - 1].start;
+    if (distance > 0 && links[i].start % distance == 0) ++votes[distance];
+  }
+  auto best = std::tuple(0, true, expected);
+  for (const auto& [bytes, count] : votes) {
+    if (bytes % unit != 0 || bytes > INT32_MAX) continue;
+    best = std::max(best, std::tuple(count, bytes == expected, bytes));
+  }
+  return std::get<2>(best);
+}
+
+}  // namespace
+
+FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
+                     std::int64_t unit_bytes) {
+  std::vector<Link> named;
+  for (const Path& directory : directories) {
+    for (const DirectoryEntry& entry : list_directory(directory)) {
+      const std::int64_t start = parse_decimal(entry.name).value_or(-1);
+      if (entry.is_directory || entry.name.size() != kNameDigits || start < 0 ||
+          start > kMaxStart) {
+        strays_.push_back(directory / entry.name);
+      } else {
+        named.push_back({start, entry.size, entry.modified_ns, directories_.size()});
+      }
+    }
+    directories_.push_back(directory);
+  }
+  std::stable_sort(named.begin(), named.end(),
+                   [](const Link& a, const Link& b) { return a.start < b.start; });
+  file_bytes_ = infer_file_bytes(named, expected_bytes, unit_bytes);
+  for (const Link& link : named) {
+    if (link.start % file_bytes_ != 0 || (!links_.empty() && links_.back().start == link.start)) {
+      strays_.push_back(path_of(link));
+    } else {
+      links_.push_back(link);
+    }
+  }
+}
+
+FileChain FileChain::of_one_file(const Path& file, std::int64_t start) {
+  const FileStatus status = status_of(file).value_or(FileStatus{});
+  FileChain chain;
+  chain.directories_ = {file.parent_path()};
+  chain.only_name_ = file.filename();
+  chain.links_ = {{std::clamp<std::int64_t>(start, 0, kMaxStart), status.size, status.modified_ns}};
+  chain.file_bytes_ = std::max<std::int64_t>(status.size, 1);
+  return chain;
+}
+
+std::string FileChain::name_for(std::int64_t start) { return fmt::format("{:020}", start); }
+
+Path FileChain::path_of(const Link& link) const {
+  return Path(directories_[link.directory]) /
+         (only_name_.empty() ? name_for(link.start) : only_name_);
+}
+
+const FileChain::Link* FileChain::at_or_after(std::int64_t position) const {
+  const auto found = std::partition_point(links_.begin(), links_.end(), [&](const Link& link) {
+    return link.start + file_bytes_ <= position;
+  });
+  return found == links_.end() ? nullptr : &*found;
+}
+
+const FileChain::Link* FileChain::at(std::int64_t position) const {
+  const Link* link = at_or_after(position);
+  return link != nullptr && link->start <= position ? link : nullptr;
+}
+
+void FileChain::read(std::int64_t position, std::span<char> out) const {
+  while (!out.empty()) {
+    const std::int64_t within = position % file_bytes_;
+    const auto piece = out.first(std::min<std::size_t>(out.size(), file_bytes_ - within));
+    const Link* link = at(position);
+    if (const auto file = link == nullptr ? std::nullopt : File::open_if_present(path_of(*link))) {
+      file->read_at(within, piece);
+    } else {
+      std::fill(piece.begin(), piece.end(), 0);
+    }
+    position += static_cast<std::int64_t>(piece.size());
+    out = out.subspan(piece.size());
+  }
+}
+
+}  // namespace mqstore::io

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "libstore/io/seam.hpp"
+
+namespace mqstore::io {
+
+/// A listing of equally sized files that together hold one stream, each named by the position of
+/// its first byte: a commit log or a consume queue. It holds nothing open.
+class FileChain {
+ public:
+  struct Link {
+    std::int64_t start = 0;
+    std::int64_t size = 0;  ///< As found; other than file_bytes() in a damaged store.
+    std::int64_t modified_ns = 0;
+    std::size_t directory = 0;
+  };
+
+  FileChain() = default;
+  /// The file size is the one that most files and names agree on and that is a multiple of
+  /// `unit_bytes`. `expected_bytes` settles a tie, and stands if the files tell nothing.
+  FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
+            std::int64_t unit_bytes = 1);
+  /// One file, whatever its name, whose first byte is at `start`.
+  [[nodiscard]] static FileChain of_one_file(const Path& file, std::int64_t start);
+
+  [[nodiscard]] static std::string name_for(std::int64_t start);
+
+  [[nodiscard]] std::int64_t file_bytes() const { return file_bytes_; }
+  /// Sorted by start.
+  [[nodiscard]] const std::vector<Link>& links() const { return links_; }
+  /// Entries that are no part of the chain: a wrong name, or a second file for one position.
+  [[nodiscard]] const std::vector<std::string>& strays() const { return strays_; }
+
+  [[nodiscard]] Path path_of(const Link& link) const;
+  /// The link that covers `position`, else the first after it; null if there is none.
+  [[nodiscard]] const Link* at_or_after(std::int64_t position) const;
+  /// The link that covers `position`; null if there is none.
+  [[nodiscard]] const Link* at(std::int64_t position) const;
+
+  /// Reads from the stream, with zeros where no file has the bytes.
+  void read(std::int64_t position, std::span<char> out) const;
+
+ private:
+  std::vector<std::string> directories_;
+  std::string only_name_;
+  std::vector<Link> links_;
+  std::vector<std::string> strays_;
+  std::int64_t file_bytes_ = 1;
+};
+
+}  // namespace mqstore::io

@@ -1,0 +1,37 @@
+#include "libstore/io/seam.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+#include "formats/failure.hpp"
+#include "formats/utf8.hpp"
+
+namespace mqstore::io {
+namespace {
+
+StepObserver step_observer;
+
+std::string_view remedy(int error) {
+  if (error == ENOSPC || error == EDQUOT) return "; free some space and run the command again";
+  if (error == ELOOP) return "; it is a symbolic link, and mqstore does not write through those";
+  if (error == EXDEV) return "; it must be on the same file system as the store's mqstore/ folder";
+  return "";
+}
+
+}  // namespace
+
+void set_step_observer(StepObserver observer) { step_observer = std::move(observer); }
+
+void announce(Step step, const Path& path, const Path& other) {
+  if (!step_observer) return;
+  errno = step_observer(step, path, other);
+  if (errno != 0) fail_with_errno("change", path);
+}
+
+void fail_with_errno(std::string_view action, const Path& path) {
+  const int error = errno;
+  fail(ErrorKind::io, "cannot {} {}: {}{}", action, printable(path.native()),
+       std::generic_category().message(error), remedy(error));
+}
+
+}  // namespace mqstore::io

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+
+#include "libstore/io/file.hpp"
+
+namespace mqstore::io {
+
+/// Locks on single bytes of STORE/lock, held until this is destroyed. They belong to the open file,
+/// so they also keep out other threads, and survive the closing of other descriptors.
+///
+/// Byte 0 is the broker's. Every mqstore writer shares it, which keeps a broker out, and a failure
+/// to get it can only mean a broker. The next bytes settle turns among mqstore processes.
+class StoreLock {
+ public:
+  enum class Role { log = 1, dispatch = 2 };
+
+  /// Throws in_use at once if a broker has the store.
+  explicit StoreLock(const Path& store_root);
+
+  /// Throws in_use if another mqstore still has the role after `wait`. Take `log` first.
+  void acquire(Role role, std::chrono::milliseconds wait);
+  [[nodiscard]] bool try_acquire(Role role);
+
+ private:
+  File file_;
+};
+
+enum class Holder { nobody, broker, mqstore };
+
+/// Who is writing the store at this moment. Takes no lock and creates nothing.
+[[nodiscard]] Holder lock_holder(const Path& store_root);
+
+}  // namespace mqstore::io

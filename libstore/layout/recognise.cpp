@@ -1,0 +1,103 @@
+#include "libstore/layout/recognise.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "formats/dledger.hpp"
+#include "formats/record.hpp"
+#include "formats/text.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/io/file.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr int kLevelsToLookUp = 4;  // From consumequeue/TOPIC/QUEUE/FILE.
+
+bool has_segment_name(const std::string& name) {
+  return name.size() >= 20 && parse_decimal(std::string_view(name).substr(0, 20)).has_value();
+}
+
+bool starts_with_record(const io::Path& file) {
+  std::array<char, dledger::kHeaderBytes + record_layout::kBlankBytes> head{};
+  io::File::open(file).read_at(0, head);
+  const auto magic_at = [&](std::size_t start) {
+    return record_layout::is_record_magic(
+        load_be<std::uint32_t>(&head[start + record_layout::kMagicAt]));
+  };
+  return magic_at(0) || magic_at(dledger::kHeaderBytes);
+}
+
+bool has_queues(const io::Path& path) {
+  return !io::list_directory(path / "consumequeue").empty() ||
+         !io::list_directory(path / "batchconsumequeue").empty();
+}
+
+bool looks_like_store(const io::Path& path) {
+  std::error_code unreadable;
+  return std::filesystem::exists(path / "commitlog", unreadable) ||
+         std::filesystem::exists(path / "consumequeue", unreadable);
+}
+
+}  // namespace
+
+bool is_vacant(const io::Path& path) {
+  const auto status = io::status_of(path);
+  if (!status || !status->is_directory) return !status;
+  const auto entries = io::list_directory(path);
+  return std::all_of(entries.begin(), entries.end(), [](const io::DirectoryEntry& entry) {
+    return entry.name == "lock" || entry.name == "mqstore" || entry.name == "lost+found";
+  });
+}
+
+bool is_store_without_messages(const io::Path& path) {
+  const auto entries = io::list_directory(path);
+  const bool log_lies_elsewhere =
+      std::any_of(entries.begin(), entries.end(),
+                  [](const auto& entry) { return entry.name.starts_with("commitlog"); });
+  return io::is_present(path / "checkpoint") && io::is_present(path / "lock") &&
+         !log_lies_elsewhere && !has_queues(path);
+}
+
+bool is_log_or_segment(const io::Path& path) {
+  const auto status = io::status_of(path);
+  if (!status) return false;
+  if (!status->is_directory) return has_segment_name(path.filename()) || starts_with_record(path);
+  const auto entries = io::list_directory(path);
+  return std::any_of(entries.begin(), entries.end(), [](const io::DirectoryEntry& entry) {
+    return !entry.is_directory && has_segment_name(entry.name);
+  });
+}
+
+std::string explain_why_no_store(const io::Path& path) {
+  const std::string& name = path.native();
+  if (!io::is_present(path)) return fmt::format("there is no store at {}: it does not exist", name);
+  if (io::is_present(path / "consumequeue") || io::is_present(path / "checkpoint")) {
+    return fmt::format(
+        "{} has no commitlog/. If its log lies elsewhere, pass the broker's conf "
+        "(storePathCommitLog) "
+        "with -c",
+        name);
+  }
+  for (const auto& entry : io::list_directory(path)) {
+    if (entry.is_directory && looks_like_store(path / entry.name)) {
+      return fmt::format("{} is not a store, but there is one inside it: use {}", name,
+                         (path / entry.name).native());
+    }
+  }
+  io::Path above = std::filesystem::absolute(path).lexically_normal();
+  for (int level = 0; level < kLevelsToLookUp; ++level) {
+    above = above.parent_path();
+    if (looks_like_store(above)) {
+      return fmt::format("{} is not a store, but lies inside one: use {}", name, above.native());
+    }
+  }
+  return fmt::format(
+      "{} is not a RocketMQ store: it has no commitlog/. Name the broker's storePathRootDir; a new "
+      "store needs an absent or empty directory",
+      name);
+}
+
+}  // namespace mqstore

@@ -1,0 +1,34 @@
+#include "libstore/layout/saved_bytes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "libstore/io/directory.hpp"
+#include "libstore/io/environment.hpp"
+
+namespace mqstore {
+
+Path save_bytes(const Store& store, const io::File& from, io::Extent range,
+                std::string_view label) {
+  const Path directory = store.prepare_own_path("saved");
+  if (io::make_directory(directory)) io::sync_directory(directory.parent_path());
+  Path path;
+  for (Timestamp time = io::now(); path.empty() || io::is_present(path); ++time) {
+    path = directory / fmt::format("v1-{}-{}", label, time);
+  }
+
+  io::File copy = io::File::open_for_writing(path);
+  std::string block;
+  for (std::int64_t at = range.begin; at < range.end; at += kMiB) {
+    block.resize(std::min(kMiB, range.end - at));
+    from.read_at(at, block);
+    if (!all_zero(block)) copy.write_at(at - range.begin, block);
+  }
+  copy.resize(range.end - range.begin);
+  copy.sync();
+  io::sync_directory(directory);
+  return path;
+}
+
+}  // namespace mqstore

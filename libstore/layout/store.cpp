@@ -1,0 +1,121 @@
+#include "libstore/layout/store.hpp"
+
+#include <algorithm>
+
+#include "formats/failure.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/io/store_lock.hpp"
+#include "libstore/layout/recognise.hpp"
+
+namespace mqstore {
+
+Store::Store(Path root, StoreOptions options, Access access)
+    : root_(std::move(root)), options_(std::move(options)) {
+  if (root_.empty()) fail(ErrorKind::not_a_store, "the store's path is empty");
+  while (!root_.has_filename() && root_.has_relative_path()) root_ = root_.parent_path();
+  settings_ = load_settings(root_, options_.broker_conf);
+  find_dledger();
+  classify(access);
+
+  const bool writes = access == Access::write || access == Access::create;
+  if (writes && settings_.foreign_log_path) {
+    fail(ErrorKind::bad_input,
+         "the conf puts the log in {}, outside {}, and its storePathRootDir is not that store. "
+         "That log may belong to another store; correct storePathRootDir or storePathCommitLog",
+         settings_.foreign_log_path->native(), root_.native());
+  }
+}
+
+void Store::find_dledger() {
+  const Path parent = settings_.dledger_parent.value_or(root_);
+  const std::string named = "dledger-" + settings_.dledger_id;
+  for (const auto& entry : io::list_directory(parent)) {
+    const bool wanted =
+        settings_.dledger_id.empty() ? entry.name.starts_with(named) : entry.name == named;
+    if (!wanted || !io::is_present(parent / entry.name / "data")) continue;
+    if (dledger_) {
+      fail(ErrorKind::bad_input,
+           "{} holds several DLedger logs; pass -c with the right dLegerSelfId", parent.native());
+    }
+    dledger_ = parent / entry.name;
+  }
+}
+
+void Store::classify(Access access) {
+  // Asked first: another process may be filling an empty directory while we look.
+  if (access == Access::create && is_vacant(root_)) {
+    new_ = true;
+    return;
+  }
+  const auto directories = log_directories();
+  const bool has_log =
+      dledger_ || std::any_of(directories.begin(), directories.end(), io::is_present);
+  if (io::is_present(root_) && (has_log || is_store_without_messages(root_))) return;
+  bare_log_ = access == Access::read_log && is_log_or_segment(root_);
+  if (!bare_log_) fail(ErrorKind::not_a_store, "{}", explain_why_no_store(root_));
+}
+
+std::vector<Path> Store::log_directories() const {
+  std::vector<Path> all = settings_.log_directories;
+  for (const Path& path : settings_.read_only_log_directories) {
+    if (std::find(all.begin(), all.end(), path) == all.end()) all.push_back(path);
+  }
+  return all;
+}
+
+Path Store::prepare_own_path(std::string_view name) const {
+  if (io::make_directory(root_ / "mqstore")) io::sync_directory(root_);
+  return own_path(name);
+}
+
+bool Store::has_rocksdb_queues() const {
+  const auto marker = io::status_of(queue_root(QueueKind::simple) / "CURRENT");
+  return settings_.rocksdb_queues || (marker && !marker->is_directory);
+}
+
+bool Store::has_rocksdb_config() const {
+  const auto names = {"topics", "subscriptionGroups", "consumerOffsets", "rdb", "metadata"};
+  return std::any_of(names.begin(), names.end(), [this](const char* name) {
+    return io::is_present(config_path(name) / "CURRENT");
+  });
+}
+
+void Store::require_file_queues() const {
+  if (!has_rocksdb_queues()) return;
+  fail(ErrorKind::unsupported,
+       "{} keeps its consume queues in RocksDB, which mqstore neither reads nor writes; "
+       "'mqstore dump' still works from the log",
+       root_.native());
+}
+
+void Store::require_file_config() const {
+  if (!has_rocksdb_config()) return;
+  fail(ErrorKind::unsupported,
+       "{} keeps its topics and consumer offsets in RocksDB, which mqstore neither reads nor "
+       "writes, and any JSON files beside it may be stale",
+       root_.native());
+}
+
+void Store::require_plain_log() const {
+  if (!dledger_) return;
+  fail(ErrorKind::unsupported,
+       "{} has a DLedger log, which mqstore does not write: it would differ from its replicas. "
+       "Send messages to the running group, or let the node catch up from a replica",
+       root_.native());
+}
+
+bool Store::is_live() const {
+  return !log_locked_ &&
+         io::lock_holder(bare_log_ ? root_.parent_path() : root_) != io::Holder::nobody;
+}
+
+void Store::warn(std::string_view text) const {
+  if (options_.on_warning) options_.on_warning(text);
+}
+
+void Store::report_progress(std::int64_t done_bytes, std::int64_t total_bytes) const {
+  if (options_.on_progress) options_.on_progress(std::min(done_bytes, total_bytes), total_bytes);
+}
+
+}  // namespace mqstore

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "formats/queue_entry.hpp"
+#include "libstore/io/seam.hpp"
+#include "libstore/layout/settings.hpp"
+#include "mqstore/store_options.hpp"
+
+namespace mqstore {
+
+using io::Path;
+
+/// Where things are in one store, and how the user asked to work on it. It holds nothing open, and
+/// constructing it changes nothing.
+class Store {
+ public:
+  enum class Access {
+    read,
+    read_log,  ///< Also takes a bare commit log directory, or one segment file.
+    write,
+    create,  ///< Like write, but also takes an absent or empty directory.
+  };
+
+  /// Throws not_a_store, saying what the path is instead and where the store seems to be.
+  Store(Path root, StoreOptions options, Access access = Access::read);
+
+  [[nodiscard]] const Path& root() const { return root_; }
+  [[nodiscard]] const StoreOptions& options() const { return options_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] Settings& settings() { return settings_; }
+  /// True if root() is only a log or a segment: there are no queues, index or config.
+  [[nodiscard]] bool is_bare_log() const { return bare_log_; }
+  /// True if Access::create found no store yet.
+  [[nodiscard]] bool is_new() const { return new_; }
+
+  /// Those of the plain log, read-only ones included.
+  [[nodiscard]] std::vector<Path> log_directories() const;
+  /// dledger-ID/, if the store has one.
+  [[nodiscard]] const std::optional<Path>& dledger_directory() const { return dledger_; }
+  [[nodiscard]] Path queue_root(QueueKind kind) const {
+    return root_ / (kind == QueueKind::simple ? "consumequeue" : "batchconsumequeue");
+  }
+  [[nodiscard]] Path index_directory() const { return root_ / "index"; }
+  [[nodiscard]] Path config_path(std::string_view name) const { return root_ / "config" / name; }
+  [[nodiscard]] Path checkpoint_path() const { return root_ / "checkpoint"; }
+  [[nodiscard]] Path abort_path() const { return root_ / "abort"; }
+  /// A name in STORE/mqstore/, for reading.
+  [[nodiscard]] Path own_path(std::string_view name) const { return root_ / "mqstore" / name; }
+  /// The same for writing: STORE/mqstore/ is durably created, and refused if it is a link.
+  Path prepare_own_path(std::string_view name) const;
+
+  [[nodiscard]] bool has_rocksdb_queues() const;
+  [[nodiscard]] bool has_rocksdb_config() const;
+  /// These throw unsupported, naming what the store has instead.
+  void require_file_queues() const;
+  void require_file_config() const;
+  void require_plain_log() const;
+
+  /// Whether a broker or another mqstore may be writing the log at this moment.
+  [[nodiscard]] bool is_live() const;
+  /// To be called by whoever holds the log's lock through this Store: nobody else is writing.
+  void note_log_locked() { log_locked_ = true; }
+
+  void warn(std::string_view text) const;
+  void report_progress(std::int64_t done_bytes, std::int64_t total_bytes) const;
+
+ private:
+  void find_dledger();
+  void classify(Access access);
+
+  Path root_;
+  StoreOptions options_;
+  Settings settings_;
+  std::optional<Path> dledger_;
+  bool bare_log_ = false, new_ = false, log_locked_ = false;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,119 @@
+#include "libstore/log/commit_log.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/dledger.hpp"
+#include "formats/text.hpp"
+#include "libstore/io/directory.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::size_t kCachedMappings = 8;
+
+using Head = std::array<char, dledger::kHeaderBytes + record_layout::kMinBytes>;
+
+Head read_head(const Path& file) {
+  Head head{};
+  io::File::open(file).read_at(0, head);
+  return head;
+}
+
+bool has_record_at(const Head& head, std::size_t at) {
+  return record_layout::is_record_magic(
+      load_be<std::uint32_t>(&head[at + record_layout::kMagicAt]));
+}
+
+bool is_dledger_head(const Head& head) {
+  return load_be<std::int32_t>(head.data()) == dledger::kMagic && !has_record_at(head, 0);
+}
+
+/// A segment that was saved under another name still says where it belongs.
+std::int64_t start_of_lone_segment(const Path& file) {
+  const std::string name = file.filename();
+  if (const auto start = parse_decimal(name.substr(0, 20)); start && name.size() >= 20)
+    return *start;
+  const Head head = read_head(file);
+  return load_be<std::int64_t>(
+      &head[is_dledger_head(head) ? dledger::kPositionAt : record_layout::kLogOffsetAt]);
+}
+
+}  // namespace
+
+CommitLog::CommitLog(const Store& store) : store_(store) { refresh(); }
+
+void CommitLog::refresh() {
+  segments_.clear();
+  strays_.clear();
+  segment_bytes_ = store_.settings().segment_bytes.value_or(Settings::kDefaultSegmentBytes);
+  if (store_.is_bare_log()) {
+    list_bare_log();
+  } else {
+    add_segments(io::FileChain(store_.log_directories(), segment_bytes_), false);
+    if (const auto& directory = store_.dledger_directory()) {
+      add_segments(io::FileChain({*directory / "data"}, segment_bytes_), true);
+    }
+  }
+  std::erase_if(cache_, [this](const auto& cached) {
+    const Segment* segment = segment_at_or_after(cached.first);
+    return segment == nullptr || segment->start != cached.first ||
+           segment->file_bytes != static_cast<std::int64_t>(cached.second->bytes().size());
+  });
+}
+
+void CommitLog::list_bare_log() {
+  const Path& path = store_.root();
+  const io::FileChain chain = io::status_of(path).value_or(io::FileStatus{}).is_directory
+                                  ? io::FileChain({path}, segment_bytes_)
+                                  : io::FileChain::of_one_file(path, start_of_lone_segment(path));
+  const auto& links = chain.links();
+  add_segments(chain, std::any_of(links.begin(), links.end(), [&](const auto& link) {
+                 return is_dledger_head(read_head(chain.path_of(link)));
+               }));
+}
+
+void CommitLog::add_segments(const io::FileChain& chain, bool is_dledger) {
+  strays_.insert(strays_.end(), chain.strays().begin(), chain.strays().end());
+  if (chain.links().empty()) return;
+  segment_bytes_ = chain.file_bytes();
+  // In a mixed store, DLedger takes over from its first file on.
+  const LogOffset first{chain.links().front().start};
+  std::erase_if(segments_, [&](const Segment& earlier) { return earlier.end > first; });
+  for (const auto& link : chain.links()) {
+    segments_.push_back({LogOffset{link.start}, LogOffset{link.start + segment_bytes_},
+                         chain.path_of(link), link.size, link.modified_ns, is_dledger});
+  }
+}
+
+LogOffset CommitLog::start() const { return segments_.empty() ? LogOffset{} : segments_[0].start; }
+
+const Segment* CommitLog::segment_at_or_after(LogOffset offset) const {
+  const auto found = std::partition_point(segments_.begin(), segments_.end(),
+                                          [&](const Segment& one) { return one.end <= offset; });
+  return found == segments_.end() ? nullptr : &*found;
+}
+
+std::shared_ptr<const io::MappedFile> CommitLog::map(const Segment& segment) const {
+  const std::lock_guard lock(cache_mutex_);
+  for (const auto& [start, mapping] : cache_) {
+    if (start == segment.start) return mapping;
+  }
+  auto file = io::File::open_if_present(segment.path);
+  if (!file) return nullptr;
+  if (cache_.size() == kCachedMappings) cache_.pop_back();
+  cache_.emplace_front(segment.start, std::make_shared<const io::MappedFile>(std::move(*file)));
+  return cache_.front().second;
+}
+
+LogOffset CommitLog::end_of_content() const {
+  for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
+    const auto file = io::File::open_if_present(segment->path);
+    if (const std::int64_t end = file ? file->end_of_content() : 0; end > 0) {
+      return std::min(segment->start + end, segment->end);
+    }
+  }
+  return start();
+}
+
+}  // namespace mqstore

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "formats/record.hpp"
+#include "libstore/io/file_chain.hpp"
+#include "libstore/io/mapped_file.hpp"
+#include "libstore/layout/store.hpp"
+
+namespace mqstore {
+
+struct Segment {
+  LogOffset start;
+  LogOffset end;  ///< Where the next segment starts, even if this file is short.
+  Path path;
+  std::int64_t file_bytes = 0;
+  std::int64_t modified_ns = 0;
+  bool is_dledger = false;
+};
+
+/// The segments of a store's log, plain and DLedger alike, and a bounded cache of their mappings.
+/// Never writes. Its const functions may be called from several threads. `store` must outlive it.
+class CommitLog {
+ public:
+  explicit CommitLog(const Store& store);
+
+  /// Lists the segments again. Pointers to them, and scanners, are invalid afterwards.
+  void refresh();
+
+  [[nodiscard]] const Store& store() const { return store_; }
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
+  /// Files in the log's directories that are no segment.
+  [[nodiscard]] const std::vector<std::string>& strays() const { return strays_; }
+  [[nodiscard]] std::int64_t segment_bytes() const { return segment_bytes_; }
+  /// Whatever lay before this has expired.
+  [[nodiscard]] LogOffset start() const;
+
+  /// The segment that covers `offset`, else the first after it; null if there is none.
+  [[nodiscard]] const Segment* segment_at_or_after(LogOffset offset) const;
+  /// Null if the file has been deleted since it was listed, as a live broker does on expiry.
+  [[nodiscard]] std::shared_ptr<const io::MappedFile> map(const Segment& segment) const;
+
+  /// One past the last byte that is not zero. Quick, since unwritten space is usually a hole.
+  [[nodiscard]] LogOffset end_of_content() const;
+
+ private:
+  void add_segments(const io::FileChain& chain, bool is_dledger);
+  void list_bare_log();
+
+  const Store& store_;
+  std::vector<Segment> segments_;
+  std::vector<std::string> strays_;
+  std::int64_t segment_bytes_ = 0;
+  mutable std::mutex cache_mutex_;
+  mutable std::deque<std::pair<LogOffset, std::shared_ptr<const io::MappedFile>>> cache_;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "libstore/io/environment.hpp"
+#include "libstore/log/scanner.hpp"
+
+namespace mqstore {
+
+/// A stretch of the log: from a record boundary, up to the first record at or after `until`.
+struct LogRange {
+  LogOffset from, until = kNoLimit;
+};
+
+namespace detail {
+LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
+                         const std::function<void(Scanner&, unsigned)>& read,
+                         const std::function<bool(unsigned)>& deliver);
+}
+
+/// Scans a range on the store's threads, about a MiB at a time, and reports progress.
+///
+/// `read(Scanner&, Chunk&)` first resets the chunk, then calls next() until `end`. It runs on any
+/// thread, and may run on a stretch that is then read again, so it must change only its chunk.
+/// `deliver(Chunk&)` gets the chunks one at a time in log order, and returns false to stop. The
+/// records of a chunk stay mapped only if the chunk keeps the mapping, so copy what is needed.
+///
+/// What is delivered is exactly what one Scanner would yield. Returns that Scanner's position().
+template <typename Chunk, typename Read, typename Deliver>
+LogOffset parallel_scan(const CommitLog& log, LogRange range, Read&& read, Deliver&& deliver) {
+  struct alignas(128) Padded {  // Threads must not share a cache line.
+    Chunk chunk;
+  };
+  std::vector<Padded> chunks(io::thread_count(log.store().options().jobs));
+  return detail::scan_in_chunks(
+      log, range, static_cast<unsigned>(chunks.size()),
+      [&](Scanner& scanner, unsigned thread) { read(scanner, chunks[thread].chunk); },
+      [&](unsigned thread) { return deliver(chunks[thread].chunk); });
+}
+
+}  // namespace mqstore

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+
+#include "formats/record.hpp"
+#include "libstore/log/commit_log.hpp"
+
+namespace mqstore {
+
+/// Reads single records at known offsets. For one thread; `log` must outlive it.
+class RecordReader {
+ public:
+  explicit RecordReader(const CommitLog& log) : log_(log) {}
+
+  /// The intact record that starts at `offset`, valid until the next call; else null.
+  [[nodiscard]] const RecordView* at(LogOffset offset);
+  /// Why the last at() gave null.
+  [[nodiscard]] Defect defect() const { return defect_; }
+
+  /// The mapped bytes from `offset` to the end of its segment, valid until the next call. Empty if
+  /// no file has them.
+  [[nodiscard]] std::string_view bytes_from(LogOffset offset);
+
+  /// Throws if the file was cut short under us. Call it after copying from a record, before
+  /// handing the copy on.
+  void confirm() const {
+    if (mapping_) mapping_->check_size();
+  }
+
+ private:
+  const CommitLog& log_;
+  LogOffset start_, end_;
+  std::shared_ptr<const io::MappedFile> mapping_;
+  RecordView record_;
+  Defect defect_ = Defect::none;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "formats/record.hpp"
+#include "libstore/log/commit_log.hpp"
+
+namespace mqstore {
+
+inline constexpr LogOffset kNoLimit{std::numeric_limits<std::int64_t>::max()};
+
+/// A stretch of the log that holds no intact record. It may cross segments.
+struct Damage {
+  LogOffset begin;
+  LogOffset end;  ///< The next intact record; for a torn tail, one past its last non-zero byte.
+  Defect cause = Defect::none;  ///< What is wrong at `begin`.
+  bool is_torn_tail = false;    ///< No intact record follows.
+};
+
+/// One sentence that says where the damage is and what is there.
+[[nodiscard]] std::string describe(const Damage& damage, const CommitLog& log);
+
+/// The only code that walks the log. Never writes. Damage is a result: each unreadable stretch is
+/// reported once, and the scan resumes at the next record whose magic, lengths, own offset and CRC
+/// agree. Beside a live writer, a record that is still being written is the end of the log.
+///
+/// For one thread. It throws an io Error if a segment shrinks under it, at the latest in the call
+/// that returns `end`; until then, what was read from a record may be wrong.
+class Scanner {
+ public:
+  enum class Step { record, damage, end };
+
+  /// `from` is where a record starts or ends, or lies before the log; see also seek(). The scan
+  /// ends before the first record that starts at or after `until`.
+  Scanner(const CommitLog& log, LogOffset from, LogOffset until = kNoLimit);
+
+  /// For a `from` that may lie inside a record: moves silently to the next intact one. Returns
+  /// false if none starts before `until`.
+  [[nodiscard]] bool seek();
+
+  [[nodiscard]] Step next();
+
+  /// Borrows from the mapping, and is valid until the next call.
+  [[nodiscard]] const RecordView& record() const { return record_; }
+  [[nodiscard]] const Damage& damage() const { return damage_; }
+  /// Where the scan goes on. At the end of the log: where the next record would be written.
+  [[nodiscard]] LogOffset position() const { return position_; }
+  /// After `end`: whether the log ended, rather than `until` stopping the scan.
+  [[nodiscard]] bool reached_end_of_log() const { return ended_; }
+
+ private:
+  enum class Found { record, blank, empty_entry, defect };
+
+  bool enter_segment(LogOffset position);
+  Found read_at(LogOffset position);
+  Found read_dledger_entry(std::string_view rest, LogOffset position);
+  std::optional<LogOffset> search(LogOffset from, LogOffset until);
+  std::optional<LogOffset> search_bytes(LogOffset& at, LogOffset until);
+  bool appears_on_rereading();
+  std::optional<Step> step_over_defect();
+  Step finish();
+
+  const CommitLog& log_;
+  LogOffset position_, until_;
+  bool ended_ = false;
+  const Segment* segment_ = nullptr;
+  std::shared_ptr<const io::MappedFile> mapping_;
+  std::string_view bytes_;
+  RecordView record_;
+  Defect defect_ = Defect::none;
+  LogOffset after_found_, end_of_debris_;
+  Damage damage_;
+};
+
+/// Where the next record would be written, found without reading the whole log.
+[[nodiscard]] LogOffset find_end_of_log(const CommitLog& log);
+
+}  // namespace mqstore

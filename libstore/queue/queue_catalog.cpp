@@ -1,0 +1,133 @@
+#include "libstore/queue/queue_catalog.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "formats/text.hpp"
+#include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::array kKinds{QueueKind::simple, QueueKind::batch};
+constexpr int kFilesToSample = 9;
+
+template <typename T>
+std::vector<T> sorted_unique(std::vector<T> values) {
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values;
+}
+
+/// Counts the sizes of the first few files, `depth` folders below `directory`.
+void sample_sizes(const Path& directory, int depth, std::map<std::int64_t, int>& sizes, int& left) {
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator(directory, unreadable)) {
+    if (depth > 0) {
+      sample_sizes(entry.path(), depth - 1, sizes, left);
+    } else if (const auto status = io::status_of(entry.path());
+               status && !status->is_directory && status->size > 0) {
+      ++sizes[status->size];
+      --left;
+    }
+    if (left <= 0) return;
+  }
+}
+
+}  // namespace
+
+QueueCatalog::QueueCatalog(const Store& store) : store_(store) { store.require_file_queues(); }
+
+std::vector<std::string> QueueCatalog::topics() const {
+  std::vector<std::string> names;
+  for (const QueueKind kind : kKinds) {
+    for (auto& entry : io::list_directory(store_.queue_root(kind))) {
+      if (entry.is_directory) names.push_back(std::move(entry.name));
+    }
+  }
+  return sorted_unique(std::move(names));
+}
+
+std::vector<QueueKey> QueueCatalog::queues() const {
+  std::vector<QueueKey> keys;
+  for (const std::string& topic : topics()) {
+    for (QueueKey& key : queues_of(topic)) keys.push_back(std::move(key));
+  }
+  return keys;
+}
+
+std::vector<QueueKey> QueueCatalog::queues_of(std::string_view topic) const {
+  std::vector<QueueKey> keys;
+  if (!is_safe_directory_name(topic)) return keys;
+  for (const QueueKind kind : kKinds) {
+    for (const auto& entry : io::list_directory(store_.queue_root(kind) / topic)) {
+      const std::int32_t id = parse_decimal<std::int32_t>(entry.name).value_or(-1);
+      if (entry.is_directory && id >= 0) keys.push_back({std::string(topic), id});
+    }
+  }
+  return sorted_unique(std::move(keys));
+}
+
+std::optional<QueueKind> QueueCatalog::kind_of(std::string_view topic) const {
+  if (!is_safe_directory_name(topic)) return std::nullopt;
+  for (const QueueKind kind : {QueueKind::batch, QueueKind::simple}) {
+    if (io::is_present(store_.queue_root(kind) / topic)) return kind;
+  }
+  return std::nullopt;
+}
+
+ConsumeQueue QueueCatalog::open(const QueueKey& key) const {
+  return open(key, kind_of(key.topic).value_or(QueueKind::simple));
+}
+
+ConsumeQueue QueueCatalog::open(const QueueKey& key, QueueKind kind) const {
+  const bool safe = is_safe_directory_name(key.topic);
+  return {safe ? queue_directory(store_.queue_root(kind), key) : Path(), kind, file_bytes(kind)};
+}
+
+std::int64_t QueueCatalog::file_bytes(QueueKind kind) const {
+  std::int64_t& known = file_bytes_[kind == QueueKind::batch ? 1 : 0];
+  if (known != 0) return known;
+  const Settings& settings = store_.settings();
+  const std::int64_t configured =
+      (kind == QueueKind::batch ? settings.batch_queue_file_bytes : settings.queue_file_bytes)
+          .value_or(Settings::kDefaultQueueFileEntries * entry_bytes(kind));
+
+  std::map<std::int64_t, int> sizes;
+  int left = kFilesToSample;
+  sample_sizes(store_.queue_root(kind), 2, sizes, left);
+  auto best = std::tuple(0, true, configured);
+  for (const auto& [bytes, count] : sizes) {
+    if (bytes % entry_bytes(kind) != 0) continue;
+    best = std::max(best, std::tuple(count, bytes == configured, bytes));
+  }
+  return known = std::get<2>(best);
+}
+
+std::int64_t QueueCatalog::tags_code(const QueueKey& key, const QueueEntry& entry) const {
+  if (!entry.has_ext_address() || !is_safe_directory_name(key.topic)) return entry.tags_code;
+  if (key != ext_key_) {
+    ext_files_ = io::FileChain({queue_directory(store_.root() / "consumequeue_ext", key)}, 1);
+    ext_key_ = key;
+  }
+  const std::int64_t position = entry.tags_code - INT64_MIN;
+  if (ext_files_.at(position) == nullptr) return entry.tags_code;
+  std::array<char, queue_layout::kExtHeadBytes> head{};
+  ext_files_.read(position, head);
+  if (load_be<std::int16_t>(head.data()) <= 0) return entry.tags_code;
+  return load_be<std::int64_t>(&head[queue_layout::kExtTagsCodeAt]);
+}
+
+Path queue_directory(const Path& queue_root, const QueueKey& key) {
+  return queue_root / key.topic / std::to_string(key.queue_id);
+}
+
+std::string describe(const QueueKey& key) {
+  return fmt::format("{}/{}", printable(key.topic), key.queue_id);
+}
+
+}  // namespace mqstore

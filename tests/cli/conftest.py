@@ -1,0 +1,19 @@
+import itertools
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture
+def unpack(tmp_path):
+    """unpack(NAME) gives a fresh copy of a store from testdata/."""
+    from support import Fixture
+    serial = itertools.count()
+    return lambda name: Fixture(name, tmp_path / f"copy{next(serial)}")
+
+
+@pytest.fixture
+def store(tmp_path):
+    """A path where nothing is yet."""
+    return tmp_path / "store"
