@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "formats/delay_levels.hpp"
 #include "formats/failure.hpp"
 #include "formats/java_properties.hpp"
 #include "formats/queue_entry.hpp"
@@ -17,22 +18,6 @@ namespace fs = std::filesystem;
 
 constexpr int kFormatVersion = 1;
 constexpr std::int64_t kMaxConfBytes = kMiB;
-constexpr std::string_view kDefaultDelays =
-    "1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h";
-
-std::optional<std::vector<std::int64_t>> parse_delays(std::string_view text) {
-  constexpr std::string_view kUnits = "smhd";
-  constexpr std::int64_t kUnitMs[] = {1000, 60'000, 3'600'000, 86'400'000};
-  std::vector<std::int64_t> delays;
-  bool valid = true;
-  for_each_piece(text, ' ', [&](std::string_view level) {
-    const std::size_t unit = kUnits.find(level.back());
-    const auto count = parse_decimal<std::uint32_t>(level.substr(0, level.size() - 1));
-    valid = valid && count && unit != std::string_view::npos;
-    if (valid) delays.push_back(*count * kUnitMs[unit]);
-  });
-  return valid ? std::optional(delays) : std::nullopt;
-}
 
 fs::path normal(const fs::path& path) {
   const fs::path result = fs::absolute(path).lexically_normal();
@@ -64,7 +49,7 @@ class ConfFile {
     apply_sizes(settings);
     apply_paths(settings);
     if (const auto levels = text("messageDelayLevel")) {
-      const auto delays = parse_delays(*levels);
+      const auto delays = parse_delay_levels(*levels);
       if (!delays) reject("messageDelayLevel", "a list such as '1s 30s 5m 2h'");
       settings.delays_ms = *delays;
     }
@@ -187,7 +172,7 @@ std::string print_paths(const std::vector<fs::path>& paths, const fs::path& stor
 
 Settings load_settings(const io::Path& store_root, const io::Path& broker_conf) {
   Settings settings;
-  settings.delays_ms = parse_delays(kDefaultDelays).value();
+  settings.delays_ms = parse_delay_levels(kDefaultDelayLevels).value();
   settings.log_directories = {store_root / "commitlog"};
 
   const fs::path saved = store_root / "mqstore" / "broker.conf";
@@ -220,7 +205,7 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
   if (settings.max_message_bytes != Settings().max_message_bytes) {
     line("maxMessageSize", settings.max_message_bytes);
   }
-  if (settings.delays_ms != parse_delays(kDefaultDelays)) {
+  if (settings.delays_ms != parse_delay_levels(kDefaultDelayLevels)) {
     std::string levels;
     for (const std::int64_t delay : settings.delays_ms) levels += fmt::format("{}s ", delay / 1000);
     line("messageDelayLevel", trim(levels));
