@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
-# Run clang-format, clang-tidy, shellcheck and flake8; arguments narrow clang-tidy to those files
+# Run clang-format, clang-tidy, shellcheck, flake8 and checkstyle; arguments narrow clang-tidy
 source scripts/common.sh
 
-need_packages git clang-format clang-tidy shellcheck flake8
+need_packages git clang-format clang-tidy shellcheck flake8 checkstyle
 tracked() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 tracked '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
 tracked dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
 tracked '*.py' | xargs -0 /usr/bin/python3 -m flake8
+tracked '*.java' | xargs -0 checkstyle -c tests/interop/checkstyle.xml
 
 configure build
 if (($# == 0)); then set -- '*.cpp'; fi

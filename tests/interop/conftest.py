@@ -2,7 +2,9 @@ import contextlib
 
 import pytest
 
-from harness import RELEASES, Release
+pytest.register_assert_rewrite("support", "checks")
+
+from harness import RELEASES, Release  # noqa: E402
 
 
 def pytest_generate_tests(metafunc):

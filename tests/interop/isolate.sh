@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # Sourced, after scripts/common.sh, by the tasks that run real RocketMQ.
 
+# The harness shares the helpers of the command-line tests.
+export PYTHONPATH=$PWD/tests/cli
+
 # Fetches each release in releases.txt and compiles our Java tools against it. Needs the network.
 prepare_rocketmq() {
   need_packages openjdk-17-jdk-headless maven iproute2 util-linux zstd \
@@ -23,6 +26,5 @@ prepare_rocketmq() {
 isolated() {
   local as_root=()
   ((EUID == 0)) || as_root=(--user --map-root-user)
-  unshare "${as_root[@]}" --net \
-    sh -c 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"' sh "$@"
+  unshare "${as_root[@]}" --net sh -c 'ip link set lo up && exec "$@"' sh "$@"
 }

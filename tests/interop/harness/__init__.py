@@ -1,8 +1,9 @@
 """Runs real RocketMQ for the tests. See ../README.md."""
 
+from support import body_of
+
 from .client import RequestFailed
 from .jvm import ToolError, wait_until
-from .messages import body_of
 from .release import RELEASES, Release
 from .servers import DidNotStart, read_conf
 

@@ -2,8 +2,11 @@
 
 import base64
 import json
+import time
 
-from .messages import as_dumped, for_java
+from support import as_dumped
+
+from .messages import for_java
 
 # Request codes of the remoting protocol.
 QUERY_CONSUMER_OFFSET, UPDATE_CONSUMER_OFFSET, CREATE_TOPIC, GET_ALL_TOPICS = 14, 15, 17, 21
@@ -48,7 +51,7 @@ class BrokerClient:
     def create_group(self, group, **settings):
         self.request(CREATE_GROUP, body=json.dumps({"groupName": group, **settings}))
 
-    def send(self, messages):
+    def send(self, messages, await_dispatch=True):
         """Sends in order and waits for the dispatch. Returns a receipt for each.
 
         A message is mqstore's message object, whose body may be bytes. It may add `compress`
@@ -57,7 +60,8 @@ class BrokerClient:
         """
         receipts = self.call("Sender.send", broker=self.name,
                              messages=[for_java(message) for message in messages])
-        self.await_dispatch()
+        if await_dispatch:
+            self.await_dispatch()
         return receipts
 
     def has_dispatched(self):
@@ -126,6 +130,22 @@ class BrokerClient:
             "group": group, "offset": message["commitLogOffset"], "delayLevel": delay_level,
             "originMsgId": message["msgId"], "originTopic": message["topic"], "unitMode": False,
             "maxReconsumeTimes": 16})
+
+    def pop(self, group, topic, queue, count, invisible_millis):
+        """5.x: takes messages out of the group's sight for a while. Each has a `receipt`."""
+        response = self.request(POP, {
+            "consumerGroup": group, "topic": topic, "queueId": queue, "maxMsgNums": count,
+            "invisibleTime": invisible_millis, "pollTime": 0, "initMode": 0,
+            "bornTime": time.time_ns() // 1_000_000})
+        popped = self.call("Reader.decode", bodyBase64=response["bodyBase64"])
+        receipt = "{start} {popTime} {invisibleTime} {reviveQid} 0 {broker} {queue}".format(
+            start=popped[0]["queueOffset"], broker=self.name, queue=queue, **response["fields"])
+        return [{**as_dumped(message), "receipt": receipt} for message in popped]
+
+    def acknowledge(self, group, popped):
+        self.request(ACK, {
+            "consumerGroup": group, "topic": popped["topic"], "queueId": popped["queueId"],
+            "offset": popped["queueOffset"], "extraInfo": popped["receipt"]})
 
     def _offset(self, code, topic, queue, **fields):
         response = self.request(code, {"topic": topic, "queueId": queue, **fields})

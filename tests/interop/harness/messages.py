@@ -1,15 +1,8 @@
-"""Messages between the shape that mqstore uses and the plainer one of the Java tools."""
+"""From mqstore's message object to the plainer one of the Java tools."""
 
 import base64
-import ipaddress
 
-
-def body_of(message):
-    """The body as bytes, whichever field holds it."""
-    if "bodyBase64" in message:
-        return base64.b64decode(message["bodyBase64"])
-    body = message["body"]
-    return body if isinstance(body, bytes) else body.encode()
+from support import body_of
 
 
 def for_java(message):
@@ -21,27 +14,7 @@ def for_java(message):
     for field, name in (("msgId", "UNIQ_KEY"), ("tags", "TAGS"), ("keys", "KEYS")):
         if value := plain.pop(field, None):
             plain["properties"][name] = value if isinstance(value, str) else " ".join(value)
-    plain["bodyBase64"] = base64.b64encode(body_of(message)).decode()
-    plain.pop("body", None)
+    body = plain.pop("body", None)
+    plain["bodyBase64"] = base64.b64encode(
+        body if isinstance(body, bytes) else body_of(message)).decode()
     return plain
-
-
-def as_dumped(message):
-    """A message from the Java tools, as `mqstore dump` would print it."""
-    dumped = dict(message)
-    properties = message["properties"]
-    for field, name in (("msgId", "UNIQ_KEY"), ("tags", "TAGS")):
-        if name in properties:
-            dumped[field] = properties[name]
-    if "KEYS" in properties:
-        dumped["keys"] = [key for key in properties["KEYS"].split(" ") if key]
-    for field in ("bornHost", "storeHost"):
-        address, port = message[field].rsplit(":", 1)
-        if address.startswith("["):
-            dumped[field] = f"[{ipaddress.ip_address(address[1:-1])}]:{port}"
-    try:
-        dumped["body"] = body_of(message).decode()
-        del dumped["bodyBase64"]
-    except UnicodeDecodeError:
-        pass
-    return dumped

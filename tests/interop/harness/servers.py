@@ -32,6 +32,14 @@ class DidNotStart(Exception):
     """The server exited before it served; the text ends with its log."""
 
 
+def free_port():
+    return next(_PORTS)
+
+
+def is_dledger(conf):
+    return str(conf.get("enableDLegerCommitLog")).lower() == "true"
+
+
 def read_conf(path):
     """A broker.conf as a dict, with relative store paths taken from the file's directory."""
     path = Path(path).resolve()
@@ -58,7 +66,7 @@ def store_conf(store):
 
 class Server:
     def __init__(self, jvm, home, conf, options=(), files=None):
-        self.port = next(_PORTS)
+        self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.home = home
         self.conf = {**conf, "listenPort": self.port, "bindAddress": "127.0.0.1"}
@@ -135,5 +143,5 @@ class Broker(Server):
         settings = {**BROKER_DEFAULTS, **store_conf(self.store), **placed, **conf}
         super().__init__(jvm, home, settings, options, files)
         self.conf["haListenPort"] = self.port + 1
-        if str(self.conf.get("enableDLegerCommitLog")).lower() == "true":
+        if is_dledger(self.conf):
             self.conf["dLegerPeers"] = f"{self.conf['dLegerSelfId']}-127.0.0.1:{self.port + 2}"

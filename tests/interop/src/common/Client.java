@@ -16,7 +16,7 @@ import org.apache.rocketmq.client.producer.TransactionMQProducer;
 import org.apache.rocketmq.remoting.RPCHook;
 import org.apache.rocketmq.remoting.protocol.RemotingCommand;
 
-/** The real producer and consumer of one cluster. Each cluster has its own, with no stale routes. */
+/** The real producer and consumer. Each cluster has its own, so that no route is stale. */
 @SuppressWarnings("deprecation") // Only the old pull consumer takes an offset with each pull.
 public final class Client {
   static final int TIMEOUT_MILLIS = 30_000;

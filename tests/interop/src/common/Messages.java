@@ -2,13 +2,16 @@ package interop;
 
 import com.google.gson.JsonObject;
 import java.net.Inet6Address;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
+import java.net.UnknownHostException;
 import java.util.Base64;
 import java.util.TreeMap;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageAccessor;
 import org.apache.rocketmq.common.message.MessageClientExt;
+import org.apache.rocketmq.common.message.MessageDecoder;
 import org.apache.rocketmq.common.message.MessageExt;
 
 /** RocketMQ's messages to and from JSON, under the field names that mqstore prints. */
@@ -24,6 +27,18 @@ final class Messages {
       MessageAccessor.putProperty(message, property.getKey(), property.getValue().getAsString());
     }
     return message;
+  }
+
+  /** Also sets what a broker would before storing, and returns the encoded properties. */
+  static String fillRecord(MessageExt message, JsonObject json) throws UnknownHostException {
+    fill(message, json);
+    message.setQueueId(integer(json, "queueId"));
+    message.setSysFlag(integer(json, "sysFlag"));
+    message.setReconsumeTimes(integer(json, "reconsumeTimes"));
+    message.setBornTimestamp(System.currentTimeMillis());
+    message.setBornHost(socket(json.get("bornHost").getAsString()));
+    message.setStoreHost(socket(json.get("storeHost").getAsString()));
+    return MessageDecoder.messageProperties2String(message.getProperties());
   }
 
   static JsonObject toJson(MessageExt message) {
@@ -58,6 +73,12 @@ final class Messages {
   /** An optional number, 0 when absent. */
   static int integer(JsonObject json, String name) {
     return json.has(name) ? json.get(name).getAsInt() : 0;
+  }
+
+  private static SocketAddress socket(String host) throws UnknownHostException {
+    int colon = host.lastIndexOf(':');
+    return new InetSocketAddress(InetAddress.getByName(host.substring(0, colon)),
+        Integer.parseInt(host.substring(colon + 1)));
   }
 
   private static String host(SocketAddress socket) {

@@ -1,10 +1,20 @@
 package interop;
 
+import com.google.gson.JsonObject;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
 import org.apache.rocketmq.client.impl.MQAdminImpl;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.common.BrokerConfig;
 import org.apache.rocketmq.common.compression.CompressionType;
 import org.apache.rocketmq.common.compression.CompressorFactory;
 import org.apache.rocketmq.common.message.MessageExt;
+import org.apache.rocketmq.store.DefaultMessageStore;
+import org.apache.rocketmq.store.MessageExtBrokerInner;
+import org.apache.rocketmq.store.PutMessageResult;
+import org.apache.rocketmq.store.config.MessageStoreConfig;
+import org.apache.rocketmq.store.stats.BrokerStatsManager;
 
 /** The calls whose spelling is particular to RocketMQ 4.x. */
 final class Release {
@@ -23,5 +33,30 @@ final class Release {
 
   static MessageExt viewMessage(MQAdminImpl admin, String topic, String id) throws Exception {
     return admin.viewMessage(id);
+  }
+
+  static DefaultMessageStore newStore(MessageStoreConfig config, JsonObject topicAttributes)
+      throws IOException {
+    return new DefaultMessageStore(config, new BrokerStatsManager("interop", true),
+        (topic, queue, offset, tag, time, bitmap, properties) -> { }, new BrokerConfig());
+  }
+
+  static PutMessageResult put(DefaultMessageStore store, JsonObject json) throws IOException {
+    var message = new MessageExtBrokerInner();
+    message.setPropertiesString(Messages.fillRecord(message, json));
+    return store.putMessage(message);
+  }
+
+  static List<Store.Entry> entries(DefaultMessageStore store, String topic, int queueId) {
+    var queue = store.findConsumeQueue(topic, queueId);
+    var entries = new ArrayList<Store.Entry>();
+    for (long n = queue.getMinOffsetInQueue(); n < queue.getMaxOffsetInQueue(); n++) {
+      var mapped = queue.getIndexBuffer(n);
+      var bytes = mapped.getByteBuffer();
+      entries.add(new Store.Entry(
+          topic, queueId, n, bytes.getLong(), bytes.getInt(), bytes.getLong(), null, null));
+      mapped.release();
+    }
+    return entries;
   }
 }
