@@ -5,6 +5,7 @@
 namespace mqstore::cli {
 
 CommandInfo check_in_disk_command();
+CommandInfo dump_command();
 CommandInfo dump_cq_command();
 CommandInfo query_offset_command();
 

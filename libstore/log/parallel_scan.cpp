@@ -30,7 +30,7 @@ void prefetch(const CommitLog& log, LogRange range) {
 // A thread does not know where a record starts in its chunk, so it searches for one. That guess is
 // checked on delivery against where the chunk before stopped; after damage, or if a body holds the
 // image of a record, the chunk is read again from the right place.
-LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
+LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads, Progress progress,
                          const std::function<void(Scanner&, unsigned)>& read,
                          const std::function<bool(unsigned)>& deliver) {
   const LogOffset begin = Scanner(log, range.from).position();
@@ -74,7 +74,9 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
       read_from(scanner, thread);
     }
     position = attempt.stop;
-    log.store().report_progress(position - begin, content_end - begin);
+    if (progress == Progress::report) {
+      log.store().report_progress(position - begin, content_end - begin);
+    }
     return deliver(thread) && !attempt.log_ended;
   };
   pipeline.run(content_end - begin > kChunkBytes ? threads : 1);

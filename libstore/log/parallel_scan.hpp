@@ -13,8 +13,11 @@ struct LogRange {
   LogOffset from, until = kNoLimit;
 };
 
+/// A scan that is one step of a larger job leaves the reporting to that job.
+enum class Progress { report, quiet };
+
 namespace detail {
-LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
+LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads, Progress progress,
                          const std::function<void(Scanner&, unsigned)>& read,
                          const std::function<bool(unsigned)>& deliver);
 }
@@ -28,13 +31,14 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
 ///
 /// What is delivered is exactly what one Scanner would yield. Returns that Scanner's position().
 template <typename Chunk, typename Read, typename Deliver>
-LogOffset parallel_scan(const CommitLog& log, LogRange range, Read&& read, Deliver&& deliver) {
+LogOffset parallel_scan(const CommitLog& log, LogRange range, Read&& read, Deliver&& deliver,
+                        Progress progress = Progress::report) {
   struct alignas(128) Padded {  // Threads must not share a cache line.
     Chunk chunk;
   };
   std::vector<Padded> chunks(io::thread_count(log.store().options().jobs));
   return detail::scan_in_chunks(
-      log, range, static_cast<unsigned>(chunks.size()),
+      log, range, static_cast<unsigned>(chunks.size()), progress,
       [&](Scanner& scanner, unsigned thread) { read(scanner, chunks[thread].chunk); },
       [&](unsigned thread) { return deliver(chunks[thread].chunk); });
 }

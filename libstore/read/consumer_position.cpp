@@ -29,16 +29,6 @@ bool is_resident(const CommitLog& log, const QueueEntry& entry) {
   return mapping && mapping->is_resident({within, within + entry.size});
 }
 
-void warn_if_unknown_group(const Store& store, const ConsumerOffsets& offsets,
-                           const std::string& group) {
-  if (offsets.by_group().contains(group)) return;
-  std::vector<std::string> known = subscription_groups(store);
-  for (const auto& [name, queues] : offsets.by_group()) known.push_back(name);
-  if (std::find(known.begin(), known.end(), group) == known.end()) {
-    store.warn(no_such_name("group", group, known));
-  }
-}
-
 std::set<std::int32_t> queue_ids(const Store& store, const OffsetQuery& query,
                                  const std::optional<ConsumerOffsets>& offsets) {
   if (query.queue_id) return {*query.queue_id};

@@ -72,4 +72,14 @@ void warn_if_unknown_topic(const Store& store, std::string_view topic) {
   }
 }
 
+void warn_if_unknown_group(const Store& store, const ConsumerOffsets& offsets,
+                           const std::string& group) {
+  if (offsets.by_group().contains(group)) return;
+  std::vector<std::string> known = subscription_groups(store);
+  for (const auto& [name, queues] : offsets.by_group()) known.push_back(name);
+  if (std::find(known.begin(), known.end(), group) == known.end()) {
+    store.warn(no_such_name("group", group, known));
+  }
+}
+
 }  // namespace mqstore

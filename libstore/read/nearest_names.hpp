@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "libstore/config/consumer_offsets.hpp"
 #include "libstore/layout/store.hpp"
 
 namespace mqstore {
@@ -17,5 +18,10 @@ namespace mqstore {
 
 /// Warns, with the nearest names, unless the topic is among known_topics().
 void warn_if_unknown_topic(const Store& store, std::string_view topic);
+
+/// Likewise for a group that has neither committed an offset nor an entry in
+/// subscriptionGroup.json.
+void warn_if_unknown_group(const Store& store, const ConsumerOffsets& offsets,
+                           const std::string& group);
 
 }  // namespace mqstore

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "libstore/log/parallel_scan.hpp"
+
+// What a few reads can tell about a log of any size.
+namespace mqstore {
+
+struct Probe {
+  LogOffset position;  ///< A record boundary.
+  Timestamp time = 0;  ///< The store time of the record there.
+};
+
+/// The first intact record at or after any byte of the log.
+[[nodiscard]] std::optional<Probe> probe(const CommitLog& log, LogOffset from);
+
+/// The log's last intact record.
+[[nodiscard]] std::optional<Probe> probe_last(const CommitLog& log);
+
+/// Up to `count` probes at equal distances, the first at the start of the log.
+[[nodiscard]] std::vector<Probe> probe_evenly(const CommitLog& log, int count);
+
+/// A range that holds every record stored from `begin` to `end`. It is the whole log if that is
+/// small, or if its times are seen to be out of order.
+[[nodiscard]] LogRange range_of_times(const CommitLog& log, std::optional<Timestamp> begin,
+                                      std::optional<Timestamp> end);
+
+}  // namespace mqstore
