@@ -13,10 +13,8 @@ namespace {
 /// In the order of --help.
 std::vector<CommandInfo> all_commands() {
   return {
-      dump_command(),
-      dump_cq_command(),
-      query_offset_command(),
-      check_in_disk_command(),
+      dump_command(),          dump_cq_command(), query_offset_command(),
+      check_in_disk_command(), replay_command(),
   };
 }
 

@@ -22,3 +22,4 @@ mqstore_shared_library(mqstore mqstore_core)
 add_library(mqstore::store ALIAS mqstore)
 
 add_subdirectory(producer)
+add_subdirectory(replay)

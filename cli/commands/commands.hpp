@@ -8,5 +8,6 @@ CommandInfo check_in_disk_command();
 CommandInfo dump_command();
 CommandInfo dump_cq_command();
 CommandInfo query_offset_command();
+CommandInfo replay_command();
 
 }  // namespace mqstore::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
@@ -20,7 +21,7 @@ class Sender {
   void send(Parcel parcel, Completion done);
   /// Passes on the batches being gathered.
   void flush() { accumulator_.flush(); }
-  /// From now on, whatever is not yet in flight fails with no try.
+  /// From now on, whatever is not yet in flight fails with no try. From any thread.
   void halt() { halted_ = true; }
 
  private:
@@ -33,7 +34,7 @@ class Sender {
   std::shared_ptr<QueuePicker> picker_;
   Accumulator accumulator_;
   std::map<Address, std::deque<Shipment>> lines_;  ///< Present while one of its own is in flight.
-  bool halted_ = false;
+  std::atomic<bool> halted_ = false;
 };
 
 }  // namespace mqstore::producer

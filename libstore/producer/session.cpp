@@ -2,59 +2,14 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
 #include <optional>
 #include <utility>
 
 #include "formats/failure.hpp"
-#include "formats/text.hpp"
-#include "libstore/producer/names.hpp"
+#include "libstore/producer/options.hpp"
 
 namespace mqstore::producer {
 namespace {
-
-constexpr Millis kLongestInterval = std::chrono::hours(24);
-constexpr std::size_t kLargestBodyBytes = kMaxFrameBytes - 64 * kKiB;
-
-void require(bool holds, std::string_view rule) {
-  if (!holds) fail(ErrorKind::bad_input, "{}", rule);
-}
-
-bool is_interval(Millis value) { return value > Millis(0) && value <= kLongestInterval; }
-
-void complete(ClientOptions& client) {
-  if (client.name_servers.empty() && client.address_server.empty()) {
-    const char* from_environment = std::getenv("NAMESRV_ADDR");
-    client.name_servers = trim(from_environment == nullptr ? "" : from_environment);
-    require(!client.name_servers.empty(),
-            "no name server is given; name one as HOST:PORT, or set NAMESRV_ADDR");
-  }
-  check_label("instance name", client.instance_name);
-  require(client.credentials.access_key.empty() == client.credentials.secret_key.empty(),
-          "an access key and a secret key must be given together");
-  require(client.tls.key_file.empty() || !client.tls.certificate_file.empty(),
-          "a TLS key needs its certificate");
-  require(is_interval(client.route_refresh_interval) && is_interval(client.heartbeat_interval),
-          "the route refresh and heartbeat intervals must be from 1 ms to 24 hours");
-}
-
-ProducerOptions completed(ProducerOptions options) {
-  complete(options.client);
-  if (options.name_space.empty()) {
-    options.name_space = implied_namespace(options.client.name_servers);
-  }
-  check_label("namespace", options.name_space);
-  options.group = with_namespace(options.name_space, options.group);
-  check_group(options.group);
-  require(is_interval(options.timeout), "the timeout must be from 1 ms to 24 hours");
-  require(options.retries >= 0, "the number of retries must not be negative");
-  require(options.max_body_bytes <= kLargestBodyBytes,
-          "the largest body must leave 64 KiB of a 16 MiB frame for the header");
-  require(!options.auto_batch.enabled || (is_interval(options.auto_batch.max_delay) &&
-                                          options.auto_batch.max_bytes <= options.max_body_bytes),
-          "a batch must wait from 1 ms to 24 hours, and be no larger than the largest body");
-  return options;
-}
 
 std::string client_id_for(const SocketNetwork& network, const std::string& instance_name) {
   std::string host = network.host_name();
@@ -124,7 +79,7 @@ void Session::submit(Parcel parcel, Completion done) {
            (pending_messages_ + messages <= options_.max_pending_messages &&
             pending_bytes_ + bytes <= options_.max_pending_bytes);
   });
-  require(!closed_, "the producer has been shut down");
+  if (closed_) fail(ErrorKind::bad_input, "the producer has been shut down");
   pending_messages_ += messages;
   pending_bytes_ += bytes;
   lock.unlock();
@@ -172,7 +127,9 @@ void Session::close() {
 }
 
 void Session::check_may_wait() const {
-  require(!shared_->network->on_loop(), "a send callback must not wait for the producer");
+  if (shared_->network->on_loop()) {
+    fail(ErrorKind::bad_input, "a send callback must not wait for the producer");
+  }
 }
 
 void Session::post(std::function<void(Client&)> task) {

@@ -30,7 +30,7 @@ class Session {
   void flush();
   /// Refuses new parcels, waits for the pending ones and unregisters.
   void close();
-  /// Sender::halt, for a completion to call.
+  /// See Sender::halt. Not after close() has returned.
   void halt() { sender_->halt(); }
 
   /// Throws bad_input on the loop, where waiting would never end.

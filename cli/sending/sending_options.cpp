@@ -1,0 +1,101 @@
+#include "cli/sending/sending_options.hpp"
+
+#include <charconv>
+
+#include "cli/sending/credentials.hpp"
+#include "formats/failure.hpp"
+#include "formats/text.hpp"
+
+namespace mqstore::cli {
+namespace {
+
+/// Milliseconds, as in RocketMQ's settings. A bare number so small was surely meant as seconds.
+std::chrono::milliseconds parse_timeout(std::string_view text) {
+  constexpr std::int64_t kLeastBareMs = 100;
+  const std::size_t unit_at = std::min(text.find_first_not_of("0123456789."), text.size());
+  const std::string_view number = text.substr(0, unit_at), unit = text.substr(unit_at);
+  if (unit == "s") return std::chrono::milliseconds(parse_seconds(number));
+  const auto count = parse_decimal(number);
+  if (!count || (unit != "ms" && !(unit.empty() && *count >= kLeastBareMs))) {
+    reject_value(text, "a time with its unit, such as 500ms or 3s");
+  }
+  return std::chrono::milliseconds(*count);
+}
+
+}  // namespace
+
+double parse_positive(std::string_view text) {
+  constexpr double kLeast = 1e-6, kMost = 1e12;
+  double value = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, value).ptr != end || !(value >= kLeast && value <= kMost)) {
+    reject_value(text, "a number above zero");
+  }
+  return value;
+}
+
+void SendingOptions::declare(Options& declared) {
+  declare_cluster(declared);
+  declared.choice<Mode>("--mode", "Wait for each reply, keep many in flight, or ask for none", mode,
+                        {{"sync", Mode::sync}, {"async", Mode::async}, {"oneway", Mode::oneway}});
+  declared.parsed("--timeout", "TIME", "For all tries of one message, such as 500ms or 3s",
+                  producer.timeout, parse_timeout);
+  declared.number<int>("--retries", "N", "Tries after the first", producer.retries);
+  declared.flag("--latency-fault", "Keep away from slow and failed brokers",
+                producer.avoid_slow_brokers);
+  declared.flag("--batch", "Send many messages in one request", producer.auto_batch.enabled);
+  declared.number<std::size_t>("--batch-size", "N", "At most N messages in a request (1024)",
+                               batch_messages_, 1, 32'768);
+  declared.parsed("--rate", "N", "At most N messages a second", per_second, parse_positive);
+  declared.flag("--ack", "Print a JSON line for each message that a broker has stored", ack);
+  declare_security(declared);
+}
+
+void SendingOptions::declare_cluster(Options& declared) {
+  ClientOptions& client = producer.client;
+  declared.parsed("-n,--namesrv", "HOST:PORT[;...]", "The name servers (default: $NAMESRV_ADDR)",
+                  client.name_servers, [](const std::string& text) {
+                    // An unset shell variable must not send to the cluster in NAMESRV_ADDR.
+                    if (text.empty()) reject_value(text, "HOST:PORT");
+                    return text;
+                  });
+  declared.text("--address-server", "URL", "A web page that lists the name servers",
+                client.address_server);
+  declared.text("--producer-group", "GROUP", "The producer group (mqstore)", producer.group);
+  declared.text("--namespace", "NAME", "Put NAME% before topics and the group",
+                producer.name_space);
+}
+
+void SendingOptions::declare_security(Options& declared) {
+  TlsOptions& tls = producer.client.tls;
+  declared.text("--acl-file", "FILE",
+                "Holds accessKey and secretKey (default: $MQSTORE_ACCESS_KEY and "
+                "$MQSTORE_SECRET_KEY)",
+                acl_file_);
+  declared.flag("--tls", "Use TLS, and verify the servers", tls.enabled);
+  declared.text("--tls-ca", "FILE", "Trust these authorities, not the system's", tls.ca_file);
+  declared.text("--tls-cert", "FILE", "Show this client certificate", tls.certificate_file);
+  declared.text("--tls-key", "FILE", "The key of that certificate", tls.key_file);
+  declared.flag("--tls-insecure", "Use TLS, but accept any server", tls_insecure_);
+}
+
+ProducerOptions SendingOptions::for_producer() const {
+  ProducerOptions options = producer;
+  options.probe_failed_brokers = options.avoid_slow_brokers;
+  options.client.credentials = load_credentials(acl_file_);
+  if (batch_messages_) options.auto_batch = {.enabled = true, .max_messages = *batch_messages_};
+
+  TlsOptions& tls = options.client.tls;
+  tls.verify_server = !tls_insecure_;
+  // Whoever names any of these does not mean to send in the clear.
+  tls.enabled = tls != TlsOptions{};
+  if (tls_insecure_ && !tls.ca_file.empty()) {
+    fail(ErrorKind::bad_input, "--tls-insecure would ignore --tls-ca; give only one of them");
+  }
+  if (mode == Mode::oneway && (ack || options.auto_batch.enabled)) {
+    fail(ErrorKind::bad_input, "--mode oneway gets no replies, so it cannot take --ack or --batch");
+  }
+  return options;
+}
+
+}  // namespace mqstore::cli
