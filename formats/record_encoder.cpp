@@ -23,6 +23,21 @@ std::size_t properties_bytes(const RecordContent& content) {
 
 }  // namespace
 
+RecordContent content_of(const RecordView& record, bool property_crc) {
+  const std::size_t kept = record.properties().size() - (property_crc ? kPropertyCrcBytes : 0);
+  return {record.topic(),
+          record.body(),
+          record.properties().substr(0, kept),
+          record.flag(),
+          record.sys_flag(),
+          record.born_timestamp(),
+          Host::from_stored(record.born_host()),
+          Host::from_stored(record.store_host()),
+          record.reconsume_times(),
+          record.prepared_offset(),
+          property_crc};
+}
+
 std::size_t encoded_size(const RecordContent& content) {
   return kMinBytes - 2 * kHostV4Bytes + content.born_host.stored().size() +
          content.store_host.stored().size() + content.body.size() + (needs_v2(content) ? 1 : 0) +

@@ -31,6 +31,9 @@ struct RecordPlace {
   Timestamp store_timestamp = 0;
 };
 
+/// Borrows from `record`. With `property_crc`, its last bytes are taken to be that CRC's place.
+[[nodiscard]] RecordContent content_of(const RecordView& record, bool property_crc);
+
 [[nodiscard]] std::size_t encoded_size(const RecordContent& content);
 
 /// Writes encoded_size() bytes. They become an intact record through place_record().

@@ -4,10 +4,13 @@
 
 namespace mqstore::cli {
 
+CommandInfo append_command();
 CommandInfo check_in_disk_command();
 CommandInfo dump_command();
 CommandInfo dump_cq_command();
 CommandInfo query_offset_command();
 CommandInfo replay_command();
+CommandInfo rebuild_index_command();
+CommandInfo reput_command();
 
 }  // namespace mqstore::cli

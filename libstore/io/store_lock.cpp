@@ -42,6 +42,8 @@ StoreLock::StoreLock(const Path& store_root)
 
 bool StoreLock::try_acquire(Role role) { return try_lock(file_, static_cast<int>(role), F_WRLCK); }
 
+void StoreLock::release(Role role) { try_lock(file_, static_cast<int>(role), F_UNLCK); }
+
 void StoreLock::acquire(Role role, std::chrono::milliseconds wait) {
   const auto deadline = std::chrono::steady_clock::now() + wait;
   while (!try_acquire(role)) {

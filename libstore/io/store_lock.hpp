@@ -21,6 +21,7 @@ class StoreLock {
   /// Throws in_use if another mqstore still has the role after `wait`. Take `log` first.
   void acquire(Role role, std::chrono::milliseconds wait);
   [[nodiscard]] bool try_acquire(Role role);
+  void release(Role role);
 
  private:
   File file_;

@@ -19,6 +19,14 @@ void SyncSet::remember(std::set<std::string>& paths, const Path& path) {
   overflowed_ = files_.size() + directories_.size() > kMostSingleSyncs;
 }
 
+void SyncSet::add_tree(const Path& directory) {
+  add_directory(directory);
+  for (const DirectoryEntry& entry : list_directory(directory)) {
+    if (overflowed_) return;
+    entry.is_directory ? add_tree(directory / entry.name) : add_file(directory / entry.name);
+  }
+}
+
 void SyncSet::sync() {
   if (overflowed_) {
     announce(Step::sync_file_system, root_);

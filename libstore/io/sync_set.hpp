@@ -15,6 +15,8 @@ class SyncSet {
 
   void add_file(const Path& file) { remember(files_, file); }
   void add_directory(const Path& directory) { remember(directories_, directory); }
+  /// A directory with all that is below it, whoever wrote that.
+  void add_tree(const Path& directory);
   /// Whatever has been removed since it was added is passed over.
   void sync();
 

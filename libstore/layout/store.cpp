@@ -69,6 +69,14 @@ Path Store::prepare_own_path(std::string_view name) const {
   return own_path(name);
 }
 
+void Store::save_settings() const {
+  io::replace_file(prepare_own_path("broker.conf"), print_settings(root_, settings_),
+                   own_path("broker.conf.tmp"));
+}
+
+// Those releases always create this folder, even with every RocksDB option off.
+bool Store::indexes_tags() const { return io::is_present(root_ / "rocksdbstore"); }
+
 bool Store::has_rocksdb_queues() const {
   const auto marker = io::status_of(queue_root(QueueKind::simple) / "CURRENT");
   return settings_.rocksdb_queues || (marker && !marker->is_directory);

@@ -52,6 +52,11 @@ class Store {
   /// The same for writing: STORE/mqstore/ is durably created, and refused if it is a link.
   Path prepare_own_path(std::string_view name) const;
 
+  /// Durably writes settings() to STORE/mqstore/broker.conf, for later runs.
+  void save_settings() const;
+
+  /// Whether the store's broker also puts tags in the key index, as 5.5 does.
+  [[nodiscard]] bool indexes_tags() const;
   [[nodiscard]] bool has_rocksdb_queues() const;
   [[nodiscard]] bool has_rocksdb_config() const;
   /// These throw unsupported, naming what the store has instead.

@@ -106,6 +106,14 @@ std::shared_ptr<const io::MappedFile> CommitLog::map(const Segment& segment) con
   return cache_.front().second;
 }
 
+void CommitLog::prefetch(LogOffset from, LogOffset until) const {
+  const Segment* segment = segment_at_or_after(from);
+  if (segment == nullptr || segment->start > from) return;
+  if (const auto mapping = map(*segment)) {
+    mapping->prefetch({from - segment->start, until - segment->start});
+  }
+}
+
 LogOffset CommitLog::end_of_content() const {
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
     const auto file = io::File::open_if_present(segment->path);

@@ -43,6 +43,9 @@ class CommitLog {
   /// Null if the file has been deleted since it was listed, as a live broker does on expiry.
   [[nodiscard]] std::shared_ptr<const io::MappedFile> map(const Segment& segment) const;
 
+  /// Announces that a stretch is about to be scanned, as far as it lies in one segment.
+  void prefetch(LogOffset from, LogOffset until) const;
+
   /// One past the last byte that is not zero. Quick, since unwritten space is usually a hole.
   [[nodiscard]] LogOffset end_of_content() const;
 

@@ -17,14 +17,6 @@ struct Attempt {
   bool log_ended = false;
 };
 
-void prefetch(const CommitLog& log, LogRange range) {
-  const Segment* segment = log.segment_at_or_after(range.from);
-  if (segment == nullptr || segment->start > range.from) return;
-  if (const auto mapping = log.map(*segment)) {
-    mapping->prefetch({range.from - segment->start, range.until - segment->start});
-  }
-}
-
 }  // namespace
 
 // A thread does not know where a record starts in its chunk, so it searches for one. That guess is
@@ -62,7 +54,7 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
   pipeline.work = [&](unsigned thread) {
     const LogRange chunk = attempts[thread].range;
     if (chunk.from >= content_end) return;
-    prefetch(log, {chunk.from, std::min(chunk.until, content_end)});
+    log.prefetch(chunk.from, std::min(chunk.until, content_end));
     Scanner scanner(log, chunk.from, chunk.until);
     if (scanner.seek()) read_from(scanner, thread);
   };

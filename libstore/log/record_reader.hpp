@@ -12,6 +12,8 @@ class RecordReader {
  public:
   explicit RecordReader(const CommitLog& log) : log_(log) {}
 
+  [[nodiscard]] const CommitLog& log() const { return log_; }
+
   /// The intact record that starts at `offset`, valid until the next call; else null.
   [[nodiscard]] const RecordView* at(LogOffset offset);
   /// Why the last at() gave null.

@@ -1,0 +1,71 @@
+#include "cli/commands/append_run.hpp"
+
+#include "cli/framework/interrupt.hpp"
+#include "formats/failure.hpp"
+#include "formats/json_text.hpp"
+#include "formats/properties.hpp"
+#include "libstore/io/pipeline.hpp"
+
+namespace mqstore::cli {
+
+void AppendRun::run(unsigned threads) {
+  std::deque<Lane> lanes;
+  for (unsigned thread = 0; thread < threads; ++thread) lanes.emplace_back(input_);
+  const io::Pipeline pipeline{
+      .take = [&](unsigned thread) { return reader_.next(lanes[thread].block); },
+      .work = [&](unsigned thread) { prepare(lanes[thread]); },
+      .deliver =
+          [&](unsigned thread) {
+            append(lanes[thread]);
+            return true;
+          },
+      .cancel = wake_waiters};
+  pipeline.run(threads);
+  // An interrupt is how an endless pipe ends, but it leaves a file half done.
+  if (reader_.was_cut_off() && bytes_done_ < reader_.total_bytes()) {
+    fail(ErrorKind::io, "interrupted before the end of the input");
+  }
+}
+
+void AppendRun::prepare(Lane& lane) const {
+  lane.records.clear();
+  lane.line_of_record.clear();
+  lane.parsed = lane.parser.parse(lane.block, [&](const MessageDraft& draft, std::int64_t line) {
+    lane.records.add(draft, rules_);
+    lane.line_of_record.push_back(line);
+  });
+}
+
+void AppendRun::append(Lane& lane) {
+  Appender::Request request;
+  request.on_refused = [&](std::size_t item, const Error& error) {
+    lane.parsed.bad_lines.push_back({lane.line_of_record[item], error.what()});
+    return input_.skip_bad;
+  };
+  if (acknowledge_)
+    request.on_stored = [this](const RecordView& record) { add_acknowledgement(record); };
+  acknowledgements_.clear();
+  appender_.append(lane.records, request);
+  if (!acknowledgements_.empty()) {
+    console_.print(acknowledgements_.view());
+    console_.flush();
+  }
+  bad_lines_.add(lane.block, std::move(lane.parsed));
+  bytes_done_ += std::ssize(lane.block.bytes.view());
+  console_.progress(bytes_done_, reader_.total_bytes());
+}
+
+void AppendRun::add_acknowledgement(const RecordView& record) {
+  using namespace json_text;
+  constexpr std::size_t kFixedRoom = 256;
+  const std::string_view id = find_property(record.properties(), property::kUniqueKey);
+  char* at = acknowledgements_.room(kFixedRoom + string_room(record.topic().size() + id.size()));
+  at = put_string(put(at, "{\"topic\":"), record.topic());
+  at = put_integer(put(at, ",\"queueId\":"), record.queue_id());
+  at = put_integer(put(at, ",\"queueOffset\":"), record.queue_offset().value);
+  at = put_integer(put(at, ",\"commitLogOffset\":"), record.log_offset().value);
+  at = put_string(put(at, ",\"msgId\":"), id);
+  acknowledgements_.keep(put(at, "}\n"));
+}
+
+}  // namespace mqstore::cli

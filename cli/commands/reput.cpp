@@ -1,0 +1,92 @@
+#include "mqstore/reput.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/commands/commands.hpp"
+#include "cli/framework/interrupt.hpp"
+#include "cli/framework/json_report.hpp"
+#include "cli/framework/store_arguments.hpp"
+#include "cli/text/human.hpp"
+#include "formats/failure.hpp"
+#include "libstore/read/nearest_names.hpp"
+
+namespace mqstore::cli {
+namespace {
+
+constexpr std::size_t kProblemsShown = 20;
+
+class Reput : public Command {
+ public:
+  void declare(Options& options) override {
+    store_.declare(options, CommandInfo::Kind::writes);
+    options.flag("--rebuild", "Make the queues anew from the log", options_.rebuild);
+    options.text("-t,--topic", "TOPIC", "Only this topic's queues", options_.topic);
+    options.number<std::int32_t>("-q,--queue", "N", "Only this queue id", options_.queue_id);
+    options.flag("--follow", "Keep dispatching beside 'append --no-reput', until interrupted",
+                 follow_);
+    options.flag("--dry-run", "Only count what would be done", options_.dry_run);
+  }
+
+  Exit run(Console& console) override {
+    if (follow_ && options_.dry_run)
+      fail(ErrorKind::bad_input, "give --follow or --dry-run, not both");
+    if (follow_) {
+      catch_interrupts();
+      options_.keep_following = [] { return !interrupted(); };
+    }
+    const ReputResult result = reput(store_.path, options_, store_.options(console));
+    warn(result, console);
+    console.print(store_.json ? to_json(result).line() : to_text(result));
+    return result.problems.empty() ? Exit::ok : Exit::incomplete;
+  }
+
+ private:
+  void warn(const ReputResult& result, Console& console) const {
+    if (options_.topic && result.dispatched == 0) {
+      warn_if_unknown_topic(Store(store_.path, store_.options(console)), *options_.topic);
+    }
+    if (!result.unlisted_topics.empty()) {
+      console.warn(fmt::format("a broker will not serve these until topics.json lists them: {}",
+                               fmt::join(result.unlisted_topics, ", ")));
+    }
+    if (result.problems.empty()) return;
+    for (std::size_t i = 0; i < std::min(result.problems.size(), kProblemsShown); ++i) {
+      console.warn(result.problems[i]);
+    }
+    console.warn(fmt::format("{} left behind the log, and not shifted; run 'mqstore repair'",
+                             counted(std::ssize(result.problems), "queue was", "queues were")));
+  }
+
+  [[nodiscard]] Json to_json(const ReputResult& result) const {
+    return Json::object(
+        {{"scanned", result.scanned},
+         {"dispatched", result.dispatched},
+         {"keys", result.keys},
+         {"dryRun", options_.dry_run},
+         {"problems", Json::array({result.problems.begin(), result.problems.end()})},
+         {"unlistedTopics",
+          Json::array({result.unlisted_topics.begin(), result.unlisted_topics.end()})}});
+  }
+
+  [[nodiscard]] std::string to_text(const ReputResult& result) const {
+    return fmt::format("Scanned {}; {} {} to queues and {} to the index.\n",
+                       counted(result.scanned, "record"),
+                       options_.dry_run ? "would dispatch" : "dispatched",
+                       human_count(result.dispatched), counted(result.keys, "key"));
+  }
+
+  StoreArguments store_;
+  ReputOptions options_;
+  bool follow_ = false;
+};
+
+}  // namespace
+
+CommandInfo reput_command() {
+  return {"reput", "Bring consume queues and index level with the log",
+          "  mqstore reput ~/store\n"
+          "  mqstore reput ~/store --rebuild -t orders\n",
+          CommandInfo::Kind::writes, make_command<Reput>};
+}
+
+}  // namespace mqstore::cli

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mqstore/error.hpp"
+#include "mqstore/store_options.hpp"
+
+// Making consume queues and the key index from the commit log. Both functions take the store's
+// lock, can be repeated or killed at any point, and throw Error. They save and zero a torn tail; at
+// any other damage they throw damaged and leave the log alone.
+namespace mqstore {
+
+struct ReputOptions {
+  /// Make the queues anew instead of adding what they lack. Fully expired ones keep their offsets.
+  bool rebuild = false;
+  /// Leave all other queues, and the index, alone.
+  std::optional<std::string> topic;
+  std::optional<std::int32_t> queue_id;
+  /// Only count what would be done. Takes no lock.
+  bool dry_run = false;
+  /// If set, go on dispatching beside a Writer that does not dispatch, until this returns false.
+  /// It is asked many times a second.
+  std::function<bool()> keep_following;
+};
+
+struct ReputResult {
+  std::int64_t scanned = 0;     ///< Records read.
+  std::int64_t dispatched = 0;  ///< Records that got a queue entry.
+  std::int64_t keys = 0;        ///< Entries added to the index.
+  /// One sentence for each queue that could not be brought level, for example at a gap in its
+  /// offsets. A queue is never shifted to close one.
+  std::vector<std::string> problems;
+  /// Dispatched like all others, but a broker serves them only once topics.json lists them.
+  std::vector<std::string> unlisted_topics;
+};
+
+/// Gives queues and index whatever they lack, however far each single queue lags.
+MQSTORE_API ReputResult reput(const std::filesystem::path& store, const ReputOptions& options = {},
+                              const StoreOptions& store_options = {});
+
+/// maxHashSlotNum and maxIndexNum. If only one is given, there are four entries to a slot.
+struct IndexShape {
+  std::optional<std::int32_t> slots, entries;
+};
+
+struct RebuildIndexResult {
+  std::int64_t scanned = 0, keys = 0, files = 0;
+};
+
+/// Makes the key index anew, aside, and swaps it in. Without a shape it keeps the one it has.
+MQSTORE_API RebuildIndexResult rebuild_index(const std::filesystem::path& store,
+                                             const IndexShape& shape = {},
+                                             const StoreOptions& store_options = {});
+
+}  // namespace mqstore

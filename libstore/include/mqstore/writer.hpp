@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mqstore/error.hpp"
+#include "mqstore/message.hpp"
+#include "mqstore/reput.hpp"
+#include "mqstore/store_options.hpp"
+
+namespace mqstore {
+
+enum class FlushMode {
+  async,  ///< append() returns once the message survives the process; the disk follows within 0.5
+          ///< s.
+  sync,   ///< append() returns once the message is on disk. Concurrent calls share one sync.
+};
+
+struct WriterOptions {
+  FlushMode flush = FlushMode::async;
+  /// Build queues and index on a background thread. If false, reput() or a broker's start does it.
+  bool dispatch = true;
+  /// For bodies of 4 KiB and more.
+  Compression compression = Compression::none;
+  /// How many queues a new topic gets.
+  std::int32_t queues = 4;
+  /// Choose a message's queue by the hash of its first key, not in turn.
+  bool queue_by_key = false;
+  /// Goes into each record, and so into its offset id.
+  std::string store_host = "127.0.0.1:10911";
+
+  /// For a new store. An existing store that contradicts them is an error.
+  std::optional<std::int64_t> segment_bytes, queue_file_entries;
+  IndexShape index;
+};
+
+/// Where a message was stored. A prepared or rollback message has no place in its queue.
+struct Receipt {
+  std::int32_t queue_id = 0;
+  QueueOffset queue_offset;
+  LogOffset log_offset;
+  std::string msg_id;  ///< Its UNIQ_KEY.
+};
+
+/// Appends to a store, and lists its topics in topics.json, so that a broker serves them. It holds
+/// the broker's lock while it is open. Safe to call from several threads. Every function throws
+/// Error: after bad_input the writer goes on working, and after any other kind it must be closed.
+class MQSTORE_API Writer {
+ public:
+  /// Creates the store if the directory is absent or empty. Unless mqstore itself last closed it,
+  /// the whole log is checked first: a crash is recovered from, but any damage other than a torn
+  /// tail throws damaged, with nothing changed.
+  explicit Writer(const std::filesystem::path& store, const WriterOptions& options = {},
+                  const StoreOptions& store_options = {});
+  Writer(Writer&&) noexcept;
+  Writer& operator=(Writer&&) noexcept;
+  /// Closes, but cannot report a failure; call close() for that.
+  ~Writer();
+
+  Receipt append(const Message& message);
+  /// Stores the messages together, as a broker stores a batch: side by side in one segment, with
+  /// one store time. If one of them is refused, none is stored.
+  std::vector<Receipt> append_batch(std::span<const Message> messages);
+
+  /// Returns once all that was appended is on disk and, if this writer dispatches, can be read.
+  void flush();
+  /// Finishes dispatch, syncs, and leaves the store as a broker's clean shutdown would.
+  void close();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,132 @@
+#include "libstore/index/index_builder.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "libstore/index/index_names.hpp"
+#include "libstore/io/directory.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::int64_t kPageBytes = 4 * kKiB;
+constexpr std::size_t kMostPendingBytes = kMiB;
+
+std::int32_t seconds_between(Timestamp begin, Timestamp stored) {
+  if (begin <= 0 || stored <= begin) return 0;
+  return static_cast<std::int32_t>(std::min<std::int64_t>((stored - begin) / 1000, INT32_MAX));
+}
+
+}  // namespace
+
+IndexBuilder::IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest)
+    : directory_(std::move(directory)), geometry_(geometry), head_(nullptr, std::free) {
+  check_geometry(geometry);
+  // Left untouched, so that only the pages in use become memory.
+  head_.reset(static_cast<char*>(std::malloc(geometry.entry_at(0))));
+  if (!head_) throw std::bad_alloc();
+  pages_.assign((geometry.entry_at(0) + kPageBytes - 1) / kPageBytes, Page::on_disk);
+  if (newest == nullptr) return;
+  newest_name_ = newest->path.filename();
+  header_ = newest->header;
+  file_ = io::File::open_for_writing(newest->path);
+}
+
+void IndexBuilder::start_file(Timestamp stored) {
+  sync();
+  if (io::make_directory(directory_, io::Links::follow))
+    io::sync_directory(directory_.parent_path());
+  newest_name_ = next_index_name(newest_name_, stored);
+  file_ = io::File::open_for_writing(directory_ / newest_name_);
+  file_->resize(geometry_.file_bytes());
+  header_ = {header_.end_time, header_.end_time, header_.end_offset, header_.end_offset};
+  std::fill(pages_.begin(), pages_.end(), Page::on_disk);
+  unflushed_ = is_new_file_ = true;
+}
+
+io::Extent IndexBuilder::slots_in_pages(std::size_t first, std::size_t end) const {
+  return {std::max(static_cast<std::int64_t>(first) * kPageBytes, IndexHeader::kBytes),
+          std::min(static_cast<std::int64_t>(end) * kPageBytes, geometry_.entry_at(0))};
+}
+
+char* IndexBuilder::slot_for_change(std::int32_t slot) {
+  const std::int64_t at = IndexGeometry::slot_at(slot);
+  const std::size_t page = at / kPageBytes;
+  if (pages_[page] == Page::on_disk) {
+    const io::Extent range = slots_in_pages(page, page + 1);
+    const std::span bytes(head_.get() + range.begin, head_.get() + range.end);
+    if (is_new_file_) {
+      std::fill(bytes.begin(), bytes.end(), 0);
+    } else {
+      file_.value().read_at(range.begin, bytes);
+    }
+  }
+  pages_[page] = Page::changed;
+  return head_.get() + at;
+}
+
+void IndexBuilder::put(LogOffset record, Timestamp stored, std::int32_t hash) {
+  char* slot = slot_for_change(geometry_.slot_of(hash));
+  auto previous = load_be<std::int32_t>(slot);
+  if (previous < 0 || previous >= header_.next_entry) previous = 0;
+  // A file's first entry is timed against the begin time carried over from the file before.
+  IndexEntry{hash, record, seconds_between(header_.begin_time, stored), previous}.encode(
+      pending_entries_.extend(IndexEntry::kBytes));
+  store_be(slot, header_.next_entry);
+  if (header_.next_entry++ == 1) {
+    header_.begin_offset = record;
+    header_.begin_time = stored;
+  }
+  header_.slots_used += previous == 0 ? 1 : 0;
+  header_.end_offset = record;
+  header_.end_time = stored;
+  unflushed_ = true;
+}
+
+void IndexBuilder::add(LogOffset record, Timestamp stored, std::span<const std::int32_t> hashes) {
+  if (!file_ || header_.next_entry >= geometry_.entries) start_file(stored);
+  for (const std::int32_t hash : hashes) {
+    if (header_.next_entry >= geometry_.entries) start_file(stored);
+    put(record, stored, hash);
+  }
+  if (pending_entries_.size() >= kMostPendingBytes) write_entries();
+}
+
+void IndexBuilder::write_entries() {
+  if (pending_entries_.empty()) return;
+  const std::int64_t end = geometry_.entry_at(header_.next_entry);
+  const std::int64_t begin = end - std::ssize(pending_entries_.view());
+  file_.value().write_at(begin, pending_entries_.view());
+  if (pending_entries_.size() >= kMostPendingBytes) {
+    file_.value().start_write_back({std::max(geometry_.entry_at(0), begin - 2 * kMiB), begin});
+  }
+  pending_entries_.clear();
+}
+
+void IndexBuilder::flush() {
+  if (!unflushed_) return;
+  write_entries();
+  for (std::size_t first = 0, end = 0; first < pages_.size(); first = end + 1) {
+    for (end = first; end < pages_.size() && pages_[end] == Page::changed;) {
+      pages_[end++] = Page::loaded;
+    }
+    if (end == first) continue;
+    const io::Extent range = slots_in_pages(first, end);
+    file_.value().write_at(range.begin, {head_.get() + range.begin, head_.get() + range.end});
+  }
+  std::array<char, IndexHeader::kBytes> header{};
+  header_.encode(header.data());
+  file_.value().write_at(0, {header.data(), header.size()});
+  unflushed_ = false;
+  unsynced_ = true;
+}
+
+void IndexBuilder::sync() {
+  flush();
+  if (!unsynced_) return;
+  file_.value().sync();
+  if (is_new_file_) io::sync_directory(directory_);
+  unsynced_ = false;
+}
+
+}  // namespace mqstore

@@ -1,0 +1,87 @@
+#include "libstore/queue/queue_writer.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "libstore/io/directory.hpp"
+#include "libstore/io/file.hpp"
+#include "libstore/io/file_chain.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::size_t kMostPendingBytes = 240 * kKiB;
+
+}  // namespace
+
+void QueueWriter::put(std::int64_t slot, const QueueEntry& entry) {
+  const std::int64_t unit = entry_bytes(kind_);
+  if (slot * unit != pending_position_ + std::ssize(pending_) ||
+      pending_.size() >= kMostPendingBytes) {
+    flush();
+    pending_position_ = slot * unit;
+  }
+  std::array<char, entry_bytes(QueueKind::batch)> bytes;
+  encode_queue_entry(bytes.data(), kind_, entry);
+  pending_.append(bytes.data(), unit);
+}
+
+void QueueWriter::make_directories() {
+  if (has_directories_) return;
+  const io::Path queue = directory_, topic = queue.parent_path(), root = topic.parent_path();
+  if (io::make_directory(root, io::Links::follow)) unsynced_->add_directory(root.parent_path());
+  if (io::make_directory(topic)) unsynced_->add_directory(root);
+  if (io::make_directory(queue)) unsynced_->add_directory(topic);
+  has_directories_ = true;
+}
+
+void QueueWriter::flush() {
+  if (pending_.empty()) return;
+  make_directories();
+  std::int64_t position = pending_position_;
+  for (std::string_view rest = pending_; !rest.empty();) {
+    const std::int64_t within = position % file_bytes_;
+    const std::string_view piece = rest.substr(0, file_bytes_ - within);
+    io::File file =
+        io::File::open_for_writing(directory_ + '/' + io::FileChain::name_for(position - within));
+    unsynced_->add_file(file.path());
+    if (file.size() < file_bytes_) {
+      file.resize(file_bytes_);
+      unsynced_->add_directory(directory_);
+    }
+    file.write_at(within, piece);
+    if (piece.size() >= kMostPendingBytes / 2) file.start_write_back({0, within});
+    position += std::ssize(piece);
+    rest.remove_prefix(piece.size());
+  }
+  pending_position_ = position;
+  std::string().swap(pending_);
+}
+
+void QueueWriter::cut(std::int64_t slot) {
+  flush();
+  make_directories();
+  const std::int64_t position = slot * entry_bytes(kind_);
+  const io::FileChain files({directory_}, file_bytes_, entry_bytes(kind_));
+  const auto& links = files.links();
+  for (auto link = links.rbegin(); link != links.rend(); ++link) {
+    if (link->start + file_bytes_ <= position) break;
+    const bool is_only_record = position > 0 && &*link == &links.front();
+    if (link->start >= position && !is_only_record) {
+      io::remove_path(files.path_of(*link));
+      unsynced_->add_directory(directory_);
+    } else {
+      io::File file = io::File::open_for_writing(files.path_of(*link));
+      if (link->size < file_bytes_) file.resize(file_bytes_);
+      file.erase({std::max<std::int64_t>(position - link->start, 0), file_bytes_});
+      unsynced_->add_file(file.path());
+    }
+  }
+}
+
+void QueueWriter::remove_files() {
+  pending_.clear();
+  cut(0);
+}
+
+}  // namespace mqstore

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "formats/queue_entry.hpp"
+#include "libstore/io/sync_set.hpp"
+
+namespace mqstore {
+
+/// Puts entries in their slots in one queue's files. It buffers consecutive entries and holds
+/// nothing open between calls, so there can be any number of them.
+class QueueWriter {
+ public:
+  /// `directory` is QUEUE_ROOT/TOPIC/ID. Whatever is written is added to `unsynced`.
+  QueueWriter(std::string directory, QueueKind kind, std::int64_t file_bytes, io::SyncSet& unsynced)
+      : directory_(std::move(directory)),
+        kind_(kind),
+        file_bytes_(file_bytes),
+        unsynced_(&unsynced) {}
+
+  void put(std::int64_t slot, const QueueEntry& entry);
+  /// Hands the buffered entries to the operating system, and frees the buffer.
+  void flush();
+
+  /// Zeroes the slots from `slot` on, and removes the files that start there or later. One file
+  /// stays if it alone records where the queue stands.
+  void cut(std::int64_t slot);
+  void remove_files();
+
+ private:
+  void make_directories();
+
+  std::string directory_;
+  QueueKind kind_;
+  std::int64_t file_bytes_;
+  io::SyncSet* unsynced_;
+  bool has_directories_ = false;
+  std::string pending_;
+  std::int64_t pending_position_ = 0;
+};
+
+}  // namespace mqstore

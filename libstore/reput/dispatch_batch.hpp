@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/queue_entry.hpp"
+#include "libstore/log/scanner.hpp"
+#include "libstore/queue/queue_map.hpp"
+
+namespace mqstore {
+
+/// What the records of one stretch of the log ask of queues and index. It borrows nothing from the
+/// log, so it can be filled on one thread and dispatched on another. Reuse it to avoid allocation.
+class DispatchBatch {
+ public:
+  struct QueueRequest {
+    QueueEntry entry;
+    std::int32_t queue_id = 0;
+    std::uint32_t topic_at = 0, topic_bytes = 0;
+    bool is_inner_batch = false;
+  };
+  struct IndexRequest {
+    LogOffset record;
+    Timestamp stored = 0;
+    std::uint32_t first_hash = 0, hash_count = 0;
+    bool ends_with_tag = false;  ///< The last hash is of the tag, which older brokers leave out.
+  };
+  /// What the store's broker derives from a record.
+  struct Rules {
+    explicit Rules(const Store& store)
+        : delays_ms(store.settings().delays_ms), index_tags(store.indexes_tags()) {}
+
+    std::vector<std::int64_t> delays_ms;
+    bool index_tags;
+  };
+
+  void clear();
+  void add(const RecordView& record, const Rules& rules);
+  /// Replaces the content with what `scanner` yields, up to its first damage.
+  void fill(Scanner& scanner, const Rules& rules);
+
+  /// In log order: a record's own queue, then those that it fans out to.
+  [[nodiscard]] std::span<const QueueRequest> queue_requests() const { return queue_requests_; }
+  [[nodiscard]] QueueRef queue_of(const QueueRequest& request) const {
+    return {{topics_.data() + request.topic_at, request.topic_bytes}, request.queue_id};
+  }
+  /// One for every record; a rollback record has no hashes.
+  [[nodiscard]] std::span<const IndexRequest> index_requests() const { return index_requests_; }
+  [[nodiscard]] std::span<const std::int32_t> hashes() const { return hashes_; }
+  [[nodiscard]] std::span<const std::int32_t> hashes_of(const IndexRequest& request) const {
+    return hashes().subspan(request.first_hash, request.hash_count);
+  }
+  [[nodiscard]] const std::optional<Damage>& damage() const { return damage_; }
+
+ private:
+  void add_queue_request(std::string_view topic, std::int32_t queue_id, const QueueEntry& entry,
+                         bool is_inner_batch);
+
+  std::vector<QueueRequest> queue_requests_;
+  std::string topics_;
+  std::vector<IndexRequest> index_requests_;
+  std::vector<std::int32_t> hashes_;
+  std::optional<Damage> damage_;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "libstore/log/record_reader.hpp"
+#include "libstore/queue/consume_queue.hpp"
+#include "libstore/queue/queue_writer.hpp"
+
+namespace mqstore {
+
+/// One queue during a pass over the log. Each entry goes in the slot that its record names, so
+/// nothing is ever shifted, and a pass can be repeated or resumed at any point.
+class QueueState {
+ public:
+  /// Without a writer, nothing is written, and the answers are the same. `records` is borrowed.
+  QueueState(QueueKey key, ConsumeQueue existing, std::optional<QueueWriter> writer,
+             RecordReader& records);
+  QueueState(const QueueState&) = delete;
+  QueueState& operator=(const QueueState&) = delete;
+
+  /// Offers the queue its next record in log order. Returns whether the entry was lacking.
+  bool offer(const QueueEntry& wanted);
+
+  /// Removes what lies beyond the last real entry, such as entries for records that a crash cut
+  /// from the log. Returns how many slots that was.
+  std::int64_t trim();
+  void flush();
+  void limit_read_block(std::int64_t bytes) { cursor_.limit_block(bytes); }
+
+  /// Stops the queue: later records are not dispatched to it.
+  void stop(std::string problem) { problem_ = std::move(problem); }
+  /// Why the queue cannot be brought level; empty if it can.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+  [[nodiscard]] QueueKind kind() const { return existing_.kind(); }
+  /// The offset that the queue's next message must get.
+  [[nodiscard]] QueueOffset next_offset() const { return next_offset_; }
+  [[nodiscard]] bool has_entries() const { return last_record_.has_value(); }
+
+ private:
+  void find_last_real_entry();
+  /// The queue offset in this queue of the record that `entry` points at, if it belongs here.
+  std::optional<QueueOffset> offset_of_record(const QueueEntry& entry);
+  bool reconcile(std::int64_t slot, const QueueEntry& wanted);
+  bool add_out_of_turn(const QueueEntry& wanted);
+  void fill_head_of_file(std::int64_t slot);
+  void append(std::int64_t slot, const QueueEntry& entry);
+  void put(std::int64_t slot, const QueueEntry& entry);
+
+  QueueKey key_;
+  ConsumeQueue existing_;
+  QueueCursor cursor_{existing_};
+  std::optional<QueueWriter> writer_;
+  RecordReader& records_;
+
+  std::int64_t existing_end_ = 0;  ///< One past the last real entry that was there before.
+  std::optional<LogOffset> last_existing_record_, last_record_;
+  std::int64_t next_slot_ = 0;
+  QueueOffset next_offset_;
+  std::optional<std::int64_t> batch_slot_;
+  bool was_offered_ = false;
+  std::string problem_;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "libstore/write/background_work.hpp"
+#include "libstore/write/opening.hpp"
+#include "libstore/write/queue_assigner.hpp"
+
+namespace mqstore {
+
+/// The engine behind Writer and `append`: gives prepared records their place and writes them.
+/// Safe to call from several threads.
+class Appender {
+ public:
+  Appender(const Path& store, const WriterOptions& options, const StoreOptions& store_options);
+
+  /// For preparing records for this store.
+  [[nodiscard]] const RecordRules& rules() const { return rules_; }
+
+  struct Request {
+    /// All in one segment, or none at all.
+    bool as_one_batch = false;
+    /// Told of a record that its topic cannot take; returns whether to go on with the next. If
+    /// unset, the error is thrown.
+    std::function<bool(std::size_t item, const Error& error)> on_refused;
+    /// Told of each record, in order, once it is written. In sync mode it is on disk only when
+    /// append() returns. The view lasts for the call.
+    std::function<void(const RecordView& record)> on_stored;
+  };
+  void append(const PreparedRecords& records, const Request& request);
+
+  void flush();
+  /// May be called again. After a failed write, the store is left as after a crash.
+  void close();
+
+  /// What is in the log so far, even after a failure.
+  [[nodiscard]] std::int64_t records_written() const { return records_written_; }
+  [[nodiscard]] std::int64_t bytes_written() const { return bytes_written_; }
+
+ private:
+  void choose_queues(const PreparedRecords& records, const Request& request);
+  void write(const PreparedRecords& records, const Request& request);
+  void stage(std::string_view record, const RecordPlace& place);
+  std::string_view with_position(std::string_view record, const PreparedRecords::Item& item,
+                                 const RecordPlace& place);
+  void write_staged(const Request& request);
+  void leave_store();
+
+  WriterOptions options_;
+  Store store_;
+  std::unique_ptr<WriteSession> session_;
+  StoreEnds ends_;
+  LogOffset first_undispatched_;
+  RecordRules rules_;
+  std::unique_ptr<QueueAssigner> assigner_;
+  std::unique_ptr<LogWriter> log_;
+  std::unique_ptr<BackgroundWork> background_;
+
+  std::mutex mutex_;
+  std::vector<QueueAssigner::Choice> choices_;
+  Buffer staged_, reencoded_;
+  std::int64_t staged_records_ = 0, records_written_ = 0, bytes_written_ = 0;
+  bool failed_ = false, closed_ = false;
+};
+
+}  // namespace mqstore

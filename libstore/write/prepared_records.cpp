@@ -1,0 +1,151 @@
+#include "libstore/write/prepared_records.hpp"
+
+#include <set>
+
+#include "formats/compression.hpp"
+#include "formats/dispatch_facts.hpp"
+#include "formats/failure.hpp"
+#include "formats/hashes.hpp"
+#include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/config/topic_table.hpp"
+#include "libstore/io/environment.hpp"
+
+namespace mqstore {
+namespace {
+
+/// A broker's recovery takes some of these mistakes for the end of the log.
+void check_draft(const MessageDraft& draft, const DispatchProperties& properties) {
+  check_topic_name(draft.topic);
+  if (draft.queue_id && (*draft.queue_id < 0 || *draft.queue_id >= TopicTable::kMaxQueues)) {
+    fail(ErrorKind::bad_input, "queue id {} is not from 0 to {}", *draft.queue_id,
+         TopicTable::kMaxQueues - 1);
+  }
+  if (!is_utf8(draft.properties)) fail(ErrorKind::bad_input, "a property is not UTF-8");
+  if (draft.topic == topic_name::kSchedule && !properties.delay.empty() &&
+      !parse_decimal<std::int32_t>(properties.delay)) {
+    fail(ErrorKind::bad_input, "in {}, property DELAY must be a level number", draft.topic);
+  }
+  const bool is_inner_batch = (draft.sys_flag & sys_flag::kInnerBatch) != 0;
+  if (is_inner_batch != !properties.inner_count.empty() ||
+      (is_inner_batch && parse_decimal<std::int16_t>(properties.inner_count).value_or(0) < 1)) {
+    fail(ErrorKind::bad_input,
+         "an inner batch needs both sysFlag 0x80 and a property INNER_NUM from 1 to 32767");
+  }
+}
+
+void check_fan_out(std::string_view names, std::string_view own_topic) {
+  std::set<std::string_view> seen{own_topic};
+  while (!names.empty()) {
+    const std::string_view name = take_until(names, ',');
+    if (!is_safe_directory_name(name) || !seen.insert(name).second) {
+      fail(ErrorKind::bad_input,
+           "INNER_MULTI_DISPATCH names '{}', which is no queue name or is there already",
+           printable(name.substr(0, 80)));
+    }
+  }
+}
+
+/// The most that the properties which depend on position can add to a record.
+std::size_t room_for_position(std::string_view names) {
+  constexpr std::size_t kNameRoom = 64, kOffsetRoom = 20;
+  return kNameRoom + kOffsetRoom * (1 + std::count(names.begin(), names.end(), ','));
+}
+
+void check_size(const RecordContent& content, std::size_t growth, const RecordRules& rules) {
+  const std::size_t properties_bytes =
+      content.properties.size() + growth +
+      (content.property_crc ? record_layout::kPropertyCrcBytes : 0);
+  if (properties_bytes > kMaxPropertiesBytes) {
+    fail(ErrorKind::bad_input, "the properties take {} bytes; the limit is {}", properties_bytes,
+         kMaxPropertiesBytes);
+  }
+  if (std::ssize(content.body) > rules.max_body_bytes) {
+    fail(ErrorKind::bad_input,
+         "the message is too large: its body has {} bytes, and the limit (maxMessageSize) is {}",
+         content.body.size(), rules.max_body_bytes);
+  }
+  const auto size = static_cast<std::int64_t>(encoded_size(content) + growth);
+  if (size + record_layout::kBlankBytes > rules.segment_bytes) {
+    fail(ErrorKind::bad_input,
+         "the message is too large: its record has {} bytes, and must fit a segment of {}", size,
+         rules.segment_bytes);
+  }
+}
+
+}  // namespace
+
+void PreparedRecords::clear() {
+  bytes_.clear();
+  items_.clear();
+  growth_ = 0;
+}
+
+void PreparedRecords::choose_body(const MessageDraft& draft, const RecordRules& rules,
+                                  RecordContent& content) {
+  Compression codec = compression_of(draft.sys_flag);
+  // A client unwraps an inner batch without decompressing it first.
+  if (codec == Compression::none && rules.compression != Compression::none &&
+      draft.body.size() >= kCompressFromBytes && (draft.sys_flag & sys_flag::kNeedsUnwrap) == 0) {
+    codec = rules.compression;
+    content.sys_flag = (draft.sys_flag & ~sys_flag::kCodecMask) | compression_flags(codec);
+  }
+  if (codec == Compression::none) return;
+  if (draft.body.size() > kMaxPlainBodyBytes) {
+    fail(ErrorKind::bad_input, "the message is too large: before compression the limit is {} MiB",
+         kMaxPlainBodyBytes / kMiB);
+  }
+  compress(codec, draft.body, compressed_);
+  content.body = compressed_;
+}
+
+void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
+  if (items_.empty()) now_ = io::now();
+  const DispatchProperties properties(draft.properties);
+  check_draft(draft, properties);
+
+  RecordContent content{
+      draft.topic,
+      draft.body,
+      draft.properties,
+      draft.flag,
+      draft.sys_flag,
+      draft.born_timestamp.value_or(now_),
+      draft.born_host.value_or(rules.store_host),
+      rules.keep_store_time ? draft.store_host.value_or(rules.store_host) : rules.store_host,
+      draft.reconsume_times,
+      draft.prepared_offset,
+      rules.property_crc};
+  choose_body(draft, rules, content);
+  if (properties.unique_key.empty()) {
+    properties_ = draft.properties;
+    append_property(properties_, property::kUniqueKey, io::new_unique_key().text());
+    content.properties = properties_;
+  }
+
+  Item item{.at = bytes_.size(), .size = encoded_size(content), .queue_id = draft.queue_id};
+  item.offsets_taken =
+      sys_flag::is_queued(draft.sys_flag) ? offsets_taken(draft.sys_flag, properties) : 0;
+  item.is_inner_batch = !properties.inner_count.empty();
+  item.fans_out = rules.light_queues && item.offsets_taken > 0 && !properties.multi_names.empty() &&
+                  fans_out(draft.topic);
+  if (item.fans_out) check_fan_out(properties.multi_names, draft.topic);
+  const std::size_t growth =
+      item.fans_out || item.is_inner_batch ? room_for_position(properties.multi_names) : 0;
+  check_size(content, growth, rules);
+  growth_ += growth;
+  if (rules.keep_store_time) item.store_timestamp = draft.store_timestamp;
+  if (rules.by_key) {
+    std::string_view keys = trim(properties.keys);
+    if (!keys.empty()) item.key_hash = java_hash(take_until(keys, ' '));
+  }
+  const std::size_t after_topic = sizeof(std::int16_t) + content.properties.size() +
+                                  (content.property_crc ? record_layout::kPropertyCrcBytes : 0);
+  item.topic_bytes = static_cast<std::uint32_t>(draft.topic.size());
+  item.topic_at = static_cast<std::uint32_t>(item.size - after_topic - item.topic_bytes);
+
+  encode_record(bytes_.extend(item.size), content);
+  items_.push_back(item);
+}
+
+}  // namespace mqstore

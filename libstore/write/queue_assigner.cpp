@@ -1,0 +1,86 @@
+#include "libstore/write/queue_assigner.hpp"
+
+#include <algorithm>
+
+#include "formats/failure.hpp"
+#include "formats/topic_names.hpp"
+
+namespace mqstore {
+namespace {
+
+/// A listing replaces a broker's built-in one, so its own topics get the counts that it gives them.
+std::int32_t usual_queue_count(std::string_view topic, std::int32_t for_ordinary_topics) {
+  if (topic == topic_name::kSchedule) return 18;
+  if (topic.starts_with("rmq_sys_REVIVE_LOG_") || topic == "TBW102") return 8;
+  const bool has_one = is_system_topic(topic) || topic.starts_with(topic_name::kRetryPrefix) ||
+                       topic.starts_with(topic_name::kDeadLetterPrefix) ||
+                       topic.starts_with(topic_name::kLightPrefix);
+  return has_one ? 1 : for_ordinary_topics;
+}
+
+}  // namespace
+
+QueueAssigner::QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends,
+                             std::int32_t new_topic_queues)
+    : ends_(ends), topics_(store), new_topic_queues_(new_topic_queues) {
+  topics_.file().require_readable();
+  if (topics_.is_authoritative()) return;
+  for (const auto& [key, end] : ends_) {
+    const std::int32_t in_use = std::min(key.queue_id, TopicTable::kMaxQueues) + 1;
+    list(key.topic, std::max(in_use, usual_queue_count(key.topic, 1)), end.kind);
+  }
+}
+
+void QueueAssigner::list(std::string_view topic, std::int32_t queues, QueueKind kind) {
+  if (!topic.starts_with(topic_name::kLightPrefix)) topics_.ensure(topic, queues, kind);
+}
+
+QueueEnd& QueueAssigner::end_of(QueueRef queue, QueueKind kind) {
+  const auto found = ends_.find(queue);
+  return found != ends_.end() ? found->second : ends_[queue.key()] = {.kind = kind};
+}
+
+QueueAssigner::Topic& QueueAssigner::topic_for(std::string_view name, bool is_inner_batch) {
+  if (const auto found = in_use_.find(name); found != in_use_.end()) return found->second;
+  Topic topic{is_inner_batch ? QueueKind::batch : QueueKind::simple,
+              usual_queue_count(name, new_topic_queues_)};
+  if (const TopicConfig* config = topics_.find(name)) {
+    if (config->compacted) {
+      fail(ErrorKind::bad_input,
+           "topic '{}' is compacted, and mqstore does not write compaction logs; send the message "
+           "to a broker",
+           name);
+    }
+    topic = {config->kind, std::clamp(config->write_queues, 1, TopicTable::kMaxQueues)};
+  }
+  // The turn goes on from earlier runs, so that runs of one message each spread out too.
+  for (std::int32_t id = 0; id < topic.queues; ++id) {
+    const auto found = ends_.find(QueueRef(name, id));
+    if (found == ends_.end()) continue;
+    topic.turn += found->second.next.value;
+    topic.kind = found->second.kind;
+  }
+  if (topics_.find(name) == nullptr) list(name, topic.queues, topic.kind);
+  return in_use_.emplace(name, std::move(topic)).first->second;
+}
+
+QueueAssigner::Choice QueueAssigner::choose(std::string_view name,
+                                            const PreparedRecords::Item& item) {
+  Topic& topic = topic_for(name, item.is_inner_batch);
+  if (item.is_inner_batch && topic.kind != QueueKind::batch) {
+    fail(ErrorKind::bad_input,
+         "an inner batch (sysFlag 0x80) needs a topic with queue.type BatchCQ, and '{}' is none",
+         name);
+  }
+  const auto id = item.queue_id   ? *item.queue_id
+                  : item.key_hash ? std::abs(*item.key_hash % topic.queues)
+                                  : static_cast<std::int32_t>(topic.turn++ % topic.queues);
+  if (id >= std::ssize(topic.ends)) topic.ends.resize(id + 1);
+  if (topic.ends[id] == nullptr) {
+    topic.ends[id] = &end_of({name, id}, topic.kind);
+    list(name, id + 1, topic.kind);
+  }
+  return {id, topic.ends[id]};
+}
+
+}  // namespace mqstore

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "libstore/config/topic_table.hpp"
+#include "libstore/reput/log_pass.hpp"
+#include "libstore/write/prepared_records.hpp"
+
+namespace mqstore {
+
+/// Gives each message its queue, keeps the queues' next offsets, and sees that topics.json lists
+/// every queue in use. For one thread at a time.
+class QueueAssigner {
+ public:
+  struct Choice {
+    std::int32_t queue_id = 0;
+    QueueEnd* end = nullptr;  ///< Stays valid. The caller advances it.
+  };
+
+  /// `ends` is borrowed, and kept up to date. Throws damaged if topics.json is unusable.
+  QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends, std::int32_t new_topic_queues);
+
+  /// Throws bad_input if the topic cannot take this kind of message.
+  [[nodiscard]] Choice choose(std::string_view topic, const PreparedRecords::Item& item);
+  [[nodiscard]] QueueEnd& end_of(QueueRef queue, QueueKind kind = QueueKind::simple);
+
+  /// Call before writing the records that were chosen for: a topic that has records but no listing
+  /// would be taken for a deleted one.
+  void save_topics() { topics_.save(); }
+
+ private:
+  struct Topic {
+    QueueKind kind = QueueKind::simple;
+    std::int32_t queues = 1;  ///< How many take messages in turn.
+    std::uint64_t turn = 0;
+    std::vector<QueueEnd*> ends;  ///< By queue id; null until that queue is used.
+  };
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  Topic& topic_for(std::string_view name, bool is_inner_batch);
+  void list(std::string_view topic, std::int32_t queues, QueueKind kind);
+
+  QueueMap<QueueEnd>& ends_;
+  TopicTable topics_;
+  std::int32_t new_topic_queues_;
+  std::unordered_map<std::string, Topic, NameHash, std::equal_to<>> in_use_;
+};
+
+}  // namespace mqstore
