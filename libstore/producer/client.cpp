@@ -24,7 +24,7 @@ Client::Client(Network& network, const ClientOptions& options, std::string id)
 
 bool Client::join(const std::string& group) { return groups_.insert(group).second; }
 
-void Client::leave(const std::string& group, Task done) {
+void Client::leave(const std::string& group, const Task& done) {
   groups_.erase(group);
   const auto addresses = routes_.broker_addresses(RouteTable::Roles::all);
   if (addresses.empty()) return done();

@@ -16,7 +16,7 @@ class Client {
   /// False if another producer of this client has the group.
   [[nodiscard]] bool join(const std::string& group);
   /// Tells every known broker, and calls `done` whatever they answer.
-  void leave(const std::string& group, Task done);
+  void leave(const std::string& group, const Task& done);
 
   [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] Network& network() { return network_; }

@@ -76,6 +76,7 @@ TEST_CASE("a batch has the Java client's fields and members") {
   const Frame java = captured("json/07-send-batch.request");
   const auto java_members = decode_batch_body(java.body);
   std::vector<Message> messages;
+  messages.reserve(java_members.size());
   for (const BatchMember& member : java_members) {
     messages.push_back({.topic = "orders",
                         .body = std::string(member.body),
