@@ -10,6 +10,7 @@ CommandInfo dump_command();
 CommandInfo dump_cq_command();
 CommandInfo query_offset_command();
 CommandInfo replay_command();
+CommandInfo send_command();
 CommandInfo rebuild_index_command();
 CommandInfo reput_command();
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from fake_rocketmq import BUSY, ILLEGAL, FakeCluster, messages_in
-from support import body_of, mqstore, patch_log, snapshot, start
+from support import body_of, jsonl, mqstore, patch_log, snapshot, start
 
 STALE = {"CLUSTER", "WAIT", "DELAY", "REAL_TOPIC", "REAL_QID", "TRAN_MSG", "PGROUP", "RETRY_TOPIC",
          "TRANSACTION_CHECK_TIMES", "__transactionId__", "__CRC32#", "INNER_MULTI_QUEUE_OFFSET"}
@@ -155,6 +155,30 @@ def test_pending_half_messages_are_listed_and_the_delayed_ones_sent(cluster, unp
         message["msgId"] for message in pending} - halves
 
 
+@pytest.mark.parametrize("version, config, code, delays", [
+    (409, "", 0, [None, "5", "18"]),
+    (409, "messageDelayLevel=1s 30s 2m", 4, [None, "3"]),
+    (479, "timerWheelEnable=false", 0, [None, "5", "18"]),
+    (479, "", 0, "timers"),
+])
+def test_a_delay_is_never_cut_short(cluster, store, version, config, code, delays):
+    now, two_hours = int(time.time() * 1000), 7_200_000
+    remaining = [-1000, 59_000, 7_000_000]
+    mqstore("append", store, "--keep-store-time", stdin=jsonl(
+        {"topic": "SCHEDULE_TOPIC_XXXX", "queueId": 17, "body": "b",
+         "storeTimestamp": now - two_hours + left,
+         "properties": {"DELAY": "18", "REAL_TOPIC": "later", "REAL_QID": "1"}}
+        for left in remaining))
+    cluster.version, cluster.config = version, config
+    replay(cluster, store, "--pending", code=code)
+    sent = [message["properties"] for message in cluster.stored]
+    assert [message["batched"] for message in cluster.stored[1:]] == [False] * (len(sent) - 1)
+    if delays == "timers":
+        assert [int(p["TIMER_DELIVER_MS"]) - 1 - now for p in sent[1:]] == remaining[1:]
+    else:
+        assert [p.get("DELAY") for p in sent] == delays
+
+
 def test_inner_batches_are_split(cluster, unpack):
     fixture = unpack("store-5.3.3-batchcq")
     replay(cluster, fixture.store)
@@ -169,6 +193,14 @@ def test_damage_is_passed_over_with_one_warning(cluster, source):
     result = replay(cluster, source.store, code=4)
     assert result.json["sent"] == len(ordinary(source)) - 1
     assert result.err.count(str(victim["commitLogOffset"])) == 1
+
+
+def test_speed_keeps_the_original_distances(cluster, store):
+    mqstore("append", store, "--keep-store-time", stdin=jsonl(
+        {"topic": "paced", "body": "b", "storeTimestamp": at} for at in (1_000_000, 1_040_000)))
+    began = time.monotonic()
+    replay(cluster, store, "--speed", 100)
+    assert time.monotonic() - began >= 0.4 and len(cluster.stored) == 2
 
 
 def test_a_failure_stops_its_queue_and_a_resume_leaves_no_gap(cluster, source, tmp_path):
@@ -218,3 +250,13 @@ def test_a_resume_file_serves_only_its_own_selection(cluster, source, tmp_path):
     assert "outside" in replay(cluster, source.store, "--resume", source.store / "p", code=2).err
     replay(cluster, source.store, "--resume", tmp_path / "absent/progress", code=2)
     assert len(cluster.stored) == sent
+
+
+def test_follow_sends_what_is_appended_later(cluster, store):
+    mqstore("append", store, "-t", "early", stdin="one")
+    with start("replay", store, "-n", cluster.address, "--create-topics", "-f", "--ack") as run:
+        assert json.loads(run.stdout.readline())["sourceCommitLogOffset"] == 0
+        mqstore("append", store, "-t", "late", stdin="two")
+        assert json.loads(run.stdout.readline())["topic"] == "late"
+        run.terminate()
+    assert run.returncode == 0 and cluster.bodies() == ["one", "two"]
