@@ -12,6 +12,8 @@ CommandInfo query_offset_command();
 CommandInfo replay_command();
 CommandInfo send_command();
 CommandInfo rebuild_index_command();
+CommandInfo repair_command();
 CommandInfo reput_command();
+CommandInfo verify_command();
 
 }  // namespace mqstore::cli

@@ -19,16 +19,22 @@ Checkpoint read_checkpoint(const Store& store) {
   return {field(0), field(1), field(2), {field(3)}, {field(4)}, {field(5)}};
 }
 
-void write_checkpoint(const Store& store, const Checkpoint& checkpoint) {
+std::string encode_checkpoint(const Checkpoint& checkpoint) {
   std::string bytes;
   for (const std::int64_t field : {checkpoint.log_time, checkpoint.queue_time,
                                    checkpoint.index_time, checkpoint.master_flushed.value,
                                    checkpoint.confirmed.value, checkpoint.last_dispatched.value}) {
     append_be(bytes, field);
   }
+  bytes.resize(Checkpoint::kFileBytes);
+  return bytes;
+}
+
+void write_checkpoint(const Store& store, const Checkpoint& checkpoint) {
+  std::string bytes = encode_checkpoint(checkpoint);
   io::File file = io::File::open_for_writing(store.checkpoint_path());
   const bool is_new = file.size() < Checkpoint::kFileBytes;
-  if (is_new) bytes.resize(Checkpoint::kFileBytes);
+  if (!is_new) bytes.resize(kFields * kFieldBytes);
   file.write_at(0, bytes);
   file.sync();
   if (is_new) io::sync_directory(store.root());

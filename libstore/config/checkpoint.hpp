@@ -19,11 +19,23 @@ struct Checkpoint {
   LogOffset confirmed;
   LogOffset last_dispatched;  ///< Newer brokers recover from here instead, unless it is 0.
 
+  /// As a clean shutdown leaves it.
+  [[nodiscard]] static Checkpoint closed(Timestamp last_store_time, Timestamp index_end_time,
+                                         LogOffset log_end) {
+    return {.log_time = last_store_time,
+            .queue_time = last_store_time,
+            .index_time = index_end_time,
+            .confirmed = log_end};
+  }
+
   friend bool operator==(const Checkpoint&, const Checkpoint&) = default;
 };
 
 /// A missing or short file reads as zeros, as it does for a broker.
 [[nodiscard]] Checkpoint read_checkpoint(const Store& store);
+
+/// The whole file.
+[[nodiscard]] std::string encode_checkpoint(const Checkpoint& checkpoint);
 
 /// Durable on return. The fields share one sector, so they change together.
 void write_checkpoint(const Store& store, const Checkpoint& checkpoint);

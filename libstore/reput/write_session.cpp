@@ -105,10 +105,8 @@ void WriteSession::before_new_segment(Timestamp first_store_time) {
 }
 
 void WriteSession::mark_closed(const StoreEnds& ends) {
-  write_checkpoint(store_, {.log_time = ends.last_store_time,
-                            .queue_time = ends.last_store_time,
-                            .index_time = KeyIndex(store_).end_time(),
-                            .confirmed = ends.log_end});
+  write_checkpoint(
+      store_, Checkpoint::closed(ends.last_store_time, KeyIndex(store_).end_time(), ends.log_end));
   set_abort_marker(store_, false);
   if (!store_.dledger_directory()) write_close_record(store_, ends, true);
 }

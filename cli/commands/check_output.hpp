@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cli/framework/json_report.hpp"
+#include "cli/text/terminal.hpp"
+#include "mqstore/check.hpp"
+
+// What verify and repair both print.
+namespace mqstore::cli {
+
+[[nodiscard]] Json findings_json(std::span<const Finding> findings);
+
+/// Files inside `store` are named relative to it.
+[[nodiscard]] std::string findings_text(const Terminal& terminal, std::span<const Finding> findings,
+                                        const std::filesystem::path& store);
+
+[[nodiscard]] std::int64_t count_messages(std::span<const LostMessages> lost);
+
+}  // namespace mqstore::cli

@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/commands/check_output.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/framework/store_arguments.hpp"
+#include "cli/text/human.hpp"
+#include "cli/text/table.hpp"
+
+namespace mqstore::cli {
+namespace {
+
+constexpr std::int64_t kMapCells = 60;
+
+Cell restart_verdict(const RestartForecast& restart) {
+  const std::string broker = "A " + restart.broker_version + " broker";
+  if (!restart.starts) {
+    return {fmt::format("{} will NOT start: {}.", broker, restart.obstacle), Style::bad};
+  }
+  if (!restart.cuts_at)
+    return {broker + " will start, and destroy no intact message.", Style::good};
+  return {fmt::format("DO NOT START IT. {} would cut the log at offset {} and destroy {}.", broker,
+                      restart.cuts_at->value, counted(restart.discards_messages, "intact message")),
+          Style::bad};
+}
+
+Cell store_verdict(const VerifyReport& report) {
+  const auto count = [&](Severity severity) {
+    return std::count_if(report.findings.begin(), report.findings.end(),
+                         [severity](const Finding& one) { return one.severity == severity; });
+  };
+  std::string text = report.ok() ? "sound" : counted(count(Severity::error), "error");
+  if (const auto warnings = count(Severity::warning)) text += ", " + counted(warnings, "warning");
+  text += "; " + counted(report.messages, "intact message");
+  if (!report.lost.empty()) text += ", " + human_count(count_messages(report.lost)) + " lost";
+  return {text, report.ok() ? Style::good : Style::bad};
+}
+
+/// The segments side by side, each as several cells or several to a cell.
+std::string segment_map(const Terminal& terminal, const VerifyReport& report) {
+  const LogOffset begin = report.log.begin;
+  const LogOffset end = std::max(report.log.end, report.damage.back().end);
+  const std::int64_t segments = (end - begin - 1) / report.segment_bytes + 1;
+  const std::int64_t cells_each = std::max<std::int64_t>(1, kMapCells / segments - 1);
+  const std::int64_t segments_each = (segments - 1) / kMapCells + 1;
+  const auto edge = [&](std::int64_t cell) {
+    return begin + cell * segments_each * report.segment_bytes / cells_each;
+  };
+  std::string map = "[";
+  auto span = report.damage.begin();
+  for (std::int64_t cell = 0; edge(cell) < begin + segments * report.segment_bytes; ++cell) {
+    if (cell > 0 && cells_each > 1 && cell % cells_each == 0) map += '|';
+    while (span != report.damage.end() && span->end <= edge(cell)) ++span;
+    if (span != report.damage.end() && span->begin < edge(cell + 1)) {
+      map += terminal.paint(Style::bad, "X");
+    } else if (edge(cell) >= report.log.end) {
+      map += ' ';
+    } else {
+      const bool doomed = report.restart.cuts_at && edge(cell) >= *report.restart.cuts_at;
+      map += doomed ? terminal.paint(Style::warning, "!") : "=";
+    }
+  }
+  return fmt::format("\n{}]\n{} from offset {}:  = intact  X damaged{}\n", map,
+                     counted(segments, "segment"), begin.value,
+                     report.restart.cuts_at ? "  ! intact, but a start would destroy it" : "");
+}
+
+class Verify : public Command {
+ public:
+  void declare(Options& options) override {
+    store_.declare(options);
+    options.text("--broker-version", "V",
+                 "Whose start to predict (default: the worst that could have written the store)",
+                 broker_version_);
+  }
+
+  Exit run(Console& console) override {
+    const VerifyReport report = verify(store_.path, broker_version_, store_.options(console));
+    console.print(store_.json ? to_json(report).line() : to_text(console.terminal(), report));
+    return report.ok() ? Exit::ok : Exit::no;
+  }
+
+ private:
+  [[nodiscard]] static Json to_json(const VerifyReport& report) {
+    const RestartForecast& restart = report.restart;
+    return Json::object(
+        {{"ok", report.ok()},
+         {"messages", report.messages},
+         {"lostMessages", count_messages(report.lost)},
+         {"findings", findings_json(report.findings)},
+         {"restart", Json::object({{"brokerVersion", restart.broker_version},
+                                   {"starts", restart.starts},
+                                   {"discardsMessages", restart.discards_messages}})}});
+  }
+
+  [[nodiscard]] std::string to_text(const Terminal& terminal, const VerifyReport& report) const {
+    return fact_lines(terminal, {{"Restart", restart_verdict(report.restart)},
+                                 {"Store", store_verdict(report)}}) +
+           findings_text(terminal, report.findings, store_.path) +
+           (report.damage.empty() ? "" : segment_map(terminal, report));
+  }
+
+  StoreArguments store_;
+  std::string broker_version_;
+};
+
+}  // namespace
+
+CommandInfo verify_command() {
+  return {"verify", "Check a store, and say what a broker's start would do to it",
+          "  mqstore verify ~/store\n"
+          "  mqstore verify ~/store -c broker.conf --broker-version 5.3.3 --json\n",
+          CommandInfo::Kind::reads, make_command<Verify>};
+}
+
+}  // namespace mqstore::cli

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "libstore/log/scanner.hpp"
+
+// No CRC covers a record's header, topic or properties. Where the rest of the store shows them to
+// be wrong, checking and rebuilding read the log as it will be once they are put right.
+namespace mqstore::check {
+
+/// Where a record says it belongs.
+struct Label {
+  QueueKey queue;
+  QueueOffset offset;
+  std::int32_t sys_flag = 0;
+
+  [[nodiscard]] static Label of(const RecordView& record);
+};
+
+struct Correction {
+  enum class Kind {
+    relabel,  ///< It gets `right`, whose topic is as long as that of `found`.
+    condemn,  ///< It counts as damage.
+    shadow,   ///< Another record has its queue offset. It stays as it is, in no queue.
+  };
+  Kind kind = Kind::relabel;
+  Label found, right;
+};
+
+using Corrections = std::map<LogOffset, Correction>;
+
+/// The record's bytes with another label.
+[[nodiscard]] std::string relabelled(const RecordView& record, const Label& label);
+
+/// Whether a broker throws on one of the numbers among the properties, and so ends the log here.
+[[nodiscard]] bool has_unreadable_number(const RecordView& record);
+
+/// A Scanner that applies corrections, and that takes for damage what a broker would choke on.
+class CorrectedScanner {
+ public:
+  CorrectedScanner(Scanner& scanner, const Corrections& corrections)
+      : scanner_(scanner),
+        corrections_(corrections),
+        upcoming_(corrections.lower_bound(scanner.position())) {}
+
+  [[nodiscard]] Scanner::Step next();
+  [[nodiscard]] const RecordView& record() const { return *record_; }
+  [[nodiscard]] const Damage& damage() const { return damage_; }
+
+ private:
+  Scanner::Step condemn(Defect cause);
+
+  Scanner& scanner_;
+  const Corrections& corrections_;
+  Corrections::const_iterator upcoming_;
+  const RecordView* record_ = nullptr;
+  std::string patched_bytes_;
+  RecordView patched_;
+  Damage damage_;
+};
+
+}  // namespace mqstore::check

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "libstore/log/scanner.hpp"
+#include "mqstore/check.hpp"
+
+namespace mqstore::check {
+
+/// A damaged stretch that intact records follow, or a torn tail.
+struct DamagedSpan : Damage {
+  std::int64_t messages_before = 0;
+  Timestamp time = 0;  ///< Of a neighbouring record.
+};
+
+/// What makes a sound record unreadable for some brokers.
+enum Trait : std::uint8_t { kV2 = 1, kIpv6 = 2, kNoPropertyCrc = 4 };
+
+/// The little that is kept of a record between reading it and counting it.
+struct RecordNote {
+  explicit RecordNote(const RecordView& record);
+
+  LogOffset at;
+  Timestamp time;
+  std::int32_t size;
+  std::uint8_t traits;
+  bool is_from_repair, is_rollback;
+  bool is_unqueued_with_offset;  ///< Prepared and rollback records have queue offset 0.
+};
+
+/// The first record of a segment to have a trait.
+struct Sighting {
+  LogOffset at;
+  std::int64_t messages_before = 0;
+  std::uint8_t traits = 0;
+};
+
+/// What one pass learns about the log itself. It grows with the damage, not with the records.
+class LogFacts {
+ public:
+  explicit LogFacts(const CommitLog& log) : start(log.start()), end(start), log_(&log) {}
+
+  /// Call these in log order.
+  void add(const RecordNote& record);
+  void add(const Damage& damage);
+
+  /// The spans that overlap the log between two records.
+  [[nodiscard]] std::span<const DamagedSpan> spans_between(LogOffset after, LogOffset before) const;
+  /// How many bytes of records have been lost there, now or before an earlier repair.
+  [[nodiscard]] std::int64_t bytes_lost_between(LogOffset after, LogOffset before) const;
+
+  LogOffset start, end;
+  std::int64_t messages = 0, stand_ins = 0;
+  std::optional<RecordNote> last;
+  Timestamp latest_time = 0;
+  std::vector<DamagedSpan> spans;
+  std::optional<DamagedSpan> torn_tail;
+  std::vector<Sighting> sightings;
+  std::uint8_t traits = 0;
+  bool has_property_crc = false;
+  std::vector<LogOffset> unqueued_with_offset;
+  std::int64_t odd_times = 0;  ///< Records whose store time is far from both neighbours'.
+  LogOffset first_odd_time;
+
+ private:
+  void sight(const RecordNote& record);
+  void check_time(Timestamp next);
+
+  const CommitLog* log_;
+  std::vector<LogSpan> fillers_;
+  LogOffset segment_end_;
+  std::uint8_t segment_traits_ = 0;
+  std::optional<Timestamp> time_before_last_;
+};
+
+}  // namespace mqstore::check

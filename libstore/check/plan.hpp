@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+
+#include "libstore/check/draft.hpp"
+#include "libstore/check/patches.hpp"
+
+namespace mqstore::check {
+
+/// What a repair will do about a survey, from which it borrows. Making one writes nothing.
+struct Plan {
+  /// Throws unsupported if the store's layout does not allow what it needs.
+  Plan(const Survey& surveyed, const RepairChoices& choices);
+
+  enum class IndexWork { none, rebuild, remove };
+
+  const Survey& survey;
+  std::vector<Patch> patches;
+  std::optional<LogOffset> drops_segments_after;
+  std::vector<const QueueVerdict*> queues;  ///< Those to rebuild.
+  IndexWork index = IndexWork::none;
+  /// By name in config/: the new content, or nothing to remove the file.
+  std::map<std::string, std::optional<std::string>> config_files;
+  bool closes_store = false;
+  RepairReport report;
+};
+
+/// Fills Plan::config_files, and adds their actions.
+void plan_config(Plan& plan, const RepairChoices& choices);
+
+// These record the plan's changes, and are called in this order. The log is sound before anything
+// that keeps a broker from starting is taken away, so no step lets a start destroy more.
+void stage_log(const Plan& plan, Draft& draft);
+/// Returns the end time of the index as it will be.
+Timestamp stage_queues_and_index(const Plan& plan, Draft& draft);
+void stage_the_rest(const Plan& plan, Timestamp index_time, Draft& draft);
+
+}  // namespace mqstore::check

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mqstore/error.hpp"
+#include "mqstore/position.hpp"
+#include "mqstore/store_options.hpp"
+
+// Checking a store and mending it. Every function throws Error if it cannot do its job; what is
+// wrong with the store is a result. Texts are for people and may change, while codes are stable.
+namespace mqstore {
+
+enum class Severity {
+  note,
+  warning,
+  error,  ///< Data is damaged or unreachable, or a broker would fail or misbehave.
+};
+
+/// One fault, or several of one kind.
+struct Finding {
+  Severity severity = Severity::note;
+  std::string code;            ///< See mqstore-verify(1).
+  std::filesystem::path file;  ///< A file or directory.
+  /// A log offset; for a finding about a queue, a queue offset.
+  std::optional<std::int64_t> offset;
+  std::string message;
+  std::string fix;  ///< A command or an instruction; empty if nothing needs doing.
+};
+
+/// What a stock broker would do with the store as it is.
+struct RestartForecast {
+  std::string broker_version;
+  bool starts = true;
+  std::string obstacle;                ///< Why it would not start.
+  std::int64_t discards_messages = 0;  ///< Intact messages that its recovery would destroy.
+  std::optional<LogOffset> cuts_at;    ///< Where it would cut the log, if that destroys any.
+};
+
+/// The bytes of the log from `begin` up to `end`.
+struct LogSpan {
+  LogOffset begin, end;
+};
+
+/// Consecutive offsets of one queue whose messages no longer exist.
+struct LostMessages {
+  QueueKey queue;
+  QueueOffset first;
+  std::int64_t count = 0;
+};
+
+struct VerifyReport {
+  std::int64_t messages = 0;      ///< Intact records, less those that a repair wrote.
+  std::vector<Finding> findings;  ///< The gravest first.
+  RestartForecast restart;
+  LogSpan log;
+  std::int64_t segment_bytes = 0;
+  std::vector<LogSpan> damage;     ///< In log order. A torn tail lies after `log.end`.
+  std::vector<LostMessages> lost;  ///< As far as queues and damaged bytes tell.
+
+  [[nodiscard]] bool ok() const {
+    return findings.empty() || findings.front().severity != Severity::error;
+  }
+};
+
+/// Checks log, queues, index, checkpoint and config files. Never writes, and works beside a broker.
+/// Without a `broker_version` such as "4.9.8", the forecast is the worst among the versions that
+/// could have written the store.
+[[nodiscard]] MQSTORE_API VerifyReport verify(const std::filesystem::path& store,
+                                              std::string_view broker_version = {},
+                                              const StoreOptions& options = {});
+
+/// What a consumer finds at the queue offset of a lost message.
+enum class Holes {
+  stand_in,  ///< A marked message that repair writes where the lost one was.
+  repeat,    ///< The message before it, again.
+};
+
+struct RepairChoices {
+  Holes holes = Holes::stand_in;
+  std::vector<std::string> restore_topics;  ///< Deleted topics to bring back from the log.
+  bool create_config = false;               ///< List the topics even if there is no config/.
+};
+
+struct RepairAction {
+  std::string code;  ///< See mqstore-repair(1).
+  std::filesystem::path file;
+  std::string message;
+};
+
+struct RepairReport {
+  std::vector<RepairAction> actions;  ///< Empty if there was nothing to do.
+  std::vector<LostMessages> lost;
+  std::vector<Finding> unmended;  ///< Errors that only the operator can settle.
+};
+
+/// What repair() would do. Never writes.
+[[nodiscard]] MQSTORE_API RepairReport plan_repair(const std::filesystem::path& store,
+                                                   const RepairChoices& choices = {},
+                                                   const StoreOptions& options = {});
+
+/// Mends the store in place, after saving all that it replaces under STORE/mqstore/repair/. If it
+/// is interrupted, even by a power cut, the next repair() or undo_repair() finishes the job.
+MQSTORE_API RepairReport repair(const std::filesystem::path& store,
+                                const RepairChoices& choices = {},
+                                const StoreOptions& options = {});
+
+/// Writes a repaired copy into `output`, an absent or empty directory, and leaves `store` alone.
+MQSTORE_API RepairReport repair_copy(const std::filesystem::path& store,
+                                     const std::filesystem::path& output,
+                                     const RepairChoices& choices = {},
+                                     const StoreOptions& options = {});
+
+/// Takes the last repair back byte for byte, and returns the actions that it had taken. Throws
+/// bad_input if there is none, or if the store has been written since.
+MQSTORE_API std::vector<RepairAction> undo_repair(const std::filesystem::path& store,
+                                                  const StoreOptions& options = {});
+
+}  // namespace mqstore
