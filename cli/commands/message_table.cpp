@@ -10,7 +10,7 @@
 namespace mqstore::cli {
 namespace {
 
-constexpr std::size_t kWideColumns = 120, kKeysCells = 48, kBodyCells = 160;
+constexpr std::size_t kKeysCells = 48, kBodyCells = 160;
 
 Cell excerpt(std::string_view text, std::size_t cells) {
   constexpr std::size_t kMostBytesPerCell = 4;
@@ -27,7 +27,7 @@ Cell body_cell(std::string_view body) {
 }  // namespace
 
 MessageTable::MessageTable(const Terminal& terminal, Contents contents)
-    : contents_(contents), wide_(terminal.columns >= kWideColumns), table_(terminal, columns()) {}
+    : contents_(contents), wide_(terminal.is_wide()), table_(terminal, columns()) {}
 
 std::vector<Column> MessageTable::columns() const {
   std::vector<Column> all;

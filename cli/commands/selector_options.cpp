@@ -2,38 +2,25 @@
 
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
-#include "formats/text.hpp"
 #include "libstore/read/miss.hpp"
 
 namespace mqstore::cli {
-namespace {
-
-// An unset shell variable must not widen a selection to everything.
-std::string not_empty(const std::string& text) {
-  if (text.empty()) fail(ErrorKind::bad_input, "the value is empty");
-  return text;
-}
-
-// Blanks come with pasting, and no topic, group or id holds one.
-std::string trimmed(const std::string& text) { return not_empty(std::string(trim(text))); }
-
-}  // namespace
 
 void SelectorOptions::declare(Options& options) {
   Selection& s = selection_;
-  options.parsed("-t,--topic", "TOPIC", "Only this topic", s.topic, trimmed);
+  options.parsed("-t,--topic", "TOPIC", "Only this topic", s.topic, parse_name);
   options.number<std::int32_t>("-q,--queue", "N", "Only this queue id", s.queue_id);
   options.number<QueueOffset>("-o,--offset", "FROM", "From this offset of each queue",
                               s.from_offset);
   options.time("-b,--begin", "Stored at or after TIME", s.begin);
   options.time("-e,--end", "Stored at or before TIME", s.end);
-  options.parsed("-k,--key", "KEY", "With exactly this key, or UNIQ_KEY", s.key, not_empty);
-  options.parsed("--id", "ID", "With this msgId or offsetMsgId", s.id, trimmed);
+  options.parsed("-k,--key", "KEY", "With exactly this key, or UNIQ_KEY", s.key, parse_text);
+  options.parsed("--id", "ID", "With this msgId or offsetMsgId", s.id, parse_name);
   options.number<LogOffset>("--at", "LOG_OFFSET", "The record that starts here", s.at);
   options.text("--tags", "EXPRESSION", "A tag subscription: 'A || B'", s.tags);
-  options.parsed("--where", "SQL92", "A subscription by properties", s.where, not_empty);
-  options.parsed("--grep", "REGEX", "With a body that this matches", s.grep, not_empty);
-  options.parsed("-g,--group", "GROUP", "The group for --unconsumed", s.unconsumed_by, trimmed);
+  options.parsed("--where", "SQL92", "A subscription by properties", s.where, parse_text);
+  options.parsed("--grep", "REGEX", "With a body that this matches", s.grep, parse_text);
+  options.parsed("-g,--group", "GROUP", "The group for --unconsumed", s.unconsumed_by, parse_name);
   options.flag("--unconsumed", "The group's backlog, with its retries", unconsumed_);
   options.flag("--pending", "Delayed, timer and half messages that still wait", s.pending);
   options.number("--limit", "N", "Only the first N", s.limit);

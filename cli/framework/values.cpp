@@ -93,6 +93,13 @@ void reject_value(std::string_view text, std::string_view expected) {
   fail(ErrorKind::bad_input, "'{}' is not {}", printable(text.substr(0, 80)), expected);
 }
 
+std::string parse_text(std::string_view text) {
+  if (text.empty()) fail(ErrorKind::bad_input, "the value is empty");
+  return std::string(text);
+}
+
+std::string parse_name(std::string_view text) { return parse_text(trim(text)); }
+
 std::int64_t parse_number(std::string_view text, std::int64_t min, std::int64_t max) {
   const auto number = parse_decimal(trim(text));
   if (number && *number >= min && *number <= max) return *number;

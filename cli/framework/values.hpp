@@ -11,6 +11,12 @@ namespace mqstore::cli {
 
 [[noreturn]] void reject_value(std::string_view text, std::string_view expected);
 
+/// Anything but nothing: an unset shell variable must not widen a selection to everything.
+[[nodiscard]] std::string parse_text(std::string_view text);
+
+/// A topic, group or id, less the blanks that come with pasting.
+[[nodiscard]] std::string parse_name(std::string_view text);
+
 /// Decimal, even with leading zeros.
 [[nodiscard]] std::int64_t parse_number(std::string_view text, std::int64_t min, std::int64_t max);
 

@@ -20,6 +20,8 @@ struct Terminal {
   [[nodiscard]] static Terminal of(std::FILE* stream);
 
   [[nodiscard]] bool is_screen() const { return columns != kNoEdge; }
+  /// Whether there is room for columns that 80 cells cannot spare.
+  [[nodiscard]] bool is_wide() const { return columns >= 120; }
   [[nodiscard]] std::string paint(Style style, std::string_view text) const;
 };
 

@@ -5,6 +5,7 @@
 #include "formats/broker_json.hpp"
 #include "formats/failure.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/environment.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/layout/saved_bytes.hpp"
 
@@ -89,6 +90,18 @@ std::optional<std::int64_t> as_integer(const nlohmann::json& value) {
   const bool too_large = value.is_number_unsigned() && value.get<std::uint64_t>() > INT64_MAX;
   if (!value.is_number_integer() || too_large) return std::nullopt;
   return value.get<std::int64_t>();
+}
+
+nlohmann::json& object_at(nlohmann::json& parent, const std::string& name) {
+  nlohmann::json& member = parent[name];
+  if (!member.is_object()) member = nlohmann::json::object();
+  return member;
+}
+
+void advance_data_version(nlohmann::json& document) {
+  nlohmann::json& version = object_at(document, "dataVersion");
+  version["counter"] = std::min(as_integer(version["counter"]).value_or(0), INT64_MAX - 1) + 1;
+  version["timestamp"] = io::now();
 }
 
 }  // namespace mqstore

@@ -58,4 +58,10 @@ void for_each_member(
 /// `value` if it is a whole number that fits 64 bits.
 [[nodiscard]] std::optional<std::int64_t> as_integer(const nlohmann::json& value);
 
+/// `parent[name]`, made an empty object first unless it is an object.
+[[nodiscard]] nlohmann::json& object_at(nlohmann::json& parent, const std::string& name);
+
+/// Slaves and name servers take a table only if its version has changed.
+void advance_data_version(nlohmann::json& document);
+
 }  // namespace mqstore

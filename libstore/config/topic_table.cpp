@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "libstore/io/environment.hpp"
-
 namespace mqstore {
 namespace {
 
@@ -25,12 +23,6 @@ TopicConfig read_topic(const json& topic) {
     if (name == "cleanup.policy" && value == "COMPACTION") config.compacted = true;
   });
   return config;
-}
-
-json& object_at(json& parent, const std::string& key) {
-  json& child = parent[key];
-  if (!child.is_object()) child = json::object();
-  return child;
 }
 
 }  // namespace
@@ -74,10 +66,7 @@ bool TopicTable::update_document() {
     topic["readQueueNums"] = config.read_queues;
     topic["writeQueueNums"] = config.write_queues;
   }
-  // Slaves and name servers take a table only if its version has changed.
-  json& version = object_at(file_.document(), "dataVersion");
-  version["counter"] = std::min(as_integer(version["counter"]).value_or(0), INT64_MAX - 1) + 1;
-  version["timestamp"] = io::now();
+  advance_data_version(file_.document());
   changed_.clear();
   return true;
 }

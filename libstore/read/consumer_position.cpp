@@ -10,6 +10,7 @@
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/read/nearest_names.hpp"
 #include "libstore/read/queue_reading.hpp"
+#include "libstore/read/recovered_queue.hpp"
 
 namespace mqstore {
 namespace {
@@ -80,7 +81,7 @@ InDiskAnswer check_in_disk(const Store& store, const QueueKey& queue, QueueOffse
 }
 
 std::vector<OffsetAnswer> query_offsets(const Store& store, const OffsetQuery& query) {
-  const QueueCatalog catalog(store);
+  store.require_file_queues();
   std::optional<ConsumerOffsets> offsets;
   if (!query.time) warn_if_unknown_group(store, offsets.emplace(store), query.group);
   warn_if_unknown_topic(store, query.topic);
@@ -89,16 +90,16 @@ std::vector<OffsetAnswer> query_offsets(const Store& store, const OffsetQuery& q
   CommitLog log(store);
   for (const std::int32_t id : queue_ids(store, query, offsets)) {
     const QueueKey key{query.topic, id};
-    const ConsumeQueue queue = catalog.open(key);
-    log.refresh();
-    OffsetAnswer answer{.queue_id = id, .range = range_of(queue, log)};
+    const RecoveredQueue queue(log, key);
+    OffsetAnswer answer{.queue_id = id, .range = queue.range()};
     const auto committed = offsets ? offsets->find(query.group, key) : std::nullopt;
     if (query.time) {
-      answer.offset = queue.offset_of(first_slot_at_time(queue, log, *query.time));
+      answer.offset = queue.offset_at_time(*query.time);
       answer.source = OffsetAnswer::Source::time;
     } else if (committed && committed->value >= 0) {
       answer.offset = committed;
-    } else if (query.zero_fallback && starts_at_zero(queue, answer.range, log, query.window)) {
+    } else if (query.zero_fallback &&
+               starts_at_zero(queue.files(), answer.range, log, query.window)) {
       answer.offset = QueueOffset{};
       answer.source = OffsetAnswer::Source::zero_fallback;
     }

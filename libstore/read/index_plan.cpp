@@ -6,6 +6,7 @@
 #include "libstore/index/key_index.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/read/plan.hpp"
+#include "libstore/read/recovered_queue.hpp"
 
 namespace mqstore {
 namespace {
@@ -35,8 +36,7 @@ class IndexPlan final : public Plan {
     if (!index_.geometry()) return;
     const Store& store = log.store();
     // After a crash, only some pages of the newest files may have reached the disk.
-    const bool crashed = has_abort_marker(store) && !store.is_live();
-    const Timestamp flushed = crashed ? read_checkpoint(store).index_time : INT64_MAX;
+    const Timestamp flushed = has_crashed(store) ? read_checkpoint(store).index_time : INT64_MAX;
     RecordReader records(log);
     for (const IndexFile& file : index_.files()) {
       // A file that ends at no record of this log has outlived a cut, or expired.

@@ -5,7 +5,6 @@
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kSmallLogBytes = 8 * kMiB;
 /// Left on both sides of a range of times, for a clock that was set back a little.
 constexpr std::int64_t kMarginBytes = kMiB;
 constexpr std::int64_t kResolutionBytes = 64 * kKiB;

@@ -8,6 +8,9 @@
 // What a few reads can tell about a log of any size.
 namespace mqstore {
 
+/// Reading all of this takes a few milliseconds, which is not worth a guess.
+inline constexpr std::int64_t kSmallLogBytes = 8 * kMiB;
+
 struct Probe {
   LogOffset position;  ///< A record boundary.
   Timestamp time = 0;  ///< The store time of the record there.

@@ -26,9 +26,9 @@ bool is_out_of_range(QueueOffset offset, PullResult& result) {
 
 }  // namespace
 
-PullResult pull(const ConsumeQueue& queue, const CommitLog& log, QueueOffset offset,
-                std::size_t max_messages) {
-  PullResult result{PullStatus::no_matched_message, offset, range_of(queue, log)};
+PullResult pull(const ConsumeQueue& queue, QueueRange range, const CommitLog& log,
+                QueueOffset offset, std::size_t max_messages) {
+  PullResult result{PullStatus::no_matched_message, offset, range};
   if (is_out_of_range(offset, result)) return result;
   const std::int64_t first = queue.slot_of(offset);
   if (const std::int64_t present = queue.next_slot_in_files(first); present != first) {

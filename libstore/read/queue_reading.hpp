@@ -13,8 +13,8 @@ namespace mqstore {
 }
 
 /// The broker's getMessage.
-[[nodiscard]] PullResult pull(const ConsumeQueue& queue, const CommitLog& log, QueueOffset offset,
-                              std::size_t max_messages);
+[[nodiscard]] PullResult pull(const ConsumeQueue& queue, QueueRange range, const CommitLog& log,
+                              QueueOffset offset, std::size_t max_messages);
 
 /// The first live slot stored at or after `time`, else the end slot. Like the broker's, it is a
 /// binary search, so it takes store times to be in order.

@@ -3,20 +3,24 @@
 #include "libstore/config/consumer_offsets.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/queue/queue_catalog.hpp"
-#include "libstore/read/queue_reading.hpp"
+#include "libstore/read/recovered_queue.hpp"
+#include "libstore/read/search.hpp"
 #include "libstore/read/stored_message.hpp"
 
 namespace mqstore {
+namespace {
+
+std::function<bool(const Match&)> as_messages(const Reader::Visit& visit) {
+  return [&visit](const Match& match) {
+    return visit({to_message(match.record(), match.body()),
+                  match.pending() ? match.pending()->due : std::nullopt});
+  };
+}
+
+}  // namespace
 
 struct Reader::State {
   State(const Path& path, const StoreOptions& options) : store(path, options), log(store) {}
-
-  /// Also lists the log again, so that it covers all that the queue points at.
-  ConsumeQueue open(const QueueKey& key) {
-    ConsumeQueue queue = QueueCatalog(store).open(key);
-    log.refresh();
-    return queue;
-  }
 
   Store store;
   CommitLog log;
@@ -31,7 +35,7 @@ Reader::~Reader() = default;
 std::vector<QueueKey> Reader::queues() const { return QueueCatalog(state_->store).queues(); }
 
 QueueRange Reader::range(const QueueKey& queue) const {
-  return range_of(state_->open(queue), state_->log);
+  return RecoveredQueue(state_->log, queue).range();
 }
 
 std::optional<StoredMessage> Reader::read_at(LogOffset offset) const {
@@ -45,17 +49,28 @@ std::optional<StoredMessage> Reader::read_at(LogOffset offset) const {
 }
 
 PullResult Reader::pull(const QueueKey& queue, QueueOffset offset, std::size_t max_messages) const {
-  return mqstore::pull(state_->open(queue), state_->log, offset, max_messages);
+  return RecoveredQueue(state_->log, queue).pull(offset, max_messages);
 }
 
 QueueOffset Reader::offset_at_time(const QueueKey& queue, Timestamp time) const {
-  const ConsumeQueue opened = state_->open(queue);
-  return opened.offset_of(first_slot_at_time(opened, state_->log, time));
+  return RecoveredQueue(state_->log, queue).offset_at_time(time);
 }
 
 std::optional<QueueOffset> Reader::committed_offset(std::string_view group,
                                                     const QueueKey& queue) const {
   return ConsumerOffsets(state_->store).find(group, queue);
+}
+
+SelectionSummary Reader::select(const Selection& selection, const Visit& visit) const {
+  state_->log.refresh();
+  return Search(state_->log, selection).for_each(as_messages(visit));
+}
+
+SelectionSummary Reader::follow(const Selection& selection, const Visit& visit,
+                                const std::function<bool()>& keep_waiting) const {
+  state_->log.refresh();
+  Search search(state_->log, selection);
+  return search.follow(state_->log, search.one_by_one(as_messages(visit)), keep_waiting);
 }
 
 }  // namespace mqstore

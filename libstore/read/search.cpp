@@ -58,6 +58,11 @@ Search::Search(const CommitLog& log, Selection selection, QueueScope scope, Dama
       own_damage_(log),
       damage_(damage) {}
 
+void Search::pass_over_queued() {
+  static const QueueScope kNoQueue{.topics = QueueScope::Topics()};
+  plan_ = has_file_queues(log_.store()) ? plan_by_queues(log_, kNoQueue, nullptr) : nullptr;
+}
+
 void Search::choose_plan() {
   if (selection_.pending) {
     pending_.emplace(log_, selection_.scan, damage_);
@@ -124,7 +129,6 @@ Sweep Search::sweep(const Output& output) {
                        ? LogRange{log_.start()}
                        : range_of_times(log_, selection_.begin, selection_.end);
   whole.from = std::max(whole.from, from_);
-  static const QueueScope kNoQueue{.topics = QueueScope::Topics()};
   for (;;) {
     LogRange range = whole;
     const std::int64_t skip = selection_.last ? narrow_to_last(range) : 0;
@@ -132,7 +136,7 @@ Sweep Search::sweep(const Output& output) {
     position_ = visit(range, sweep);
     if (sweep.summary().messages > 0 || !std::exchange(topics_are_guessed_, false)) return sweep;
     // Before saying no: the key may be in a topic that has no queues, so where they leave a gap.
-    plan_ = has_file_queues(log_.store()) ? plan_by_queues(log_, kNoQueue, nullptr) : nullptr;
+    pass_over_queued();
   }
 }
 

@@ -20,6 +20,8 @@ class Search {
 
   /// Leaves out what lies before `from`, which is where a record starts or ends.
   void start_at(LogOffset from) { from_ = from; }
+  /// May leave out any stretch of the log in which every record has its queue entry.
+  void pass_over_queued();
   /// After a search that ran to the end of the log: where that was.
   [[nodiscard]] LogOffset position() const { return position_; }
 

@@ -10,13 +10,17 @@
 namespace mqstore {
 
 StoredMessage to_message(const RecordView& record) {
-  StoredMessage message;
   try {
     std::string scratch;
-    message.body = plain_body(record.sys_flag(), record.body(), scratch);
+    return to_message(record, plain_body(record.sys_flag(), record.body(), scratch));
   } catch (const Error& error) {
     fail(ErrorKind::damaged, "log offset {}: {}", record.log_offset().value, error.what());
   }
+}
+
+StoredMessage to_message(const RecordView& record, std::string_view body) {
+  StoredMessage message;
+  message.body = body;
   message.topic = record.topic();
   message.queue_id = record.queue_id();
   message.properties = decode_properties(record.properties());

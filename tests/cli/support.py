@@ -9,6 +9,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
 MQSTORE = os.environ.get("MQSTORE", str(PROJECT / "build/bin/mqstore"))
+STORES = sorted(path.name.removesuffix(".tar.zst") for path in PROJECT.glob("testdata/*.tar.zst"))
 TINY = ["--segment-size", "64KiB", "--queue-file-entries", "10",
         "--index-slots", "20", "--index-entries", "80"]
 

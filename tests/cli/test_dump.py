@@ -6,11 +6,7 @@ import zlib
 
 import pytest
 
-from support import as_dumped, body_of, mqstore, patch_log, snapshot, start
-
-STORES = ["broker-4.9.8", "broker-4.9.8-default", "broker-4.9.8-dledger", "broker-4.9.8-expired",
-          "broker-4.9.8-killed", "store-5.3.3", "store-5.3.3-batchcq", "store-5.3.3-cqext",
-          "store-5.3.3-lmq", "store-5.3.3-multipath", "store-5.3.3-propcrc"]
+from support import STORES, as_dumped, body_of, mqstore, patch_log, snapshot, start
 
 
 def places(messages):

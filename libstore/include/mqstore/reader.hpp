@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 #include "mqstore/error.hpp"
 #include "mqstore/message.hpp"
+#include "mqstore/selection.hpp"
 #include "mqstore/store_options.hpp"
 
 namespace mqstore {
@@ -37,6 +39,11 @@ struct PullResult {
   std::vector<StoredMessage> messages;
 };
 
+struct SelectedMessage : StoredMessage {
+  /// Of a pending delayed or timer message. The property "REAL_TOPIC" says where it is bound.
+  std::optional<Timestamp> due;
+};
+
 /// Reads a store. It never creates, locks or changes anything, so it works on a read-only mount
 /// and beside a running broker. Each call sees the store as it is then. For one thread at a time.
 ///
@@ -51,7 +58,8 @@ class MQSTORE_API Reader {
 
   /// Every queue that has a directory, sorted.
   [[nodiscard]] std::vector<QueueKey> queues() const;
-  /// A fully expired queue has min = max; an unknown one has 0 and 0.
+  /// A fully expired queue has min = max; an unknown one has 0 and 0. Here and below, a crashed
+  /// store answers as it would after a broker's recovery.
   [[nodiscard]] QueueRange range(const QueueKey& queue) const;
 
   /// The message whose record starts at `offset`; nothing if no intact one does.
@@ -66,6 +74,19 @@ class MQSTORE_API Reader {
   /// The next offset that the group will consume, as last saved by the broker.
   [[nodiscard]] std::optional<QueueOffset> committed_offset(std::string_view group,
                                                             const QueueKey& queue) const;
+
+  /// Called for one message at a time, not always on the caller's thread, and must not use this
+  /// Reader. False stops the reading.
+  using Visit = std::function<bool(const SelectedMessage&)>;
+
+  /// Visits the selected messages in log order, and reads on past damage. The answer is the same
+  /// whether queues and index are complete or not. This is also how to look up a key or an id.
+  SelectionSummary select(const Selection& selection, const Visit& visit) const;
+
+  /// The same, and then the messages that are stored from now on. `keep_waiting` is called many
+  /// times a second; false ends it, and so do the selection's limit and end time.
+  SelectionSummary follow(const Selection& selection, const Visit& visit,
+                          const std::function<bool()>& keep_waiting) const;
 
  private:
   struct State;

@@ -1,0 +1,225 @@
+#include "cli/commands/stat_overview.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/text/human.hpp"
+#include "cli/text/table.hpp"
+#include "formats/topic_names.hpp"
+#include "libstore/io/environment.hpp"
+
+namespace mqstore::cli {
+namespace {
+
+using State = StoreSummary::State;
+
+/// With the lines above them and a prompt, these fill 24 lines.
+constexpr std::size_t kRows = 12, kGroupRows = 4;
+
+struct TopicTotal {
+  std::string topic;
+  std::int64_t queues = 0, messages = 0, bytes = 0;
+};
+
+struct GroupTotal {
+  std::string group;
+  std::int64_t queues = 0, lag = 0;
+  std::optional<Timestamp> oldest;
+};
+
+/// Largest first. Light queues take no room of their own in the log.
+std::vector<TopicTotal> topic_totals(const StoreSummary& summary) {
+  std::vector<TopicTotal> totals;
+  for (const QueueSummary& one : summary.queues) {
+    if (one.queue.topic.starts_with(topic_name::kLightPrefix)) continue;
+    if (totals.empty() || totals.back().topic != one.queue.topic)
+      totals.push_back({one.queue.topic});
+    ++totals.back().queues;
+    totals.back().messages += one.messages;
+    totals.back().bytes += one.bytes;
+  }
+  std::stable_sort(totals.begin(), totals.end(),
+                   [](auto& a, auto& b) { return a.bytes > b.bytes; });
+  return totals;
+}
+
+/// Furthest behind first.
+std::vector<GroupTotal> group_totals(const StoreSummary& summary) {
+  std::vector<GroupTotal> totals;
+  for (const GroupOffset& one : summary.offsets) {
+    if (totals.empty() || totals.back().group != one.group) totals.push_back({one.group});
+    GroupTotal& total = totals.back();
+    ++total.queues;
+    total.lag += one.lag;
+    if (one.oldest_unconsumed && *one.oldest_unconsumed < total.oldest.value_or(INT64_MAX)) {
+      total.oldest = one.oldest_unconsumed;
+    }
+  }
+  std::stable_sort(totals.begin(), totals.end(), [](auto& a, auto& b) { return a.lag > b.lag; });
+  return totals;
+}
+
+Cell state_of(const StoreSummary& summary) {
+  if (summary.damaged_places > 0) return {"damaged: run 'mqstore verify'", Style::bad};
+  if (summary.state == State::live) return {"live: it is being written now", Style::accent};
+  if (summary.state == State::clean) return {"clean", Style::good};
+  return {"crashed (not closed cleanly): run 'mqstore verify' first", Style::warning};
+}
+
+Cell dispatch_of(const StoreSummary& summary) {
+  const auto& layout = summary.layout;
+  const bool in_rocksdb = std::find(layout.begin(), layout.end(), "rocksdb-queues") != layout.end();
+  std::string text = in_rocksdb ? "queues not read" : "queues complete";
+  if (summary.undispatched > 0) text = "queues lack " + counted(summary.undispatched, "message");
+  if (summary.unindexed_bytes == 0) {
+    text += ", index complete";
+  } else if (summary.index_files == 0) {
+    text += ", no index";
+  } else {
+    text += fmt::format(", index lacks {} of log", human_size(summary.unindexed_bytes));
+  }
+  return {text, summary.undispatched > 0 ? Style::warning : Style::plain};
+}
+
+std::string traffic_line(const std::vector<std::int64_t>& traffic, double span_ms) {
+  const double period_ms = span_ms / static_cast<double>(traffic.size());
+  const auto peak = static_cast<double>(*std::max_element(traffic.begin(), traffic.end()));
+  return fmt::format("{} peak {}/s", sparkline(traffic),
+                     human_size(static_cast<std::int64_t>(peak / period_ms * 1000)));
+}
+
+std::vector<Fact> facts_of(const StoreSummary& summary, Timestamp now) {
+  std::vector<Fact> facts = {
+      {"State", state_of(summary)},
+      {"Layout", fmt::format("{} of {}{}{}", counted(summary.segments, "segment"),
+                             human_size(summary.segment_bytes), summary.layout.empty() ? "" : ", ",
+                             fmt::join(summary.layout, ", "))},
+      {"Log", fmt::format("{} in {}, offsets {} to {}", counted(summary.messages, "message"),
+                          human_size(summary.log_end - summary.log_start), summary.log_start.value,
+                          summary.log_end.value)},
+      {"Dispatch", dispatch_of(summary)}};
+  if (!summary.first_time || !summary.last_time) return facts;
+  facts.push_back(
+      {"Stored", fmt::format("{} to {} ({})", human_time(*summary.first_time),
+                             human_time(*summary.last_time), human_age(*summary.last_time, now))});
+  if (summary.first_time != summary.last_time) {
+    const double span_ms =
+        static_cast<double>(*summary.last_time) - static_cast<double>(*summary.first_time);
+    facts.push_back({"Traffic", Cell(traffic_line(summary.traffic, span_ms), Style::accent)});
+  }
+  return facts;
+}
+
+/// How many of `count` rows to show in `room`, where one row then tells of the rest.
+std::size_t shown_of(std::size_t count, std::size_t room) {
+  return count <= room ? count : room - 1;
+}
+
+std::string topic_table(const std::vector<TopicTotal>& topics, std::size_t room, bool estimated,
+                        const Terminal& terminal) {
+  if (topics.empty()) return {};
+  Table table(terminal, {{"TOPIC"},
+                         {"QUEUES", Column::number},
+                         {"MESSAGES", Column::number},
+                         {estimated ? "~SIZE" : "SIZE", Column::number},
+                         {"", Column::bar}});
+  const std::size_t shown = shown_of(topics.size(), room);
+  TopicTotal rest{
+      fmt::format("({} more)", human_count(std::ssize(topics) - static_cast<std::int64_t>(shown)))};
+  for (std::size_t i = shown; i < topics.size(); ++i) {
+    rest.queues += topics[i].queues;
+    rest.messages += topics[i].messages;
+    rest.bytes += topics[i].bytes;
+  }
+  const auto add = [&](const TopicTotal& total, Style style) {
+    table.add({Cell(total.topic, style), human_count(total.queues), human_count(total.messages),
+               human_size(total.bytes),
+               Cell::bar(total.bytes, std::max(topics[0].bytes, rest.bytes))});
+  };
+  for (std::size_t i = 0; i < shown; ++i) add(topics[i], Style::plain);
+  if (shown < topics.size()) add(rest, Style::dim);
+  return "\n" + table.take();
+}
+
+std::string group_table(const std::vector<GroupTotal>& groups, std::size_t room, Timestamp now,
+                        const Terminal& terminal) {
+  if (groups.empty()) return {};
+  Table table(terminal, {{"GROUP"},
+                         {"QUEUES", Column::number},
+                         {"LAG", Column::number},
+                         {"OLDEST", Column::number},
+                         {"", Column::bar}});
+  const std::size_t shown = shown_of(groups.size(), room);
+  for (std::size_t i = 0; i < shown; ++i) {
+    const GroupTotal& total = groups[i];
+    table.add({total.group, human_count(total.queues), human_count(total.lag),
+               total.oldest ? human_age(*total.oldest, now) : "-",
+               Cell::bar(total.lag, groups[0].lag, Style::warning)});
+  }
+  if (shown < groups.size()) {
+    table.add({Cell(fmt::format("({} more)", groups.size() - shown), Style::dim), "", "", "", ""});
+  }
+  return "\n" + table.take();
+}
+
+}  // namespace
+
+std::string overview_text(const StoreSummary& summary, const Terminal& terminal, bool all) {
+  const Timestamp now = io::now();
+  const std::vector<TopicTotal> topics = topic_totals(summary);
+  const std::vector<GroupTotal> groups = group_totals(summary);
+  const std::size_t group_room = all ? groups.size() : std::min(groups.size(), kGroupRows);
+  return fact_lines(terminal, facts_of(summary, now)) +
+         topic_table(topics, all ? topics.size() : kRows - group_room, summary.bytes_are_estimates,
+                     terminal) +
+         group_table(groups, group_room, now, terminal);
+}
+
+Json overview_json(const StoreSummary& summary) {
+  const auto each = [](const auto& items, const auto& convert) {
+    std::vector<Json> array;
+    array.reserve(items.size());
+    for (const auto& item : items) array.push_back(convert(item));
+    return Json::array(array);
+  };
+  const auto itself = [](const auto& value) { return Json(value); };
+  const auto queue = [](const QueueSummary& one) {
+    return Json::object({{"topic", one.queue.topic},
+                         {"queueId", one.queue.queue_id},
+                         {"minOffset", one.range.min},
+                         {"maxOffset", one.range.max},
+                         {"messages", one.messages},
+                         {"bytes", one.bytes}});
+  };
+  const auto topic = [](const TopicTotal& one) {
+    return Json::object({{"topic", one.topic},
+                         {"queues", one.queues},
+                         {"messages", one.messages},
+                         {"bytes", one.bytes}});
+  };
+  const auto group = [](const GroupTotal& one) {
+    return Json::object(
+        {{"group", one.group}, {"lag", one.lag}, {"oldestUnconsumedTimestamp", one.oldest}});
+  };
+  const char* closed = summary.state == State::clean ? "clean" : "crashed";
+  return Json::object({{"state", summary.state == State::live ? "live" : closed},
+                       {"layout", each(summary.layout, itself)},
+                       {"segments", summary.segments},
+                       {"segmentBytes", summary.segment_bytes},
+                       {"indexFiles", summary.index_files},
+                       {"messages", summary.messages},
+                       {"minCommitLogOffset", summary.log_start},
+                       {"maxCommitLogOffset", summary.log_end},
+                       {"firstTimestamp", summary.first_time},
+                       {"lastTimestamp", summary.last_time},
+                       {"undispatchedMessages", summary.undispatched},
+                       {"unindexedBytes", summary.unindexed_bytes},
+                       {"bytesAreEstimates", summary.bytes_are_estimates},
+                       {"traffic", each(summary.traffic, itself)},
+                       {"topics", each(topic_totals(summary), topic)},
+                       {"queues", each(summary.queues, queue)},
+                       {"groups", each(group_totals(summary), group)}});
+}
+
+}  // namespace mqstore::cli

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "libstore/config/consumer_offsets.hpp"
+#include "libstore/inspect/census.hpp"
+#include "mqstore/offsets.hpp"
+
+namespace mqstore {
+
+/// Visits (group, queue, offset) for the committed offsets that pass the filter, in sorted order.
+template <typename Visit>
+void for_each_offset(const ConsumerOffsets& offsets, const OffsetFilter& filter, Visit&& visit) {
+  for (const auto& [group, by_queue] : offsets.by_group()) {
+    if (!filter.group.empty() && group != filter.group) continue;
+    for (const auto& [queue, offset] : by_queue) {
+      if ((filter.topic.empty() || queue.topic == filter.topic) &&
+          filter.queue_id.value_or(queue.queue_id) == queue.queue_id) {
+        visit(group, queue, offset);
+      }
+    }
+  }
+}
+
+[[nodiscard]] std::vector<GroupOffset> with_lag(const ConsumerOffsets& offsets,
+                                                const OffsetFilter& filter, Census& census);
+
+/// Warns of the filter's group and topic if the store does not know them.
+void warn_of_unknown_names(const Store& store, const ConsumerOffsets& offsets,
+                           const OffsetFilter& filter);
+
+}  // namespace mqstore

@@ -1,0 +1,131 @@
+#include "mqstore/summary.hpp"
+
+#include <algorithm>
+
+#include "formats/dispatch_facts.hpp"
+#include "libstore/config/checkpoint.hpp"
+#include "libstore/index/key_index.hpp"
+#include "libstore/inspect/group_offsets.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/read/committed_offsets.hpp"
+#include "libstore/read/log_probes.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr int kTrafficPeriods = 48, kTrafficSamples = 480;
+
+std::vector<std::string> layout_of(const Store& store, const StoreSummary& summary) {
+  std::vector<std::string> words;
+  const auto add_if = [&](bool holds, const char* word) {
+    if (holds) words.emplace_back(word);
+  };
+  const auto is_used = [&](const char* directory) {
+    return !io::list_directory(store.root() / directory).empty();
+  };
+  add_if(store.dledger_directory().has_value(), "dledger");
+  add_if(store.log_directories().size() > 1, "multi-path");
+  add_if(store.has_rocksdb_queues(), "rocksdb-queues");
+  add_if(store.has_rocksdb_config(), "rocksdb-config");
+  add_if(is_used("batchconsumequeue"), "batch-queues");
+  add_if(is_used("consumequeue_ext"), "queue-ext");
+  add_if(std::any_of(summary.queues.begin(), summary.queues.end(),
+                     [](const QueueSummary& one) { return is_light_queue(one.queue.topic); }),
+         "light-queues");
+  add_if(is_used("compaction/compactionLog"), "compaction");
+  add_if(is_used("timerlog"), "timer-wheel");
+  return words;
+}
+
+// Samples lie equally far apart in the log, so each stands for as many bytes as any other.
+void add_times(const CommitLog& log, StoreSummary& summary) {
+  std::vector<Probe> samples = probe_evenly(log, kTrafficSamples);
+  const std::optional<Probe> last = probe_last(log);
+  if (samples.empty() || !last) return;
+  samples.push_back(*last);
+  const auto [first, latest] =
+      std::minmax_element(samples.begin(), samples.end(),
+                          [](const Probe& a, const Probe& b) { return a.time < b.time; });
+  summary.first_time = first->time;
+  summary.last_time = latest->time;
+  summary.traffic.resize(kTrafficPeriods);
+  const auto since_first = [origin = static_cast<double>(first->time)](Timestamp time) {
+    return static_cast<double>(time) - origin;
+  };
+  const double span = since_first(latest->time) + 1;
+  for (const Probe& sample : samples) {
+    const int period = static_cast<int>(since_first(sample.time) / span * kTrafficPeriods);
+    summary.traffic[std::min(period, kTrafficPeriods - 1)] +=
+        (summary.log_end - summary.log_start) / std::ssize(samples);
+  }
+}
+
+/// Records without keys leave no trace in the index, so they are no gap in it.
+std::int64_t unindexed_bytes(const CommitLog& log, LogRange gap) {
+  if (gap.from >= gap.until) return 0;
+  Scanner scanner(log, gap.from, std::min(gap.until, gap.from + kMiB));
+  for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
+    if (step != Scanner::Step::record || scanner.record().is_rollback()) continue;
+    const DispatchProperties properties(scanner.record().properties());
+    if (!properties.unique_key.empty() || !properties.keys.empty()) return gap.until - gap.from;
+  }
+  return 0;
+}
+
+void add_index(const CommitLog& log, StoreSummary& summary) {
+  const KeyIndex index(log.store());
+  summary.index_files = std::ssize(index.files());
+  LogOffset reached = log.start();
+  RecordReader records(log);
+  for (const IndexFile& file : index.files()) {
+    const RecordView* last = records.at(file.header.end_offset);
+    if (last == nullptr || file.header.next_entry < 2) continue;
+    const LogOffset begin =
+        std::min(std::max(file.header.begin_offset, log.start()), last->log_offset());
+    summary.unindexed_bytes += unindexed_bytes(log, {reached, frame_start(log, begin)});
+    reached = std::max(reached, last->end());
+  }
+  summary.unindexed_bytes += unindexed_bytes(log, {reached, summary.log_end});
+}
+
+void add_queues(const Census& census, StoreSummary& summary) {
+  summary.messages = census.unqueued_records();
+  for (const auto& [key, queue] : census.queues()) {
+    summary.queues.push_back({key, queue.range, queue.messages, queue.bytes});
+    if (is_light_queue(key.topic)) continue;
+    summary.messages += queue.messages;
+    if (has_file_queues(census.log().store())) summary.undispatched += queue.undispatched;
+  }
+  std::sort(summary.queues.begin(), summary.queues.end(),
+            [](const QueueSummary& a, const QueueSummary& b) { return a.queue < b.queue; });
+  summary.bytes_are_estimates = census.bytes_are_estimates();
+}
+
+}  // namespace
+
+StoreSummary summarize(const std::filesystem::path& store, const StoreOptions& options) {
+  const Store opened(store, options);
+  const CommitLog log(opened);
+  Census census(log, Census::Effort::quick);
+  StoreSummary summary{.segments = std::ssize(log.segments()),
+                       .segment_bytes = log.segment_bytes(),
+                       .log_start = log.start(),
+                       .log_end = census.log_end()};
+  if (opened.is_live()) {
+    summary.state = StoreSummary::State::live;
+  } else if (has_abort_marker(opened)) {
+    summary.state = StoreSummary::State::crashed;
+  }
+  add_times(log, summary);
+  add_index(log, summary);
+  add_queues(census, summary);
+  summary.layout = layout_of(opened, summary);
+  if (const auto offsets = offsets_if_readable(opened)) {
+    summary.offsets = with_lag(*offsets, {}, census);
+  }
+  summary.damaged_places = census.damaged_places();
+  return summary;
+}
+
+}  // namespace mqstore

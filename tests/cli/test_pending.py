@@ -1,0 +1,71 @@
+"""`dump --pending` against the messages that real brokers were sent and never gave out."""
+import shutil
+
+import pytest
+
+from support import mqstore
+
+
+def pending(fixture, *arguments):
+    return mqstore("dump", fixture.store, "--pending", *arguments).lines
+
+
+def as_it_was(store):
+    pass
+
+
+def crash_before_any_save(store):
+    shutil.rmtree(store / "config")
+    (store / "abort").touch()
+
+
+def lose_queues(store):
+    shutil.rmtree(store / "consumequeue")
+
+
+@pytest.mark.parametrize("harm", [as_it_was, crash_before_any_save, lose_queues])
+@pytest.mark.parametrize("name", ["broker-5.3.3", "broker-5.5.0"])
+def test_gives_each_waiting_message_once(unpack, name, harm):
+    fixture = unpack(name)
+    harm(fixture.store)
+    found = pending(fixture)
+    assert (sorted((m["pending"], m["realTopic"], m["msgId"]) for m in found) ==
+            sorted((m["kind"], m["topic"], m["msgId"]) for m in fixture.truth("pending")))
+    assert pending(fixture, "--scan") == found
+    assert pending(fixture, "--last", 2) == found[-2:]
+
+
+def test_due_times_are_the_brokers(unpack):
+    fixture = unpack("broker-5.3.3")
+    # Wrong delay levels must not matter while the queue's entries are there.
+    (fixture.root / "other.conf").write_text("messageDelayLevel=1s 2s\n")
+    entries = {e["commitLogOffset"]: e["tagsCode"] for e in fixture.truth("cq")}
+    found = pending(fixture, "-c", fixture.root / "other.conf")
+    assert {m["pending"] for m in found} == {"delay", "timer", "half"}
+    for message in found:
+        assert message.get("dueTimestamp") == {
+            "delay": entries[message["commitLogOffset"]], "half": None,
+            "timer": int(message["properties"].get("TIMER_OUT_MS", 0))}[message["pending"]]
+
+
+def test_a_topic_selects_by_destination_too(unpack):
+    fixture = unpack("broker-5.3.3")
+    everything = pending(fixture)
+    assert pending(fixture, "-t", "payments", "-q", 1) == [
+        m for m in everything if (m["realTopic"], m["realQueueId"]) == ("payments", 1)] != []
+    assert pending(fixture, "-t", "rmq_sys_wheel_timer") == [
+        m for m in everything if m["pending"] == "timer"]
+
+
+def test_4x_with_and_without_its_saved_positions(unpack):
+    fixture = unpack("broker-4.9.8")
+    messages = fixture.truth("messages")
+    found = pending(fixture)
+    # Its delayOffset.json has levels 1 and 2 at their ends, and the producer left some open.
+    assert [m["commitLogOffset"] for m in found if m["pending"] == "delay"] == [
+        m["commitLogOffset"] for m in messages
+        if m["topic"] == "SCHEDULE_TOPIC_XXXX" and m["queueId"] > 1]
+    assert sorted(m["msgId"] for m in found if m["pending"] == "half") == sorted({
+        m["properties"]["UNIQ_KEY"] for m in messages
+        if m["topic"] == "RMQ_SYS_TRANS_HALF_TOPIC" and m["properties"]["TAGS"] == "pending"})
+    assert mqstore("dump", fixture.store / "commitlog", "--pending").lines == found
