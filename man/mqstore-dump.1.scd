@@ -1,0 +1,216 @@
+mqstore-dump(1)
+
+# NAME
+
+mqstore-dump - print the messages of a RocketMQ store, all or selected
+
+# SYNOPSIS
+
+*mqstore dump* _STORE_ [_selectors_] [_options_]
+
+# DESCRIPTION
+
+Prints one line for each selected record, in log order. _STORE_ is a broker's
+storePathRootDir, a commit log directory, or one segment file. It is only read,
+so a broker may be running. Damage gets a warning, and the reading goes on at
+the next intact record.
+
+Queues and index are used where they can be shown to be complete, and the rest
+of the log is scanned. A crashed store therefore gives the same answer as a
+clean one; see *LIMITS*.
+
+# SELECTORS
+
+A record must meet all that are given. An empty value is an error, except for
+*--tags*.
+
+*-t*, *--topic* _TOPIC_
+	The topic as stored, or a light queue (%LMQ%...) that the record is also in.
+	Alone, it includes prepared and rollback records.
+
+*-q*, *--queue* _N_
+	This queue id.
+
+*-o*, *--offset* _FROM_
+	From this offset on, in each queue.
+
+*-b*, *--begin* _TIME_; *-e*, *--end* _TIME_
+	Stored from, and until, this time, both inclusive. _TIME_ is epoch
+	milliseconds, 2025-03-01T14:05:09 (local unless it has a zone),
+	2025-03-01#14:05:09:000, *now*, or an age such as 15m, 2h or 3d.
+
+*-k*, *--key* _KEY_
+	One of the message's keys, or its UNIQ_KEY, is exactly _KEY_. There is no
+	cap on hits, and hash collisions never show. Rollback records have no keys.
+
+*--id* _ID_
+	The msgId or the offsetMsgId. Retried and delayed copies share a msgId.
+
+*--at* _LOG_OFFSET_
+	The record that starts there.
+
+*--tags* _EXPRESSION_
+	A tag subscription: tags between ||, or \* for all.
+
+*--where* _SQL92_
+	A subscription by properties; see *SQL92*.
+
+*--grep* _REGEX_
+	The decompressed body holds a match. The syntax is RE2's; (?i) ignores case.
+
+*-g*, *--group* _GROUP_, with *--unconsumed*
+	The group's backlog: each queue of the topics that it has committed offsets
+	for, and of its retry topics, from the committed offset or else from the
+	start. With *-t*, that topic alone. A store does not record subscriptions,
+	so add *--tags* or *--where* if the group has one. Messages that a pop
+	consumer has taken but not acknowledged are not included until the broker
+	has moved them to the retry topic.
+
+*--pending*
+	Delayed and timer messages not yet delivered or cancelled, and half messages
+	not yet committed or rolled back, each once. *-t* and *-q* then also match
+	where a message is bound. A 5.x broker that crashes may lose a rollback; that
+	half message is pending again, for the broker too.
+
+*--last* _N_
+	Only the last _N_ of the selection.
+
+*--limit* _N_
+	Only the first _N_, of the last ones if *--last* is given too.
+
+*--scan*
+	Use no queue, no index and no search by time.
+
+# OPTIONS
+
+*--format* jsonl|table|body
+	*jsonl*, the default, is described under *OUTPUT*; *json* means the same.
+	*table* is for people and is cut to the terminal. *body* prints each body
+	and a newline, with control characters escaped only on a terminal.
+
+*--count*
+	Print only the number of records.
+
+*--no-body*
+	Leave out the bodies.
+
+*--unpack*
+	Print, and select among, the messages of an inner batch. Each has its own
+	queue offset, the batch's log offset, and the size that it would have alone.
+	Their keys are in no index, so *-k* and *--id* then read the topic or log.
+
+*--all*
+	Include the fillers and stand-ins that *mqstore-repair*(1) wrote.
+
+*-f*, *--follow*
+	Then print messages as they are stored, until SIGINT, SIGTERM, *--limit* or
+	*--end*. With *--last 0*, only those. Segments that expire before they are
+	read get a warning.
+
+*-c*, *--broker-conf* _FILE_
+	The broker's settings, for what the files cannot tell: log paths, the shape
+	of the index, delay levels.
+
+*-j*, *--jobs* _N_
+	Threads to use. The default is one for each core.
+
+*--json*
+	Has no effect.
+
+*-h*, *--help*
+	Print the options.
+
+# OUTPUT
+
+Each line is an object that *mqstore-append*(1) and *mqstore-send*(1) can read.
+
+*topic*, *queueId*, *queueOffset*, *commitLogOffset*, *storeSize*, *offsetMsgId*
+	Where the record is.
+
+*flag*, *sysFlag*, *bodyCRC*, *reconsumeTimes*, *preparedTransactionOffset*
+	As stored.
+
+*bornTimestamp*, *bornHost*, *storeTimestamp*, *storeHost*
+	Times are epoch milliseconds. An IPv6 host is [address]:port.
+
+*properties*
+	Every stored pair. *msgId*, *tags* and *keys* repeat UNIQ_KEY, TAGS and KEYS
+	where the record has them.
+
+*body* or *bodyBase64*
+	The decompressed body; in base64 if it is not UTF-8. One that does not
+	decompress gets a warning, and is given in base64 as stored.
+
+*pending*, *realTopic*, *realQueueId*, *dueTimestamp*
+	Only with *--pending*. The first is delay, timer or half. A half message has
+	no due time.
+
+# SQL92
+
+The grammar and the results are those of RocketMQ 5:
+
+```
+a = 'x'     a <> 'x'     a > 1     a <= 2.5     a IS [NOT] NULL
+a [NOT] BETWEEN 1 AND 5            a [NOT] IN ('x', 'y')
+a [NOT] CONTAINS 'x'               likewise STARTSWITH and ENDSWITH
+c AND d     c OR d       NOT (c)
+```
+
+A name is a property, such as TAGS. A missing one is NULL, and only TRUE selects.
+NOT binds tighter than a comparison, so write NOT (a = 1).
+
+A property is read as the type of the literal beside it. So a > 1 fails on "1.5"
+and on "3000000000", where a > 1.0 does not. A broker silently skips such a
+message; so does *dump*, and it says how many there were.
+
+RocketMQ ignores whatever follows a complete expression, as in a = 1 b = 2 or
+a LIKE 'x%'. Here that is an error. Brokers before 5.1.3 treat CONTAINS,
+STARTSWITH and ENDSWITH as such text. An expression may be 100 deep and 64 KiB
+long.
+
+# LIMITS
+
+*--scan* is free of all but the first.
+
+- Damage is reported only where the log is read.
+- On a log of more than 8 MiB, *-b* and *-e* take store times to be in order if
+  a sample of them is. A clock that was set back for more than 1 MiB of log can
+  hide messages stored near those two times.
+- An index file is trusted between its first and last record, unless the store
+  crashed before the file was flushed. Messages stored there while indexing was
+  switched off are missed.
+- Without *-t*, a key is sought in a topic that has neither queues nor an entry
+  in topics.json only if no other topic has it, or a sample of the log shows that
+  topic.
+- With *-t*, *-q* and *-o* together, a topic that was deleted and made again is
+  read only in its present form.
+
+# EXIT STATUS
+
+*0*
+	Done, even if nothing was selected. Standard error says why if it can: no
+	such topic, expired, or beyond the end.
+
+*1*
+	*-k*, *--id* or *--at* found nothing.
+
+*2*
+	Bad usage, or the store cannot be read.
+
+*4*
+	Damage was passed over, or a body did not decompress.
+
+# EXAMPLES
+
+```
+mqstore dump ~/store -k order-17
+mqstore dump ~/store -t orders -q 0 -o 1200 --limit 1
+mqstore dump ~/store -t orders --last 20 --follow --format table
+mqstore dump ~/store -b 2h --tags 'paid || shipped' --grep '"total":0[,}]'
+mqstore dump ~/store -g billing --unconsumed --count
+mqstore dump ~/store --pending --format table
+```
+
+# SEE ALSO
+
+*mqstore*(1), *mqstore-stat*(1), *mqstore-dump-cq*(1), *mqstore-replay*(1)

@@ -1,0 +1,102 @@
+mqstore-offsets(1)
+
+# NAME
+
+mqstore-offsets - show consumer groups' lag, or move their offsets
+
+# SYNOPSIS
+
+*mqstore offsets* _STORE_ [*-g* _GROUP_] [*-t* _TOPIC_] [*-q* _N_]
+\[_edit_ [*--execute*]]
+
+# DESCRIPTION
+
+Lists the committed offsets, with the lag and the age of the oldest message not
+yet consumed. Lag counts the messages that are still there: those that expired
+unconsumed are left out, and those that a crash left undispatched are included.
+A ! marks an offset that has expired or lies past its queue's end. A running
+broker saves its offsets every five seconds, so they may be that old.
+
+With an edit, it shows old and new offsets and what the group would skip or
+repeat. Only *--execute* writes them. The broker must be stopped; stop the
+group's consumers too, or they will commit their old positions again.
+
+The file is replaced in one step, with all its other fields kept, and the old
+one becomes config/consumerOffset.json.bak. A group that gets its first offset is
+also added to subscriptionGroup.json. Offsets that a broker keeps in RocksDB can
+be neither read nor edited.
+
+# EDITS
+
+*--set* _N_|min|max
+	Move the group to offset _N_, to the oldest message, or past the newest, in
+	every queue of the topic or in that of *-q*. It needs *-g* and *-t*. If _N_
+	is outside any of those queues, nothing changes.
+
+*--to-time* _TIME_
+	Likewise, to the first message stored at or after _TIME_, else past the
+	newest. Times are as in *mqstore-dump*(1).
+
+*--clamp*
+	Move each offset that is outside its queue to the nearer end.
+
+*--merge-max* _OTHER_STORE_
+	Raise each offset to that of a replica, as after consumers have read from a
+	slave. None is lowered, or raised past its queue's end. _OTHER_STORE_ is only
+	read.
+
+# OPTIONS
+
+*-g*, *--group* _GROUP_; *-t*, *--topic* _TOPIC_; *-q*, *--queue* _N_
+	List or edit only these.
+
+*--execute*
+	Write the edit.
+
+*--wait* _SECONDS_
+	How long *--execute* waits for another mqstore writer. The default is 60.
+
+*--json*
+	Print one JSON object.
+
+*-c*, *--broker-conf* _FILE_
+	The broker's settings. With enableLmq, offsets are in lmqConsumerOffset.json.
+
+*-j*, *--jobs* _N_
+	Threads to use. The default is one for each core.
+
+*-h*, *--help*
+	Print the options.
+
+# OUTPUT
+
+A listing has *offsets*, each with *group*, *topic*, *queueId*, *minOffset*,
+*maxOffset*, *offset*, *lag*, *expired* and *oldestUnconsumedTimestamp*. The
+"Diff" of mqadmin is lag plus expired.
+
+An edit has *executed* and *changes*, each with *group*, *topic*, *queueId*,
+*minOffset*, *maxOffset*, *oldOffset* (null if there was none) and *offset*.
+
+# EXIT STATUS
+
+*0*
+	Done, or shown.
+
+*2*
+	Bad usage, an offset out of range, or an unknown topic or queue in an edit.
+
+*3*
+	The store is in use; nothing was written.
+
+# EXAMPLES
+
+```
+mqstore offsets ~/store -g billing
+mqstore offsets ~/store -g billing -t orders --to-time 2h
+mqstore offsets ~/store -g billing -t orders -q 0 --set 1201 --execute
+mqstore offsets ~/store --merge-max /mnt/slave/store --execute
+```
+
+# SEE ALSO
+
+*mqstore*(1), *mqstore-query-offset*(1), *mqstore-dump*(1), *mqstore-diff*(1)
