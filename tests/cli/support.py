@@ -5,6 +5,7 @@ import ipaddress
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -45,6 +46,14 @@ def start(*arguments, **options):
     return subprocess.Popen([MQSTORE, *map(str, arguments)], **{**pipes, **options})
 
 
+def eventually(condition):
+    """Waits for what another process is about to do."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen within a minute"
+        time.sleep(0.02)
+
+
 def jsonl(messages):
     return "".join(json.dumps(message) + "\n" for message in messages)
 
@@ -60,8 +69,8 @@ class Fixture:
         self.store = self.root / "store"
         self.conf = self.root / "broker.conf"
 
-    def truth(self, name):
-        text = (self.root / f"truth/{name}.jsonl").read_bytes()
+    def truth(self, name, suffix=".jsonl"):
+        text = (self.root / f"truth/{name}{suffix}").read_bytes()
         return [json.loads(line) for line in text.splitlines()]
 
 
