@@ -1,14 +1,21 @@
 #include "formats/properties.hpp"
 
 #include "formats/failure.hpp"
+#include "formats/short_text.hpp"
 #include "formats/utf8.hpp"
 
 namespace mqstore {
 namespace {
 
 bool holds_separator(std::string_view text) {
-  return text.find(kNameEnd) != std::string_view::npos ||
-         text.find(kValueEnd) != std::string_view::npos;
+  constexpr std::uint64_t kOnes = 0x0101010101010101;
+  const auto has_zero_byte = [](std::uint64_t word) { return (word - kOnes) & ~word & kOnes << 7; };
+  std::uint64_t found = 0;
+  for (std::size_t at = 0; at < text.size(); at += 8) {
+    const std::uint64_t word = load_short(text.substr(at, 8));
+    found |= has_zero_byte(word ^ kOnes * kNameEnd) | has_zero_byte(word ^ kOnes * kValueEnd);
+  }
+  return found != 0;
 }
 
 }  // namespace

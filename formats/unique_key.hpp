@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <string_view>
 
 namespace mqstore {
@@ -19,10 +20,15 @@ class UniqueKey {
 
 /// Writes two upper-case hex digits for each byte, and returns the end.
 inline char* write_hex(char* out, std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789ABCDEF";
+  static constexpr auto kPairs = [] {
+    constexpr std::string_view kDigits = "0123456789ABCDEF";
+    std::array<std::array<char, 2>, 256> pairs{};
+    for (int byte = 0; byte < 256; ++byte) pairs[byte] = {kDigits[byte / 16], kDigits[byte % 16]};
+    return pairs;
+  }();
   for (const char byte : bytes) {
-    *out++ = kDigits[(byte >> 4) & 0xF];
-    *out++ = kDigits[byte & 0xF];
+    std::memcpy(out, kPairs[static_cast<unsigned char>(byte)].data(), 2);
+    out += 2;
   }
   return out;
 }

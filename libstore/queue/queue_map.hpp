@@ -3,6 +3,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "formats/short_text.hpp"
 #include "mqstore/position.hpp"
 
 namespace mqstore {
@@ -18,8 +19,14 @@ struct QueueRef {
 
   struct Hash {
     using is_transparent = void;
+    static constexpr std::uint64_t kMixer = 0x9E3779B97F4A7C15;  // 2^64 over the golden ratio.
     std::size_t operator()(QueueRef queue) const {
-      return std::hash<std::string_view>()(queue.topic) + static_cast<std::size_t>(queue.queue_id);
+      // Asked for every record, and most topics fit one or two words.
+      auto hash = static_cast<std::uint64_t>(queue.queue_id) * kMixer;
+      for (std::size_t at = 0; at < queue.topic.size(); at += 8) {
+        hash = std::rotl((hash ^ load_short(queue.topic.substr(at, 8))) * kMixer, 29);
+      }
+      return hash;
     }
   };
   struct Equal {

@@ -12,7 +12,7 @@ namespace mqstore {
 
 struct PassPlan {
   Treatment queues = Treatment::skip, index = Treatment::skip;
-  QueueScope scope;
+  DispatchScope scope;
   std::optional<IndexGeometry> new_geometry;  ///< For a rebuilt index; absent keeps the old one.
 };
 

@@ -30,7 +30,7 @@ std::string problem_with_files(const io::FileChain& files, std::int64_t file_byt
 
 }  // namespace
 
-QueueDispatcher::QueueDispatcher(const CommitLog& log, Treatment treatment, QueueScope scope,
+QueueDispatcher::QueueDispatcher(const CommitLog& log, Treatment treatment, DispatchScope scope,
                                  Path staging)
     : store_(log.store()),
       treatment_(treatment),

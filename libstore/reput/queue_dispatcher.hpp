@@ -15,7 +15,7 @@
 namespace mqstore {
 
 /// Which queues a pass looks after.
-struct QueueScope {
+struct DispatchScope {
   std::optional<std::string> topic;
   std::optional<std::int32_t> queue_id;
   /// A topic that is gone from both the queues and topics.json was deleted on purpose.
@@ -32,7 +32,7 @@ struct QueueScope {
 class QueueDispatcher : public Dispatcher {
  public:
   /// For Treatment::rebuild, the queues are made under `staging`, laid out as under a store.
-  QueueDispatcher(const CommitLog& log, Treatment treatment, QueueScope scope = {},
+  QueueDispatcher(const CommitLog& log, Treatment treatment, DispatchScope scope = {},
                   Path staging = {});
 
   void dispatch(const DispatchBatch& batch) override;
@@ -63,7 +63,7 @@ class QueueDispatcher : public Dispatcher {
 
   const Store& store_;
   Treatment treatment_;
-  QueueScope scope_;
+  DispatchScope scope_;
   Path staging_;
   QueueCatalog catalog_;
   TopicTable topics_;

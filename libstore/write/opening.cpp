@@ -47,7 +47,7 @@ void create(Store& store, const WriterOptions& options) {
 
 /// What a broker would do at its start, but without its blind spots.
 Opened recover_from_log(Store& store, WriteSession& session, bool dispatch) {
-  const QueueScope scope{.spare_deleted_topics = true};
+  const DispatchScope scope{.spare_deleted_topics = true};
   PassOutcome outcome = pass_over_log(
       store, {Treatment::check, dispatch ? Treatment::check : Treatment::skip, scope});
   if (!outcome.queue_problems.empty()) refuse_damage(outcome.queue_problems.front(), store);

@@ -19,7 +19,8 @@ def measure_store(directory, workload, copies):
     disk_share = disk_bytes(store) / log_bytes(store)
 
     quick = {"look-up by key": ["dump", store, "-t", "topic0", "-k", "order-0", "--limit", 1],
-             "stat": ["stat", store], "one-line append": ["append", store, one_line, "-t", "topic0"]}
+             "stat": ["stat", store],
+             "one-line append": ["append", store, one_line, "-t", "topic0"]}
     for job, arguments in quick.items():
         costs[job] = mqstore(*arguments, watch_heap=True)
         costs[job].seconds = statistics.median(mqstore(*arguments).seconds for _ in range(5))

@@ -42,7 +42,8 @@ def test_dump_into_append_keeps_every_body_and_property(unpack, store, name):
 
 
 def test_queues_are_taken_in_turn_across_runs_and_listed_for_the_broker(store):
-    assert [append_one(store, "-t", "t", "--queues", 3)["queueId"] for _ in range(4)] == [0, 1, 2, 0]
+    turns = [append_one(store, "-t", "t", "--queues", 3)["queueId"] for _ in range(4)]
+    assert turns == [0, 1, 2, 0]
     append_one(store, "-t", "t", "-q", 9)
     topic = json.loads((store / "config/topics.json").read_text())["topicConfigTable"]["t"]
     assert (topic["readQueueNums"], topic["writeQueueNums"], topic["perm"]) == (10, 10, 6)
@@ -50,7 +51,8 @@ def test_queues_are_taken_in_turn_across_runs_and_listed_for_the_broker(store):
 
 def test_by_key_picks_the_queue_that_the_java_selector_would(store):
     # |"TagA".hashCode() % 7| and |Integer.MIN_VALUE % 7|
-    lines = jsonl({"topic": "t", "body": "x", "keys": key} for key in ("TagA", "polygenelubricants"))
+    lines = jsonl({"topic": "t", "body": "x", "keys": key}
+                  for key in ("TagA", "polygenelubricants"))
     acks = mqstore("append", store, "--by-key", "--queues", 7, "--ack", stdin=lines).lines
     assert [ack["queueId"] for ack in acks] == [2598919 % 7, 2 ** 31 % 7]
 
@@ -170,7 +172,7 @@ def test_a_brokers_lock_turns_writers_away_at_once(unpack, command):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("flush", ["sync", "async"])
 def test_a_slow_pipe_is_stored_as_it_arrives_and_a_signal_closes_the_store(store, flush, stop):
-    process = start("append", store, "-t", "t", "-q", 0, "--ack", "--flush", flush, *TINY, bufsize=0)
+    process = start("append", store, "-t", "t", "-q", 0, "--ack", "--flush", flush, bufsize=0)
     try:
         for number in range(3):
             process.stdin.write(b"line %d\n" % number)
@@ -203,7 +205,7 @@ def test_eight_processes_share_the_creation_of_one_store(tmp_path):
         (tmp_path / f"{job}.txt").write_text("".join(f"{job}-{n}\n" for n in range(200)))
     processes = [start("append", store, tmp_path / f"{job}.txt", "-t", "t", *TINY)
                  for job in range(8)]
-    assert [(process.communicate()[1], process.returncode) for process in processes] == [(b"", 0)] * 8
+    assert [(one.communicate()[1], one.returncode) for one in processes] == [(b"", 0)] * 8
     assert sorted(bodies(store)) == sorted(f"{job}-{n}" for job in range(8) for n in range(200))
     assert len(mqstore("dump-cq", store).lines) == 1600
 

@@ -65,7 +65,8 @@ def test_flags_beat_fields_and_fields_beat_properties(store):
             stdin=jsonl([{**line, "keys": "c", "queueId": 1}]))
     base = {"UNIQ_KEY": "f", "n": "1.5"}
     assert [m["properties"] for m in stored(store)] == [
-        {**base, "TAGS": "f", "KEYS": "a  b", "x": "p"}, {**base, "TAGS": "f", "KEYS": "c", "x": "p"},
+        {**base, "TAGS": "f", "KEYS": "a  b", "x": "p"},
+        {**base, "TAGS": "f", "KEYS": "c", "x": "p"},
         {**base, "TAGS": "o", "KEYS": "k1 k2", "x": "o=o"}]
     assert stored(store)[2]["queueId"] == 2
 
@@ -124,7 +125,8 @@ def test_skip_bad_reports_every_bad_line_and_stores_the_rest(store):
 
 
 def test_a_line_past_the_limit_is_skipped_whole(store):
-    result = mqstore("append", store, "--skip-bad", stdin=f"{GOOD}{'x' * 40_000_000}\n{GOOD}?", code=4)
+    lines = f"{GOOD}{'x' * 40_000_000}\n{GOOD}?"
+    result = mqstore("append", store, "--skip-bad", stdin=lines, code=4)
     assert "line 2: it is too large" in result.err and "line 4" in result.err
     assert len(stored(store)) == 2
 

@@ -29,7 +29,8 @@ def test_a_log_that_lies_elsewhere_asks_for_the_conf(unpack):
     assert "-c" in mqstore("reput", unpack("store-5.3.3-multipath").store, code=2).err
 
 
-@pytest.mark.parametrize("locale, zone", [("C", "UTC"), ("tr_TR.UTF-8", "XXX-14"), ("bad", "XXX+12")])
+@pytest.mark.parametrize("locale, zone",
+                         [("C", "UTC"), ("tr_TR.UTF-8", "XXX-14"), ("bad", "XXX+12")])
 def test_any_name_locale_and_zone_will_do(tmp_path, locale, zone):
     store = tmp_path / "my störe 存储"
     environment = {**os.environ, "LC_ALL": locale, "TZ": zone}
@@ -81,7 +82,8 @@ def test_an_untidy_conf_means_the_same(unpack):
         shutil.rmtree(copy.store / name)
     mqstore("reput", copy.store, "-c", copy.conf)
     for name in ("consumequeue", "index"):
-        assert [*contents(copy.store / name).values()] == [*contents(original.store / name).values()]
+        made, wanted = (contents(one.store / name).values() for one in (copy, original))
+        assert list(made) == list(wanted)
 
 
 @pytest.mark.parametrize("text, cause", [
