@@ -10,3 +10,14 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")  # A false alarm inside date.h.
   set_source_files_properties(framework/values.cpp PROPERTIES
     COMPILE_OPTIONS -Wno-maybe-uninitialized)
 endif()
+
+# The same objects with every library linked in. `./dev package` supplies the archives that Debian
+# lacks. The linker warns about getaddrinfo, but glibc has had hosts files and DNS built in since 2.34.
+add_executable(mqstore_static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:mqstore_cli>)
+add_dependencies(mqstore_static mqstore_cli)
+target_link_directories(mqstore_static PRIVATE ${PROJECT_BINARY_DIR}/static)
+target_link_libraries(mqstore_static PRIVATE -static-pie -s
+  $<TARGET_FILE:mqstore_replay> $<TARGET_FILE:mqstore_remoting> $<TARGET_FILE:mqstore_core>
+  $<TARGET_FILE:mqstore_formats> -lre2 -lssl -lcrypto -ldeflate -llz4 -lzstd -lsimdjson -lfmt)
+set_target_properties(mqstore_static PROPERTIES
+  OUTPUT_NAME mqstore LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/static)

@@ -6,7 +6,7 @@ need_packages git clang-format clang-tidy shellcheck flake8 checkstyle
 tracked() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 tracked '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
-tracked dev .ci/run '*.sh' | xargs -0 shellcheck --external-sources
+tracked dev .ci/run '*.sh' '*.bash' | xargs -0 shellcheck --external-sources
 tracked '*.py' | xargs -0 /usr/bin/python3 -m flake8
 tracked '*.java' | xargs -0 checkstyle -c tests/interop/checkstyle.xml
 

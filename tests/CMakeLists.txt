@@ -37,3 +37,7 @@ foreach(file IN LISTS command_tests)
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "MQSTORE=$<TARGET_FILE:mqstore_cli>;PYTHONDONTWRITEBYTECODE=1${sanitized}")
 endforeach()
+
+# Built here too so that it is linted, and so that the shared library is tried by every build.
+add_executable(count_messages ../examples/count_messages/main.cpp)
+target_link_libraries(count_messages PRIVATE mqstore::store)

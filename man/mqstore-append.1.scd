@@ -1,0 +1,123 @@
+mqstore-append(1)
+
+# NAME
+
+mqstore-append - write messages to a store, creating it if need be
+
+# SYNOPSIS
+
+*mqstore append* _STORE_ [_FILE_...] [_options_]
+
+# DESCRIPTION
+
+Stores the messages of the files, or of standard input, builds their queue and
+index entries, and lists their topics in _config/topics.json_. When it exits 0,
+all of that is on disk and a broker can be started on the store.
+
+A store is created only in an absent or empty directory. Its sizes are saved in
+_STORE/mqstore/broker.conf_; a broker needs the same settings, so add that file
+to its conf unless you kept the defaults.
+
+Unless mqstore itself last closed the store, the whole log is read first. That
+recovers from a crash, and makes sure that no queue offset is given twice.
+
+Lines from a slow pipe are stored as they arrive. SIGINT and SIGTERM close the
+store cleanly, dropping an unfinished line. That is a success for a pipe, and
+exit 2 for a file that was not read to its end.
+
+A message is stored as it is given: a *DELAY* property does not delay it.
+
+# THE MESSAGE OBJECT
+
+With *--input jsonl*, each line is an object such as *mqstore-dump*(1) prints:
+
+```
+{"topic":"orders","tags":"paid","keys":["order-17"],"body":"hello"}
+```
+
+*topic*, and *body* or *bodyBase64*
+	Needed. A *body* that is not a string is stored as its JSON text.
+
+*properties*
+	An object. Empty values are left out, since RocketMQ would not read them.
+
+*tags*, *keys*, *msgId*
+	They beat TAGS, KEYS and UNIQ_KEY in *properties*. *keys* is an array or a
+	space-separated string. A missing id is generated.
+
+*queueId*, *flag*, *sysFlag*, *bornTimestamp*, *bornHost*, *reconsumeTimes*, *preparedTransactionOffset*
+	Kept. The body is compressed if *sysFlag* says so. Its IPv6 bits follow the
+	hosts that are written.
+
+*storeTimestamp*, *storeHost*
+	Kept with *--keep-store-time*.
+
+Offsets, sizes and CRCs are ignored, and the properties \_\_CRC32#, INNER_BASE
+and INNER_MULTI_QUEUE_OFFSET are made anew or dropped. Any other field is an
+error. An option beats a field.
+
+# OPTIONS
+
+*--input* lines|jsonl|raw
+	One body a line (the default with *-t*), one message object a line (the
+	default without), or one body a file. Text is UTF-8; a byte order mark, CRLF
+	and empty lines make no difference. With *-t*, the output of *dump* is
+	refused until you say which is meant.
+
+*--null*
+	Bodies end in NUL, not a line break, and are taken byte for byte.
+
+*-t*, *--topic* _TOPIC_; *-q*, *--queue* _N_; *--tags* _TAG_; *-k*, *--key* _KEY_; *--property* _K_=_V_
+	Set this for every message. The last two may be repeated. A queue id beyond
+	the topic's count raises the count.
+
+*--queues* _N_
+	How many queues a new topic gets; 4 by default. Messages without a queue id
+	take their topic's queues in turn.
+
+*--by-key*
+	Choose the queue by the Java hash of the first key instead.
+
+*--compress* zlib|lz4|zstd
+	Compress bodies of 4 KiB and more.
+
+*--flush* sync|async
+	With *sync*, a message is acknowledged only once it is on disk. With
+	*async*, the default, once it would survive the process being killed.
+
+*--ack*
+	Print a JSON line for each message: *topic*, *queueId*, *queueOffset*,
+	*commitLogOffset* and *msgId*.
+
+*--skip-bad*
+	Report bad lines, go on, and exit 4. Without it, the first one ends the
+	command with its line number and the count of messages stored before it.
+
+*--keep-store-time*
+	See above. Look-ups by time need store times in order, and index entries
+	cannot be timed before their file's first.
+
+*--no-reput*
+	Write only the log, and leave the store marked as crashed, so that a
+	broker's start or *mqstore-reput*(1) dispatches the rest. Brokers from 5.4
+	dispatch no more than the last 10 segments.
+
+*--segment-size* _SIZE_; *--queue-file-entries* _N_; *--index-slots* _N_; *--index-entries* _N_
+	File sizes of a new store: 1GiB, 300000, 5000000 and 20000000 by default.
+	Given only one of the last two, there are four entries to a slot. It is an
+	error to contradict an existing store.
+
+*-c*, *--broker-conf* _FILE_; *-j*, *--jobs* _N_; *--json*; *--wait* _SECONDS_
+	See *mqstore*(1). The report has *appended*, *bytes* and *skipped*.
+
+# EXAMPLES
+
+```
+seq 100 | mqstore append ./store -t numbers
+mqstore dump ~/store -t orders | mqstore append ./copy --keep-store-time
+tail -f app.log | mqstore append ./store -t logs --flush sync --ack
+```
+
+# SEE ALSO
+
+*mqstore*(1), *mqstore-dump*(1), *mqstore-send*(1)

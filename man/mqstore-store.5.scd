@@ -1,0 +1,101 @@
+mqstore-store(5)
+
+# NAME
+
+mqstore-store - the files of a RocketMQ store, and those that mqstore adds
+
+# DESCRIPTION
+
+The commit log is the truth. Consume queues and the key index are derived from
+it. Integers are big-endian and signed, and times are epoch milliseconds.
+
+```
+commitlog/START                   every message, in order of arrival
+consumequeue/TOPIC/ID/START       20 bytes a message
+batchconsumequeue/TOPIC/ID/START  46 bytes a batch
+index/yyyyMMddHHmmssSSS           hash tables from key to log offset
+config/*.json, *.json.bak         topics, groups, offsets
+checkpoint, abort, lock           the state of the last run
+mqstore/                          ours; a broker ignores it
+```
+
+_START_ is the position of the file's first byte in its stream, in 20 digits.
+These files have their full size from the start and are sparse, so copy a store
+with *cp -a* or *tar -S*. One file of another size or name among them keeps a
+broker from starting.
+
+# RECORDS
+
+```
+size 4 | magic 4 | body CRC 4 | queue id 4 | flag 4 | queue offset 8 |
+own log offset 8 | sysFlag 4 | born time 8 | born host | store time 8 |
+store host | reconsume times 4 | prepared offset 8 |
+length 4, body | length 1, topic | length 2, properties
+```
+
+The magic is DAA320A7, or DAA320AB where the topic's length takes 2 bytes. A
+host is a 4-byte address and a 4-byte port; sysFlag 0x10 and 0x20 make the born
+and the store address 16 bytes. 0x1 means compressed, with the codec in 0x700.
+0x4 and 0xC are prepared and rollback records, which no queue holds.
+
+Properties are name, 0x01, value, 0x02. The CRC is zlib's without its top bit,
+and covers only the body as stored. With *enabledAppendPropCRC*, a last property
+covers the whole record.
+
+A record that would leave less than 8 bytes in its segment goes to the next. The
+segment then ends in a blank: bytes left (4) and CBD43194. DLedger keeps the log
+in _dledger-ID/data/_, and puts 48 bytes before each record.
+
+mqstore takes a record as intact when magic, lengths, own offset and CRCs agree.
+Where no record follows it, topic and properties must also be UTF-8 that does
+not run out into zeros, since a write may have stopped inside them.
+
+# QUEUES AND INDEX
+
+```
+queue entry   log offset 8 | size 4 | tags code 8
+batch entry   the same | store time 8 | first offset 8 | count 2 | unused 8
+index file    header 40 | slots, 4 each | entries, 20 each
+index header  first and last time 8 | first and last log offset 8 |
+              slots in use 4 | entries + 1, 4
+index entry   hash 4 | log offset 8 | seconds after the first 4 | previous 4
+```
+
+Entry n of a queue is for queue offset n, so a queue cannot have a hole. The
+index holds the Java hash of _topic_#_key_ for UNIQ_KEY and each of KEYS; from
+5.4 also that of _topic_#T#_tag_.
+
+# CHECKPOINT, ABORT AND LOCK
+
+_checkpoint_ starts with the store times up to which log, queues and index are
+flushed. _abort_ exists while a store is open, so it tells a starting broker of
+a crash. The broker then scans the log from about the checkpoint's time, and
+deletes everything from the first bad record on.
+
+A broker holds an fcntl lock on byte 0 of _lock_. mqstore writers share that
+byte, and take turns through byte 1 (the log) and byte 2 (dispatch).
+
+# OUR OWN FILES
+
+Each carries a version, and later releases read every earlier one.
+
+_mqstore/broker.conf_
+	The settings with which the store was made. Version: *mqstoreFormat*.
+
+_mqstore/closed_
+	Where log and queues ended at our last clean close, with a fingerprint of
+	the files' sizes and times. While it matches, *append* need not read the
+	log. It can be deleted. Version: on its first line.
+
+_mqstore/saved/v1-WHAT-TIME_
+	Bytes as they were before a writer replaced them: a torn tail, named by its
+	log offset, or an unusable config file. mqstore never deletes them.
+
+_mqstore/rebuild/_
+	Queues or index being built. The next rebuild removes what a killed one left.
+
+For undo data, see *mqstore-repair*(1).
+
+# SEE ALSO
+
+*mqstore*(1)

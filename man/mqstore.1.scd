@@ -1,0 +1,151 @@
+mqstore(1)
+
+# NAME
+
+mqstore - write, inspect, repair and replay Apache RocketMQ stores
+
+# SYNOPSIS
+
+*mqstore* _COMMAND_ _STORE_ [_options_]
+
+*mqstore* *--help* | *--version*
+
+# DESCRIPTION
+
+_STORE_ is a broker's *storePathRootDir*. Each command has a page of its own,
+such as *mqstore-dump*(1).
+
+[[ *stat*
+:[ An overview: log, topics, groups
+|  *dump*
+:  Print messages, chosen in any way
+|  *dump-cq*
+:  Print consume queue entries
+|  *query-offset*
+:  Say where a group would resume
+|  *check-in-disk*
+:  Say whether a message is cold
+|  *offsets*
+:  Show and edit consumer offsets
+|  *diff*
+:  Compare two replicas
+|  *verify*
+:  Check a store, and predict a broker's start
+|  *repair*
+:  Mend a store, reversibly
+|  *append*
+:  Write messages to a store
+|  *reput*
+:  Bring queues and index level with the log
+|  *rebuild-index*
+:  Make the key index anew
+|  *send*
+:  Send messages to a cluster
+|  *replay*
+:  Send a store's messages to a cluster
+
+Data goes to standard output, and warnings, errors and progress to standard
+error. *dump* and *dump-cq* print JSON Lines. The others print text for people,
+or one JSON object with *--json*; later releases may add fields. In text,
+control characters from a store are escaped.
+
+# READERS AND WRITERS
+
+Commands that read create, lock and change nothing. They work on a read-only
+mount and beside a running broker.
+
+Commands that write take the broker's lock. They exit 3 at once if a broker
+holds it, and wait for another mqstore. *Keep the broker stopped meanwhile*: a
+starting broker cuts the log before it tries the lock.
+
+A record at the end of the log that was only partly written is a _torn tail_.
+Writers save its bytes under _STORE/mqstore/saved/_ and zero it. At any other
+damage, every writer but *repair* stops and leaves the log alone.
+
+# COMMON OPTIONS
+
+*-c*, *--broker-conf* _FILE_
+	The broker's conf. Sizes come from the store's files; the conf supplies what
+	they cannot tell: log paths, index slots, the size of a queue file when none
+	is left, delay levels, property CRC and light queues. What it leaves open
+	comes from _STORE/mqstore/broker.conf_, then from RocketMQ's defaults.
+
+	Relative paths are relative to the file. A log path under the conf's
+	*storePathRootDir* is looked for under _STORE_, so a copy is never taken for
+	its original. Writers refuse a log path outside _STORE_ unless _STORE_ is
+	that root.
+
+*-j*, *--jobs* _N_
+	Threads to use. The default is one per core, up to 8. The result is the same
+	for any number.
+
+*--json*
+	Print a report as one JSON object.
+
+*--wait* _SECONDS_
+	For writers: how long to wait for another mqstore. The default is 60.
+
+# VALUES
+
+Numbers are decimal, even with leading zeros. A _SIZE_ is bytes, or a number
+with KiB, MiB, GiB or TiB. A _TIME_ is one of these, and local unless it has a
+zone:
+
+```
+1740837909000              epoch milliseconds
+2025-03-01T14:05:09.250Z   also with a space, +08:00, or no seconds
+2025-03-01#14:05:09:000    as for mqadmin
+now   15m   2h   3d        now, or that long ago
+```
+
+# LIMITS
+
+Input past a limit is refused at once, with a message that names it.
+
+[[ Input line, or raw file
+:[ 32 MiB
+|  Stored body
+:  maxMessageSize (4 MiB), and one segment
+|  Body after decompression
+:  64 MiB
+|  Properties of a message
+:  32,767 bytes
+|  Topic
+:  127 bytes; 255 for %RETRY% and %DLQ%
+|  Queues of one topic
+:  65,536
+|  Nesting of a JSON body
+:  512
+|  broker.conf
+:  1 MiB
+|  A file in config/
+:  256 MiB, nested 64 deep
+|  Network frame
+:  16 MiB
+
+For filters, see *mqstore-dump*(1).
+
+# EXIT STATUS
+
+*0*
+	Done. A reader whose output pipe was closed also ends with 0.
+
+*1*
+	The answer is no: not found, errors found, or the stores differ.
+
+*2*
+	The job could not be done. The message gives the cause and the remedy.
+
+*3*
+	The store is in use. Nothing was written.
+
+*4*
+	Done, but damage or bad lines were skipped. This wins over 1.
+
+# ENVIRONMENT
+
+*NO_COLOR* turns colour off. *TZ* sets local time.
+
+# SEE ALSO
+
+*mqstore-store*(5)
