@@ -12,11 +12,10 @@ from pathlib import Path
 from harness import RELEASES, Release, ToolError, read_conf, wait_until
 from harness.servers import conf_text
 from harness.store import put_records, read_truth
-from workloads import Traffic, create_topics, run_broker_features, run_timers_and_pop
+from workloads import (SMALL_FILES as SMALL, Traffic, create_topics, run_broker_features,
+                       run_timers_and_pop)
 
 OLDEST, MIDDLE, NEWEST = RELEASES
-SMALL = {"mappedFileSizeCommitLog": 262144, "mappedFileSizeConsumeQueue": 2000,
-         "maxHashSlotNum": 400, "maxIndexNum": 1600}
 # Outcomes are written well before the first check, so only open transactions are checked.
 CHECKED = {"transactionCheckInterval": 3000, "transactionTimeOut": 3000,
            "transactionCheckMax": 1000, "transactionOpBatchInterval": 100}
@@ -97,6 +96,15 @@ def plain(broker, traffic):
     broker.commit_offset("billing", "orders", 0, 3)
 
 
+def dledger_after_plain(rocketmq, store, conf):
+    traffic = Traffic(store.parent.name)
+    for dledger in (False, True):
+        with rocketmq.cluster(store, conf={**conf, "enableDLegerCommitLog": dledger}) as cluster:
+            create_topics(cluster.broker)
+            cluster.broker.send(traffic.mixed(550))
+            cluster.broker.stop()
+
+
 def odd_records(traffic):
     records = traffic.records(3000, odd=True)
     for record, length in zip(records[::50], (127, 128, 255) * 20):
@@ -124,6 +132,7 @@ FIXTURES = {
     f"broker-{OLDEST}": (OLDEST, {**SMALL, **CHECKED}, features(2500)),
     f"broker-{OLDEST}-default": (OLDEST, CHECKED, features(400)),
     f"broker-{OLDEST}-dledger": (OLDEST, {**SMALL, **DLEDGER}, features(1500)),
+    f"broker-{OLDEST}-dledger-mixed": (OLDEST, {**SMALL, **DLEDGER}, dledger_after_plain),
     f"broker-{OLDEST}-expired": (OLDEST, {**SMALL, **EXPIRING}, expired),
     f"broker-{OLDEST}-killed": (OLDEST, SMALL, killed),
     f"store-{MIDDLE}": (MIDDLE, SMALL, by_store_module(odd_records)),

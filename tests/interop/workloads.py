@@ -7,6 +7,9 @@ from base64 import b64encode
 
 from harness import wait_until
 
+# Small enough that a few hundred messages roll every kind of file.
+SMALL_FILES = {"mappedFileSizeCommitLog": 262144, "mappedFileSizeConsumeQueue": 2000,
+               "maxHashSlotNum": 400, "maxIndexNum": 1600}
 LONGEST_TOPIC = "long-" + "x" * 122
 # "Aa" and "BB" share a hash, and the last tag's is the lowest there is.
 TOPICS = {"orders": 4, "payments": 2, "app-logs": 1, "TopicAa": 1, "TopicBB": 1, LONGEST_TOPIC: 1}

@@ -52,6 +52,9 @@ final class Release {
     var entries = new ArrayList<Store.Entry>();
     for (long n = queue.getMinOffsetInQueue(); n < queue.getMaxOffsetInQueue(); n++) {
       var mapped = queue.getIndexBuffer(n);
+      if (mapped == null) {
+        continue; // A fully expired queue claims to start at 0, in files that are gone.
+      }
       var bytes = mapped.getByteBuffer();
       entries.add(new Store.Entry(
           topic, queueId, n, bytes.getLong(), bytes.getInt(), bytes.getLong(), null, null));
