@@ -47,7 +47,7 @@ def read_conf(path):
     pairs = (line.split("=", 1) for line in lines if "=" in line and not line.startswith("#"))
     conf = {key.strip(): value.strip() for key, value in pairs}
     for key in conf.keys() & {"storePathRootDir", "storePathCommitLog"}:
-        conf[key] = ",".join(str(path.parent / part) for part in conf[key].split(","))
+        conf[key] = ",".join(str(path.parent / part) for part in conf[key].split(",") if part)
     return conf
 
 
