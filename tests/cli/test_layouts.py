@@ -115,6 +115,19 @@ def test_append_continues_a_queue(unpack, name):
         record["commitLogOffset"] for record in records[-600:]]
 
 
+@pytest.mark.parametrize("name", FILE_QUEUES + [ROCKSDB])
+def test_stat_counts_every_record(unpack, name):
+    fixture = unpack(name)
+    assert run("stat", fixture, "--json").json["messages"] == len(fixture.truth("messages"))
+
+
+@pytest.mark.parametrize("name", FILE_QUEUES + [ROCKSDB])
+def test_verify_passes_what_a_broker_wrote(unpack, name):
+    fixture = unpack(name)
+    verdict = run("verify", fixture, "--json").json
+    assert (verdict["ok"], verdict["messages"]) == (True, len(fixture.truth("messages")))
+
+
 def test_new_segments_take_turns_among_the_log_directories(unpack):
     fixture = unpack("store-5.3.3-multipath")
     run("append", fixture, "-t", "Orders", stdin=("x" * 999 + "\n") * 800)
