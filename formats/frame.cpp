@@ -1,8 +1,7 @@
 #include "formats/frame.hpp"
 
-#include <nlohmann/json.hpp>
+#include <simdjson.h>
 
-#include "formats/broker_json.hpp"
 #include "formats/failure.hpp"
 
 namespace mqstore {
@@ -53,26 +52,32 @@ FrameHeader decode_binary_header(std::string_view bytes) {
   return header;
 }
 
-std::int32_t integer_member(const nlohmann::json& object, const char* name) {
-  const auto found = object.find(name);
-  if (found == object.end() || !found->is_number_integer() ||
-      !std::in_range<std::int32_t>(found->get<std::int64_t>())) {
+std::int32_t integer_member(simdjson::dom::object object, const char* name) {
+  std::int64_t value = 0;
+  if (object[name].get(value) != simdjson::SUCCESS || !std::in_range<std::int32_t>(value)) {
     fail(ErrorKind::bad_input, "the frame's header has no 32-bit '{}'", name);
   }
-  return found->get<std::int32_t>();
+  return static_cast<std::int32_t>(value);
 }
 
+// This is a hot path: 5.x answers in JSON, and the reply to a batch lists an id for each message.
 FrameHeader decode_json_header(std::string_view text) {
-  nlohmann::json object = parse_broker_json(text);
-  FrameHeader header{.code = integer_member(object, "code"),
-                     .flag = integer_member(object, "flag"),
-                     .opaque = integer_member(object, "opaque"),
-                     .version = object.contains("version") ? integer_member(object, "version") : 0};
-  if (const auto& remark = object["remark"]; remark.is_string()) header.remark = remark;
-  if (const auto& fields = object["extFields"]; fields.is_object()) {
-    for (const auto& field : fields.items()) {
-      if (field.value().is_string()) header.fields.emplace_back(field.key(), field.value());
-    }
+  simdjson::dom::parser parser;
+  simdjson::dom::object object, fields;
+  if (const auto error = parser.parse(text.data(), text.size()).get(object)) {
+    fail(ErrorKind::bad_input, "the frame's header is not a JSON object: {}",
+         simdjson::error_message(error));
+  }
+  FrameHeader header{
+      .code = integer_member(object, "code"),
+      .flag = integer_member(object, "flag"),
+      .opaque = integer_member(object, "opaque"),
+      .version = object["version"].is_int64() ? integer_member(object, "version") : 0};
+  std::string_view value;
+  if (object["remark"].get(value) == simdjson::SUCCESS) header.remark = value;
+  if (object["extFields"].get(fields) != simdjson::SUCCESS) return header;
+  for (const auto field : fields) {
+    if (field.value.get(value) == simdjson::SUCCESS) header.fields.emplace_back(field.key, value);
   }
   return header;
 }
