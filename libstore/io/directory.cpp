@@ -28,6 +28,13 @@ bool means_absent(int error) {
 
 Path parent_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
+bool is_same_device(const Path& a, const Path& b) {
+  struct stat first {
+  }, second{};
+  return ::stat(a.c_str(), &first) == 0 && ::stat(b.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev;
+}
+
 /// Best effort: only root may give a file away, and not every file system has owners and modes.
 void copy_owner_and_mode(const Path& model, const Path& path) {
   struct stat status {};
@@ -129,6 +136,14 @@ void remove_path(const Path& path) {
 void sync_directory(const Path& directory) {
   announce(Step::sync_directory, directory);
   if (::fsync(File::open(directory).descriptor()) != 0) fail_with_errno("sync", directory);
+}
+
+void sync_ancestors(const Path& path) {
+  for (Path at = path; at.has_relative_path(); at = at.parent_path()) {
+    const Path parent = parent_of(at);
+    if (::access(parent.c_str(), R_OK | W_OK) != 0 || !is_same_device(at, parent)) return;
+    sync_directory(parent);
+  }
 }
 
 void replace_file(const Path& path, std::string_view content, const Path& draft) {

@@ -52,6 +52,10 @@ void remove_path(const Path& path);
 
 void sync_directory(const Path& directory);
 
+/// Makes durable the name of `path`, and of each folder above it that we could have created: a
+/// killed run may have made them and never synced.
+void sync_ancestors(const Path& path);
+
 /// Durably replaces the file in one step, keeping its owner and mode. `draft` is a scratch name on
 /// the same file system.
 void replace_file(const Path& path, std::string_view content, const Path& draft);

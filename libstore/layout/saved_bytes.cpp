@@ -12,7 +12,7 @@ namespace mqstore {
 Path save_bytes(const Store& store, const io::File& from, io::Extent range,
                 std::string_view label) {
   const Path directory = store.prepare_own_path("saved");
-  if (io::make_directory(directory)) io::sync_directory(directory.parent_path());
+  io::make_directory(directory);
   Path path;
   for (Timestamp time = io::now(); path.empty() || io::is_present(path); ++time) {
     path = directory / fmt::format("v1-{}-{}", label, time);
@@ -27,7 +27,9 @@ Path save_bytes(const Store& store, const io::File& from, io::Extent range,
   }
   copy.resize(range.end - range.begin);
   copy.sync();
-  io::sync_directory(directory);
+  // A killed run may have made these folders and never synced them.
+  for (const Path& folder : {directory, directory.parent_path(), store.root()})
+    io::sync_directory(folder);
   return path;
 }
 

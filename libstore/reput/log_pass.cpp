@@ -32,6 +32,12 @@ class Staging {
   Path path_;
 };
 
+/// So that an index/ that links to another folder stays a link. Any other path is left as it is:
+/// resolved, one through /proc/PID/root would lead out of that process's mounts.
+Path through_link(const Path& path) {
+  return std::filesystem::is_symlink(path) ? std::filesystem::weakly_canonical(path) : path;
+}
+
 void check_segments(const CommitLog& log) {
   const Store& store = log.store();
   for (const Segment& segment : log.segments()) {
@@ -146,8 +152,7 @@ class Pass {
     const bool wrote = writes(plan_.index);
     outcome_.index_level = !index.needs_rebuild() && (wrote || index.keys() == 0);
     if (plan_.index == Treatment::rebuild) {
-      // Resolved, so that an index/ that links to another folder stays a link.
-      const Path target = std::filesystem::weakly_canonical(store_.index_directory());
+      const Path target = through_link(store_.index_directory());
       io::swap_in(staged_index(), target);
       io::sync_directory(std::filesystem::absolute(target).parent_path());
     }

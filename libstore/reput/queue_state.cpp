@@ -11,9 +11,12 @@ namespace mqstore {
 namespace {
 
 /// A differing tags code is left alone if it may be right, such as an ext address or a due time
-/// under other delay levels. A write that stopped at a page boundary leaves its end zero.
+/// under other delay levels. A write that stopped at a page boundary leaves its end zero,
+/// and the first half of a negative hash would then pass for an ext address.
 bool is_complete(const QueueEntry& found, const QueueEntry& wanted) {
-  const bool torn_code = found.tags_code != wanted.tags_code && !found.has_ext_address() &&
+  constexpr std::int64_t kHalfOfNegativeHash = ~std::int64_t{UINT32_MAX};
+  const bool torn_code = found.tags_code != wanted.tags_code &&
+                         found.tags_code >= kHalfOfNegativeHash &&
                          static_cast<std::int32_t>(found.tags_code) == 0;
   return found.log_offset == wanted.log_offset && found.size == wanted.size && !torn_code &&
          found.next_offset() == wanted.next_offset();

@@ -23,9 +23,9 @@ void conclude(WriteSession& session, const Store& store, const PassOutcome& outc
                            outcome.stale_entries));
   }
   const bool mended = session.mend_tail(outcome);
+  session.sync_everything();
   if (!mended && !outcome.changed_files && !has_abort_marker(store)) return;
   if (outcome.queues_level && outcome.index_level) {
-    session.sync_everything();
     session.mark_closed(outcome.ends);
   } else if (outcome.index_level) {
     session.protect_index();
@@ -76,6 +76,8 @@ ReputResult reput_and_follow(Store& store, const PassPlan& plan, const ReputOpti
     result.dispatched += last.dispatched;
     result.keys += last.keys;
     conclude(session, store, last);
+  } else {
+    session.sync_everything();
   }
   return result;
 }

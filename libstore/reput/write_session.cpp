@@ -78,7 +78,13 @@ void WriteSession::sync_everything() const {
     files.add_tree(tree);
     files.sync();
   }
-  io::sync_directory(store_.root());
+  // Their files are synced before they are renamed in, but the renames may not be.
+  io::SyncSet rest(store_.root());
+  rest.add_directory(store_.config_path(""));
+  rest.add_directory(store_.own_path(""));
+  rest.add_file(store_.checkpoint_path());
+  rest.add_directory(store_.root());
+  rest.sync();
 }
 
 void WriteSession::mark_open(const CommitLog& log, LogOffset undispatched) {

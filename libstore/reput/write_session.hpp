@@ -24,7 +24,8 @@ class WriteSession {
   /// Returns whether there was anything to do.
   bool mend_tail(const PassOutcome& outcome);
 
-  /// Syncs log, queues and index, whoever wrote them: a killed writer leaves unsynced pages.
+  /// Syncs all that a writer relies on, whoever wrote it: what a killed run left may look complete
+  /// and yet be in memory only.
   void sync_everything() const;
 
   /// Marks the store as open, such that a broker's start would dispatch from `undispatched` on.

@@ -42,6 +42,9 @@ void create(Store& store, const WriterOptions& options) {
   settings.index_slots = geometry.slots;
   settings.index_entries = geometry.entries;
   store.save_settings();
+  // Once there is a log directory, later runs take the store for finished.
+  io::sync_ancestors(store.root());
+  io::sync_directory(store.root());
   for (const Path& directory : settings.log_directories) io::make_directories(directory);
 }
 
