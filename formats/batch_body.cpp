@@ -6,7 +6,7 @@
 namespace mqstore {
 namespace {
 
-constexpr std::size_t kFlagAt = 12, kBodyLengthAt = 16, kBodyAt = 20;
+constexpr std::size_t kMemberFlagAt = 12, kBodyLengthAt = 16, kBodyAt = 20;
 
 }  // namespace
 
@@ -35,7 +35,7 @@ std::vector<BatchMember> decode_batch_body(std::string_view batch) {
     require(properties_at);
     const std::size_t properties_bytes = load_be<std::uint16_t>(&batch[kBodyAt + body_bytes]);
     require(properties_at + properties_bytes);
-    members.push_back({load_be<std::int32_t>(batch.data() + kFlagAt),
+    members.push_back({load_be<std::int32_t>(batch.data() + kMemberFlagAt),
                        batch.substr(kBodyAt, body_bytes),
                        batch.substr(properties_at, properties_bytes)});
     batch.remove_prefix(properties_at + properties_bytes);

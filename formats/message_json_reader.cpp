@@ -84,22 +84,6 @@ bool are_same_keys(std::string_view a, std::string_view b) {
   fail(ErrorKind::bad_input, "not a JSON object on one line: {}", why);
 }
 
-/// Hosts rarely change from one line to the next, so the last one is kept.
-class HostCache {
- public:
-  const Host& parse(std::string_view text) {
-    if (text.empty() || text != text_) {
-      host_ = Host::parse(text);
-      text_ = text;
-    }
-    return host_;
-  }
-
- private:
-  std::string text_;
-  Host host_;
-};
-
 }  // namespace
 
 class MessageJsonReader::Parser {
@@ -129,6 +113,22 @@ class MessageJsonReader::Parser {
   }
 
  private:
+  /// Hosts rarely change from one line to the next, so the last one is kept.
+  class HostCache {
+   public:
+    const Host& parse(std::string_view text) {
+      if (text.empty() || text != text_) {
+        host_ = Host::parse(text);
+        text_ = text;
+      }
+      return host_;
+    }
+
+   private:
+    std::string text_;
+    Host host_;
+  };
+
   void read_field(std::string_view name, Value value) {
     if (name == "body") return read_body(value);
     if (value.type() == json_type::null && trim(value.raw_json_token()) == "null") {

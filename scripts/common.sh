@@ -22,6 +22,7 @@ need_packages() {
 }
 
 # configure DIRECTORY [CMAKE_OPTION...]
+# MQSTORE_UNITY=OFF compiles file by file: slower from nothing, quicker after a small edit.
 configure() {
   need_packages g++ cmake ninja-build pkg-config scdoc zstd python3-pytest jq zsh \
     libboost-dev libcli11-dev nlohmann-json3-dev doctest-dev librapidcheck-dev libsimdjson-dev \
@@ -29,7 +30,8 @@ configure() {
   local directory=$1 generator=()
   shift
   [[ -f $directory/CMakeCache.txt ]] || generator=(-G Ninja)
-  cmake -S . -B "$directory" "${generator[@]}" --log-level=WARNING -DMQSTORE_WERROR=ON "$@"
+  cmake -S . -B "$directory" "${generator[@]}" --log-level=WARNING -DMQSTORE_WERROR=ON \
+    -DCMAKE_UNITY_BUILD="${MQSTORE_UNITY:-ON}" "$@"
 }
 
 # compile DIRECTORY [TARGET...]

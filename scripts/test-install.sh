@@ -55,5 +55,6 @@ zsh -n moved/share/zsh/vendor-completions/_mqstore
 echo "ok: pkg-config, headers, man pages and completion are installed"
 
 git clone --quiet "file://$project" clone
-(cd clone && ./dev build >/dev/null)
+# Unoptimised, which only saves time.
+(cd clone && CMAKE_BUILD_TYPE=None ./dev build >/dev/null)
 main_job "a clone" "$PWD/clone/build/bin"

@@ -10,7 +10,7 @@
 namespace mqstore::cli {
 namespace {
 
-constexpr std::int64_t kRowsPerPrint = 1024;
+constexpr std::int64_t kEntriesPerPrint = 1024;
 
 void add_line(Buffer& out, const QueueKey& key, QueueKind kind, const QueueEntry& entry) {
   constexpr std::size_t kNumbersRoom = 256;
@@ -66,7 +66,7 @@ class DumpCq : public Command {
         store, listing_, [&](const QueueKey& key, QueueKind kind, const QueueEntry& entry) {
           if (count == limit_) return false;
           as_table_ ? add_row(table, key, entry) : add_line(lines, key, kind, entry);
-          if (++count % kRowsPerPrint == 0) print();
+          if (++count % kEntriesPerPrint == 0) print();
           return true;
         });
     print();

@@ -14,7 +14,7 @@ namespace {
 
 using nlohmann::json;
 
-void add(Plan& plan, const char* code, std::string_view name, std::string message) {
+void add_action(Plan& plan, const char* code, std::string_view name, std::string message) {
   plan.report.actions.push_back({code, plan.survey.store.config_path(name), std::move(message)});
 }
 
@@ -40,14 +40,16 @@ void plan_table(Plan& plan, const TableFault& table) {
   if (table.has_backup) {
     plan.config_files[table.name] =
         print_broker_json(ConfigFile(plan.survey.store, table.name).document());
-    return add(plan, "restore-config", table.name, "restore it from its .bak, which may be older");
+    return add_action(plan, "restore-config", table.name,
+                      "restore it from its .bak, which may be older");
   }
   // A broker that finds neither file starts with an empty table.
   plan.config_files[table.name] = plan.config_files[backup] = std::nullopt;
   if (table.name == kGroupsFile)
     plan.config_files[table.name] = print_broker_json(rebuild_groups(plan.survey));
   const bool is_rebuilt = table.name == kGroupsFile || table.name == kTopicsFile;
-  add(plan, "reset-config", table.name,
+  add_action(
+      plan, "reset-config", table.name,
       fmt::format("{}; {}", is_rebuilt ? "rebuild it from the store" : "set it aside", table.loss));
 }
 
@@ -61,9 +63,9 @@ void plan_topics(Plan& plan) {
   }
   if (!table.update_document()) return;
   plan.config_files[std::string(kTopicsFile)] = print_broker_json(table.file().document());
-  add(plan, "list-topics", kTopicsFile,
-      fmt::format("list {} with every queue that has messages: {}",
-                  quantity(names.count(), "topic"), names.text()));
+  add_action(plan, "list-topics", kTopicsFile,
+             fmt::format("list {} with every queue that has messages: {}",
+                         quantity(names.count(), "topic"), names.text()));
 }
 
 std::string with_timer_pulled_back(const Store& store, QueueOffset max) {
@@ -79,9 +81,9 @@ void plan_positions(Plan& plan) {
   const Store& store = plan.survey.store;
   std::map<std::string, std::map<std::pair<std::string_view, QueueKey>, QueueOffset>> by_file;
   for (const Overshoot& position : plan.survey.config.overshoots) {
-    add(plan, "pull-back", position.file,
-        fmt::format("move {} from offset {} back to {}, the end of its queue", phrase(position),
-                    position.offset.value, position.max.value));
+    add_action(plan, "pull-back", position.file,
+               fmt::format("move {} from offset {} back to {}, the end of its queue",
+                           phrase(position), position.offset.value, position.max.value));
     if (position.file == kTimerFile) {
       plan.config_files[position.file] = with_timer_pulled_back(store, position.max);
     } else {
