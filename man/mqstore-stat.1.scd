@@ -40,7 +40,7 @@ include messages that are not dispatched yet. Lag is as in *mqstore-offsets*(1).
 On a clean or live store it reads a sample of the log and of each queue, so its
 time does not grow with the log; the sizes of long queues are then estimates,
 titled ~SIZE. After a crash, or if the sample shows a gap, it reads all queues,
-and the log wherever they fall short.
+and the log wherever they fall short. With queues in RocksDB it reads the whole log.
 
 # OPTIONS
 

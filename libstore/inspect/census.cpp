@@ -12,6 +12,7 @@ namespace mqstore {
 namespace {
 
 constexpr int kSamples = 128;
+constexpr std::int64_t kTailBytes = 256 * kKiB;
 /// Queue entries read for an estimate of bytes: in all, in each queue at least, and in one run.
 constexpr std::int64_t kEntryBudget = 200'000, kLeastEntries = 256, kRunEntries = 128;
 
@@ -62,17 +63,24 @@ void Census::read_queue_files() {
   }
 }
 
-bool Census::agrees_with_samples() const {
-  const std::vector<Probe> samples = probe_evenly(log_, kSamples);
-  return std::all_of(samples.begin(), samples.end(), [this](const Probe& sample) {
-    Scanner scanner(log_, sample.position);
-    if (sample.position >= dispatched_until_ || scanner.next() != Scanner::Step::record)
-      return true;
+bool Census::agrees_with(LogRange sample) const {
+  Scanner scanner(log_, sample.from, std::min(sample.until, dispatched_until_));
+  while (scanner.next() == Scanner::Step::record) {
     const RecordView& record = scanner.record();
-    const QueueRange range = queue({record.topic(), record.queue_id()}).range;
-    return record.is_queued() && record.queue_offset() >= range.min &&
-           record.queue_offset() < range.max;
-  });
+    const auto [min, max] = queue({record.topic(), record.queue_id()}).range;
+    if (!record.is_queued() || record.queue_offset() < min || record.queue_offset() >= max)
+      return false;
+  }
+  return true;
+}
+
+bool Census::agrees_with_samples() const {
+  for (const Probe& sample : probe_evenly(log_, kSamples)) {
+    if (!agrees_with({sample.position, sample.position + 1})) return false;
+  }
+  // A queue that lags shows most surely at the end. Beside a writer, some always seem to.
+  const std::optional<Probe> tail = probe(log_, dispatched_until_ - kTailBytes);
+  return !tail || log_.store().is_live() || agrees_with({tail->position});
 }
 
 void Census::add_bytes(Queue& queue, std::int64_t most_entries) {

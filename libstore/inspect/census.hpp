@@ -46,6 +46,7 @@ class Census {
 
  private:
   void read_queue_files();
+  [[nodiscard]] bool agrees_with(LogRange sample) const;
   [[nodiscard]] bool agrees_with_samples() const;
   void add_bytes(Queue& queue, std::int64_t most_entries);
   void add_from_log(QueueRef key, QueueOffset offset, const RecordView& record);

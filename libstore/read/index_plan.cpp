@@ -28,7 +28,7 @@ bool is_consistent(const IndexFile& listed, IndexGeometry geometry) {
          load_be<std::int32_t>(bytes.data()) >= header.next_entry - 1;
 }
 
-class IndexPlan final : public Plan {
+class IndexPlan final : public ReadPlan {
  public:
   IndexPlan(const CommitLog& log, const std::vector<std::string>& topics, std::string_view key)
       : log_(log), index_(log.store()) {
@@ -87,8 +87,9 @@ class IndexPlan final : public Plan {
 
 }  // namespace
 
-std::unique_ptr<Plan> plan_by_index(const CommitLog& log, const std::vector<std::string>& topics,
-                                    std::string_view key) {
+std::unique_ptr<ReadPlan> plan_by_index(const CommitLog& log,
+                                        const std::vector<std::string>& topics,
+                                        std::string_view key) {
   return std::make_unique<IndexPlan>(log, topics, key);
 }
 

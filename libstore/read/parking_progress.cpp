@@ -7,6 +7,7 @@
 #include "formats/topic_names.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/config/config_file.hpp"
+#include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/read/committed_offsets.hpp"
 
@@ -14,6 +15,7 @@ namespace mqstore {
 namespace {
 
 constexpr std::string_view kTransactionGroup = "CID_RMQ_SYS_TRANS";
+constexpr std::string_view kRocksDbHalfTopic = "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC";
 // config/timercheck: | read time (8) | timer log position (8) | queue offset (8) | ...
 constexpr std::size_t kTimerOffsetAt = 16, kTimerBytes = 24;
 
@@ -22,6 +24,10 @@ constexpr std::size_t kTimerOffsetAt = 16, kTimerBytes = 24;
 ParkingProgress ParkingProgress::read(const Store& store) {
   ParkingProgress progress;
   if (store.is_bare_log()) return progress;
+
+  if (io::is_present(store.queue_root(QueueKind::simple) / kRocksDbHalfTopic)) {
+    store.warn("half messages whose state the broker keeps in RocksDB are left out");
+  }
 
   const ConfigFile delays(store, "delayOffset.json");
   for_each_member(delays.document(), "offsetTable",

@@ -26,22 +26,23 @@ class RecordVisitor {
 /// A way to reach every record that might be wanted. It may offer others too, so it decides only
 /// what a search costs: it fetches where queues or index are known to be complete, and scans the
 /// rest.
-class Plan {
+class ReadPlan {
  public:
-  virtual ~Plan() = default;
+  virtual ~ReadPlan() = default;
 
   /// Returns where a scan would go on.
   virtual LogOffset visit(LogRange range, RecordVisitor& visitor) = 0;
 };
 
 /// The arguments must outlive the plan. `tags`, which may be null, spares reading other tags.
-[[nodiscard]] std::unique_ptr<Plan> plan_by_queues(const CommitLog& log, const QueueScope& scope,
-                                                   const TagFilter* tags);
+[[nodiscard]] std::unique_ptr<ReadPlan> plan_by_queues(const CommitLog& log,
+                                                       const QueueScope& scope,
+                                                       const TagFilter* tags);
 
 /// Finds the key in these topics, and in others only where it scans.
-[[nodiscard]] std::unique_ptr<Plan> plan_by_index(const CommitLog& log,
-                                                  const std::vector<std::string>& topics,
-                                                  std::string_view key);
+[[nodiscard]] std::unique_ptr<ReadPlan> plan_by_index(const CommitLog& log,
+                                                      const std::vector<std::string>& topics,
+                                                      std::string_view key);
 
 /// Where the scanner takes the record at `offset` to start: before it, in a DLedger log.
 [[nodiscard]] inline LogOffset frame_start(const CommitLog& log, LogOffset offset) {

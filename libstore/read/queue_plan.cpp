@@ -13,7 +13,7 @@ constexpr std::int64_t kFirstScanBytes = 4 * kMiB;
 constexpr std::int64_t kWindowBytes = 64 * kMiB;
 constexpr std::size_t kLargestBatch = 4096;
 
-class QueuePlan final : public Plan {
+class QueuePlan final : public ReadPlan {
  public:
   QueuePlan(const CommitLog& log, const QueueScope& scope, const TagFilter* tags)
       : log_(log), scope_(scope), tags_(tags), records_(log) {}
@@ -101,8 +101,8 @@ class QueuePlan final : public Plan {
 
 }  // namespace
 
-std::unique_ptr<Plan> plan_by_queues(const CommitLog& log, const QueueScope& scope,
-                                     const TagFilter* tags) {
+std::unique_ptr<ReadPlan> plan_by_queues(const CommitLog& log, const QueueScope& scope,
+                                         const TagFilter* tags) {
   return std::make_unique<QueuePlan>(log, scope, tags);
 }
 

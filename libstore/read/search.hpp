@@ -57,7 +57,7 @@ class Search {
   std::optional<PendingMessages> pending_;
 
   std::optional<std::vector<LogOffset>> known_offsets_;
-  std::unique_ptr<Plan> plan_;
+  std::unique_ptr<ReadPlan> plan_;
   bool topics_are_guessed_ = false;
   std::int64_t never_visited_ = 0, bad_bodies_visited_ = 0;  ///< By one_by_one().
 };

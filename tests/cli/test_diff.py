@@ -32,7 +32,7 @@ def test_copies_are_identical(unpack, name):
     a, b = unpack(name), unpack(name)
     before = snapshot(a.store), snapshot(b.store)
     report = diff(a, b, code=0)
-    assert (report["identical"], report["firstDifference"], report["trust"]) == (True, None, "either")
+    assert report["identical"] and (report["firstDifference"], report["trust"]) == (None, "either")
     assert (snapshot(a.store), snapshot(b.store)) == before
 
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from support import jsonl, mqstore, patch_log
+from support import jsonl, mqstore, patch, patch_log
 
 COUNT, START = 3000, 1_700_000_000_000
 
@@ -61,6 +61,13 @@ def test_stat_reads_only_samples_unless_they_show_a_gap(large):
     shutil.rmtree(large / "consumequeue/common")
     report = mqstore("stat", large, "--json", code=4).json
     assert (report["messages"], report["undispatchedMessages"]) == (COUNT - 1, COUNT - 4)
+
+
+def test_stat_sees_one_queue_lag_behind_the_others(large):
+    for topic in ("rare", "common"):
+        mqstore("append", large, "-t", topic, "-q", 0, stdin="x")
+    patch(large / "consumequeue/rare/0" / ("0" * 20), 3 * 20, bytes(20))
+    assert mqstore("stat", large, "--json").json["undispatchedMessages"] == 1
 
 
 def test_stat_estimates_the_bytes_of_long_queues(store):

@@ -41,7 +41,8 @@ def test_lag_and_age_follow_from_the_truth(unpack, name):
                    and (m["topic"], m["queueId"]) == (row["topic"], row["queueId"])]
         assert row["lag"] == len(waiting)
         assert row["lag"] + row["expired"] == row["maxOffset"] - row["offset"]
-        assert row["oldestUnconsumedTimestamp"] == (waiting[0]["storeTimestamp"] if waiting else None)
+        oldest = waiting[0]["storeTimestamp"] if waiting else None
+        assert row["oldestUnconsumedTimestamp"] == oldest
 
 
 def test_messages_that_a_crash_left_undispatched_count(unpack):

@@ -57,6 +57,13 @@ def test_a_topic_selects_by_destination_too(unpack):
         m for m in everything if m["pending"] == "timer"]
 
 
+def test_says_that_transactions_in_rocksdb_are_left_out(unpack):
+    store = unpack("broker-5.5.0").store
+    assert mqstore("dump", store, "--pending").err == ""
+    (store / "consumequeue/RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC").mkdir()
+    assert "RocksDB" in mqstore("dump", store, "--pending").err
+
+
 def test_4x_with_and_without_its_saved_positions(unpack):
     fixture = unpack("broker-4.9.8")
     messages = fixture.truth("messages")

@@ -101,7 +101,8 @@ def cases(messages, topic):
     yield ["--where", "TAGS IN ('paid', 'Aa')", "--last", 3], paid[-3:]
     yield (["-t", topic, "-b", begin, "-e", end],
            where(lambda m: begin <= m["storeTimestamp"] <= end, of_topic))
-    yield ["--grep", r'"(id|seq)":7\d,'], where(lambda m: re.search(rb'"(id|seq)":7\d,', body_of(m)))
+    pattern = r'"(id|seq)":7\d,'
+    yield ["--grep", pattern], where(lambda m: re.search(pattern.encode(), body_of(m)))
     keyed = where(lambda m: keys_of(m) and "KEYS" in m["properties"], of_topic)
     for message in keyed[::len(keyed) // 4] + keyed[-1:]:
         key, unique = keys_of(message)[-1], keys_of(message)[0]

@@ -38,9 +38,10 @@ def test_overview_agrees_with_rocketmq(unpack, name):
     report = mqstore("stat", fixture.store, "-c", fixture.conf, "--json").json
     assert snapshot(fixture.store) == before
     assert report["messages"] == len(messages)
-    assert report["maxCommitLogOffset"] == messages[-1]["commitLogOffset"] + messages[-1]["storeSize"]
+    last = messages[-1]
+    assert report["maxCommitLogOffset"] == last["commitLogOffset"] + last["storeSize"]
     assert report["firstTimestamp"] == messages[0]["storeTimestamp"]
-    assert report["lastTimestamp"] == messages[-1]["storeTimestamp"]
+    assert report["lastTimestamp"] == last["storeTimestamp"]
     assert ranges(report["queues"]) == true_ranges(fixture)
     assert ({t["topic"]: (t["messages"], t["bytes"]) for t in report["topics"] if t["messages"]} ==
             totals((m for m in messages if not m["sysFlag"] & 4), lambda m: m["topic"]))
@@ -59,7 +60,8 @@ def test_says_what_queues_and_index_lack(unpack):
     assert ranges(report["queues"]) == true_ranges(fixture)
     payments = sum(m["topic"] == "payments" for m in fixture.truth("messages"))
     assert report["undispatchedMessages"] == payments + 100
-    assert f"queues lack {payments + 100} messages, index lacks" in mqstore("stat", fixture.store).out
+    text = mqstore("stat", fixture.store).out
+    assert f"queues lack {payments + 100} messages, index lacks" in text
 
 
 def test_damage_that_it_meets_is_exit_4(unpack):

@@ -19,7 +19,8 @@ def pending(store):
 
 
 def park_messages(broker, traffic, with_timers):
-    parked = [(m["kind"], m["topic"], m["msgId"]) for m in run_broker_features(broker, traffic, 400)]
+    parked = [(m["kind"], m["topic"], m["msgId"])
+              for m in run_broker_features(broker, traffic, 400)]
     if with_timers:
         timers = traffic.messages(3, "payments", properties={"TIMER_DELAY_SEC": "3600"})
         broker.send(timers)
@@ -29,7 +30,7 @@ def park_messages(broker, traffic, with_timers):
 
 def check_follow(broker, traffic, store):
     """Enough is sent to fill several segments."""
-    with start("dump", store, "-t", "app-logs", "--last", 1, "--follow", "--limit", 301) as follower:
+    with start("dump", store, "-t", "app-logs", "--last", 1, "-f", "--limit", 301) as follower:
         try:
             follower.stdout.readline()
             sent = [traffic.message("app-logs", body=traffic.text(300)) for _ in range(300)]
