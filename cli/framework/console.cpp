@@ -85,7 +85,7 @@ void Console::progress(std::int64_t done_bytes, std::int64_t total_bytes) {
   if (total_bytes > 0) {
     const double share =
         std::min(1.0, static_cast<double>(done_bytes) / static_cast<double>(total_bytes));
-    const std::string cells = bar(share, kBarCells);
+    const std::string cells = draw_bar(share, kBarCells);
     line = fmt::format("[{}{}] {:3.0f}%  {} of {}", cells,
                        std::string(kBarCells - display_width(cells), ' '), share * 100, line,
                        human_size(total_bytes));

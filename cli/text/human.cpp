@@ -75,7 +75,7 @@ std::string human_age(Timestamp time, Timestamp now) {
   return age < 0 ? "in " + human_duration(-age) : human_duration(age) + " ago";
 }
 
-std::string bar(double share, std::size_t width) {
+std::string draw_bar(double share, std::size_t width) {
   constexpr std::array kEighths = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
   if (!(share > 0) || width == 0) return {};
   const long eighths =

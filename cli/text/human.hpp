@@ -34,7 +34,7 @@ namespace mqstore::cli {
 [[nodiscard]] std::string human_age(Timestamp time, Timestamp now);
 
 /// `share` (0 to 1) of `width` cells, in eighths of a cell. Only zero draws nothing.
-[[nodiscard]] std::string bar(double share, std::size_t width);
+[[nodiscard]] std::string draw_bar(double share, std::size_t width);
 
 /// One cell for each value, as high as its share of the largest. Zero is a dot.
 [[nodiscard]] std::string sparkline(std::span<const std::int64_t> values);

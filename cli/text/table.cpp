@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kGap = 2, kNarrowest = 8, kWidestBar = 30;
 
 std::string fitted(const Cell& cell, Column::Kind kind, std::size_t width) {
-  if (kind == Column::bar && cell.text.empty()) return bar(cell.share, width);
+  if (kind == Column::bar && cell.text.empty()) return draw_bar(cell.share, width);
   return kind == Column::name ? cut_middle(cell.text, width) : cut_end(cell.text, width);
 }
 

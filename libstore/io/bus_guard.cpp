@@ -16,16 +16,16 @@ namespace {
 // A fixed table, since the handler can neither lock nor allocate.
 std::array<BusGuard::Range, 4096> ranges;
 struct sigaction previous_action;
-std::uintptr_t page_bytes;
+std::uintptr_t system_page_bytes;
 
 bool replace_page(char* address) {
   for (BusGuard::Range& range : ranges) {
     const char* begin = range.begin;
     if (begin == nullptr || address < begin || address >= range.end) continue;
     range.faulted = true;
-    char* page = address - reinterpret_cast<std::uintptr_t>(address) % page_bytes;
-    return ::mmap(page, page_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
-           page;
+    char* page = address - reinterpret_cast<std::uintptr_t>(address) % system_page_bytes;
+    return ::mmap(page, system_page_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+                  0) == page;
   }
   return false;
 }
@@ -42,7 +42,7 @@ void on_bus_error(int signal, siginfo_t* info, void* context) {
 }
 
 void install_handler() {
-  page_bytes = ::sysconf(_SC_PAGESIZE);
+  system_page_bytes = ::sysconf(_SC_PAGESIZE);
   struct sigaction action {};
   action.sa_sigaction = on_bus_error;
   action.sa_flags = SA_SIGINFO;
