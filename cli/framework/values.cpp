@@ -41,25 +41,43 @@ std::optional<std::int64_t> parse_quantity(std::string_view text,
   return std::nullopt;
 }
 
-template <typename Time>
-bool reads_wholly(const std::string& text, const std::string& format, Time& time) {
-  std::istringstream in(text);
-  date::from_stream(in, format.c_str(), time);
-  return !in.fail() && in.peek() == std::istringstream::traits_type::eof();
+/// "14:05", "14:05:09" or "14:05:09.123". Not left to the date library, which computes with values
+/// that it has failed to read.
+std::optional<std::chrono::milliseconds> parse_clock(std::string_view text) {
+  if (text.find_first_not_of("0123456789:.") != std::string_view::npos || text.ends_with(':')) {
+    return std::nullopt;
+  }
+  const auto hours = parse_decimal(take_until(text, ':'));
+  const auto minutes = parse_decimal(take_until(text, ':'));
+  const auto seconds = parse_decimal(text.empty() ? "0" : take_until(text, '.'));
+  const auto fraction = parse_decimal((std::string(text) + "000").substr(0, 3));
+  if (!hours || !minutes || !seconds || !fraction || *hours > 23 || *minutes > 59 ||
+      *seconds > 59 || text.find_first_of(":.") != std::string_view::npos) {
+    return std::nullopt;
+  }
+  return std::chrono::milliseconds(((*hours * 60 + *minutes) * 60 + *seconds) * 1000 + *fraction);
 }
 
-Timestamp from_local(date::local_time<std::chrono::nanoseconds> time) {
+/// How far "+08", "+0800" or "+08:00" is ahead of UTC.
+std::optional<std::chrono::milliseconds> parse_zone(std::string_view text) {
+  std::string clock(text.substr(1));
+  if (clock.size() <= 2) clock += ":00";
+  if (clock.find(':') == std::string::npos) clock.insert(clock.size() - 2, ":");
+  const auto size = parse_clock(clock);
+  return size && text.front() == '-' ? -*size : size;
+}
+
+Timestamp from_local(date::local_time<std::chrono::milliseconds> time) {
   const auto seconds = date::floor<std::chrono::seconds>(time);
   const std::time_t as_if_utc = seconds.time_since_epoch().count();
   std::tm fields{};
   ::gmtime_r(&as_if_utc, &fields);
   fields.tm_isdst = -1;
-  return std::mktime(&fields) * 1000 +
-         date::floor<std::chrono::milliseconds>(time - seconds).count();
+  return std::mktime(&fields) * 1000 + (time - seconds).count();
 }
 
 std::optional<Timestamp> parse_date(std::string text) {
-  constexpr int kFirstYear = 1900, kLastYear = 2200;  // Nanoseconds overflow not far beyond.
+  constexpr int kFirstYear = 1900, kLastYear = 2200;
   const int year = parse_decimal<int>(std::string_view(text).substr(0, 4)).value_or(0);
   if (year < kFirstYear || year > kLastYear) return std::nullopt;
 
@@ -74,17 +92,20 @@ std::optional<Timestamp> parse_date(std::string text) {
   for (const std::string_view utc : {"Z", "z", "U C"}) {  // The T of UTC has just become a space.
     if (text.ends_with(utc)) text.replace(text.size() - utc.size(), utc.size(), "+00:00");
   }
-  for (const std::string format : {"%F %T", "%F %R", "%F"}) {
-    date::local_time<std::chrono::nanoseconds> local;
-    if (reads_wholly(text, format, local)) return from_local(local);
-    date::sys_time<std::chrono::nanoseconds> zoned;
-    const bool has_zone = text.find_first_of("+-", text.find(':')) != std::string::npos;
-    if (has_zone &&
-        (reads_wholly(text, format + " %Ez", zoned) || reads_wholly(text, format + " %z", zoned))) {
-      return date::floor<std::chrono::milliseconds>(zoned).time_since_epoch().count();
-    }
-  }
-  return std::nullopt;
+  std::string_view rest = text;
+  std::istringstream day_text{std::string(take_until(rest, ' '))};
+  date::local_days day;
+  date::from_stream(day_text, "%F", day);
+  if (day_text.fail() || day_text.peek() != EOF) return std::nullopt;
+  if (rest.empty()) return from_local(day);
+
+  const std::size_t zone_at = rest.find_first_of("+-");
+  const auto clock = parse_clock(trim(rest.substr(0, zone_at)));
+  if (!clock) return std::nullopt;
+  if (zone_at == std::string_view::npos) return from_local(day + *clock);
+  const auto zone = parse_zone(rest.substr(zone_at));
+  if (!zone) return std::nullopt;
+  return (day + *clock - *zone).time_since_epoch().count();
 }
 
 }  // namespace

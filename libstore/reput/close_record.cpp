@@ -74,6 +74,7 @@ std::optional<CloseRecord> read_close_record(const CommitLog& log) {
     line = take_until(rest, '\n');
     QueueKey key{std::string(take_until(line, '\t')), static_cast<std::int32_t>(take_number(line))};
     const QueueOffset next{take_number(line)};
+    if (key.queue_id < 0 || next.value < 0 || next.value > kMaxQueueOffset) return std::nullopt;
     record.ends.queues[std::move(key)] = {next, line == "1" ? QueueKind::batch : QueueKind::simple};
   }
   return record;
