@@ -5,6 +5,7 @@ project(mqstore VERSION 1.0.0 LANGUAGES CXX
 option(MQSTORE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MQSTORE_WERROR "Treat warnings as errors" OFF)
 option(MQSTORE_SANITIZE "Build with ASan and UBSan" OFF)
+option(MQSTORE_FUZZ "Build tests/fuzz/ with libFuzzer (needs clang)" OFF)
 
 include(GNUInstallDirs)
 include(cmake/compiler.cmake)

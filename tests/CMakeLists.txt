@@ -25,6 +25,18 @@ find_package(rapidcheck REQUIRED)
 mqstore_test_suite(unit rapidcheck)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=20240229 max_success=40")
 mqstore_test_suite(producer mqstore_remoting)
+add_subdirectory(fuzz)
+
+# The suite models what reaches the disk, so real syncs would only slow it down. By default it tries
+# one step in STRIDE.
+mqstore_test_suite(crash)
+set_tests_properties(crash PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+if(NOT MQSTORE_SANITIZE)
+  set_source_files_properties(crash/disk.cpp crash/image.cpp crash/ledger.cpp PROPERTIES
+    COMPILE_OPTIONS -O1)
+endif()
+target_compile_definitions(crash_tests PRIVATE
+  MQSTORE_CRASH_STRIDE=$<IF:$<BOOL:${MQSTORE_SANITIZE}>,30,4>)
 
 if(MQSTORE_SANITIZE)
   set(sanitized ";MQSTORE_SANITIZED=1")

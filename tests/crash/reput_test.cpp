@@ -1,0 +1,60 @@
+#include <doctest/doctest.h>
+
+#include "tests/crash/stores.hpp"
+
+namespace mqstore::crash {
+namespace {
+
+void reput(Site& site) { site.reput(); }
+void rebuild_queues(Site& site) { site.reput({.rebuild = true}); }
+
+Action without(const Action& prepare, std::vector<std::string> names) {
+  return [=](Site& site) {
+    prepare(site);
+    for (const std::string& name : names) remove_all(site.store / name);
+  };
+}
+
+TEST_CASE("reput after a crash") {
+  check_all_sweeps({.prepare = make_crashed_store, .run = reput});
+}
+
+TEST_CASE("reput with queues and index deleted") {
+  check_all_sweeps({.prepare = without(make_closed_store, {"consumequeue", "index"}),
+                    .run = reput,
+                    .always_tried = {io::Step::sync_file, "index"}});
+}
+
+TEST_CASE("reput of a deleted queue whose head has expired") {
+  check_all_sweeps({.prepare = without(make_expired_store, {"consumequeue/orders"}), .run = reput});
+}
+
+TEST_CASE("reput of queue entries that tear") {
+  // Entries 25, 51 and 76 meet a sector boundary after 12, 4 and 16 of their bytes.
+  for (const int entries : {24, 50, 75}) {
+    const auto prepare = [entries](Site& site) {
+      make_long_queue(site, entries);
+      site.append({.batches = {3}, .queues = {{"orders", 0}}, .dispatch = false});
+    };
+    CHECK(sweep_crashes({.prepare = prepare,
+                         .run = reput,
+                         .power_cuts = 30,
+                         .always_tried = {io::Step::sync_file, "consumequeue"}}) == "");
+  }
+}
+
+TEST_CASE("reput --rebuild") {
+  check_all_sweeps({.prepare = make_expired_store, .run = rebuild_queues});
+}
+
+TEST_CASE("rebuild-index") {
+  check_all_sweeps({.prepare = make_closed_store, .run = [](Site& site) { site.rebuild_index(); }});
+}
+
+TEST_CASE("rebuild-index in another shape") {
+  check_all_sweeps({.prepare = make_closed_store,
+                    .run = [](Site& site) { site.rebuild_index({.slots = 7, .entries = 15}); }});
+}
+
+}  // namespace
+}  // namespace mqstore::crash
