@@ -17,7 +17,7 @@ build_missing_archives() (
   "${apt[@]}" update
   "${apt[@]}" source libfmt-dev libsimdjson-dev >/dev/null
   g++ -std=c++20 -O2 -DNDEBUG -c fmtlib-*/src/format.cc -o fmt.o
-  g++ -std=c++20 -O2 -DNDEBUG -DSIMDJSON_THREADS_ENABLED -I simdjson-*/src \
+  g++ -std=c++20 -O2 -DNDEBUG -DSIMDJSON_THREADS_ENABLED -I simdjson-*/src -I simdjson-*/include \
     -c simdjson-*/src/simdjson.cpp -o simdjson.o
   for library in fmt simdjson; do ar rcs "lib$library.a" "$library.o"; done
 )
