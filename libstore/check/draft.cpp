@@ -112,7 +112,8 @@ void Draft::replace(const Path& target) {
 
 void Draft::write(const Path& target, std::string_view content) {
   io::File::open_for_writing(staged(target)).write_at(0, content);
-  replace(target);
+  // As one extent, so that any later change to the file is noticed.
+  edit(target, std::ssize(content), {{0, std::ssize(content)}});
 }
 
 void Draft::remove(const Path& target) {

@@ -19,6 +19,8 @@ struct FileFault {
   bool sorts_last = false;
   std::optional<LogOffset> segment_start;
   const QueueTrace* queue = nullptr;  ///< Null in the log's directories.
+  /// A stray whose name begins with that of a segment which is missing or damaged.
+  bool may_hold_lost_messages = false;
 };
 
 /// Unlike CommitLog::segment_bytes(), this sees when a log's only file has been cut short.

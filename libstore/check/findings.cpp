@@ -159,7 +159,8 @@ void Findings::add_state() {
   const auto add_note = [this](const char* code, const Path& file, std::string message) {
     findings_.push_back({Severity::note, code, file, {}, std::move(message)});
   };
-  if (const std::string problem = survey_.checkpoint_problem(); !problem.empty()) {
+  const std::string problem = tail_is_explained_ ? "" : survey_.checkpoint_problem();
+  if (!problem.empty()) {
     findings_.push_back({Severity::warning,
                          "checkpoint",
                          store.checkpoint_path(),

@@ -11,11 +11,12 @@
 namespace mqstore::check {
 namespace {
 
-constexpr std::int64_t kMostEntriesToAsk = 64;
+constexpr std::int64_t kMostEntriesToAsk = 64, kMostStrays = 4;
 
 struct Suspect {
   enum Fit {
     fits,      ///< Only its queue entry is not there to confirm it.
+    leaps,     ///< It could be right if a record or two before it had gone astray.
     repeats,   ///< It could be right if the topic had been made again.
     collides,  ///< A neighbour claims the same offset.
     misfits,   ///< It cannot be right.
@@ -67,9 +68,9 @@ class Inquiry {
 
   void conclude() {
     for (const LogOffset at : facts_.unqueued_with_offset) suspect({at}, Suspect::collides, true);
-    if (suspects_.empty()) return;
+
     for (const Vacancy& vacancy : vacancies_) ask_entries(vacancy);
-    std::erase_if(suspects_, [](const auto& one) { return one.second.fit == Suspect::fits; });
+    std::erase_if(suspects_, [](const auto& one) { return one.second.fit <= Suspect::leaps; });
     for (const bool open_ended : {false, true}) {
       for (const Vacancy& vacancy : vacancies_) {
         if (vacancy.is_open_ended == open_ended) ask_neighbours(vacancy);
@@ -85,13 +86,15 @@ class Inquiry {
     return queue.files.min_offset(facts_.start);
   }
 
-  [[nodiscard]] bool follows(const QueueTrace& queue, const Run* previous, const Run& run) const {
+  [[nodiscard]] bool follows(const QueueTrace& queue, const Run* previous, const Run& run,
+                             std::int64_t strays = kMostStrays) const {
     if (previous == nullptr && facts_.start.value > 0) return true;
     const QueueOffset end = previous != nullptr ? previous->end : QueueOffset{};
     const LogOffset after = previous != nullptr ? previous->last.at : LogOffset{-1};
     const std::int64_t gap = run.first.offset - end;
 
-    return gap >= 0 && damage_explains(facts_, queue, after, run.first.at, gap);
+    return gap >= 0 && damage_explains(facts_, queue, after, run.first.at,
+                                       std::max<std::int64_t>(0, gap - strays));
   }
 
   [[nodiscard]] bool misfits(const QueueTrace& queue, const Run* previous, std::size_t i) const {
@@ -142,7 +145,8 @@ class Inquiry {
   }
 
   void suspect_edges(const QueueTrace& queue, const Run* previous, const Run& run) {
-    suspect(run.first, Suspect::fits, run.records == 1);
+    const bool leaps = run.records == 1 && !follows(queue, previous, run, 0);
+    suspect(run.first, leaps ? Suspect::leaps : Suspect::fits, run.records == 1);
     suspect(run.last, Suspect::fits, run.records == 1);
     const QueueOffset first = run.first.offset;
     if (previous == nullptr || first.value == 0) {
@@ -183,6 +187,14 @@ class Inquiry {
     QueueCursor cursor(files);
     for (std::int64_t slot = first; slot < end; slot = files.next_slot_in_files(slot + 1)) {
       const QueueEntry entry = cursor.at(slot);
+      // Only its entry shows that a prepared record with offset 0 was the first of a queue.
+      if (entry.queue_offset.value == 0 && entry.is_written()) {
+        const RecordView* record = reader_.at(entry.log_offset);
+        if (record != nullptr && !record->is_queued() && !record->is_from_repair() &&
+            Label::of(*record).queue == vacancy.queue->key) {
+          suspect({entry.log_offset}, Suspect::leaps, true);
+        }
+      }
       const auto found = suspects_.find(entry.log_offset);
       if (found == suspects_.end() || entry.log_offset <= vacancy.after ||
           entry.log_offset >= vacancy.before || found->second.size != entry.size) {

@@ -35,9 +35,10 @@ void Findings::add_log_error(std::string code, LogOffset at, std::string message
 void Findings::add_damaged_span(const DamagedSpan& span) {
   const std::int64_t bytes = span.end - span.begin;
   if (span.is_torn_tail) {
-    add_log_error("torn-tail", span.begin,
-                  fmt::format("after the last intact record, the log has {} in {}",
-                              describe(span.cause), quantity(bytes, "byte")));
+    add_log_error(
+        "torn-tail", span.begin,
+        fmt::format("the last intact record is followed by {} of debris, beginning with {}",
+                    quantity(bytes, "byte"), describe(span.cause)));
   } else if (span.cause == Defect::missing_segment &&
              span.begin.value % survey_.segment_bytes == 0) {
     add_log_error(
@@ -146,7 +147,13 @@ void Findings::add_file_faults() {
       if (names.count() == 0) first = fault.path;
       names.add(name);
     };
-    if (fault.kind == FileFault::Kind::stray) {
+    if (fault.may_hold_lost_messages) {
+      add_error("stray-file", fault.path, {},
+                "this file does not belong here, but may be a copy of a segment that is missing or "
+                "damaged");
+      findings_.back().fix =
+          "if it is a good copy, put it in that segment's place; else " + repair_;
+    } else if (fault.kind == FileFault::Kind::stray) {
       list(strays, first_stray);
     } else if (fault.kind == FileFault::Kind::surplus) {
       list(surplus, first_surplus);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kMostSingleActions = 20;
 
-void add(Plan& plan, const char* code, Path file, std::string message) {
+void add(RepairPlan& plan, const char* code, Path file, std::string message) {
   plan.report.actions.push_back({code, std::move(file), std::move(message)});
 }
 
@@ -26,7 +26,7 @@ void refuse_if_dledger(const Survey& survey, LogOffset at) {
        at.value);
 }
 
-void plan_patches(Plan& plan, Holes holes) {
+void plan_patches(RepairPlan& plan, Holes holes) {
   const Survey& survey = plan.survey;
   for (const DamagedSpan& span : survey.facts.spans) refuse_if_dledger(survey, span.end - 1);
   plan.patches = lay_out_patches(survey, holes);
@@ -46,7 +46,7 @@ void plan_patches(Plan& plan, Holes holes) {
   }
 }
 
-void plan_labels(Plan& plan) {
+void plan_labels(RepairPlan& plan) {
   for (const auto& [at, correction] : plan.survey.corrections) {
     if (correction.kind != Correction::Kind::relabel) continue;
     refuse_if_dledger(plan.survey, at);
@@ -56,7 +56,7 @@ void plan_labels(Plan& plan) {
   }
 }
 
-void plan_tail(Plan& plan) {
+void plan_tail(RepairPlan& plan) {
   const Survey& survey = plan.survey;
   const LogOffset end = survey.facts.end;
   const auto& tail = survey.facts.torn_tail;
@@ -80,10 +80,13 @@ void plan_tail(Plan& plan) {
   }
 }
 
-void plan_files(Plan& plan) {
+void plan_files(RepairPlan& plan) {
   for (const FileFault& fault : plan.survey.file_faults) {
     if (fault.kind == FileFault::Kind::stray) {
-      add(plan, "remove-stray", fault.path, "move this into the undo data");
+      add(plan, "remove-stray", fault.path,
+          fault.may_hold_lost_messages ? "move this into the undo data. It may be a good copy of a "
+                                         "damaged segment: if so, use it instead of repairing"
+                                       : "move this into the undo data");
     } else if (fault.segment_start <= plan.drops_segments_after.value_or(kNoLimit)) {
       if (fault.segment_start) refuse_if_dledger(plan.survey, *fault.segment_start);
       add(plan, "resize-file", fault.path,
@@ -92,7 +95,7 @@ void plan_files(Plan& plan) {
   }
 }
 
-void plan_queues(Plan& plan) {
+void plan_queues(RepairPlan& plan) {
   NameList names;
   for (const QueueVerdict& queue : plan.survey.queues) {
     if (queue.is_sound()) continue;
@@ -105,7 +108,7 @@ void plan_queues(Plan& plan) {
                   names.text()));
 }
 
-void plan_index(Plan& plan) {
+void plan_index(RepairPlan& plan) {
   const Survey& survey = plan.survey;
   const IndexFacts& facts = survey.index_facts;
   const bool has_files = !survey.index.files().empty();
@@ -115,17 +118,17 @@ void plan_index(Plan& plan) {
   if (!facts.flaw && facts.records_lacking_keys == 0 && !(has_files && may_point_astray)) return;
   const Path directory = survey.store.index_directory();
   if (survey.index.geometry() && survey.store.settings().index_enabled) {
-    plan.index = Plan::IndexWork::rebuild;
+    plan.index = RepairPlan::IndexWork::rebuild;
     add(plan, "rebuild-index", directory, "make the key index again from the log");
   } else {
-    plan.index = Plan::IndexWork::remove;
+    plan.index = RepairPlan::IndexWork::remove;
     add(plan, "remove-index", directory,
         "remove the key index, which is switched off or of unknown shape; 'mqstore rebuild-index' "
         "makes a new one");
   }
 }
 
-void plan_ending(Plan& plan) {
+void plan_ending(RepairPlan& plan) {
   const Survey& survey = plan.survey;
   // A queue that is left as it is may still need the broker's recovery to catch up.
   const bool leaves_work =
@@ -140,7 +143,7 @@ void plan_ending(Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(const Survey& surveyed, const RepairChoices& choices) : survey(surveyed) {
+RepairPlan::RepairPlan(const Survey& surveyed, const RepairChoices& choices) : survey(surveyed) {
   for (const std::string& topic : choices.restore_topics) {
     const auto is_of_topic = [&](const QueueVerdict& one) { return one.key().topic == topic; };
     if (std::none_of(survey.queues.begin(), survey.queues.end(), is_of_topic)) {

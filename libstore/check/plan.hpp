@@ -8,9 +8,9 @@
 namespace mqstore::check {
 
 /// What a repair will do about a survey, from which it borrows. Making one writes nothing.
-struct Plan {
+struct RepairPlan {
   /// Throws unsupported if the store's layout does not allow what it needs.
-  Plan(const Survey& surveyed, const RepairChoices& choices);
+  RepairPlan(const Survey& surveyed, const RepairChoices& choices);
 
   enum class IndexWork { none, rebuild, remove };
 
@@ -25,14 +25,14 @@ struct Plan {
   RepairReport report;
 };
 
-/// Fills Plan::config_files, and adds their actions.
-void plan_config(Plan& plan, const RepairChoices& choices);
+/// Fills RepairPlan::config_files, and adds their actions.
+void plan_config(RepairPlan& plan, const RepairChoices& choices);
 
 // These record the plan's changes, and are called in this order. The log is sound before anything
 // that keeps a broker from starting is taken away, so no step lets a start destroy more.
-void stage_log(const Plan& plan, Draft& draft);
+void stage_log(const RepairPlan& plan, Draft& draft);
 /// Returns the end time of the index as it will be.
-Timestamp stage_queues_and_index(const Plan& plan, Draft& draft);
-void stage_the_rest(const Plan& plan, Timestamp index_time, Draft& draft);
+Timestamp stage_queues_and_index(const RepairPlan& plan, Draft& draft);
+void stage_the_rest(const RepairPlan& plan, Timestamp index_time, Draft& draft);
 
 }  // namespace mqstore::check

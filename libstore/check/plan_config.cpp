@@ -14,7 +14,7 @@ namespace {
 
 using nlohmann::json;
 
-void add_action(Plan& plan, const char* code, std::string_view name, std::string message) {
+void add_action(RepairPlan& plan, const char* code, std::string_view name, std::string message) {
   plan.report.actions.push_back({code, plan.survey.store.config_path(name), std::move(message)});
 }
 
@@ -35,7 +35,7 @@ json rebuild_groups(const Survey& survey) {
   return {{"subscriptionGroupTable", table}};
 }
 
-void plan_table(Plan& plan, const TableFault& table) {
+void plan_table(RepairPlan& plan, const TableFault& table) {
   const std::string backup = table.name + ".bak";
   if (table.has_backup) {
     plan.config_files[table.name] =
@@ -53,7 +53,7 @@ void plan_table(Plan& plan, const TableFault& table) {
       fmt::format("{}; {}", is_rebuilt ? "rebuild it from the store" : "set it aside", table.loss));
 }
 
-void plan_topics(Plan& plan) {
+void plan_topics(RepairPlan& plan) {
   TopicTable table(plan.survey.store);
   NameList names;
   for (const TopicFault& fault : plan.survey.config.topics) {
@@ -77,7 +77,7 @@ std::string with_timer_pulled_back(const Store& store, QueueOffset max) {
   return bytes;
 }
 
-void plan_positions(Plan& plan) {
+void plan_positions(RepairPlan& plan) {
   const Store& store = plan.survey.store;
   std::map<std::string, std::map<std::pair<std::string_view, QueueKey>, QueueOffset>> by_file;
   for (const Overshoot& position : plan.survey.config.overshoots) {
@@ -103,7 +103,7 @@ void plan_positions(Plan& plan) {
 
 }  // namespace
 
-void plan_config(Plan& plan, const RepairChoices& choices) {
+void plan_config(RepairPlan& plan, const RepairChoices& choices) {
   const ConfigFacts& facts = plan.survey.config;
   for (const TableFault& table : facts.tables) plan_table(plan, table);
   // A store that no broker has served has no config/, and is not damaged for that.

@@ -43,7 +43,7 @@ struct Group {
 void Findings::add_queue_faults() {
   Group wrong, ahead, repeats, disorder;
   for (const QueueVerdict& queue : survey_.queues) {
-    wrong.add(queue, queue.first_wrong, queue.wrong);
+    if (queue.wrong > 0) wrong.add(queue, queue.first_wrong, queue.wrong + queue.missing);
     ahead.add(queue, queue.end, queue.lost_at_tail);
     if (queue.repeats > 0) repeats.add(queue, queue.holes.front().first, queue.repeats);
     if (queue.disorder) disorder.add(queue, queue.disorder->offset, 1);
@@ -88,6 +88,7 @@ void Findings::add_queue_lag() {
   const bool may_lag = (survey_.has_abort || store.dledger_directory()) && !were_deleted;
   Group pending, behind;
   for (const QueueVerdict& queue : queues) {
+    if (queue.wrong > 0) continue;
     const bool catches_up = may_lag && queue.first_missing.at >= restart_.dispatches_from;
     (catches_up ? pending : behind).add(queue, queue.first_missing.offset, queue.missing);
   }

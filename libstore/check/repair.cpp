@@ -27,7 +27,7 @@ RepairReport plan_only(const Store& store, const RepairChoices& choices) {
   store.require_file_queues();
   refuse_if_live(store);
   const Survey survey(store, choices.restore_topics);
-  return Plan(survey, choices).report;
+  return RepairPlan(survey, choices).report;
 }
 
 /// Returns the report of the interrupted repair, if there was one that could be finished.
@@ -49,7 +49,7 @@ RepairReport finish_interrupted(const Store& store) {
 std::optional<Journal> stage(const Store& store, const RepairChoices& choices,
                              RepairReport& report) {
   const Survey survey(store, choices.restore_topics);
-  const Plan plan(survey, choices);
+  const RepairPlan plan(survey, choices);
   report.actions.insert(report.actions.end(), plan.report.actions.begin(),
                         plan.report.actions.end());
   report.lost.insert(report.lost.end(), plan.report.lost.begin(), plan.report.lost.end());
@@ -81,6 +81,7 @@ RepairReport repair(const Path& store_path, const RepairChoices& choices,
   store.require_file_queues();
   const WriteSession session(store, {Role::log, Role::dispatch});
   Journal::discard_draft(store);
+  session.sync_everything();
   RepairReport report = finish_interrupted(store);
   if (auto journal = stage(store, choices, report)) journal->apply();
   return report;

@@ -12,7 +12,8 @@ namespace {
 constexpr std::size_t kRecordsInBatch = 4096, kMostBufferedEntries = 1'000'000;
 
 /// Visits the log as it will be once it is mended.
-void dispatch_mended_log(const Plan& plan, const std::function<void(const DispatchBatch&)>& visit) {
+void dispatch_mended_log(const RepairPlan& plan,
+                         const std::function<void(const DispatchBatch&)>& visit) {
   const Survey& survey = plan.survey;
   const DispatchBatch::Rules rules(survey.store);
   const auto dispatch_intact = [&](LogRange range) {
@@ -56,7 +57,7 @@ void dispatch_mended_log(const Plan& plan, const std::function<void(const Dispat
 }
 
 /// Returns the end time of the staged index.
-Timestamp record_index(const Plan& plan, Draft& draft) {
+Timestamp record_index(const RepairPlan& plan, Draft& draft) {
   const Path directory = plan.survey.store.index_directory(), staged = draft.staged(directory);
   for (const IndexFile& old : plan.survey.index.files()) {
     if (!io::is_present(staged / old.path.filename())) draft.remove(old.path);
@@ -73,7 +74,7 @@ Timestamp record_index(const Plan& plan, Draft& draft) {
 
 }  // namespace
 
-Timestamp stage_queues_and_index(const Plan& plan, Draft& draft) {
+Timestamp stage_queues_and_index(const RepairPlan& plan, Draft& draft) {
   const Survey& survey = plan.survey;
   io::SyncSet synced_on_publishing(survey.store.root());
   QueueMap<QueueMender> menders;
@@ -81,7 +82,7 @@ Timestamp stage_queues_and_index(const Plan& plan, Draft& draft) {
     menders.try_emplace(queue->key(), survey, *queue, draft, synced_on_publishing);
   }
   std::optional<IndexDispatcher> index;
-  if (plan.index == Plan::IndexWork::rebuild) {
+  if (plan.index == RepairPlan::IndexWork::rebuild) {
     index.emplace(survey.store, draft.staged(survey.store.index_directory()),
                   survey.index.require_geometry());
   }
@@ -101,10 +102,11 @@ Timestamp stage_queues_and_index(const Plan& plan, Draft& draft) {
   }
   for (const QueueVerdict* queue : plan.queues) menders.at(queue->key()).finish();
   if (index) index->flush();
-  return plan.index == Plan::IndexWork::none ? survey.index.end_time() : record_index(plan, draft);
+  return plan.index == RepairPlan::IndexWork::none ? survey.index.end_time()
+                                                   : record_index(plan, draft);
 }
 
-void stage_the_rest(const Plan& plan, Timestamp index_time, Draft& draft) {
+void stage_the_rest(const RepairPlan& plan, Timestamp index_time, Draft& draft) {
   const Survey& survey = plan.survey;
   const Store& store = survey.store;
   for (const FileFault& fault : survey.file_faults) {

@@ -68,7 +68,7 @@ void stage_labels(const Survey& survey, Draft& draft, SegmentEdits& edits) {
 
 }  // namespace
 
-void stage_log(const Plan& plan, Draft& draft) {
+void stage_log(const RepairPlan& plan, Draft& draft) {
   const Survey& survey = plan.survey;
   const LogOffset last_kept = plan.drops_segments_after.value_or(kNoLimit);
   SegmentEdits edits;

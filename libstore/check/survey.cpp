@@ -165,8 +165,8 @@ std::string Survey::checkpoint_problem() const {
       std::max(checkpoint.confirmed, checkpoint.last_dispatched) > facts.end) {
     return "is ahead of the log";
   }
-  // After a crash, zeros are also how a writer asks the broker to dispatch everything.
-  return checkpoint.log_time <= 0 && facts.latest_time > 0 && !has_abort ? "holds no time" : "";
+  // With `abort`, zeros are how a writer asks the broker to dispatch everything.
+  return checkpoint == Checkpoint{} && !has_abort ? "holds only zeros" : "";
 }
 
 }  // namespace mqstore::check

@@ -1,0 +1,166 @@
+mqstore-repair(1)
+
+# NAME
+
+mqstore-repair - get a damaged store running again, with every intact message
+
+# SYNOPSIS
+
+*mqstore repair* _STORE_ [*--execute* | *--output* _DIR_ | *--undo*] [_options_]
+
+# DESCRIPTION
+
+Mends what *mqstore-verify*(1) finds. Without *--execute* or *--output* it prints
+the plan and changes nothing. Stop the broker first and keep it stopped: a
+starting broker cuts the log before it looks at the lock.
+
+Intact records never move, and keep their queue offsets. The store ends up as
+after a clean shutdown. Owners, modes and the times of segments are kept. A
+broker expires segments by those times, so after a long outage raise
+*fileReservedTime* before starting it.
+
+## Lost messages
+
+Damage with intact records after it is overwritten with fillers, which a broker
+steps over, and with one stand-in for each lost message. A stand-in has the lost
+message's topic, queue and offset, so the queue stays in line even if a broker
+rebuilds it. Its flag is 1297173587 ("MQLS"), and where there is room its tag and
+body are MQSTORE_LOST. Consumers that subscribe to other tags never see it; those
+that subscribe to everything do. Stand-ins for delayed and timer messages are
+delivered to SELF_TEST_TOPIC. *mqstore dump* hides all these unless *--all* is
+given.
+
+Messages lost from the end of the log get no stand-in. Their queues get shorter,
+and positions beyond the new ends are pulled back.
+
+Lost messages are known from queue entries, from gaps between the survivors, and
+from damaged records whose headers can be read. If the queues are gone as well,
+losses at the end of a queue may go unlisted.
+
+## Undo data
+
+Before the store is touched, the old and new bytes of everything that changes
+are saved and synced in _STORE_/mqstore/repair/_N_/. That takes room for the
+damaged bytes, stray files, and two copies of the queues and index files that
+are rebuilt. The old bytes are under before/, at their old positions in sparse
+files. Delete the directory once it is no longer wanted.
+
+After a kill, a full disk or a power cut, *--execute* finishes the repair and
+*--undo* takes it back.
+
+## What it refuses
+
+A DLedger log is never written, since it would differ from its replicas; if the
+log is sound, everything else is mended. A store with RocksDB queues is refused.
+Config in RocksDB is left as it is. So is a link inside a log or queue directory,
+which stops a repair that would have to change it.
+
+# OPTIONS
+
+*--execute*
+	Carry the plan out in place.
+
+*--output* _DIR_
+	Copy the store into _DIR_, which must be absent or empty, and repair the
+	copy. A log that lies outside _STORE_ or behind a link is brought inside, and
+	_DIR_/mqstore/broker.conf says where it is. If the copying is interrupted,
+	empty _DIR_ and start again.
+
+*--undo*
+	Take the last repair back, byte for byte. Refused if a broker or writer has
+	changed the store since. Pass the same *-c* as to the repair.
+
+*--holes* stand-in|repeat
+	With *repeat*, the entry of a lost message repeats the one before it, so
+	consumers get that message again and no stand-in. A broker that later
+	rebuilds the queue shifts it. Batch queues, and queues with no message left,
+	get stand-ins either way. Where no stand-in fits, the entry is repeated.
+
+*--restore-topic* _TOPIC_
+	A topic that is gone from both the queues and a readable topics.json counts as
+	deleted. This brings it back from the log. May be repeated.
+
+*--create-config*
+	Write topics.json for a store that has no config/ and needs no other repair.
+
+*--json*
+	Print the report as one JSON object.
+
+*-c*, *--broker-conf* _FILE_
+	The broker's settings. Pass it if the index or all queues are gone and their
+	sizes were not the defaults.
+
+*-j*, *--jobs* _N_
+	Threads that read the log.
+
+*--wait* _SECONDS_
+	How long to wait for another mqstore writer. The default is 60.
+
+*-h*, *--help*
+	Print the options.
+
+# OUTPUT
+
+*executed*
+	False for a plan.
+
+*actions*
+	Each has *code*, *file* and *message*. With *--undo*, those taken back.
+
+*lost*
+	*topic*, *queueId* and *queueOffset* of each lost message.
+
+*unmended*
+	Errors that repair leaves, in the form of verify's findings.
+
+The codes of actions:
+
+*fill-damage*, *cut-tail*, *relabel-record*
+	Change the log. The last corrects a record's topic, queue, offset or
+	transaction type. A record that fits no queue is marked as a prepared
+	transaction, which *mqstore dump* still prints.
+
+*resize-file*, *remove-stray*, *remove-segment*
+	Mend the set of files.
+
+*rebuild-queues*, *rebuild-index*, *remove-index*
+	Make derived files again. Entries of expired messages are kept.
+
+*restore-config*, *reset-config*, *list-topics*
+	Take a table from its .bak, or else rebuild what the store can tell. The
+	message says what that cannot bring back.
+
+*pull-back*
+	Move a consumer, delay or timer position back to the end of its queue.
+
+*close-store*
+	Write the checkpoint and remove the abort file.
+
+*finish-repair*
+	In a plan: an interrupted repair will be finished first.
+
+# EXIT STATUS
+
+*0*
+	Done or planned, even if messages were lost.
+
+*2*
+	Refused or failed; also if there is no repair to undo.
+
+*3*
+	The store is in use.
+
+*4*
+	Done, but errors remain that only the operator can settle.
+
+# EXAMPLES
+
+```
+mqstore repair ~/store
+mqstore repair ~/store --execute
+mqstore repair ~/store --output repaired-store
+```
+
+# SEE ALSO
+
+*mqstore*(1), *mqstore-verify*(1), *mqstore-offsets*(1), *mqstore-replay*(1)

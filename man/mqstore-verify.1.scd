@@ -1,0 +1,184 @@
+mqstore-verify(1)
+
+# NAME
+
+mqstore-verify - check a store, and say what a broker's start would do to it
+
+# SYNOPSIS
+
+*mqstore verify* _STORE_ [_options_]
+
+# DESCRIPTION
+
+Reads the whole log, holds the queues and the key index against it, and checks
+the checkpoint, the files in config/ and the saved positions. It changes
+nothing, and works on a read-only mount and beside a running broker.
+
+The report opens with two verdicts: whether a broker would start, and how many
+intact messages it would destroy in doing so; and whether the store is sound.
+They are independent. A broker examines only its newest segments, so it may
+start on a damaged store and hand the damage to consumers.
+
+Each finding comes with the command that mends it. If the log is damaged, a map
+of its segments follows: *=* is intact, *X* is damaged, and *!* is intact but
+would be destroyed by a start.
+
+## What a CRC does not cover
+
+A record's CRC protects only its body. Its topic, queue id, queue offset and
+transaction type are checked against the queue entry that leads to it, and
+against its neighbours in the queue. Changed tags and keys show as a difference
+from the queue or the index. Other fields and properties cannot be checked,
+unless the broker writes property CRCs.
+
+## The forecast
+
+It follows the release's own loading and recovery, with default settings apart
+from *forceVerifyPropCRC*. It is tested against 4.9.7, 5.3.3 and 5.5.0; for other
+releases it follows their source. Controller mode and *messageIndexSafe* are not
+modelled.
+
+## Not checked
+
+Queues and config in RocksDB, the timer wheel and its log, compacted logs,
+consumequeue_ext/, and DLedger's own index. Beside a running broker: the index,
+config/, and records that have yet to be dispatched.
+
+# OPTIONS
+
+*--broker-version* _V_
+	Whose start to predict, such as 4.9.8. 4.9 and 5 mean the last of that line.
+	The default is the worst outcome among the releases that could have written
+	the store.
+
+*--json*
+	Print the report as one JSON object.
+
+*-c*, *--broker-conf* _FILE_
+	The broker's settings, for what the files cannot tell.
+
+*-j*, *--jobs* _N_
+	Threads that read the log.
+
+*-h*, *--help*
+	Print the options.
+
+# FINDINGS
+
+## Errors
+
+*log-damage*, *missing-segment*
+	Part of the log cannot be read, and intact records follow.
+
+*torn-tail*
+	Half-written or stale bytes follow the last intact record.
+
+*segment-size*, *queue-file-size*, *stray-file*
+	A log or queue directory holds a file that a broker refuses to load.
+
+*surplus-segment*
+	An empty segment lies so far beyond the log's end that a recovery would
+	leave a gap before it.
+
+*record-label*
+	A record names the wrong topic, queue, queue offset or transaction type.
+
+*record-format*
+	The broker cannot read a sound record. Repair does not mend this.
+
+*queue-mismatch*
+	Entries are wrong, zeroed, shifted, or left over after a queue's end.
+
+*queue-behind*, *queue-ahead*
+	Records have no entry, or entries point beyond the log.
+
+*queue-disorder*
+	The queue offsets in the log go back or leap. A broker does this once it has
+	run on a queue that had shifted. Repair leaves that queue as it is.
+
+*index-damaged*, *index-ahead*
+	A chain is broken, or a file claims to end beyond the log.
+
+*config-damaged*, *config-lost*
+	A table cannot be read; with *config-lost*, nor can its .bak.
+
+*topic-unlisted*, *topic-type*
+	topics.json lacks a topic that has queues, or gives it the wrong
+	queue.type. Repair does not mend the second.
+
+*position-ahead*
+	A consumer, delay or timer position lies beyond the end of its queue. It is a
+	warning if the queue is new, as after its topic was made again.
+
+*repair-unfinished*
+	A repair or its undo was interrupted.
+
+## Warnings
+
+*dispatch-pending*
+	Records have no entry yet, and a broker's start would add them.
+
+*index-partial*, *index-duplicates*
+	Both are usual after a crash. The first costs look-ups by key.
+
+*queue-repeats*
+	Entries repeat a neighbour, as *repair --holes repeat* leaves them.
+
+*record-shadowed*
+	Two records have one queue offset, so consumers get only one of them.
+
+*store-time*
+	A store time is more than a day from those of both neighbours.
+
+*checkpoint*
+	It is missing, cut, zeroed or ahead of the log.
+
+*no-config*, *topic-queues*
+	There is no config/, or a topic lists fewer queues than have messages.
+
+## Notes
+
+*in-use*, *not-closed*, *not-checked*, *stand-ins*, *topic-deleted* and
+*topic-remade* describe the store. A topic that was made again and has had no
+message since cannot be told from one whose queues are lost, and is reported as
+*queue-behind*.
+
+# OUTPUT
+
+*ok*
+	False if any finding is an error.
+
+*messages*, *lostMessages*
+	Intact records, less those that a repair wrote; and queue offsets whose
+	messages are known to be gone.
+
+*findings*
+	Each has *severity*, *code*, *file*, *offset*, *message* and *fix*. The offset
+	is a queue offset in findings about queues and positions, else a log offset.
+	It and the fix may be null.
+
+*restart*
+	*brokerVersion*, *starts*, and *discardsMessages*: the intact messages that
+	the start would destroy.
+
+# EXIT STATUS
+
+*0*
+	No errors.
+
+*1*
+	At least one error.
+
+*2*
+	The store could not be checked.
+
+# EXAMPLES
+
+```
+mqstore verify ~/store
+mqstore verify ~/store --broker-version 5.3.3 --json
+```
+
+# SEE ALSO
+
+*mqstore*(1), *mqstore-repair*(1)
