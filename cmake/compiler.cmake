@@ -21,6 +21,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wold-style-cast -Wnon-virtual-dtor -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)  # GCC 12 warns falsely on "literal" + std::string (bug 105651)
+  # It joins two fresh 8-byte stores into one 16-byte load, which stalls in every per-record loop.
+  add_compile_options(-fno-tree-slp-vectorize)
 endif()
 if(MQSTORE_WERROR)
   add_compile_options(-Werror)

@@ -35,19 +35,16 @@ std::string_view MessageJsonWriter::HostText::of(std::string_view stored) {
 
 void MessageJsonWriter::collect_properties(std::string_view encoded) {
   properties_.clear();
-  unique_key_ = tags_ = keys_ = {};
-  for_each_property(encoded, [this](std::string_view name, std::string_view value) {
-    if (name == property::kUniqueKey) unique_key_ = value;
-    if (name == property::kTags) tags_ = value;
-    if (name == property::kKeys) keys_ = value;
-    for (auto& earlier : properties_) {
-      if (earlier.first == name) {
-        earlier.second = value;
-        return;
-      }
-    }
-    properties_.emplace_back(name, value);
+  std::string_view unique_key, tags, keys;
+  for_each_property(encoded, [&](std::string_view name, std::string_view value) {
+    if (name == property::kUniqueKey) unique_key = value;
+    if (name == property::kTags) tags = value;
+    if (name == property::kKeys) keys = value;
+    properties_.set(name, value);
   });
+  unique_key_ = unique_key;
+  tags_ = tags;
+  keys_ = keys;
 }
 
 char* MessageJsonWriter::put_shortcuts(char* out, const RecordView& record) const {
@@ -76,10 +73,10 @@ char* MessageJsonWriter::put_numbers_and_hosts(char* out, const RecordView& reco
 
 char* MessageJsonWriter::put_properties(char* out) const {
   out = put(out, ",\"properties\":{");
-  for (const auto& [name, value] : properties_) {
+  for (const auto& [name, value] : properties_.pairs()) {
     out = put(put_string(put(put_string(out, name), ":"), value), ",");
   }
-  return put(properties_.empty() ? out : out - 1, "}");
+  return put(properties_.pairs().empty() ? out : out - 1, "}");
 }
 
 void MessageJsonWriter::write(Buffer& out, const RecordView& record, std::optional<Body> body,

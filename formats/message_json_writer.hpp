@@ -3,10 +3,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "formats/buffer.hpp"
+#include "formats/property_list.hpp"
 #include "formats/record.hpp"
 
 namespace mqstore {
@@ -40,7 +39,7 @@ class MessageJsonWriter {
   char* put_numbers_and_hosts(char* out, const RecordView& record);
   char* put_properties(char* out) const;
 
-  std::vector<std::pair<std::string_view, std::string_view>> properties_;
+  PropertyList properties_;
   std::string_view unique_key_, tags_, keys_;
   HostText born_host_, store_host_;
 };

@@ -26,9 +26,12 @@ inline constexpr std::size_t kMaxPropertiesBytes = 32767;
 template <typename Visit>
 void for_each_property(std::string_view encoded, Visit&& visit) {
   while (!encoded.empty()) {
-    std::string_view value = take_until(encoded, kValueEnd);
-    const std::string_view name = take_until(value, kNameEnd);
-    if (!name.empty() && !value.empty()) visit(name, value);
+    const std::string_view pair = take_until(encoded, kValueEnd);
+    std::size_t name_bytes = 0;  // A few, too few to be worth a call.
+    while (name_bytes < pair.size() && pair[name_bytes] != kNameEnd) ++name_bytes;
+    if (name_bytes > 0 && name_bytes + 1 < pair.size()) {
+      visit(pair.substr(0, name_bytes), pair.substr(name_bytes + 1));
+    }
   }
 }
 

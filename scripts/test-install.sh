@@ -7,6 +7,7 @@ need_packages git
 project=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+trap 'echo "failed: $BASH_COMMAND" >&2' ERR
 cp examples/demo.sh testdata/broker-4.9.8.tar.zst "$scratch"
 cd "$scratch"
 

@@ -80,6 +80,7 @@ bool QueueScope::wants(const RecordView& record, QueueRef queue, QueueOffset off
 }
 
 bool QueueScope::wants(const RecordView& record) const {
+  if (!topics && !queue_id && !from && !queued_only) return true;
   bool wanted = wants(record, {record.topic(), record.queue_id()}, record.queue_offset());
   if (wanted || !record.is_queued() || !has_light_queues()) return wanted;
   for_each_fan_out(record, DispatchProperties(record.properties()),

@@ -15,9 +15,19 @@ void DispatchBatch::clear() {
 
 void DispatchBatch::add_queue_request(std::string_view topic, std::int32_t queue_id,
                                       const QueueEntry& entry, bool is_inner_batch) {
-  queue_requests_.push_back({entry, queue_id, static_cast<std::uint32_t>(topics_.size()),
-                             static_cast<std::uint32_t>(topic.size()), is_inner_batch});
-  topics_ += topic;
+  // Field by field: copying a struct that was just written makes the processor wait for it.
+  QueueRequest& request = queue_requests_.emplace_back();
+  request.entry.log_offset = entry.log_offset;
+  request.entry.size = entry.size;
+  request.entry.tags_code = entry.tags_code;
+  request.entry.queue_offset = entry.queue_offset;
+  request.entry.batch_size = entry.batch_size;
+  request.entry.store_timestamp = entry.store_timestamp;
+  request.queue_id = queue_id;
+  request.topic_at = static_cast<std::uint32_t>(topics_.size());
+  request.topic_bytes = static_cast<std::uint32_t>(topic.size());
+  request.is_inner_batch = is_inner_batch;
+  topics_.append(topic);
 }
 
 void DispatchBatch::add(const RecordView& record, const Rules& rules) {
@@ -33,8 +43,10 @@ void DispatchBatch::add(const RecordView& record, const Rules& rules) {
                      });
   }
 
-  IndexRequest request{record.log_offset(), record.store_timestamp(),
-                       static_cast<std::uint32_t>(hashes_.size())};
+  IndexRequest& request = index_requests_.emplace_back();
+  request.record = record.log_offset();
+  request.stored = record.store_timestamp();
+  request.first_hash = static_cast<std::uint32_t>(hashes_.size());
   if (!record.is_rollback()) {
     const std::int32_t seed = index_seed(record.topic());
     for_each_key(properties,
@@ -44,7 +56,6 @@ void DispatchBatch::add(const RecordView& record, const Rules& rules) {
       hashes_.push_back(index_hash(java_hash("T#", seed), properties.tags));
   }
   request.hash_count = static_cast<std::uint32_t>(hashes_.size()) - request.first_hash;
-  index_requests_.push_back(request);
 }
 
 void DispatchBatch::fill(Scanner& scanner, const Rules& rules) {

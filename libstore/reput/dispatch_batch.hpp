@@ -2,9 +2,9 @@
 
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
+#include "formats/buffer.hpp"
 #include "formats/queue_entry.hpp"
 #include "libstore/log/scanner.hpp"
 #include "libstore/queue/queue_map.hpp"
@@ -44,7 +44,7 @@ class DispatchBatch {
   /// In log order: a record's own queue, then those that it fans out to.
   [[nodiscard]] std::span<const QueueRequest> queue_requests() const { return queue_requests_; }
   [[nodiscard]] QueueRef queue_of(const QueueRequest& request) const {
-    return {{topics_.data() + request.topic_at, request.topic_bytes}, request.queue_id};
+    return {{topics_.view().data() + request.topic_at, request.topic_bytes}, request.queue_id};
   }
   /// One for every record; a rollback record has no hashes.
   [[nodiscard]] std::span<const IndexRequest> index_requests() const { return index_requests_; }
@@ -59,7 +59,7 @@ class DispatchBatch {
                          bool is_inner_batch);
 
   std::vector<QueueRequest> queue_requests_;
-  std::string topics_;
+  Buffer topics_;
   std::vector<IndexRequest> index_requests_;
   std::vector<std::int32_t> hashes_;
   std::optional<Damage> damage_;

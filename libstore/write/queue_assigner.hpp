@@ -37,8 +37,9 @@ class QueueAssigner {
     std::uint64_t turn = 0;
     std::vector<QueueEnd*> ends;  ///< By queue id; null until that queue is used.
   };
-  struct NameHash : std::hash<std::string_view> {
+  struct NameHash {
     using is_transparent = void;
+    std::size_t operator()(std::string_view name) const { return QueueRef::Hash()({name, 0}); }
   };
 
   Topic& topic_for(std::string_view name, bool is_inner_batch);
