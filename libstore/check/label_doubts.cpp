@@ -109,6 +109,7 @@ class Inquiry {
     for (std::size_t next = i + 1; next < std::min(i + 3, queue.runs.size()); ++next) {
       leads_on |= follows(queue, &run, queue.runs[next]) ||
                   (next == i + 1 && queue.runs[next].first.offset.value == 0);
+      if (queue.runs[next].records > 1 || queue.runs[next].any_confirmed) break;
     }
     const bool restarts = offset.value == 0 && !previous->any_confirmed;
     return !leads_on || !(restarts || follows(queue, previous, run));
@@ -149,11 +150,13 @@ class Inquiry {
     suspect(run.first, leaps ? Suspect::leaps : Suspect::fits, run.records == 1);
     suspect(run.last, Suspect::fits, run.records == 1);
     const QueueOffset first = run.first.offset;
+    // A record that leaps may itself belong in the gap before it.
+    const LogOffset before = run.first.at + (leaps ? 1 : 0);
     if (previous == nullptr || first.value == 0) {
       vacancies_.push_back({&queue, std::max(first - kMostEntriesToAsk, QueueOffset{}), first,
-                            LogOffset{-1}, run.first.at, facts_.start.value > 0});
+                            LogOffset{-1}, before, facts_.start.value > 0});
     } else if (first > previous->end) {
-      vacancies_.push_back({&queue, previous->end, first, previous->last.at, run.first.at});
+      vacancies_.push_back({&queue, previous->end, first, previous->last.at, before});
     }
     if (previous == nullptr || first < previous->last.offset || first >= previous->end) return;
 

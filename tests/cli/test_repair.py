@@ -191,6 +191,16 @@ def test_a_flipped_bit_at_either_end_of_a_queue(store, field, place):
     assert read_log(store) == victim.records
 
 
+@pytest.mark.parametrize("number", [1, 8])
+def test_an_offset_that_leaps_a_little_is_put_right(store, number):
+    mqstore("append", store, *TINY, "-t", "orders", "-q", 0, stdin="message\n" * 9)
+    victim = Victim(store)
+    victim.flip(victim.records[number], damage.QUEUE_OFFSET_AT + 7, 2)
+    victim.write(victim.records[5].at, bytes(8))
+    assert lost(repair(victim)) == {("orders", 0, 5)}
+    assert victim.records[number] in read_log(store)
+
+
 def test_a_segments_lost_blank_costs_no_message(victim):
     end = max(one.end for one in victim.records if one.at < victim.segment_size)
     victim.write(end, bytes(8))
