@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "formats/dledger.hpp"
 
@@ -128,13 +129,16 @@ std::optional<LogOffset> Scanner::search(LogOffset from, LogOffset until) {
        segment = log_.segment_at_or_after(segment->end)) {
     LogOffset at = std::max(from, segment->start);
     if (!enter_segment(at)) continue;
-    const LogOffset stop =
-        std::min(until, segment->start + static_cast<std::int64_t>(bytes_.size()));
+    LogOffset stop = std::min(until, segment->start + static_cast<std::int64_t>(bytes_.size()));
     // A chunk of a parallel scan has a record in its first block; asking for holes would cost more.
     LogOffset data_end = at + kSearchBlockBytes;
-    while (at < stop) {
+    for (bool is_bounded = false; at < stop;) {
       if (at >= data_end) {
         mapping_->throw_if_shrunk();
+        // On tmpfs a page that we touch stops being a hole, so holes alone would never end this.
+        if (!std::exchange(is_bounded, true)) {
+          stop = std::min(stop, segment->start + mapping_->file().end_of_content());
+        }
         const auto data = mapping_->file().next_data(at - segment->start);
         if (!data) break;
         // A record's first bytes are zeros, which may lie in the hole.

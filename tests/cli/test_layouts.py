@@ -1,4 +1,5 @@
 """Every store layout against every command: the evidence for docs/compatibility.md."""
+import os
 import resource
 import shutil
 import tempfile
@@ -160,6 +161,15 @@ def in_memory():
         yield Path(directory)
 
 
+def test_reading_does_not_fill_the_holes_of_a_store_in_memory(in_memory):
+    store = in_memory / "store"
+    mqstore("append", store, "-t", "t", "--segment-size", "16MiB", stdin="x")
+    mqstore("verify", store)
+    mqstore("dump", store, "--scan")
+    assert (store / "commitlog" / ("0" * 20)).stat().st_blocks * 512 <= 64 * 1024
+
+
+@pytest.mark.skipif("MQSTORE_SANITIZED" in os.environ, reason="it takes minutes under ASan")
 def test_a_hundred_thousand_light_queues_fit_the_default_limits(in_memory):
     """There are more queues than a process may have descriptors (1,024) or mappings (65,530)."""
     store, conf = in_memory / "store", in_memory / "broker.conf"
