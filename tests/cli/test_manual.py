@@ -10,13 +10,14 @@ import pytest
 from support import MQSTORE, PROJECT, Fixture, mqstore
 
 COMMANDS = re.findall(r"^  ([a-z-]+) ", mqstore("--help").out.split("Options:")[0], re.M)
+ON_PATH = {**os.environ, "PATH": f"{Path(MQSTORE).parent}:{os.environ['PATH']}"}
 
 
 def test_every_command_has_a_page_and_the_overview_names_it():
     pages = {page.name[len("mqstore-"):-len(".1.scd")]
              for page in (PROJECT / "man").glob("mqstore-*.1.scd")}
-    overview = re.findall(r"^(?:\[\[|\| ) \*([a-z-]+)\*$", (PROJECT / "man/mqstore.1.scd").read_text(),
-                          re.M)
+    page = (PROJECT / "man/mqstore.1.scd").read_text()
+    overview = re.findall(r"^(?:\[\[|\| ) \*([a-z-]+)\*$", page, re.M)
     assert set(COMMANDS) == pages == set(overview)
 
 
@@ -36,19 +37,18 @@ def test_the_transcript_in_the_readme_is_what_happens(tmp_path):
     """Each `$` line is run, and must print the lines below it; `...` stands for any."""
     fixture = Fixture("broker-4.9.8", tmp_path)
     [transcript] = re.findall(r"```console\n(.*?)```", (PROJECT / "README.md").read_text(), re.S)
-    environment = {**os.environ, "PATH": f"{Path(MQSTORE).parent}:{os.environ['PATH']}", "TZ": "UTC"}
     for step in re.split(r"^\$ ", transcript, flags=re.M)[1:]:
         command, *lines = step.splitlines()
-        printed = subprocess.run(["bash", "-c", command], cwd=fixture.root, env=environment,
+        printed = subprocess.run(["bash", "-c", command], cwd=fixture.root, env=ON_PATH,
                                  text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
-        pattern = "".join(r"(?:.*\n)*" if line == "..." else re.escape(line) + "\n" for line in lines)
+        pattern = "".join(r"(?:.*\n)*" if line == "..." else re.escape(line) + "\n"
+                          for line in lines)
         assert re.fullmatch(pattern, printed), f"$ {command}\n{printed}"
 
 
 def test_the_demo_runs():
-    environment = {**os.environ, "PATH": f"{Path(MQSTORE).parent}:{os.environ['PATH']}"}
     subprocess.run([PROJECT / "examples/demo.sh", PROJECT / "testdata/broker-4.9.8.tar.zst"],
-                   env=environment, check=True)
+                   env=ON_PATH, check=True)
 
 
 def test_the_version_is_the_projects():

@@ -19,7 +19,8 @@ int pick(int bound) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange
 
 Message any_message(int serial) {
   const std::vector<std::string> topics{"a", "b", "%RETRY%" + std::string(130, 'g')};
-  Message message{topics[pick(3)], std::to_string(serial) + std::string(pick(200), '\xFF'), pick(3)};
+  Message message{topics[pick(3)], std::to_string(serial) + std::string(pick(200), '\xFF'),
+                  pick(3)};
   if (pick(2) == 0) message.properties["KEYS"] = "key" + std::to_string(pick(5));
   if (pick(2) == 0) message.properties["TAGS"] = "标签";
   message.born_host = pick(4) == 0 ? "[2001:db8::1]:7" : "192.0.2.1:7";
@@ -59,9 +60,10 @@ class ModelledStore {
   void append(int count) {
     if (!writer_) {
       dispatches_ = pick(3) != 0;
-      writer_ = std::make_unique<Writer>(
-          path_, WriterOptions{.dispatch = dispatches_, .segment_bytes = kSegmentBytes,
-                               .queue_file_entries = 3, .index = {2, 7}});
+      writer_ = std::make_unique<Writer>(path_, WriterOptions{.dispatch = dispatches_,
+                                                              .segment_bytes = kSegmentBytes,
+                                                              .queue_file_entries = 3,
+                                                              .index = {2, 7}});
     }
     std::vector<Message> batch(count);
     for (Message& message : batch) message = any_message(serial_++);
