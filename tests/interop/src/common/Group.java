@@ -21,6 +21,8 @@ public final class Group {
     consumer.setNamesrvAddr(Client.of(call).producer.getNamesrvAddr());
     consumer.setInstanceName("group-" + System.nanoTime());
     consumer.subscribe(call.get("topic").getAsString(), "*");
+    // The client may skip the heartbeat that announces its retry topic, and wait for the next.
+    consumer.setHeartbeatBrokerInterval(QUIET_MILLIS);
     var arrived = new LinkedBlockingQueue<Long>();
     consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
       messages.forEach(message -> arrived.add(message.getCommitLogOffset()));
