@@ -8,7 +8,7 @@ namespace {
 void reput(Site& site) { site.reput(); }
 void rebuild_queues(Site& site) { site.reput({.rebuild = true}); }
 
-Action without(const Action& prepare, std::vector<std::string> names) {
+Action without(const Action& prepare, const std::vector<std::string>& names) {
   return [=](Site& site) {
     prepare(site);
     for (const std::string& name : names) remove_all(site.store / name);
