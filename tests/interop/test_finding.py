@@ -2,7 +2,9 @@
 broker's consumers make of offsets that mqstore has edited."""
 
 import json
+import re
 
+from harness import wait_until
 from support import mqstore, start
 from workloads import TOPICS, Traffic, run_broker_features
 
@@ -18,9 +20,28 @@ def pending(store):
                   for m in mqstore("dump", store, "--pending").lines)
 
 
+def await_bookkeeping(broker):
+    """The broker records ended transactions and delivered delays seconds after the event. Killed
+    before that, it would itself take them for pending again."""
+    def ended():
+        notes = mqstore("dump", broker.store, "-t", "RMQ_SYS_TRANS_OP_HALF_TOPIC", code=None).lines
+        return sum(len(note["body"].strip(",").split(",")) for note in notes)
+
+    def delivered():
+        try:
+            saved = (broker.store / "config" / "delayOffset.json").read_text()
+        except FileNotFoundError:
+            return False
+        return re.search(rf"\b1:{broker.queue_range('SCHEDULE_TOPIC_XXXX', 0)[1]}\b", saved)
+
+    wait_until(lambda: ended() == 8, "the record of four commits and four rollbacks")
+    wait_until(delivered, "the saved position of delay level 1")
+
+
 def park_messages(broker, traffic, with_timers):
     parked = [(m["kind"], m["topic"], m["msgId"])
               for m in run_broker_features(broker, traffic, 400)]
+    await_bookkeeping(broker)
     if with_timers:
         timers = traffic.messages(3, "payments", properties={"TIMER_DELAY_SEC": "3600"})
         broker.send(timers)
@@ -58,7 +79,8 @@ def edit_offsets(store, middle):
 def test_beside_a_broker_and_after_its_death(rocketmq, tmp_path):
     store, traffic = tmp_path / "store", Traffic(5)
     with_timers = rocketmq.version.startswith("5.")
-    with rocketmq.cluster(store, conf={"timerWheelEnable": with_timers}) as cluster:
+    conf = {"timerWheelEnable": with_timers, "flushDelayOffsetInterval": 500}
+    with rocketmq.cluster(store, conf=conf) as cluster:
         broker = cluster.broker
         parked = park_messages(broker, traffic, with_timers)
         assert pending(store) == parked
