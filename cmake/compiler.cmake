@@ -1,7 +1,9 @@
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+# Only the code that runs for every record gains from -O3, so only its targets pay for it.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+set(mqstore_hot_code_options $<$<CONFIG:Release>:-O3>)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,6 +25,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)  # GCC 12 warns falsely on "literal" + std::string (bug 105651)
   # It joins two fresh 8-byte stores into one 16-byte load, which stalls in every per-record loop.
   add_compile_options(-fno-tree-slp-vectorize)
+  # In a unit as large as a whole folder, it would stop inlining even a string_view's comparison.
+  list(APPEND mqstore_hot_code_options --param=inline-unit-growth=200)
 endif()
 if(MQSTORE_WERROR)
   add_compile_options(-Werror)

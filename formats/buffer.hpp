@@ -35,8 +35,10 @@ class Buffer {
   [[nodiscard]] std::string_view view() const { return {data_.get(), size_}; }
 
  private:
-  void grow(std::size_t needed) {
-    capacity_ = std::max(needed, capacity_ + capacity_ / 2);
+  static constexpr std::size_t kLeastCapacity = 120;
+
+  [[gnu::noinline]] void grow(std::size_t needed) {
+    capacity_ = std::max({needed, capacity_ + capacity_ / 2, kLeastCapacity});
     auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
     std::copy_n(data_.get(), size_, larger.get());
     data_ = std::move(larger);

@@ -11,6 +11,7 @@
 namespace mqstore {
 
 inline constexpr std::int64_t kKiB = 1024, kMiB = 1024 * kKiB, kGiB = 1024 * kMiB;
+inline constexpr std::size_t kCacheLineBytes = 64;
 
 template <typename Int>
 [[nodiscard]] Int load_be(const char* at) {

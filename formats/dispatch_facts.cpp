@@ -1,6 +1,5 @@
 #include "formats/dispatch_facts.hpp"
 
-#include "formats/hashes.hpp"
 #include "formats/topic_names.hpp"
 
 namespace mqstore {
@@ -27,28 +26,14 @@ DispatchProperties::DispatchProperties(std::string_view encoded) {
   });
 }
 
-std::int32_t offsets_taken(std::int32_t flags, const DispatchProperties& properties) {
-  if ((flags & sys_flag::kInnerBatch) == 0) return 1;
-  return std::max<std::int32_t>(1, parse_decimal<std::int16_t>(properties.inner_count).value_or(1));
-}
-
-QueueEntry queue_entry_for(const RecordView& record, const DispatchProperties& properties,
-                           std::span<const std::int64_t> delays_ms) {
-  QueueEntry entry{record.log_offset(),
-                   record.size(),
-                   java_hash(properties.tags),
-                   record.queue_offset(),
-                   offsets_taken(record.sys_flag(), properties),
-                   record.store_timestamp()};
-  if (!properties.delay.empty() && record.topic() == topic_name::kSchedule) {
-    const std::int64_t level = std::min(parse_decimal(properties.delay).value_or(0),
-                                        static_cast<std::int64_t>(delays_ms.size()));
-    if (level > 0) {  // The due time; like Java's, the sum wraps.
-      entry.tags_code = static_cast<std::int64_t>(
-          static_cast<std::uint64_t>(entry.store_timestamp) + delays_ms[level - 1]);
-    }
-  }
-  return entry;
+std::optional<Timestamp> due_time_of(const RecordView& record, std::string_view delay,
+                                     std::span<const std::int64_t> delays_ms) {
+  const std::int64_t level =
+      std::min<std::int64_t>(parse_decimal(delay).value_or(0), std::ssize(delays_ms));
+  if (record.topic() != topic_name::kSchedule || level <= 0) return std::nullopt;
+  // Like Java's, the sum wraps.
+  return static_cast<Timestamp>(static_cast<std::uint64_t>(record.store_timestamp()) +
+                                delays_ms[level - 1]);
 }
 
 bool fans_out(std::string_view topic) {

@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "formats/hashes.hpp"
 #include "formats/properties.hpp"
 #include "formats/queue_entry.hpp"
 #include "formats/record.hpp"
@@ -21,13 +22,30 @@ struct DispatchProperties {
       multi_offsets;
 };
 
-/// The record's entry in its own queue. `delays_ms` is messageDelayLevel, level 1 first.
-[[nodiscard]] QueueEntry queue_entry_for(const RecordView& record,
-                                         const DispatchProperties& properties,
-                                         std::span<const std::int64_t> delays_ms);
-
 /// How many queue offsets the record takes: more than one for an inner batch.
-[[nodiscard]] std::int32_t offsets_taken(std::int32_t flags, const DispatchProperties& properties);
+[[nodiscard]] inline std::int32_t offsets_taken(std::int32_t flags,
+                                                const DispatchProperties& properties) {
+  if ((flags & sys_flag::kInnerBatch) == 0) return 1;
+  return std::max<std::int32_t>(1, parse_decimal<std::int16_t>(properties.inner_count).value_or(1));
+}
+
+/// When a record with this DELAY is due; nothing unless it is parked with a level.
+[[nodiscard]] std::optional<Timestamp> due_time_of(const RecordView& record, std::string_view delay,
+                                                   std::span<const std::int64_t> delays_ms);
+
+/// The record's entry in its own queue. `delays_ms` is messageDelayLevel, level 1 first.
+[[nodiscard]] inline QueueEntry queue_entry_for(const RecordView& record,
+                                                const DispatchProperties& properties,
+                                                std::span<const std::int64_t> delays_ms) {
+  const auto due =
+      properties.delay.empty() ? std::nullopt : due_time_of(record, properties.delay, delays_ms);
+  return {record.log_offset(),
+          record.size(),
+          due ? *due : java_hash(properties.tags),
+          record.queue_offset(),
+          offsets_taken(record.sys_flag(), properties),
+          record.store_timestamp()};
+}
 
 /// Visits the record's index keys in the broker's order, repeats included.
 template <typename Visit>

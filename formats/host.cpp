@@ -4,7 +4,6 @@
 
 #include "formats/failure.hpp"
 #include "formats/text.hpp"
-#include "formats/unique_key.hpp"
 #include "formats/utf8.hpp"
 
 namespace mqstore {
@@ -50,8 +49,7 @@ std::string Host::text() const {
 }
 
 char* write_offset_msg_id(char* out, const RecordView& record) {
-  out = write_hex(out, record.store_host());
-  return write_hex(out, record.bytes().substr(record_layout::kLogOffsetAt, sizeof(std::int64_t)));
+  return write_offset_digits(write_hex(out, record.store_host()), record);
 }
 
 }  // namespace mqstore

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "formats/record.hpp"
+#include "formats/unique_key.hpp"
 
 namespace mqstore {
 
@@ -28,6 +29,11 @@ class Host {
 
 /// The longest offset message id: an IPv6 store host and a log offset, in hex.
 inline constexpr std::size_t kMaxOffsetMsgIdBytes = 56;
+
+/// The part of an offset message id that follows the store host. Returns the end.
+inline char* write_offset_digits(char* out, const RecordView& record) {
+  return write_hex(out, {&record.bytes()[record_layout::kLogOffsetAt], sizeof(std::int64_t)});
+}
 
 /// Returns the end of what it wrote.
 char* write_offset_msg_id(char* out, const RecordView& record);

@@ -28,13 +28,49 @@ constexpr std::array kIgnoredFields{"queueOffset"sv, "commitLogOffset"sv, "store
   fail(ErrorKind::bad_input, "'{}' must be {}", printable(field.substr(0, 80)), expected);
 }
 
-std::string_view text_of(Value value, std::string_view field) {
+/// The first quote or backslash of a string; one without escapes is then used where it lies.
+/// `start` follows the opening quote. The parser has seen the closing one, and padding follows.
+const char* end_of_plain(const char* start) {
+  static_assert(MessageJsonReader::kPaddingBytes >= kByteBlockSize);
+  for (const char* at = start;; at += kByteBlockSize) {
+    const auto block = load_native<ByteBlock>(at);
+    if (const unsigned stops = bits_of((block == '"') | (block == '\\')))
+      return at + lowest_bit(stops);
+  }
+}
+
+std::string_view name_of(simdjson::ondemand::field& field) {
+  const char* start = field.key().raw();
+  const char* end = end_of_plain(start);
+  return *end == '"' ? std::string_view(start, end) : field.unescaped_key().value();
+}
+
+template <typename Visit>
+void for_each_field(simdjson::ondemand::object object, Visit visit) {
+  for (auto result : object) {
+    if (result.error() != simdjson::SUCCESS) throw simdjson::simdjson_error(result.error());
+    simdjson::ondemand::field& field = result.value_unsafe();
+    const std::string_view name = name_of(field);
+    visit(name, field.value());
+  }
+}
+
+/// `value` is a string.
+std::string_view string_of(Value& value) {
+  const char* start = value.raw_json_token().data() + 1;
+  const char* end = end_of_plain(start);
+  if (*end != '"') return value.get_string();
+  std::ignore = value.get_raw_json_string();  // Tells the parser that the value has been read.
+  return {start, end};
+}
+
+std::string_view text_of(Value& value, std::string_view field) {
   if (value.type() != json_type::string) reject(field, "a string");
-  return value.get_string();
+  return string_of(value);
 }
 
 template <typename Int>
-Int integer_of(Value value, std::string_view field) {
+Int integer_of(Value& value, std::string_view field) {
   std::int64_t number = 0;
   if (value.get_int64().get(number) != simdjson::SUCCESS || number != static_cast<Int>(number)) {
     reject(field, fmt::format("a whole number that fits {} bits", 8 * sizeof(Int)));
@@ -43,9 +79,9 @@ Int integer_of(Value value, std::string_view field) {
 }
 
 /// A string's text, or a number or boolean as it is spelled.
-std::string_view scalar_of(Value value, std::string_view field) {
+std::string_view scalar_of(Value& value, std::string_view field) {
   const json_type type = value.type();
-  if (type == json_type::string) return value.get_string();
+  if (type == json_type::string) return string_of(value);
   const std::string_view token = trim(value.raw_json_token());
   if (type == json_type::null && token == "null") return {};
   const bool valid = type == json_type::number ? value.get_double().error() == simdjson::SUCCESS
@@ -55,6 +91,7 @@ std::string_view scalar_of(Value value, std::string_view field) {
 }
 
 bool are_same_keys(std::string_view a, std::string_view b) {
+  if (b.empty()) return a.find_first_not_of(' ') == std::string_view::npos;
   const auto take_key = [](std::string_view& keys) {
     keys.remove_prefix(std::min(keys.find_first_not_of(' '), keys.size()));
     return take_until(keys, ' ');
@@ -91,17 +128,15 @@ class MessageJsonReader::Parser {
   explicit Parser(MessageOverrides overrides) : overrides_(std::move(overrides)) {}
 
   const MessageDraft& read(std::string_view line) {
-    draft_ = {};
+    draft_ = empty_draft_;
     properties_.clear();
     unique_key_ = tags_ = keys_ = std::nullopt;
     has_body_ = false;
     try {
       simdjson::ondemand::document document =
           parser_.iterate(line.data(), line.size(), line.size() + kPaddingBytes);
-      for (simdjson::ondemand::field field : document.get_object()) {
-        const std::string_view name = field.unescaped_key();
-        read_field(name, field.value());
-      }
+      for_each_field(document.get_object(),
+                     [this](auto name, Value& value) { read_field(name, value); });
       if (document.current_location().error() == simdjson::SUCCESS) {
         fail(ErrorKind::bad_input, "more follows the object; give one object a line");
       }
@@ -129,7 +164,7 @@ class MessageJsonReader::Parser {
     Host host_;
   };
 
-  void read_field(std::string_view name, Value value) {
+  void read_field(std::string_view name, Value& value) {
     if (name == "body") return read_body(value);
     if (value.type() == json_type::null && trim(value.raw_json_token()) == "null") {
       return require_known(name);
@@ -140,7 +175,7 @@ class MessageJsonReader::Parser {
     }
   }
 
-  bool read_content(std::string_view name, Value value) {
+  bool read_content(std::string_view name, Value& value) {
     if (name == "topic") {
       draft_.topic = text_of(value, name);
     } else if (name == "tags") {
@@ -160,7 +195,7 @@ class MessageJsonReader::Parser {
     return true;
   }
 
-  bool read_header(std::string_view name, Value value) {
+  bool read_header(std::string_view name, Value& value) {
     if (name == "queueId") {
       draft_.queue_id = integer_of<std::int32_t>(value, name);
     } else if (name == "flag") {
@@ -205,9 +240,12 @@ class MessageJsonReader::Parser {
     draft_.body = body;
   }
 
-  void read_body(Value value) {
+  void read_body(Value& value) {
     const json_type type = value.type();
-    if (type == json_type::string) return set_body(value.get_string());
+    set_body(type == json_type::string ? string_of(value) : json_of(value, type));
+  }
+
+  std::string_view json_of(Value& value, json_type type) {
     std::string_view text = value.raw_json_token();
     if (type == json_type::object) text = value.get_object().value().raw_json();
     if (type == json_type::array) text = value.get_array().value().raw_json();
@@ -224,12 +262,12 @@ class MessageJsonReader::Parser {
     if (error != simdjson::SUCCESS) {
       fail(ErrorKind::bad_input, "the body is not valid JSON: {}", simdjson::error_message(error));
     }
-    set_body(text);
+    return text;
   }
 
-  void read_keys(Value value) {
+  void read_keys(Value& value) {
     if (value.type() == json_type::string) {
-      keys_ = value.get_string().value();
+      keys_ = string_of(value);
       return;
     }
     if (value.type() != json_type::array) reject("keys", "a string or an array of strings");
@@ -246,12 +284,10 @@ class MessageJsonReader::Parser {
     keys_ = joined_keys_;
   }
 
-  void read_properties(Value value) {
+  void read_properties(Value& value) {
     if (value.type() != json_type::object) reject("properties", "an object");
-    for (simdjson::ondemand::field field : value.get_object()) {
-      const std::string_view name = field.unescaped_key();
-      properties_.set(name, scalar_of(field.value(), name));
-    }
+    for_each_field(value.get_object(),
+                   [this](auto name, Value& one) { properties_.set(name, scalar_of(one, name)); });
   }
 
   void complete() {
@@ -271,7 +307,7 @@ class MessageJsonReader::Parser {
   MessageOverrides overrides_;
   simdjson::ondemand::parser parser_;
   simdjson::dom::parser body_checker_;
-  MessageDraft draft_;
+  MessageDraft draft_, empty_draft_;  // Copying one is quicker than making one.
   PropertyList properties_;
   std::optional<std::string_view> unique_key_, tags_, keys_;
   std::string joined_keys_, decoded_body_;

@@ -6,6 +6,7 @@
 #include "formats/host.hpp"
 #include "formats/json_text.hpp"
 #include "formats/properties.hpp"
+#include "formats/unique_key.hpp"
 
 namespace mqstore {
 namespace {
@@ -25,12 +26,11 @@ char* put_body(char* out, const MessageJsonWriter::Body& body) {
 
 }  // namespace
 
-std::string_view MessageJsonWriter::HostText::of(std::string_view stored) {
-  if (stored != stored_) {
-    stored_ = stored;
-    text_ = Host::from_stored(stored).text();
-  }
-  return text_;
+[[gnu::noinline]] void MessageJsonWriter::HostText::update(std::string_view host) {
+  stored = host;
+  text = Host::from_stored(host).text();
+  hex.resize(2 * host.size());
+  write_hex(hex.data(), host);
 }
 
 void MessageJsonWriter::collect_properties(std::string_view encoded) {
@@ -49,7 +49,8 @@ void MessageJsonWriter::collect_properties(std::string_view encoded) {
 
 char* MessageJsonWriter::put_shortcuts(char* out, const RecordView& record) const {
   if (!unique_key_.empty()) out = put_string(put(out, ",\"msgId\":"), unique_key_);
-  out = put(write_offset_msg_id(put(out, ",\"offsetMsgId\":\""), record), "\"");
+  out = put_short(put(out, ",\"offsetMsgId\":\""), store_host_.hex);
+  out = put(write_offset_digits(out, record), "\"");
   if (!tags_.empty()) out = put_string(put(out, ",\"tags\":"), tags_);
   if (!keys_.empty()) {
     out = put(out, ",\"keys\":[");
@@ -59,14 +60,14 @@ char* MessageJsonWriter::put_shortcuts(char* out, const RecordView& record) cons
   return out;
 }
 
-char* MessageJsonWriter::put_numbers_and_hosts(char* out, const RecordView& record) {
+char* MessageJsonWriter::put_numbers_and_hosts(char* out, const RecordView& record) const {
   out = put_integer(put(out, ",\"flag\":"), record.flag());
   out = put_integer(put(out, ",\"sysFlag\":"), record.sys_flag());
   out = put_integer(put(out, ",\"bodyCRC\":"), record.body_crc());
   out = put_integer(put(out, ",\"bornTimestamp\":"), record.born_timestamp());
-  out = put(put(out, ",\"bornHost\":\""), born_host_.of(record.born_host()));
+  out = put_short(put(out, ",\"bornHost\":\""), born_host_.text);
   out = put_integer(put(out, "\",\"storeTimestamp\":"), record.store_timestamp());
-  out = put(put(out, ",\"storeHost\":\""), store_host_.of(record.store_host()));
+  out = put_short(put(out, ",\"storeHost\":\""), store_host_.text);
   out = put_integer(put(out, "\",\"reconsumeTimes\":"), record.reconsume_times());
   return put_integer(put(out, ",\"preparedTransactionOffset\":"), record.prepared_offset());
 }
@@ -82,6 +83,9 @@ char* MessageJsonWriter::put_properties(char* out) const {
 void MessageJsonWriter::write(Buffer& out, const RecordView& record, std::optional<Body> body,
                               std::string_view extra_fields) {
   collect_properties(record.properties());
+  if (!is_same_text(record.born_host(), born_host_.stored)) born_host_.update(record.born_host());
+  if (!is_same_text(record.store_host(), store_host_.stored))
+    store_host_.update(record.store_host());
   // Properties count twice, since three of them are repeated.
   const std::size_t text_bytes =
       record.topic().size() + 2 * record.properties().size() + (body ? body->bytes.size() : 0);
@@ -94,7 +98,7 @@ void MessageJsonWriter::write(Buffer& out, const RecordView& record, std::option
   at = put_integer(put(at, ",\"storeSize\":"), record.size());
   at = put_shortcuts(at, record);
   at = put_numbers_and_hosts(at, record);
-  at = put(put_properties(at), extra_fields);
+  at = put_short(put_properties(at), extra_fields);
   if (body) at = put_body(at, *body);
   out.keep(put(at, "}\n"));
 }

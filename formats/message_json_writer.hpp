@@ -25,18 +25,16 @@ class MessageJsonWriter {
              std::string_view extra_fields = {});
 
  private:
-  /// Hosts rarely change from one record to the next, so the last one's text is kept.
-  class HostText {
-   public:
-    std::string_view of(std::string_view stored);
+  /// Hosts rarely change from one record to the next, so the last one's forms are kept.
+  struct HostText {
+    void update(std::string_view host);
 
-   private:
-    std::string stored_, text_;
+    std::string stored, text, hex;
   };
 
   void collect_properties(std::string_view encoded);
   char* put_shortcuts(char* out, const RecordView& record) const;
-  char* put_numbers_and_hosts(char* out, const RecordView& record);
+  char* put_numbers_and_hosts(char* out, const RecordView& record) const;
   char* put_properties(char* out) const;
 
   PropertyList properties_;

@@ -1,24 +1,9 @@
 #include "formats/properties.hpp"
 
 #include "formats/failure.hpp"
-#include "formats/short_text.hpp"
 #include "formats/utf8.hpp"
 
 namespace mqstore {
-namespace {
-
-bool holds_separator(std::string_view text) {
-  constexpr std::uint64_t kOnes = 0x0101010101010101;
-  const auto has_zero_byte = [](std::uint64_t word) { return (word - kOnes) & ~word & kOnes << 7; };
-  std::uint64_t found = 0;
-  for (std::size_t at = 0; at < text.size(); at += 8) {
-    const std::uint64_t word = load_short(text.substr(at, 8));
-    found |= has_zero_byte(word ^ kOnes * kNameEnd) | has_zero_byte(word ^ kOnes * kValueEnd);
-  }
-  return found != 0;
-}
-
-}  // namespace
 
 std::string_view find_property(std::string_view encoded, std::string_view name) {
   std::string_view found;
@@ -36,18 +21,24 @@ Properties decode_properties(std::string_view encoded) {
   return properties;
 }
 
-void append_property(std::string& encoded, std::string_view name, std::string_view value) {
+char* put_property(char* out, std::string_view name, std::string_view value) {
   if (name.empty()) fail(ErrorKind::bad_input, "a property has an empty name");
-  if (holds_separator(name) || holds_separator(value)) {
+  char* const value_at = out + name.size() + 1;
+  if (copy_and_test(out, name, kIsSeparator) || copy_and_test(value_at, value, kIsSeparator)) {
     fail(ErrorKind::bad_input,
          "property '{}' holds byte 0x01 or 0x02, which RocketMQ uses as separators; remove or "
          "encode it",
          printable(name.substr(0, 100)));
   }
-  encoded += name;
-  encoded += kNameEnd;
-  encoded += value;
-  encoded += kValueEnd;
+  value_at[-1] = kNameEnd;
+  value_at[value.size()] = kValueEnd;
+  return value_at + value.size() + 1;
+}
+
+void append_property(std::string& encoded, std::string_view name, std::string_view value) {
+  const std::size_t at = encoded.size();
+  encoded.resize(at + encoded_property_size(name, value));
+  put_property(&encoded[at], name, value);
 }
 
 std::string encode_properties(const Properties& properties) {

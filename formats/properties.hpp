@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "formats/byte_block.hpp"
 #include "formats/text.hpp"
 #include "mqstore/message.hpp"
 
@@ -22,15 +23,22 @@ inline constexpr std::string_view kTags = "TAGS", kKeys = "KEYS", kUniqueKey = "
 inline constexpr char kNameEnd = '\x01', kValueEnd = '\x02';
 inline constexpr std::size_t kMaxPropertiesBytes = 32767;
 
+inline constexpr auto kIsSeparator = [](ByteBlock bytes) {
+  return (bytes == kNameEnd) | (bytes == kValueEnd);
+};
+
 /// Visits (name, value) in stored order, duplicates included.
 template <typename Visit>
-void for_each_property(std::string_view encoded, Visit&& visit) {
-  while (!encoded.empty()) {
-    const std::string_view pair = take_until(encoded, kValueEnd);
-    std::size_t name_bytes = 0;  // A few, too few to be worth a call.
-    while (name_bytes < pair.size() && pair[name_bytes] != kNameEnd) ++name_bytes;
-    if (name_bytes > 0 && name_bytes + 1 < pair.size()) {
-      visit(pair.substr(0, name_bytes), pair.substr(name_bytes + 1));
+[[gnu::always_inline]] inline void for_each_property(std::string_view encoded, Visit&& visit) {
+  const char* const start = encoded.data();
+  for (std::size_t name = 0, end = 0; name < encoded.size(); name = end + 1) {
+    const std::size_t name_end = end = find_marked(encoded, name, kIsSeparator);
+    if (end == encoded.size() || start[end] == kValueEnd) continue;
+    const std::size_t value = name_end + 1;
+    end = find_marked(encoded, value, [](ByteBlock bytes) { return bytes == kValueEnd; });
+    if (name_end > name && end > value) {
+      visit(std::string_view(start + name, name_end - name),
+            std::string_view(start + value, end - value));
     }
   }
 }
@@ -40,7 +48,13 @@ void for_each_property(std::string_view encoded, Visit&& visit) {
 
 [[nodiscard]] Properties decode_properties(std::string_view encoded);
 
-/// Throws bad_input for what the encoding cannot hold: an empty name or a separator byte.
+[[nodiscard]] inline std::size_t encoded_property_size(std::string_view name,
+                                                       std::string_view value) {
+  return name.size() + value.size() + 2;
+}
+/// Writes the name, the value and two separators, and returns the end. Throws bad_input for what
+/// the encoding cannot hold: an empty name or a separator byte.
+char* put_property(char* out, std::string_view name, std::string_view value);
 void append_property(std::string& encoded, std::string_view name, std::string_view value);
 
 [[nodiscard]] std::string encode_properties(const Properties& properties);

@@ -1,23 +1,14 @@
 #include "formats/property_list.hpp"
 
+#include <utility>
+
 #include "formats/failure.hpp"
 
 namespace mqstore {
 
-PropertyList::Pair& PropertyList::pair_named(std::string_view name) {
-  constexpr std::size_t kMostPairs = (kMaxPropertiesBytes + 1) / 4;  // Name, value, separators.
-  for (Pair& pair : pairs_) {
-    if (pair.name.size() == name.size() && (name.empty() || pair.name[0] == name[0]) &&
-        pair.name == name)
-      return pair;
-  }
-  if (pairs_.size() == kMostPairs) {
-    fail(ErrorKind::bad_input, "the properties take more than the limit of {} bytes",
-         kMaxPropertiesBytes);
-  }
-  Pair& added = pairs_.emplace_back();
-  added.name = {name.data(), name.size()};
-  return added;
+void PropertyList::refuse_more() {
+  fail(ErrorKind::bad_input, "the properties take more than the limit of {} bytes",
+       kMaxPropertiesBytes);
 }
 
 std::string_view PropertyList::get(std::string_view name) const {
@@ -28,12 +19,15 @@ std::string_view PropertyList::get(std::string_view name) const {
 }
 
 std::string_view PropertyList::encode() {
-  encoded_.clear();
+  std::size_t size = 0;
   for (const auto& [name, value] : pairs_) {
     // RocketMQ reads an empty value as no property at all.
-    if (!value.empty() && !depends_on_position(name)) append_property(encoded_, name, value);
+    if (value.empty() || depends_on_position(name)) continue;
+    const std::size_t at = std::exchange(size, size + encoded_property_size(name, value));
+    if (size > encoded_.size()) encoded_.resize(size);
+    put_property(&encoded_[at], name, value);
   }
-  return encoded_;
+  return {encoded_.data(), size};
 }
 
 }  // namespace mqstore

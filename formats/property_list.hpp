@@ -20,8 +20,19 @@ class PropertyList {
   void clear() { pairs_.clear(); }
   /// Throws bad_input once there are more than a record could hold.
   void set(std::string_view name, std::string_view value) {
-    Pair& pair = pair_named(name);
-    pair.value = {value.data(), value.size()};
+    for (Pair& pair : pairs_) {
+      if (pair.name.size() != name.size() || (!name.empty() && pair.name[0] != name[0]) ||
+          pair.name != name) {
+        continue;
+      }
+      pair.value = value;
+      return;
+    }
+    if (pairs_.size() == kMostPairs) refuse_more();
+    // Field by field: copying a struct that was just written makes the processor wait for it.
+    Pair& added = pairs_.emplace_back();
+    added.name = {name.data(), name.size()};
+    added.value = {value.data(), value.size()};
   }
   /// Empty if absent.
   [[nodiscard]] std::string_view get(std::string_view name) const;
@@ -32,7 +43,9 @@ class PropertyList {
   [[nodiscard]] std::string_view encode();
 
  private:
-  Pair& pair_named(std::string_view name);
+  static constexpr std::size_t kMostPairs = (kMaxPropertiesBytes + 1) / 4;  // Of one-byte texts.
+
+  [[noreturn]] static void refuse_more();
 
   std::vector<Pair> pairs_;
   std::string encoded_;

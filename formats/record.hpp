@@ -4,6 +4,8 @@
 #include <string_view>
 
 #include "formats/bytes.hpp"
+#include "formats/dledger.hpp"
+#include "formats/hashes.hpp"
 #include "formats/sys_flag.hpp"
 #include "mqstore/position.hpp"
 
@@ -22,7 +24,8 @@ inline constexpr std::size_t kMagicAt = 4, kBodyCrcAt = 8, kQueueIdAt = 12, kFla
 inline constexpr std::size_t kHostV4Bytes = 8, kHostV6Bytes = 20;
 /// A V1 record with IPv4 hosts and no body, topic or properties.
 inline constexpr std::size_t kMinBytes = 91;
-/// "__CRC32#" 0x01, ten digits, 0x02: optionally the last bytes, covering all before them.
+/// This name, ten digits and 0x02 are optionally the last bytes, covering all before them.
+inline constexpr std::string_view kPropertyCrcName = "__CRC32#\x01";
 inline constexpr std::size_t kPropertyCrcBytes = 20;
 
 /// A closed segment ends in a blank: | bytes left (4) | kBlankMagic (4) | anything |.
@@ -111,18 +114,79 @@ class RecordView {
   [[nodiscard]] bool is_queued() const { return sys_flag::is_queued(sys_flag()); }
   [[nodiscard]] bool is_rollback() const { return sys_flag::is_rollback(sys_flag()); }
   [[nodiscard]] bool is_from_repair() const { return flag() == kRepairFlag; }
-  [[nodiscard]] bool has_property_crc() const;
+  [[nodiscard]] bool has_property_crc() const {
+    using namespace record_layout;
+    if (properties_.size() < kPropertyCrcBytes) return false;
+    const std::string_view tail(properties_.end() - kPropertyCrcBytes, kPropertyCrcBytes);
+    return tail.starts_with(kPropertyCrcName) && tail.back() == '\x02';
+  }
 
  private:
   template <typename Int = std::int32_t>
   [[nodiscard]] Int field(std::size_t at) const {
     return load_be<Int>(bytes_.data() + at);
   }
-  [[nodiscard]] bool looks_torn(std::string_view after) const;
+  [[nodiscard]] bool property_crc_agrees() const;
+  [[nodiscard]] bool looks_torn() const;
 
   std::string_view bytes_, body_, topic_, properties_;
   std::size_t store_time_at_ = 0, reconsume_times_at_ = 0;
 };
+
+inline Defect RecordView::parse(std::string_view rest) {
+  using namespace record_layout;
+  if (rest.size() < kBlankBytes) return Defect::cut_short;
+  const char* start = rest.data();
+  const std::size_t size = load_be<std::uint32_t>(start);
+  const auto magic = load_be<std::uint32_t>(start + kMagicAt);
+  if (!is_record_magic(magic)) return size == 0 && magic == 0 ? Defect::zeros : Defect::bad_magic;
+  if (size < kMinBytes || size > INT32_MAX) return Defect::bad_lengths;
+  if (size > rest.size()) return Defect::cut_short;
+
+  const auto flags = load_be<std::int32_t>(start + kSysFlagAt);
+  store_time_at_ = store_time_at(flags);
+  reconsume_times_at_ =
+      store_time_at_ + sizeof(Timestamp) + host_bytes(flags, sys_flag::kStoreHostV6);
+  std::size_t at = reconsume_times_at_ + sizeof(std::int32_t) + sizeof(std::int64_t);
+
+  // Each length is signed in Java, so a negative one reads here as too large.
+  const auto take = [&]<typename Int>(Int /*length type*/, std::string_view& part) {
+    if (at + sizeof(Int) > size) return false;
+    const auto length = load_be<Int>(start + at);
+    at += sizeof(Int);
+    if (length < 0 || static_cast<std::size_t>(length) > size - at) return false;
+    part = {start + at, static_cast<std::size_t>(length)};
+    at += part.size();
+    return true;
+  };
+  const bool fits =
+      take(std::int32_t{}, body_) &&
+      (magic == kMagicV2 ? take(std::int16_t{}, topic_) : take(std::int8_t{}, topic_)) &&
+      take(std::int16_t{}, properties_);
+  if (!fits || at != size) return Defect::bad_lengths;
+  bytes_ = {start, size};
+  return Defect::none;
+}
+
+inline Defect RecordView::check(std::string_view rest, LogOffset position) const {
+  using namespace record_layout;
+  if (log_offset() != position) return Defect::wrong_offset;
+  if (masked_crc32(body_) != body_crc()) return Defect::bad_body_crc;
+  if (has_property_crc()) return property_crc_agrees() ? Defect::none : Defect::bad_property_crc;
+  if (topic_.empty() && !is_rollback()) return Defect::torn_properties;
+
+  // No CRC covers topic and properties, so a write that stopped inside them leaves a record that
+  // passes every other test. Such a write also spoils what comes next: only then are they doubted.
+  if (rest.size() - bytes_.size() >= kBlankBytes) {
+    const char* next = rest.data() + bytes_.size();
+    const auto magic = load_be<std::uint32_t>(next + kMagicAt);
+    if (is_record_magic(magic) || magic == kBlankMagic) return Defect::none;
+    const auto dledger_magic = load_be<std::int32_t>(next);
+    if (dledger_magic == dledger::kMagic || dledger_magic == dledger::kBlankMagic)
+      return Defect::none;
+  }
+  return looks_torn() ? Defect::torn_properties : Defect::none;
+}
 
 /// Writes the kPropertyCrcBytes that should follow `covered`.
 void write_property_crc(char* out, std::string_view covered);

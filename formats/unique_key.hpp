@@ -26,6 +26,7 @@ inline char* write_hex(char* out, std::string_view bytes) {
     for (int byte = 0; byte < 256; ++byte) pairs[byte] = {kDigits[byte / 16], kDigits[byte % 16]};
     return pairs;
   }();
+#pragma GCC unroll 8
   for (const char byte : bytes) {
     std::memcpy(out, kPairs[static_cast<unsigned char>(byte)].data(), 2);
     out += 2;

@@ -2,6 +2,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/libstore/(producer|replay)/")
 
 add_library(mqstore_core STATIC ${sources})
+target_compile_options(mqstore_core PRIVATE ${mqstore_hot_code_options})
 target_include_directories(mqstore_core PUBLIC include)
 target_link_libraries(mqstore_core PUBLIC mqstore_formats Threads::Threads PRIVATE PkgConfig::re2)
 

@@ -7,18 +7,35 @@
 #include "libstore/io/pipeline.hpp"
 
 namespace mqstore::cli {
+namespace {
+
+/// Lanes beyond the cores, for the blocks that wait for their turn or for the disk.
+constexpr unsigned kWaitingLanes = 4;
+
+void add_acknowledgement(Buffer& out, const RecordView& record) {
+  using namespace json_text;
+  constexpr std::size_t kFixedRoom = 256;
+  const std::string_view id = find_property(record.properties(), property::kUniqueKey);
+  char* at = out.room(kFixedRoom + string_room(record.topic().size() + id.size()));
+  at = put_string(put(at, "{\"topic\":"), record.topic());
+  at = put_integer(put(at, ",\"queueId\":"), record.queue_id());
+  at = put_integer(put(at, ",\"queueOffset\":"), record.queue_offset().value);
+  at = put_integer(put(at, ",\"commitLogOffset\":"), record.log_offset().value);
+  at = put_string(put(at, ",\"msgId\":"), id);
+  out.keep(put(at, "}\n"));
+}
+
+}  // namespace
 
 void AppendRun::run(unsigned threads) {
+  if (threads > 1) threads += kWaitingLanes;
   std::deque<Lane> lanes;
   for (unsigned thread = 0; thread < threads; ++thread) lanes.emplace_back(input_);
   const io::Pipeline pipeline{
       .take = [&](unsigned thread) { return reader_.next(lanes[thread].block); },
       .work = [&](unsigned thread) { prepare(lanes[thread]); },
-      .deliver =
-          [&](unsigned thread) {
-            append(lanes[thread]);
-            return true;
-          },
+      .deliver = [&](unsigned thread) { return append(lanes[thread]); },
+      .conclude = [&](unsigned thread) { acknowledge(lanes[thread]); },
       .cancel = wake_waiters};
   pipeline.run(threads);
   // An interrupt is how an endless pipe ends, but it leaves a file half done.
@@ -36,36 +53,31 @@ void AppendRun::prepare(Lane& lane) const {
   });
 }
 
-void AppendRun::append(Lane& lane) {
+bool AppendRun::append(Lane& lane) {
   Appender::Request request;
   request.on_refused = [&](std::size_t item, const Error& error) {
     lane.parsed.bad_lines.push_back({lane.line_of_record[item], error.what()});
     return input_.skip_bad;
   };
-  if (acknowledge_)
-    request.on_stored = [this](const RecordView& record) { add_acknowledgement(record); };
-  acknowledgements_.clear();
-  appender_.append(lane.records, request);
-  if (!acknowledgements_.empty()) {
-    console_.print(acknowledgements_.view());
+  if (acknowledge_) {
+    request.on_stored = [&](const RecordView& record) {
+      add_acknowledgement(lane.acknowledgements, record);
+    };
+  }
+  lane.acknowledgements.clear();
+  lane.log_end = appender_.append(lane.records, request);
+  return input_.skip_bad || lane.parsed.bad_lines.empty();
+}
+
+void AppendRun::acknowledge(Lane& lane) {
+  appender_.commit(lane.log_end);
+  if (!lane.acknowledgements.empty()) {
+    console_.print(lane.acknowledgements.view());
     console_.flush();
   }
   bad_lines_.add(lane.block, std::move(lane.parsed));
   bytes_done_ += std::ssize(lane.block.bytes.view());
   console_.progress(bytes_done_, reader_.total_bytes());
-}
-
-void AppendRun::add_acknowledgement(const RecordView& record) {
-  using namespace json_text;
-  constexpr std::size_t kFixedRoom = 256;
-  const std::string_view id = find_property(record.properties(), property::kUniqueKey);
-  char* at = acknowledgements_.room(kFixedRoom + string_room(record.topic().size() + id.size()));
-  at = put_string(put(at, "{\"topic\":"), record.topic());
-  at = put_integer(put(at, ",\"queueId\":"), record.queue_id());
-  at = put_integer(put(at, ",\"queueOffset\":"), record.queue_offset().value);
-  at = put_integer(put(at, ",\"commitLogOffset\":"), record.log_offset().value);
-  at = put_string(put(at, ",\"msgId\":"), id);
-  acknowledgements_.keep(put(at, "}\n"));
 }
 
 }  // namespace mqstore::cli

@@ -8,7 +8,7 @@
 namespace mqstore::cli {
 
 /// Carries the input into a store: blocks are read in turn, prepared on all cores, and appended in
-/// their order.
+/// their order. While one waits for the disk, the next ones are written, and then share a sync.
 class AppendRun {
  public:
   AppendRun(const InputArguments& input, Appender& appender, const RecordRules& rules,
@@ -32,11 +32,13 @@ class AppendRun {
     ParsedBlock parsed;
     PreparedRecords records;
     std::vector<std::int64_t> line_of_record;
+    LogOffset log_end;
+    Buffer acknowledgements;
   };
 
   void prepare(Lane& lane) const;
-  void append(Lane& lane);
-  void add_acknowledgement(const RecordView& record);
+  bool append(Lane& lane);
+  void acknowledge(Lane& lane);
 
   const InputArguments& input_;
   Appender& appender_;
@@ -45,7 +47,6 @@ class AppendRun {
   Console& console_;
   BlockReader reader_{input_};
   BadLineReport bad_lines_{input_, console_};
-  Buffer acknowledgements_;
   std::int64_t bytes_done_ = 0;
 };
 

@@ -32,8 +32,8 @@ Output::Format json_lines(bool with_body) {
   return [with_body, writer = MessageJsonWriter()](const Match& match, Buffer& out) mutable {
     std::optional<MessageJsonWriter::Body> body;
     if (with_body) body = {match.body(), !match.body_problem().empty()};
-    writer.write(out, match.record(), body,
-                 match.pending() ? pending_fields(*match.pending()) : "");
+    if (!match.pending()) return writer.write(out, match.record(), body);
+    writer.write(out, match.record(), body, pending_fields(*match.pending()));
   };
 }
 

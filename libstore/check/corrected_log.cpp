@@ -15,7 +15,7 @@ bool java_rejects(std::string_view number) {
 
 /// A property CRC whose name or separator is hit goes unchecked by the scanner.
 bool has_mangled_property_crc(const RecordView& record) {
-  constexpr std::string_view kName = "__CRC32#\x01";
+  constexpr std::string_view kName = record_layout::kPropertyCrcName;
   constexpr int kMostWrongBytes = 2;
   const std::string_view properties = record.properties();
   if (properties.size() < record_layout::kPropertyCrcBytes) return false;

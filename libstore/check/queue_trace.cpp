@@ -1,6 +1,7 @@
 #include "libstore/check/queue_trace.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
@@ -9,7 +10,7 @@
 namespace mqstore::check {
 namespace {
 
-constexpr std::int64_t kCursorBudgetBytes = 32 * kMiB;
+constexpr std::int64_t kCursorBudgetBytes = 64 * kMiB;
 constexpr std::size_t kMostBreaks = 500'000;
 
 }  // namespace
@@ -52,10 +53,11 @@ QueueTrace& QueueTracer::trace_of(QueueRef queue, bool is_batch) {
 void QueueTracer::rewind() {
   for (; traces_.size() > on_disk_; traces_.pop_back()) by_key_.erase(traces_.back().key);
   for (QueueTrace& trace : traces_) trace.runs.clear();
+  router_ = {};
   runs_ = 0;
 }
 
-void QueueTracer::start_run(QueueTrace& trace, const Claim& claim) {
+[[gnu::noinline]] void QueueTracer::start_run(QueueTrace& trace, const Claim& claim) {
   if (++runs_ > traces_.size() + kMostBreaks) {
     fail(ErrorKind::unsupported,
          "the queue offsets in the log break off more than {} times, which is beyond checking; "
@@ -66,8 +68,17 @@ void QueueTracer::start_run(QueueTrace& trace, const Claim& claim) {
   trace.next_slot = trace.files.slot_of(claim.offset);
 }
 
-void QueueTracer::add(QueueRef queue, const QueueEntry& expected, bool fanned_out, bool is_batch) {
-  QueueTrace& trace = trace_of(queue, is_batch);
+void QueueTracer::add(const DispatchBatch& batch) {
+  LogOffset previous{-1};
+  router_.route(
+      batch, [this](QueueRef queue, bool is_batch) { return &trace_of(queue, is_batch); },
+      [&](QueueTrace& trace, const DispatchBatch::QueueRequest& request) {
+        const LogOffset record = request.entry.log_offset;
+        follow(trace, request.entry, std::exchange(previous, record) == record);
+      });
+}
+
+void QueueTracer::follow(QueueTrace& trace, const QueueEntry& expected, bool fanned_out) {
   const bool in_batch_queue = trace.files.kind() == QueueKind::batch;
 
   // One below and one above what is possible stand for all that is not, and cannot overflow.

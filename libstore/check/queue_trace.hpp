@@ -6,7 +6,7 @@
 
 #include "libstore/config/topic_table.hpp"
 #include "libstore/queue/queue_catalog.hpp"
-#include "libstore/queue/queue_map.hpp"
+#include "libstore/reput/queue_router.hpp"
 
 namespace mqstore::check {
 
@@ -35,6 +35,14 @@ struct QueueTrace {
       : key(std::move(queue)), files(std::move(opened)), has_directory(on_disk), cursor(files) {}
   QueueTrace(const QueueTrace&) = delete;
 
+  /// Announces its next record.
+  void prefetch() const {
+    cursor.prefetch(next_slot);
+    if (runs.empty()) return;
+    __builtin_prefetch(&runs.back().last, 1);
+    __builtin_prefetch(&runs.back().any_confirmed, 1);
+  }
+
   QueueKey key;
   ConsumeQueue files;
   bool has_directory;
@@ -51,14 +59,15 @@ class QueueTracer {
   /// Notes where each queue ends, so beside a live broker it must be made before the log is listed.
   QueueTracer(const Store& store, const TopicTable& topics);
 
-  /// Call in log order. `is_batch` decides the kind of a queue that has no files and is not listed.
-  void add(QueueRef queue, const QueueEntry& expected, bool fanned_out, bool is_batch);
+  /// Call in log order.
+  void add(const DispatchBatch& batch);
   /// Forgets the pass, for another.
   void rewind();
 
   [[nodiscard]] const QueueCatalog& catalog() const { return catalog_; }
   [[nodiscard]] const std::deque<QueueTrace>& traces() const { return traces_; }
-  /// The trace of a queue, which is added if neither files nor records have shown it.
+  /// The trace of a queue, which is added if neither files nor records have shown it. `is_batch`
+  /// decides the kind of one that is not listed either.
   QueueTrace& trace_of(QueueRef queue, bool is_batch);
   /// Whether the entry's tags code may rightly be another than the record alone gives.
   [[nodiscard]] bool trusts_tags_code(const QueueTrace& queue, const QueueEntry& entry) const {
@@ -69,6 +78,7 @@ class QueueTracer {
 
  private:
   QueueTrace& open(QueueKey key, QueueKind kind, bool has_directory);
+  void follow(QueueTrace& trace, const QueueEntry& expected, bool fanned_out);
   void start_run(QueueTrace& trace, const Claim& claim);
 
   const TopicTable& topics_;
@@ -76,6 +86,7 @@ class QueueTracer {
   bool has_ext_files_;
   std::deque<QueueTrace> traces_;
   QueueMap<QueueTrace*> by_key_;
+  QueueRouter<QueueTrace> router_;
   std::size_t on_disk_ = 0, runs_ = 0;
 };
 

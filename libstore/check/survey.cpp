@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include "libstore/check/label_doubts.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/parallel_scan.hpp"
@@ -21,7 +19,8 @@ struct Chunk {
   std::vector<Damage> damage;
 };
 
-void read_chunk(CorrectedScanner scanner, const DispatchBatch::Rules& rules, Chunk& chunk) {
+[[gnu::flatten]] void read_chunk(CorrectedScanner scanner, const DispatchBatch::Rules& rules,
+                                 Chunk& chunk) {
   chunk.batch.clear();
   chunk.records.clear();
   chunk.damage.clear();
@@ -35,22 +34,13 @@ void read_chunk(CorrectedScanner scanner, const DispatchBatch::Rules& rules, Chu
   }
 }
 
-void note_log(const Chunk& chunk, LogFacts& facts) {
+[[gnu::flatten]] void note_log(const Chunk& chunk, LogFacts& facts) {
   auto damage = chunk.damage.begin();
   for (const RecordNote& record : chunk.records) {
     while (damage != chunk.damage.end() && damage->begin < record.at) facts.add(*damage++);
     facts.add(record);
   }
   while (damage != chunk.damage.end()) facts.add(*damage++);
-}
-
-void trace_queues(const DispatchBatch& batch, QueueTracer& tracer) {
-  LogOffset previous{-1};
-  for (const auto& request : batch.queue_requests()) {
-    const bool fanned_out =
-        std::exchange(previous, request.entry.log_offset) == request.entry.log_offset;
-    tracer.add(batch.queue_of(request), request.entry, fanned_out, request.is_inner_batch);
-  }
 }
 
 void audit_keys(const DispatchBatch& batch, IndexAudit& audit, IndexFacts& facts) {
@@ -84,7 +74,7 @@ void pass_over_log(Survey& survey) {
       },
       [&](const Chunk& chunk) {
         note_log(chunk, survey.facts);
-        if (survey.tracer) trace_queues(chunk.batch, *survey.tracer);
+        if (survey.tracer) survey.tracer->add(chunk.batch);
         if (audit) audit_keys(chunk.batch, *audit, survey.index_facts);
         return true;
       });

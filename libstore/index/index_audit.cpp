@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace mqstore {
 namespace {
@@ -50,6 +51,27 @@ void IndexAudit::close_file() {
   file_.reset();
 }
 
+/// Decodes the block. Each entry must name the one that its slot led to before.
+void IndexAudit::follow_chains() {
+  const IndexGeometry geometry = geometry_;
+  const std::span keys(block_);
+  const std::span slots(slots_);
+  const auto entry = [bytes = bytes_.data()](std::size_t i) {
+    return IndexEntry::decode(bytes + i * IndexEntry::kBytes);
+  };
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    keys[i] = {entry(i).log_offset, entry(i).hash, geometry.slot_of(entry(i).hash)};
+  }
+  std::int32_t number = next_number_, first_broken = 0;
+  for (std::size_t i = 0; i < keys.size(); ++i, ++number) {
+    if (i + kPrefetchAhead < keys.size()) __builtin_prefetch(&slots[keys[i + kPrefetchAhead].slot]);
+    const bool is_linked = std::exchange(slots[keys[i].slot], number) == entry(i).previous;
+    if (!is_linked && first_broken == 0) first_broken = number;
+  }
+  next_number_ = number;
+  if (first_broken != 0) note_flaw(fmt::format("the chain is broken at entry {}", first_broken));
+}
+
 bool IndexAudit::load_block() {
   while (!file_ || next_number_ == end_number_) {
     close_file();
@@ -61,19 +83,7 @@ bool IndexAudit::load_block() {
   file_->read_at(geometry_.entry_at(next_number_), bytes_);
   block_.resize(count);
   at_ = 0;
-  for (std::int32_t i = 0; i < count; ++i) {
-    block_[i] = IndexEntry::decode(&bytes_[i * IndexEntry::kBytes]);
-  }
-  for (std::size_t i = 0; i < block_.size(); ++i, ++next_number_) {
-    if (i + kPrefetchAhead < block_.size()) {
-      __builtin_prefetch(&slots_[geometry_.slot_of(block_[i + kPrefetchAhead].hash)]);
-    }
-    std::int32_t& newest = slots_[geometry_.slot_of(block_[i].hash)];
-    if (block_[i].previous != newest) {
-      note_flaw(fmt::format("the chain is broken at entry {}", next_number_));
-    }
-    newest = next_number_;
-  }
+  follow_chains();
   const LogOffset claimed_end = index_.files()[next_file_ - 1].header.end_offset;
   if (next_number_ == end_number_ && block_.back().log_offset != claimed_end) {
     note_flaw(fmt::format("its header ends at log offset {}, but its last entry at {}",
@@ -82,7 +92,7 @@ bool IndexAudit::load_block() {
   return true;
 }
 
-IndexAudit::Coverage IndexAudit::check(LogOffset record, std::span<const std::int32_t> hashes) {
+IndexAudit::Coverage IndexAudit::search(LogOffset record, std::span<const std::int32_t> hashes) {
   run_.clear();
   for (; has_entry() && block_[at_].log_offset <= record; ++at_) {
     if (block_[at_].log_offset == record) {

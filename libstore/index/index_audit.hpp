@@ -23,7 +23,18 @@ class IndexAudit {
   };
 
   /// Call for each indexed record in log order, with its key hashes in the broker's order.
-  [[nodiscard]] Coverage check(LogOffset record, std::span<const std::int32_t> hashes);
+  [[nodiscard]] Coverage check(LogOffset record, std::span<const std::int32_t> hashes) {
+    // As a rule the next entries are just these keys, and the one after them is of a later record.
+    const std::size_t count = hashes.size();
+    bool is_usual = at_ + count < block_.size() && block_[at_ + count].log_offset > record;
+    for (std::size_t i = 0; is_usual && i < count; ++i) {
+      is_usual = block_[at_ + i].log_offset == record && block_[at_ + i].hash == hashes[i];
+    }
+    if (!is_usual) return search(record, hashes);
+    at_ += count;
+    previous_record_ = record;
+    return {count};
+  }
 
   /// Reads what is left of the index, once the log is known to end at `log_end`.
   void finish(LogOffset log_end);
@@ -40,8 +51,16 @@ class IndexAudit {
   [[nodiscard]] std::int64_t repeated_entries() const { return repeated_; }
 
  private:
+  /// What is kept of an entry.
+  struct Key {
+    LogOffset log_offset;
+    std::int32_t hash, slot;
+  };
+
   [[nodiscard]] bool has_entry() { return at_ < block_.size() || load_block(); }
+  Coverage search(LogOffset record, std::span<const std::int32_t> hashes);
   bool load_block();
+  void follow_chains();
   void open_next_file();
   void close_file();
   void note_flaw(std::string what, bool points_past_log = false);
@@ -53,7 +72,7 @@ class IndexAudit {
   std::int32_t next_number_ = 0, end_number_ = 0;
   std::vector<std::int32_t> slots_;
   std::string bytes_;
-  std::vector<IndexEntry> block_;
+  std::vector<Key> block_;
   std::size_t at_ = 0;
   std::vector<std::int32_t> run_;
   LogOffset previous_record_{-1};

@@ -49,9 +49,7 @@ io::Extent IndexBuilder::slots_in_pages(std::size_t first, std::size_t end) cons
           std::min(static_cast<std::int64_t>(end) * kPageBytes, geometry_.entry_at(0))};
 }
 
-char* IndexBuilder::slot_for_change(std::int32_t slot) {
-  const std::int64_t at = IndexGeometry::slot_at(slot);
-  const std::size_t page = at / kPageBytes;
+[[gnu::noinline]] void IndexBuilder::begin_changing(std::size_t page) {
   if (pages_[page] == Page::on_disk) {
     const io::Extent range = slots_in_pages(page, page + 1);
     const std::span bytes(head_.get() + range.begin, head_.get() + range.end);
@@ -62,37 +60,54 @@ char* IndexBuilder::slot_for_change(std::int32_t slot) {
     }
   }
   pages_[page] = Page::changed;
-  return head_.get() + at;
 }
 
-void IndexBuilder::put(LogOffset record, Timestamp stored, std::int32_t hash) {
-  char* slot = slot_for_change(geometry_.slot_of(hash));
-  auto previous = load_be<std::int32_t>(slot);
-  if (previous < 0 || previous >= header_.next_entry) previous = 0;
-  // A file's first entry is timed against the begin time carried over from the file before.
-  IndexEntry{hash, record, seconds_between(header_.begin_time, stored), previous}.encode(
-      pending_entries_.extend(IndexEntry::kBytes));
-  store_be(slot, header_.next_entry);
-  if (header_.next_entry++ == 1) {
-    header_.begin_offset = record;
-    header_.begin_time = stored;
+/// Adds at least one key, and no more than the file has room for.
+void IndexBuilder::put(LogOffset record, Timestamp stored, std::span<const std::int32_t> hashes) {
+  const std::int32_t seconds = seconds_between(header_.begin_time, stored);
+  char* out = pending_entries_.extend(hashes.size() * IndexEntry::kBytes);
+  for (const std::int32_t hash : hashes) {
+    const std::size_t at = IndexGeometry::slot_at(geometry_.slot_of(hash));
+    if (pages_[at / kPageBytes] != Page::changed) begin_changing(at / kPageBytes);
+    char* slot = head_.get() + at;
+    const std::int32_t number = header_.next_entry++;
+    auto previous = load_be<std::int32_t>(slot);
+    if (previous < 0 || previous >= number) previous = 0;
+    header_.slots_used += previous == 0 ? 1 : 0;
+    store_be(slot, number);
+    IndexEntry{hash, record, seconds, previous}.encode(out);
+    out += IndexEntry::kBytes;
   }
-  header_.slots_used += previous == 0 ? 1 : 0;
   header_.end_offset = record;
   header_.end_time = stored;
   unflushed_ = true;
 }
 
-void IndexBuilder::add(LogOffset record, Timestamp stored, std::span<const std::int32_t> hashes) {
+/// At the start or the end of a file.
+[[gnu::noinline]] void IndexBuilder::put_one_by_one(LogOffset record, Timestamp stored,
+                                                    std::span<const std::int32_t> hashes) {
   if (!file_ || header_.next_entry >= geometry_.entries) start_file(stored);
-  for (const std::int32_t hash : hashes) {
+  for (const std::int32_t& hash : hashes) {
     if (header_.next_entry >= geometry_.entries) start_file(stored);
-    put(record, stored, hash);
+    // A file's first entry is timed against the begin time carried over from the file before.
+    put(record, stored, {&hash, 1});
+    if (header_.next_entry > 2) continue;
+    header_.begin_offset = record;
+    header_.begin_time = stored;
+  }
+}
+
+[[gnu::flatten]] void IndexBuilder::add(LogOffset record, Timestamp stored,
+                                        std::span<const std::int32_t> hashes) {
+  if (header_.next_entry == 1 || std::ssize(hashes) >= geometry_.entries - header_.next_entry) {
+    put_one_by_one(record, stored, hashes);
+  } else if (!hashes.empty()) {
+    put(record, stored, hashes);
   }
   if (pending_entries_.size() >= kMostPendingBytes) write_entries();
 }
 
-void IndexBuilder::write_entries() {
+[[gnu::noinline]] void IndexBuilder::write_entries() {
   if (pending_entries_.empty()) return;
   const std::int64_t end = geometry_.entry_at(header_.next_entry);
   const std::int64_t begin = end - std::ssize(pending_entries_.view());

@@ -38,8 +38,9 @@ class IndexBuilder {
   enum class Page : char { on_disk, loaded, changed };
 
   void start_file(Timestamp stored);
-  void put(LogOffset record, Timestamp stored, std::int32_t hash);
-  char* slot_for_change(std::int32_t slot);
+  void put(LogOffset record, Timestamp stored, std::span<const std::int32_t> hashes);
+  void put_one_by_one(LogOffset record, Timestamp stored, std::span<const std::int32_t> hashes);
+  void begin_changing(std::size_t page);
   [[nodiscard]] io::Extent slots_in_pages(std::size_t first, std::size_t end) const;
   void write_entries();
 

@@ -11,12 +11,45 @@
 namespace mqstore::io {
 namespace {
 
+/// Lets threads through one at a time, in the order of their tickets, until one of them closes it.
+class Turnstile {
+ public:
+  /// Runs `step` in its turn, unless closed by then. Closes if it returns false or throws.
+  template <typename Step>
+  void pass(std::uint64_t ticket, Step step) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return closed_ || turn_ == ticket; });
+    if (closed_) return;
+    try {
+      closed_ = !step();
+    } catch (...) {
+      failure_ = std::current_exception();
+      closed_ = true;
+    }
+    ++turn_;
+    lock.unlock();
+    changed_.notify_all();
+  }
+
+  [[nodiscard]] bool is_closed() const { return closed_; }
+  void rethrow() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::uint64_t turn_ = 0;
+  std::atomic<bool> closed_ = false;
+  std::exception_ptr failure_;
+};
+
 class Run {
  public:
   explicit Run(const Pipeline& steps) : steps_(steps) {}
 
   void serve(unsigned thread) {
-    for (;;) {
+    while (!has_stopped()) {
       std::uint64_t ticket = 0;
       std::exception_ptr failure;
       try {
@@ -25,50 +58,51 @@ class Run {
       } catch (...) {
         failure = std::current_exception();
       }
-      if (!deliver(thread, ticket, failure)) return;
+      hand_over(thread, ticket, failure);
     }
+    if (steps_.cancel) steps_.cancel();
   }
 
   void rethrow() const {
-    if (failure_) std::rethrow_exception(failure_);
+    concluding_.rethrow();  // It is of an earlier piece than any failure to deliver.
+    delivering_.rethrow();
   }
 
  private:
+  [[nodiscard]] bool has_stopped() const {
+    return delivering_.is_closed() || concluding_.is_closed();
+  }
+
   bool take(unsigned thread, std::uint64_t& ticket) {
     const std::lock_guard lock(taking_);
-    if (exhausted_ || stopped_) return false;
+    if (exhausted_ || has_stopped()) return false;
     ticket = next_ticket_++;
     exhausted_ = true;  // Stays so if take() throws.
     exhausted_ = !steps_.take(thread);
     return !exhausted_;
   }
 
-  bool deliver(unsigned thread, std::uint64_t ticket, std::exception_ptr failure) {
-    std::unique_lock lock(delivering_);
-    turn_changed_.wait(lock, [&] { return stopped_ || turn_ == ticket; });
-    if (stopped_) return false;
-    bool go_on = false;
-    try {
-      if (!failure) go_on = steps_.deliver(thread);
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    failure_ = failure;
-    stopped_ = !go_on;
-    ++turn_;
-    lock.unlock();
-    turn_changed_.notify_all();
-    if (!go_on && steps_.cancel) steps_.cancel();
-    return go_on;
+  void hand_over(unsigned thread, std::uint64_t ticket, const std::exception_ptr& failure) {
+    bool was_delivered = false;
+    delivering_.pass(ticket, [&] {
+      if (failure) std::rethrow_exception(failure);
+      if (concluding_.is_closed()) return false;
+      const bool go_on = steps_.deliver(thread);
+      was_delivered = true;
+      return go_on;
+    });
+    if (!was_delivered || !steps_.conclude) return;
+    concluding_.pass(ticket, [&] {
+      steps_.conclude(thread);
+      return true;
+    });
   }
 
   const Pipeline& steps_;
-  std::mutex taking_, delivering_;
-  std::condition_variable turn_changed_;
-  std::uint64_t next_ticket_ = 0, turn_ = 0;
+  std::mutex taking_;
+  std::uint64_t next_ticket_ = 0;
   bool exhausted_ = false;
-  std::atomic<bool> stopped_ = false;
-  std::exception_ptr failure_;
+  Turnstile delivering_, concluding_;
 };
 
 }  // namespace

@@ -13,6 +13,9 @@ struct Pipeline {
   std::function<void(unsigned thread)> work;
   /// One thread at a time, in the order of take(). False stops the pipeline.
   std::function<bool(unsigned thread)> deliver;
+  /// Optional: follows each deliver() that returned, in the same order and one thread at a time,
+  /// while later pieces are being delivered.
+  std::function<void(unsigned thread)> conclude;
   /// Optional: called on stopping early, to wake a take() that is blocked.
   std::function<void()> cancel;
 

@@ -9,7 +9,7 @@
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kWriteBackBytes = 8 * kMiB;
+constexpr std::int64_t kWriteBackBytes = 4 * kMiB;
 
 /// Where the segment is if it exists, else where a broker would put it.
 Path segment_path(const Store& store, LogOffset start, std::int64_t segment_bytes) {
@@ -70,13 +70,18 @@ void LogWriter::write(std::string_view records) {
     throw;
   }
   advance(std::ssize(records));
+}
 
+void LogWriter::start_write_back() {
+  std::unique_lock lock(state_mutex_);
   // Whole blocks only: a page that is being written to disk would stall the next append to it.
   const LogOffset whole = end_ - end_.value % segment_bytes_ % kWriteBackBytes;
-  if (whole - written_back_ >= kWriteBackBytes) {
-    file_->start_write_back({written_back_.value % segment_bytes_, whole.value % segment_bytes_});
-    written_back_ = whole;
-  }
+  if (!file_ || whole <= written_back_) return;
+  const io::Extent range{written_back_.value % segment_bytes_, whole.value % segment_bytes_};
+  const auto file = file_;
+  written_back_ = whole;
+  lock.unlock();
+  file->start_write_back(range);
 }
 
 void LogWriter::roll() {

@@ -59,12 +59,6 @@ Scanner::Found Scanner::read_at(LogOffset position) {
   if (defect_ == Defect::none) defect_ = record_.check(rest, position);
   if (defect_ == Defect::none) {
     after_found_ = position + record_.size();
-    // Each record's place depends on the one before, which the processor cannot foresee.
-    const std::size_t ahead = std::min(kPrefetchAheadBytes + record_.size(), rest.size());
-    for (std::size_t at = std::max<std::size_t>(kPrefetchAheadBytes, record_.size()); at < ahead;
-         at += 64) {
-      __builtin_prefetch(rest.data() + at);
-    }
     return Found::record;
   }
   after_found_ = segment_->end;
@@ -202,8 +196,29 @@ Scanner::Step Scanner::finish() {
   return Step::end;
 }
 
-Scanner::Step Scanner::next() {
+/// The usual step: an intact record in the middle of the current plain segment.
+inline bool Scanner::take_plain_record() {
+  if (!mapping_ || segment_->is_dledger || ended_ || position_ >= until_) return false;
+  const std::size_t within = position_ - segment_->start;
+  if (within >= bytes_.size()) return false;
+  const std::string_view rest(&bytes_[within], bytes_.size() - within);
+  if (record_.parse(rest) != Defect::none) return false;
+  // Each record's place depends on the one before, which the processor cannot foresee.
+  const std::size_t size = record_.size(), end = std::min(kPrefetchAheadBytes + size, rest.size());
+  for (std::size_t at = std::max(kPrefetchAheadBytes, size); at < end; at += kCacheLineBytes) {
+    __builtin_prefetch(&rest[at]);
+  }
+  if (record_.check(rest, position_) != Defect::none) return false;
+  position_ = position_ + record_.size();
+  return true;
+}
+
+[[gnu::flatten]] Scanner::Step Scanner::next() {
   if (mapping_) mapping_->throw_if_shrunk();
+  return take_plain_record() ? Step::record : take_any_step();
+}
+
+[[gnu::noinline]] Scanner::Step Scanner::take_any_step() {
   while (!ended_ && position_ < until_) {
     const Found found = read_at(position_);
     if (found == Found::defect) {

@@ -54,6 +54,8 @@ class Scanner {
  private:
   enum class Found { record, blank, empty_entry, defect };
 
+  bool take_plain_record();
+  Step take_any_step();
   bool enter_segment(LogOffset position);
   Found read_at(LogOffset position);
   Found read_dledger_entry(std::string_view rest, LogOffset position);

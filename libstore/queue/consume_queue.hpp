@@ -68,6 +68,12 @@ class QueueCursor {
     return decode_queue_entry(&block_[(slot - first_) * entry_bytes(kind)], kind, slot);
   }
 
+  /// Announces an at(). It reads nothing from the files.
+  void prefetch(std::int64_t slot) const {
+    if (slot < first_ || slot >= end_) return;
+    __builtin_prefetch(&block_[(slot - first_ + 1) * entry_bytes(queue_->kind()) - 1]);
+  }
+
   /// For callers that share a memory budget among many queues.
   void limit_block(std::int64_t max_block_bytes) { max_block_bytes_ = max_block_bytes; }
 

@@ -23,19 +23,29 @@ struct QueueRef {
     std::size_t operator()(QueueRef queue) const {
       // Asked for every record, and most topics fit one or two words.
       auto hash = static_cast<std::uint64_t>(queue.queue_id) * kMixer;
-      for (std::size_t at = 0; at < queue.topic.size(); at += 8) {
-        hash = std::rotl((hash ^ load_short(queue.topic.substr(at, 8))) * kMixer, 29);
+      std::string_view rest = queue.topic;
+      for (; rest.size() > 8; rest.remove_prefix(8)) {
+        hash = std::rotl((hash ^ load_native<std::uint64_t>(rest.data())) * kMixer, 29);
       }
-      return hash;
+      return std::rotl((hash ^ load_short(rest)) * kMixer, 29);
     }
   };
   struct Equal {
     using is_transparent = void;
     bool operator()(QueueRef a, QueueRef b) const {
-      return a.queue_id == b.queue_id && a.topic == b.topic;
+      return a.queue_id == b.queue_id && is_same_text(a.topic, b.topic);
     }
   };
 };
+
+/// For looking up a topic's name without allocating.
+struct TopicHash {
+  using is_transparent = void;
+  std::size_t operator()(std::string_view name) const { return QueueRef::Hash()({name, 0}); }
+};
+
+template <typename Value>
+using TopicMap = std::unordered_map<std::string, Value, TopicHash, std::equal_to<>>;
 
 /// find() takes a QueueRef. References to values stay valid as the map grows.
 template <typename Value>

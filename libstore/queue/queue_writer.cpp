@@ -1,30 +1,12 @@
 #include "libstore/queue/queue_writer.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/io/file_chain.hpp"
 
 namespace mqstore {
-namespace {
-
-constexpr std::size_t kMostPendingBytes = 240 * kKiB;
-
-}  // namespace
-
-void QueueWriter::put(std::int64_t slot, const QueueEntry& entry) {
-  const std::int64_t unit = entry_bytes(kind_);
-  if (slot * unit != pending_position_ + std::ssize(pending_) ||
-      pending_.size() >= kMostPendingBytes) {
-    flush();
-    pending_position_ = slot * unit;
-  }
-  std::array<char, entry_bytes(QueueKind::batch)> bytes;
-  encode_queue_entry(bytes.data(), kind_, entry);
-  pending_.append(bytes.data(), unit);
-}
 
 void QueueWriter::make_directories() {
   if (has_directories_) return;
@@ -35,11 +17,11 @@ void QueueWriter::make_directories() {
   has_directories_ = true;
 }
 
-void QueueWriter::flush() {
+void QueueWriter::write_pending() {
   if (pending_.empty()) return;
   make_directories();
   std::int64_t position = pending_position_;
-  for (std::string_view rest = pending_; !rest.empty();) {
+  for (std::string_view rest = pending_.view(); !rest.empty();) {
     const std::int64_t within = position % file_bytes_;
     const std::string_view piece = rest.substr(0, file_bytes_ - within);
     io::File file =
@@ -55,7 +37,12 @@ void QueueWriter::flush() {
     rest.remove_prefix(piece.size());
   }
   pending_position_ = position;
-  std::string().swap(pending_);
+  pending_.clear();
+}
+
+void QueueWriter::flush() {
+  write_pending();
+  pending_ = {};
 }
 
 void QueueWriter::cut(std::int64_t slot) {

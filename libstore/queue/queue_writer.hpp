@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include "formats/buffer.hpp"
 #include "formats/queue_entry.hpp"
 #include "libstore/io/sync_set.hpp"
 
@@ -19,7 +20,17 @@ class QueueWriter {
         file_bytes_(file_bytes),
         unsynced_(&unsynced) {}
 
-  void put(std::int64_t slot, const QueueEntry& entry);
+  void put(std::int64_t slot, const QueueEntry& entry) {
+    const std::int64_t unit = entry_bytes(kind_);
+    if (slot * unit != pending_position_ + std::ssize(pending_.view()) ||
+        pending_.size() >= kMostPendingBytes) {
+      write_pending();
+      pending_position_ = slot * unit;
+    }
+    encode_queue_entry(pending_.extend(unit), kind_, entry);
+  }
+  /// Announces a put() of the next slot.
+  void prefetch() const { __builtin_prefetch(pending_.view().end(), 1); }
   /// Hands the buffered entries to the operating system, and frees the buffer.
   void flush();
 
@@ -29,6 +40,9 @@ class QueueWriter {
   void remove_files();
 
  private:
+  static constexpr std::size_t kMostPendingBytes = 240 * kKiB;
+
+  void write_pending();
   void make_directories();
 
   std::string directory_;
@@ -36,7 +50,7 @@ class QueueWriter {
   std::int64_t file_bytes_;
   io::SyncSet* unsynced_;
   bool has_directories_ = false;
-  std::string pending_;
+  Buffer pending_;
   std::int64_t pending_position_ = 0;
 };
 

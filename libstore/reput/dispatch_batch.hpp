@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "formats/buffer.hpp"
-#include "formats/queue_entry.hpp"
+#include "formats/dispatch_facts.hpp"
 #include "libstore/log/scanner.hpp"
 #include "libstore/queue/queue_map.hpp"
 
@@ -18,7 +18,7 @@ class DispatchBatch {
   struct QueueRequest {
     QueueEntry entry;
     std::int32_t queue_id = 0;
-    std::uint32_t topic_at = 0, topic_bytes = 0;
+    std::uint32_t topic = 0;  ///< Its number in this batch.
     bool is_inner_batch = false;
   };
   struct IndexRequest {
@@ -44,7 +44,12 @@ class DispatchBatch {
   /// In log order: a record's own queue, then those that it fans out to.
   [[nodiscard]] std::span<const QueueRequest> queue_requests() const { return queue_requests_; }
   [[nodiscard]] QueueRef queue_of(const QueueRequest& request) const {
-    return {{topics_.view().data() + request.topic_at, request.topic_bytes}, request.queue_id};
+    return {topic(request.topic), request.queue_id};
+  }
+  /// A name usually has one number, however many records bear it.
+  [[nodiscard]] std::size_t topic_count() const { return topics_.size(); }
+  [[nodiscard]] std::string_view topic(std::size_t number) const {
+    return {names_.view().data() + topics_[number].name_at, topics_[number].name_bytes};
   }
   /// One for every record; a rollback record has no hashes.
   [[nodiscard]] std::span<const IndexRequest> index_requests() const { return index_requests_; }
@@ -55,11 +60,23 @@ class DispatchBatch {
   [[nodiscard]] const std::optional<Damage>& damage() const { return damage_; }
 
  private:
-  void add_queue_request(std::string_view topic, std::int32_t queue_id, const QueueEntry& entry,
+  struct Topic {
+    std::uint32_t name_at, name_bytes;
+    std::int32_t index_seed;
+  };
+  static constexpr std::size_t kRecentTopics = 4096;
+
+  std::uint32_t number_of(std::string_view name);
+  std::uint32_t add_topic(std::string_view name);
+  void add_queue_request(std::uint32_t topic, std::int32_t queue_id, const QueueEntry& entry,
                          bool is_inner_batch);
+  void add_fan_outs(const RecordView& record, const DispatchProperties& properties);
 
   std::vector<QueueRequest> queue_requests_;
-  Buffer topics_;
+  Buffer names_;
+  std::vector<Topic> topics_;
+  /// By the name's hash, a guess at its number. A wrong guess only gives the name a second one.
+  std::vector<std::uint32_t> recent_topics_ = std::vector<std::uint32_t>(kRecentTopics);
   std::vector<IndexRequest> index_requests_;
   std::vector<std::int32_t> hashes_;
   std::optional<Damage> damage_;

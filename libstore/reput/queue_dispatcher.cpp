@@ -11,7 +11,7 @@ namespace mqstore {
 namespace {
 
 // Shared by all queues. With more of them, each reads and writes in smaller pieces.
-constexpr std::int64_t kReadBudgetBytes = 16 * kMiB, kMostBufferedEntries = 1'500'000;
+constexpr std::int64_t kReadBudgetBytes = 48 * kMiB, kMostBufferedEntries = 2'500'000;
 
 bool needs_no_listing(std::string_view topic) {
   return topic.starts_with(topic_name::kLightPrefix) || is_system_topic(topic);
@@ -38,7 +38,7 @@ QueueDispatcher::QueueDispatcher(const CommitLog& log, Treatment treatment, Disp
       staging_(std::move(staging)),
       catalog_(store_),
       topics_(store_),
-      records_(log),
+      shared_{RecordReader(log)},
       unsynced_(treatment == Treatment::extend && io::is_present(target_root(QueueKind::simple))
                     ? target_root(QueueKind::simple)
                     : store_.root()) {
@@ -75,7 +75,7 @@ std::unique_ptr<QueueState> QueueDispatcher::open(const QueueKey& key, bool is_i
                                   : "a record names it, but no directory can have that name";
   std::optional<QueueWriter> writer;
   if (writes(treatment_)) writer.emplace(directory, kind, file_bytes, unsynced_);
-  auto state = std::make_unique<QueueState>(key, std::move(existing), std::move(writer), records_);
+  auto state = std::make_unique<QueueState>(key, std::move(existing), std::move(writer), shared_);
   state->stop(std::move(problem));
   return state;
 }
@@ -86,21 +86,27 @@ QueueState* QueueDispatcher::state_of(QueueRef queue, bool is_inner_batch) {
   return queues_.emplace(key, open(key, is_inner_batch)).first->second.get();
 }
 
+void QueueDispatcher::offer(QueueState& state, const QueueEntry& entry) {
+  if (!state.offer(entry)) return;
+  ++entries_since_flush_;
+  if (last_dispatched_ != entry.log_offset) ++dispatched_;
+  last_dispatched_ = entry.log_offset;
+  if (!first_lacking_) first_lacking_ = entry.log_offset;
+}
+
 void QueueDispatcher::dispatch(const DispatchBatch& batch) {
-  const std::int64_t read_block_bytes =
-      std::min(64 * kKiB, kReadBudgetBytes / (std::ssize(queues_) + 1));
-  for (const auto& request : batch.queue_requests()) {
-    QueueState* state = state_of(batch.queue_of(request), request.is_inner_batch);
-    if (state == nullptr) continue;
-    QueueEntry entry = request.entry;
-    if (state->kind() == QueueKind::simple) entry.batch_size = 1;
-    state->limit_read_block(read_block_bytes);
-    if (!state->offer(entry)) continue;
-    ++entries_since_flush_;
-    if (last_dispatched_ != entry.log_offset) ++dispatched_;
-    last_dispatched_ = entry.log_offset;
-    if (!first_lacking_) first_lacking_ = entry.log_offset;
-  }
+  shared_.read_block_bytes = std::min(64 * kKiB, kReadBudgetBytes / (std::ssize(queues_) + 1));
+  router_.route(
+      batch,
+      [this](QueueRef queue, bool is_inner_batch) { return state_of(queue, is_inner_batch); },
+      [this](QueueState& state, const DispatchBatch::QueueRequest& request) {
+        if (request.entry.batch_size == 1 || state.kind() == QueueKind::batch) {
+          return offer(state, request.entry);
+        }
+        QueueEntry single = request.entry;
+        single.batch_size = 1;
+        offer(state, single);
+      });
   if (entries_since_flush_ >= kMostBufferedEntries) flush();
 }
 

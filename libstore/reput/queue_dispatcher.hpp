@@ -10,6 +10,7 @@
 #include "libstore/config/topic_table.hpp"
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/reput/dispatcher.hpp"
+#include "libstore/reput/queue_router.hpp"
 #include "libstore/reput/queue_state.hpp"
 
 namespace mqstore {
@@ -58,6 +59,7 @@ class QueueDispatcher : public Dispatcher {
   /// Null for a queue that is left alone.
   QueueState* state_of(QueueRef queue, bool is_inner_batch);
   std::unique_ptr<QueueState> open(const QueueKey& key, bool is_inner_batch);
+  void offer(QueueState& state, const QueueEntry& entry);
   [[nodiscard]] bool is_deleted(const std::string& topic) const;
   [[nodiscard]] Path target_root(QueueKind kind) const;
 
@@ -67,9 +69,10 @@ class QueueDispatcher : public Dispatcher {
   Path staging_;
   QueueCatalog catalog_;
   TopicTable topics_;
-  RecordReader records_;
+  QueueState::Shared shared_;
   io::SyncSet unsynced_;
   QueueMap<std::unique_ptr<QueueState>> queues_;
+  QueueRouter<QueueState> router_;
   std::int64_t dispatched_ = 0, entries_since_flush_ = 0;
   std::optional<LogOffset> first_lacking_, last_dispatched_;
 };

@@ -25,16 +25,16 @@ bool is_complete(const QueueEntry& found, const QueueEntry& wanted) {
 }  // namespace
 
 QueueState::QueueState(QueueKey key, ConsumeQueue existing, std::optional<QueueWriter> writer,
-                       RecordReader& records)
+                       Shared& shared)
     : key_(std::move(key)),
       existing_(std::move(existing)),
       writer_(std::move(writer)),
-      records_(records) {
+      shared_(shared) {
   find_last_real_entry();
 }
 
 std::optional<QueueOffset> QueueState::offset_of_record(const QueueEntry& entry) {
-  const RecordView* record = entry.is_written() ? records_.at(entry.log_offset) : nullptr;
+  const RecordView* record = entry.is_written() ? shared_.records.at(entry.log_offset) : nullptr;
   if (record == nullptr || record->size() != entry.size || !record->is_queued())
     return std::nullopt;
   std::optional<QueueOffset> offset;
@@ -55,7 +55,7 @@ void QueueState::find_last_real_entry() {
       continue;
     }
     const QueueEntry entry = existing_.entry(slot);
-    const bool expired = entry.is_written() && entry.log_offset < records_.log().start();
+    const bool expired = entry.is_written() && entry.log_offset < shared_.records.log().start();
     if (entry.is_blank() || (!expired && !offset_of_record(entry))) continue;
     next_slot_ = existing_end_ = slot + 1;
     next_offset_ = entry.next_offset();
@@ -66,17 +66,6 @@ void QueueState::find_last_real_entry() {
   if (kind() == QueueKind::simple) next_offset_ = {next_slot_ = existing_.first_slot()};
 }
 
-void QueueState::put(std::int64_t slot, const QueueEntry& entry) {
-  if (writer_) writer_->put(slot, entry);
-}
-
-void QueueState::append(std::int64_t slot, const QueueEntry& entry) {
-  put(slot, entry);
-  next_slot_ = slot + 1;
-  next_offset_ = entry.next_offset();
-  last_record_ = entry.log_offset;
-}
-
 /// A broker's recovery takes zeros before a file's first entry for the end of the queue.
 void QueueState::fill_head_of_file(std::int64_t slot) {
   if (kind() != QueueKind::simple) return;
@@ -85,7 +74,8 @@ void QueueState::fill_head_of_file(std::int64_t slot) {
   }
 }
 
-bool QueueState::offer(const QueueEntry& wanted) {
+[[gnu::noinline]] bool QueueState::place(const QueueEntry& wanted) {
+  cursor_.limit_block(shared_.read_block_bytes);
   if (!problem_.empty()) return false;
   if (wanted.queue_offset.value < 0 || wanted.queue_offset.value >= kMaxQueueOffset) {
     stop(fmt::format("the record at log offset {} claims queue offset {}", wanted.log_offset.value,
@@ -98,7 +88,7 @@ bool QueueState::offer(const QueueEntry& wanted) {
       batch_slot_ = existing_.first_slot_from(wanted.log_offset);
     const std::int64_t slot = batch_slot_ ? (*batch_slot_)++ : wanted.queue_offset.value;
     if (slot >= existing_end_) return false;  // From before the topic was deleted and made again.
-    if (is_first && records_.log().start().value > 0) fill_head_of_file(slot);
+    if (is_first && shared_.records.log().start().value > 0) fill_head_of_file(slot);
     return reconcile(slot, wanted);
   }
   if (wanted.queue_offset != next_offset_) return add_out_of_turn(wanted);
@@ -107,6 +97,7 @@ bool QueueState::offer(const QueueEntry& wanted) {
 }
 
 bool QueueState::reconcile(std::int64_t slot, const QueueEntry& wanted) {
+  reconciled_slot_ = slot;
   const QueueEntry found = cursor_.at(slot);
   if (is_complete(found, wanted)) return false;
   const auto other = found.log_offset == wanted.log_offset ? std::nullopt : offset_of_record(found);

@@ -53,21 +53,21 @@ Appender::Appender(const Path& store, const WriterOptions& options,
   background_ = std::make_unique<BackgroundWork>(store_, *log_, options.dispatch);
 }
 
-void Appender::append(const PreparedRecords& records, const Request& request) {
-  LogOffset end;
-  {
-    const std::lock_guard lock(mutex_);
-    if (closed_) fail(ErrorKind::bad_input, "the writer is closed");
-    if (failed_) fail(ErrorKind::io, "an earlier write failed; close the writer and open it again");
-    background_->check();
-    choose_queues(records, request);
-    failed_ = true;  // Offsets are given out before they are written, so a failure is final.
-    assigner_->save_topics();
-    write(records, request);
-    failed_ = false;
-    end = log_->end();
-    background_->wake();
-  }
+LogOffset Appender::append(const PreparedRecords& records, const Request& request) {
+  const std::lock_guard lock(mutex_);
+  if (closed_) fail(ErrorKind::bad_input, "the writer is closed");
+  if (failed_) fail(ErrorKind::io, "an earlier write failed; close the writer and open it again");
+  background_->check();
+  choose_queues(records, request);
+  failed_ = true;  // Offsets are given out before they are written, so a failure is final.
+  assigner_->save_topics();
+  write(records, request);
+  failed_ = false;
+  background_->wake();
+  return log_->end();
+}
+
+void Appender::commit(LogOffset end) {
   if (options_.flush == FlushMode::sync) log_->sync(end);
 }
 

@@ -26,11 +26,13 @@ class Appender {
     /// Told of a record that its topic cannot take; returns whether to go on with the next. If
     /// unset, the error is thrown.
     std::function<bool(std::size_t item, const Error& error)> on_refused;
-    /// Told of each record, in order, once it is written. In sync mode it is on disk only when
-    /// append() returns. The view lasts for the call.
+    /// Told of each record, in order, once it is written. The view lasts for the call.
     std::function<void(const RecordView& record)> on_stored;
   };
-  void append(const PreparedRecords& records, const Request& request);
+  /// Returns where the log then ends. Nothing may be acknowledged before commit() of that.
+  [[nodiscard]] LogOffset append(const PreparedRecords& records, const Request& request);
+  /// In sync mode, waits until the log is on disk up to `end`. Others may append meanwhile.
+  void commit(LogOffset end);
 
   void flush();
   /// May be called again. After a failed write, the store is left as after a crash.

@@ -7,6 +7,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kSyncInterval = 500ms;  // The broker's flushIntervalCommitLog.
+constexpr std::int64_t kBytesWorthAnnouncing = 4 * kMiB;
 // Flushing touches every queue in use, so it waits for a lull, but not for ever.
 constexpr auto kLull = 20ms;
 constexpr auto kLongestUnflushed = 1s;
@@ -14,7 +15,7 @@ constexpr auto kLongestUnflushed = 1s;
 }  // namespace
 
 BackgroundWork::BackgroundWork(const Store& store, LogWriter& log, bool dispatch)
-    : log_(log), visible_(log.end()) {
+    : log_(log), visible_(log.end()), announced_(visible_) {
   if (dispatch) {
     tail_.emplace(store, visible_);
     dispatcher_ = std::thread([this] { guard(&BackgroundWork::keep_dispatching); });
@@ -34,9 +35,16 @@ void BackgroundWork::guard(void (BackgroundWork::*work)()) {
 
 void BackgroundWork::keep_syncing() {
   std::unique_lock lock(mutex_);
-  while (!stopped_.wait_for(lock, kSyncInterval, [this] { return stopping_; })) {
+  for (auto due = Clock::now() + kSyncInterval; !stopping_;) {
+    grown_.wait_until(lock, due);
+    if (stopping_) return;
     lock.unlock();
-    log_.sync(log_.end());
+    if (Clock::now() < due) {
+      log_.start_write_back();
+    } else {
+      log_.sync(log_.end());
+      due = Clock::now() + kSyncInterval;
+    }
     lock.lock();
   }
 }
@@ -66,7 +74,12 @@ void BackgroundWork::keep_dispatching() {
 }
 
 void BackgroundWork::wake() {
+  const LogOffset end = log_.end();
   const std::lock_guard lock(mutex_);
+  if (end - announced_ >= kBytesWorthAnnouncing) {
+    announced_ = end;
+    grown_.notify_all();
+  }
   dispatch_changed_.notify_all();
 }
 
@@ -93,7 +106,7 @@ void BackgroundWork::stop() {
     stopping_ = true;
   }
   dispatch_changed_.notify_all();
-  stopped_.notify_all();
+  grown_.notify_all();
   if (dispatcher_.joinable()) dispatcher_.join();
   if (syncer_.joinable()) syncer_.join();
 }

@@ -11,7 +11,8 @@
 
 namespace mqstore {
 
-/// The threads beside a writer: one syncs the log every half second, and one dispatches.
+/// The threads beside a writer: one hands the log to the disk as it grows and syncs it every half
+/// second, and one dispatches.
 class BackgroundWork {
  public:
   BackgroundWork(const Store& store, LogWriter& log, bool dispatch);
@@ -36,8 +37,8 @@ class BackgroundWork {
   std::optional<TailDispatcher> tail_;
 
   mutable std::mutex mutex_;
-  std::condition_variable dispatch_changed_, stopped_;
-  LogOffset visible_;
+  std::condition_variable dispatch_changed_, grown_;
+  LogOffset visible_, announced_;
   int waiters_ = 0;
   bool stopping_ = false;
   std::exception_ptr failure_;

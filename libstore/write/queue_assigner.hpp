@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "libstore/config/topic_table.hpp"
@@ -37,10 +36,6 @@ class QueueAssigner {
     std::uint64_t turn = 0;
     std::vector<QueueEnd*> ends;  ///< By queue id; null until that queue is used.
   };
-  struct NameHash {
-    using is_transparent = void;
-    std::size_t operator()(std::string_view name) const { return QueueRef::Hash()({name, 0}); }
-  };
 
   Topic& topic_for(std::string_view name, bool is_inner_batch);
   void list(std::string_view topic, std::int32_t queues, QueueKind kind);
@@ -48,7 +43,7 @@ class QueueAssigner {
   QueueMap<QueueEnd>& ends_;
   TopicTable topics_;
   std::int32_t new_topic_queues_;
-  std::unordered_map<std::string, Topic, NameHash, std::equal_to<>> in_use_;
+  TopicMap<Topic> in_use_;
 };
 
 }  // namespace mqstore

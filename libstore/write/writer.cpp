@@ -41,7 +41,8 @@ std::vector<Receipt> Writer::append_batch(std::span<const Message> messages) {
     receipts.push_back({record.queue_id(), record.queue_offset(), record.log_offset(),
                         std::string(find_property(record.properties(), property::kUniqueKey))});
   };
-  state_->appender.append(records, {.as_one_batch = true, .on_stored = note});
+  Appender& appender = state_->appender;
+  appender.commit(appender.append(records, {.as_one_batch = true, .on_stored = note}));
   return receipts;
 }
 
