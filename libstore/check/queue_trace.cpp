@@ -19,10 +19,7 @@ QueueTracer::QueueTracer(const Store& store, const TopicTable& topics)
     : topics_(topics),
       catalog_(store),
       has_ext_files_(io::is_present(store.root() / "consumequeue_ext")) {
-  for (QueueKey& key : catalog_.queues()) {
-    const QueueKind kind = catalog_.kind_of(key.topic).value_or(QueueKind::simple);
-    open(std::move(key), kind, true);
-  }
+  for (auto& [key, files] : catalog_.open_all()) add_trace(std::move(key), std::move(files), true);
   on_disk_ = traces_.size();
   for (QueueTrace& trace : traces_) trace.cursor.limit_block(block_bytes());
 }
@@ -31,10 +28,7 @@ std::int64_t QueueTracer::block_bytes() const {
   return std::min(64 * kKiB, kCursorBudgetBytes / static_cast<std::int64_t>(on_disk_ + 1));
 }
 
-QueueTrace& QueueTracer::open(QueueKey key, QueueKind kind, bool has_directory) {
-  // A queue that a live broker has made since we looked must not be ahead of our view of the log.
-  ConsumeQueue files =
-      has_directory ? catalog_.open(key, kind) : ConsumeQueue({}, kind, catalog_.file_bytes(kind));
+QueueTrace& QueueTracer::add_trace(QueueKey key, ConsumeQueue files, bool has_directory) {
   QueueTrace& trace = traces_.emplace_back(key, std::move(files), has_directory);
   trace.tags_vary = key.topic == topic_name::kSchedule;
   by_key_.emplace(std::move(key), &trace);
@@ -47,7 +41,8 @@ QueueTrace& QueueTracer::trace_of(QueueRef queue, bool is_batch) {
   const QueueKind by_record = is_batch ? QueueKind::batch : QueueKind::simple;
   const QueueKind kind =
       catalog_.kind_of(queue.topic).value_or(listed != nullptr ? listed->kind : by_record);
-  return open(queue.key(), kind, false);
+  // A queue that a live broker has made since we looked must not be ahead of our view of the log.
+  return add_trace(queue.key(), ConsumeQueue({}, kind, catalog_.file_bytes(kind)), false);
 }
 
 void QueueTracer::rewind() {

@@ -77,7 +77,7 @@ class QueueTracer {
   [[nodiscard]] std::int64_t block_bytes() const;
 
  private:
-  QueueTrace& open(QueueKey key, QueueKind kind, bool has_directory);
+  QueueTrace& add_trace(QueueKey key, ConsumeQueue files, bool has_directory);
   void follow(QueueTrace& trace, const QueueEntry& expected, bool fanned_out);
   void start_run(QueueTrace& trace, const Claim& claim);
 

@@ -101,7 +101,7 @@ Timestamp stage_queues_and_index(const RepairPlan& plan, Draft& draft) {
     });
   }
   for (const QueueVerdict* queue : plan.queues) menders.at(queue->key()).finish();
-  if (index) index->flush();
+  if (index) index->sync();
   return plan.index == RepairPlan::IndexWork::none ? survey.index.end_time()
                                                    : record_index(plan, draft);
 }

@@ -20,7 +20,10 @@ std::int32_t seconds_between(Timestamp begin, Timestamp stored) {
 }  // namespace
 
 IndexBuilder::IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest)
-    : directory_(std::move(directory)), geometry_(geometry), head_(nullptr, std::free) {
+    : directory_(std::move(directory)),
+      geometry_(geometry),
+      head_(nullptr, std::free),
+      unsynced_(directory_) {
   check_geometry(geometry);
   // Left untouched, so that only the pages in use become memory.
   head_.reset(static_cast<char*>(std::malloc(geometry.entry_at(0))));
@@ -39,6 +42,7 @@ void IndexBuilder::start_file(Timestamp stored) {
   newest_name_ = next_index_name(newest_name_, stored);
   file_ = io::File::open_for_writing(directory_ / newest_name_);
   file_->resize(geometry_.file_bytes());
+  unsynced_.add_directory(directory_);
   header_ = {header_.end_time, header_.end_time, header_.end_offset, header_.end_offset};
   std::fill(pages_.begin(), pages_.end(), Page::on_disk);
   unflushed_ = is_new_file_ = true;
@@ -112,9 +116,8 @@ void IndexBuilder::put(LogOffset record, Timestamp stored, std::span<const std::
   const std::int64_t end = geometry_.entry_at(header_.next_entry);
   const std::int64_t begin = end - std::ssize(pending_entries_.view());
   file_.value().write_at(begin, pending_entries_.view());
-  if (pending_entries_.size() >= kMostPendingBytes) {
-    file_.value().start_write_back({std::max(geometry_.entry_at(0), begin - 2 * kMiB), begin});
-  }
+  unsynced_.add_file(file_.value().path(), end - begin);
+  unsynced_.sync_ahead();
   pending_entries_.clear();
 }
 
@@ -133,15 +136,12 @@ void IndexBuilder::flush() {
   header_.encode(header.data());
   file_.value().write_at(0, {header.data(), header.size()});
   unflushed_ = false;
-  unsynced_ = true;
+  unsynced_.add_file(file_.value().path());
 }
 
 void IndexBuilder::sync() {
   flush();
-  if (!unsynced_) return;
-  file_.value().sync();
-  if (is_new_file_) io::sync_directory(directory_);
-  unsynced_ = false;
+  unsynced_.sync();
 }
 
 }  // namespace mqstore

@@ -10,6 +10,7 @@
 #include "formats/buffer.hpp"
 #include "libstore/index/key_index.hpp"
 #include "libstore/io/file.hpp"
+#include "libstore/io/sync_set.hpp"
 
 namespace mqstore {
 
@@ -53,7 +54,8 @@ class IndexBuilder {
   std::unique_ptr<char, decltype(&std::free)> head_;
   std::vector<Page> pages_;
   Buffer pending_entries_;
-  bool unflushed_ = false, unsynced_ = false, is_new_file_ = false;
+  io::SyncSet unsynced_;
+  bool unflushed_ = false, is_new_file_ = false;
 };
 
 }  // namespace mqstore

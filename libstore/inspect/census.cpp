@@ -44,10 +44,9 @@ Census::Census(const CommitLog& log, Effort effort)
 }
 
 void Census::read_queue_files() {
-  const QueueCatalog catalog(log_.store());
-  for (const QueueKey& key : catalog.queues()) {
+  for (auto& [key, opened] : QueueCatalog(log_.store()).open_all()) {
     Queue& queue = queues_[key];
-    const ConsumeQueue& files = queue.files.emplace(catalog.open(key));
+    const ConsumeQueue& files = queue.files.emplace(std::move(opened));
     // A broker's recovery cuts off the entries that point past the log.
     std::int64_t end = files.end_slot();
     QueueEntry last = files.entry(end - 1);

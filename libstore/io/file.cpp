@@ -138,9 +138,9 @@ void File::resize(std::int64_t bytes) {
   if (::ftruncate(descriptor_, bytes) != 0) fail_with_errno("resize", path_);
 }
 
-void File::start_write_back(Extent range) const {
+void File::start_write_back() const {
   // Only a hint: a write that fails is reported by sync().
-  ::sync_file_range(descriptor_, range.begin, range.end - range.begin, SYNC_FILE_RANGE_WRITE);
+  ::sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 void File::sync() const {

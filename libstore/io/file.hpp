@@ -44,8 +44,8 @@ class File {
   /// Makes the range read as zeros. Writes only where it does not already, so needs no space.
   void erase(Extent range);
   void resize(std::int64_t bytes);
-  /// Asks the disk to begin on a range now, so that the next sync() has less to wait for.
-  void start_write_back(Extent range) const;
+  /// Asks the disk to begin now, so that the next sync() has less to wait for.
+  void start_write_back() const;
   void sync() const;
 
  private:

@@ -1,11 +1,13 @@
 #include "libstore/io/pipeline.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace mqstore::io {
@@ -117,6 +119,24 @@ void Pipeline::run(unsigned threads) const {
     run.serve(0);
   }
   run.rethrow();
+}
+
+void for_each_in_parallel(std::size_t count, unsigned threads,
+                          const std::function<void(std::size_t)>& work) {
+  constexpr std::size_t kJobsInPiece = 256;
+  std::vector<std::size_t> firsts(count > kJobsInPiece ? threads : 1);
+  std::size_t unclaimed = 0;
+  Pipeline pipeline;
+  pipeline.take = [&](unsigned thread) {
+    firsts[thread] = std::exchange(unclaimed, unclaimed + kJobsInPiece);
+    return firsts[thread] < count;
+  };
+  pipeline.work = [&](unsigned thread) {
+    const std::size_t end = std::min(firsts[thread] + kJobsInPiece, count);
+    for (std::size_t job = firsts[thread]; job < end; ++job) work(job);
+  };
+  pipeline.deliver = [](unsigned) { return true; };
+  pipeline.run(static_cast<unsigned>(firsts.size()));
 }
 
 }  // namespace mqstore::io

@@ -23,4 +23,9 @@ struct Pipeline {
   void run(unsigned threads) const;
 };
 
+/// Calls `work` for each number below `count`, in no order. It is for many small jobs that each
+/// wait on the file system; a few are done on the caller's thread, in order.
+void for_each_in_parallel(std::size_t count, unsigned threads,
+                          const std::function<void(std::size_t)>& work);
+
 }  // namespace mqstore::io

@@ -69,6 +69,8 @@ class Store {
   /// To be called by whoever holds the log's lock through this Store: nobody else is writing.
   void note_log_locked() { log_locked_ = true; }
 
+  /// How many threads a job may use.
+  [[nodiscard]] unsigned thread_count() const;
   void warn(std::string_view text) const;
   void report_progress(std::int64_t done_bytes, std::int64_t total_bytes) const;
 

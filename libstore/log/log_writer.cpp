@@ -9,8 +9,6 @@
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kWriteBackBytes = 4 * kMiB;
-
 /// Where the segment is if it exists, else where a broker would put it.
 Path segment_path(const Store& store, LogOffset start, std::int64_t segment_bytes) {
   const std::string name = io::FileChain::name_for(start.value);
@@ -24,11 +22,7 @@ Path segment_path(const Store& store, LogOffset start, std::int64_t segment_byte
 }  // namespace
 
 LogWriter::LogWriter(const CommitLog& log, LogOffset end)
-    : store_(log.store()),
-      segment_bytes_(log.segment_bytes()),
-      written_back_(end),
-      end_(end),
-      synced_(end) {}
+    : store_(log.store()), segment_bytes_(log.segment_bytes()), end_(end), synced_(end) {}
 
 LogOffset LogWriter::end() const {
   const std::lock_guard lock(state_mutex_);
@@ -72,18 +66,6 @@ void LogWriter::write(std::string_view records) {
   advance(std::ssize(records));
 }
 
-void LogWriter::start_write_back() {
-  std::unique_lock lock(state_mutex_);
-  // Whole blocks only: a page that is being written to disk would stall the next append to it.
-  const LogOffset whole = end_ - end_.value % segment_bytes_ % kWriteBackBytes;
-  if (!file_ || whole <= written_back_) return;
-  const io::Extent range{written_back_.value % segment_bytes_, whole.value % segment_bytes_};
-  const auto file = file_;
-  written_back_ = whole;
-  lock.unlock();
-  file->start_write_back(range);
-}
-
 void LogWriter::roll() {
   const std::int64_t bytes_left = room() + record_layout::kBlankBytes;
   std::array<char, record_layout::kBlankBytes> blank{};
@@ -93,7 +75,7 @@ void LogWriter::roll() {
   sync(end_);
   const std::lock_guard lock(state_mutex_);
   file_.reset();
-  written_back_ = end_ = end_ + (bytes_left - record_layout::kBlankBytes);
+  end_ = end_ + (bytes_left - record_layout::kBlankBytes);
 }
 
 void LogWriter::sync(LogOffset offset) {

@@ -15,7 +15,7 @@ class CommitLog;
 /// Adds bytes at the end of a plain log. It writes through the file, not a mapping: a full disk is
 /// then an error instead of a signal, and no page is read only to be overwritten.
 ///
-/// One thread at a time may write, while any others call end(), start_write_back() and sync().
+/// One thread at a time may write, while any others call sync() and end().
 class LogWriter {
  public:
   /// `end` is the end of `log`, with only zeros after it.
@@ -31,9 +31,6 @@ class LogWriter {
   /// Closes the current segment with a blank.
   void roll();
 
-  /// Has the disk begin on what was written. It waits while the disk is busy, so it is best left to
-  /// a thread other than the writer's.
-  void start_write_back();
   /// Returns once the log is durable up to `offset`. Callers that arrive during a sync share the
   /// next one. After a failed sync nothing is known of the disk, so every later one fails too.
   void sync(LogOffset offset);
@@ -47,7 +44,7 @@ class LogWriter {
 
   mutable std::mutex state_mutex_;
   std::shared_ptr<io::File> file_;
-  LogOffset written_back_, end_;
+  LogOffset end_;
 
   std::mutex sync_mutex_;
   LogOffset synced_;

@@ -3,7 +3,6 @@
 #include <functional>
 #include <vector>
 
-#include "libstore/io/environment.hpp"
 #include "libstore/log/scanner.hpp"
 
 namespace mqstore {
@@ -36,7 +35,7 @@ LogOffset parallel_scan(const CommitLog& log, LogRange range, Read&& read, Deliv
   struct alignas(128) Padded {  // Threads must not share a cache line.
     Chunk chunk;
   };
-  std::vector<Padded> chunks(io::thread_count(log.store().options().jobs));
+  std::vector<Padded> chunks(log.store().thread_count());
   return detail::scan_in_chunks(
       log, range, static_cast<unsigned>(chunks.size()), progress,
       [&](Scanner& scanner, unsigned thread) { read(scanner, chunks[thread].chunk); },

@@ -81,9 +81,11 @@ QueueOffset ConsumeQueue::offset_of(std::int64_t slot) const {
 }
 
 void QueueCursor::load(std::int64_t slot) {
-  constexpr std::int64_t kFirstBlockSlots = 8;
+  constexpr std::int64_t kFirstBlockSlots = 8, kGrowth = 64;
   const std::int64_t unit = entry_bytes(queue_->kind());
-  const std::int64_t wanted = std::max(slot == end_ ? (end_ - first_) * 4 : 0, kFirstBlockSlots);
+  const std::int64_t ahead = slot == end_ ? (end_ - first_) * kGrowth : 0;
+  const std::int64_t left = slot < 0 ? 0 : queue_->content_end_slot() - slot;
+  const std::int64_t wanted = std::max(std::min(ahead, left), kFirstBlockSlots);
   const std::int64_t count = std::clamp<std::int64_t>(max_block_bytes_ / unit, 1, wanted);
   block_.assign(count * unit, '\0');
   if (slot >= 0 && slot <= kMaxQueueOffset) queue_->files().read(slot * unit, block_);

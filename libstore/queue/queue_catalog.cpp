@@ -9,6 +9,7 @@
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/pipeline.hpp"
 
 namespace mqstore {
 namespace {
@@ -87,6 +88,20 @@ ConsumeQueue QueueCatalog::open(const QueueKey& key) const {
 ConsumeQueue QueueCatalog::open(const QueueKey& key, QueueKind kind) const {
   const bool safe = is_safe_directory_name(key.topic);
   return {safe ? queue_directory(store_.queue_root(kind), key) : Path(), kind, file_bytes(kind)};
+}
+
+std::vector<std::pair<QueueKey, ConsumeQueue>> QueueCatalog::open_all() const {
+  std::vector<std::pair<QueueKey, ConsumeQueue>> all;
+  for (const std::string& topic : topics()) {
+    const QueueKind kind = kind_of(topic).value_or(QueueKind::simple);
+    const ConsumeQueue unopened({}, kind, file_bytes(kind));
+    for (QueueKey& key : queues_of(topic)) all.emplace_back(std::move(key), unopened);
+  }
+  io::for_each_in_parallel(all.size(), store_.thread_count(), [&](std::size_t n) {
+    auto& [key, queue] = all[n];
+    queue = open(key, queue.kind());
+  });
+  return all;
 }
 
 std::int64_t QueueCatalog::file_bytes(QueueKind kind) const {

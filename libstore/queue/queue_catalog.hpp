@@ -27,6 +27,8 @@ class QueueCatalog {
   /// An absent queue opens as an empty one, and so does a name that could not be a directory's.
   [[nodiscard]] ConsumeQueue open(const QueueKey& key) const;
   [[nodiscard]] ConsumeQueue open(const QueueKey& key, QueueKind kind) const;
+  /// Every queue that has a directory, sorted. Many are opened on several threads.
+  [[nodiscard]] std::vector<std::pair<QueueKey, ConsumeQueue>> open_all() const;
 
   /// The size that the store's queue files have, or else should have.
   [[nodiscard]] std::int64_t file_bytes(QueueKind kind) const;

@@ -33,6 +33,7 @@ class QueueWriter {
   void prefetch() const { __builtin_prefetch(pending_.view().end(), 1); }
   /// Hands the buffered entries to the operating system, and frees the buffer.
   void flush();
+  [[nodiscard]] bool is_flushed() const { return pending_.empty(); }
 
   /// Zeroes the slots from `slot` on, and removes the files that start there or later. One file
   /// stays if it alone records where the queue stands.

@@ -58,8 +58,8 @@ void Sweep::fetch(std::span<const LogOffset> offsets) {
     std::span<const LogOffset> offsets;
     Chunk chunk;
   };
-  std::vector<Share> shares(
-      offsets.size() > kFetchedPerChunk ? io::thread_count(job_.log.store().options().jobs) : 1);
+  std::vector<Share> shares(offsets.size() > kFetchedPerChunk ? job_.log.store().thread_count()
+                                                              : 1);
   io::Pipeline pipeline;
   pipeline.take = [&](unsigned thread) {
     shares[thread].offsets = offsets.first(std::min(offsets.size(), kFetchedPerChunk));

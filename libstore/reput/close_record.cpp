@@ -2,9 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+
 #include "formats/hashes.hpp"
 #include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/pipeline.hpp"
 
 // Version 1 is text. Topics hold no control characters, so tabs and line breaks can separate:
 //   mqstore-closed 1 <CRC of the other lines>
@@ -15,18 +18,18 @@ namespace {
 
 constexpr std::string_view kName = "closed";
 constexpr std::int64_t kMaxBytes = 256 * kMiB;
-constexpr int kQueueDepth = 2;  // TOPIC/ID/ below a queue root.
 
 std::string first_line(std::string_view rest) {
   return fmt::format("mqstore-closed 1 {}", masked_crc32(rest));
 }
 
-/// Adds up hashes, so that order does not matter.
-std::uint64_t fingerprint_of(const Path& directory, int depth, std::int32_t seed = 0) {
+/// Adds up hashes, so that order does not matter. Folders are left to `descend`, if there is one.
+std::uint64_t fingerprint_of(const Path& directory, std::int32_t seed,
+                             const std::function<void(const Path&, std::int32_t)>& descend = {}) {
   std::uint64_t sum = 0;
   for (const auto& entry : io::list_directory(directory)) {
-    if (entry.is_directory && depth > 0) {
-      sum += fingerprint_of(directory / entry.name, depth - 1, java_hash(entry.name, seed));
+    if (entry.is_directory && descend) {
+      descend(directory / entry.name, java_hash(entry.name, seed));
     } else {
       sum +=
           masked_crc32(fmt::format("{} {} {} {}", seed, entry.name, entry.size, entry.modified_ns));
@@ -35,13 +38,28 @@ std::uint64_t fingerprint_of(const Path& directory, int depth, std::int32_t seed
   return sum;
 }
 
+std::uint64_t fingerprint_of_queues(const Store& store, QueueKind kind, std::int32_t seed) {
+  std::vector<std::pair<Path, std::int32_t>> queues;
+  std::atomic<std::uint64_t> sum = 0;
+  sum +=
+      fingerprint_of(store.queue_root(kind), seed, [&](const Path& topic, std::int32_t of_topic) {
+        sum += fingerprint_of(topic, of_topic, [&](const Path& queue, std::int32_t of_queue) {
+          queues.emplace_back(queue, of_queue);
+        });
+      });
+  io::for_each_in_parallel(queues.size(), store.thread_count(), [&](std::size_t n) {
+    sum += fingerprint_of(queues[n].first, queues[n].second);
+  });
+  return sum;
+}
+
 std::int64_t fingerprint(const Store& store, bool with_derived_files) {
   std::uint64_t sum = 0;
   for (const Path& directory : store.log_directories()) sum += fingerprint_of(directory, 0);
   if (with_derived_files) {
-    sum += fingerprint_of(store.queue_root(QueueKind::simple), kQueueDepth, 1) +
-           fingerprint_of(store.queue_root(QueueKind::batch), kQueueDepth, 2) +
-           fingerprint_of(store.index_directory(), 0, 3) + (store.settings().index_enabled ? 1 : 0);
+    sum += fingerprint_of_queues(store, QueueKind::simple, 1) +
+           fingerprint_of_queues(store, QueueKind::batch, 2) +
+           fingerprint_of(store.index_directory(), 3) + (store.settings().index_enabled ? 1 : 0);
   }
   return static_cast<std::int64_t>(sum);
 }

@@ -6,6 +6,7 @@
 
 #include "formats/topic_names.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/pipeline.hpp"
 
 namespace mqstore {
 namespace {
@@ -108,12 +109,16 @@ void QueueDispatcher::dispatch(const DispatchBatch& batch) {
         offer(state, single);
       });
   if (entries_since_flush_ >= kMostBufferedEntries) flush();
+  unsynced_.sync_ahead();
 }
 
 void QueueDispatcher::flush() {
+  std::vector<QueueState*> unflushed;
   for (const auto& [key, state] : queues_) {
-    if (state) state->flush();
+    if (state && state->has_buffered_entries()) unflushed.push_back(state.get());
   }
+  io::for_each_in_parallel(unflushed.size(), store_.thread_count(),
+                           [&](std::size_t n) { unflushed[n]->flush(); });
   entries_since_flush_ = 0;
 }
 

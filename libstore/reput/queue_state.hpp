@@ -42,6 +42,7 @@ class QueueState {
   /// Removes what lies beyond the last real entry, such as entries for records that a crash cut
   /// from the log. Returns how many slots that was.
   std::int64_t trim();
+  [[nodiscard]] bool has_buffered_entries() const { return writer_ && !writer_->is_flushed(); }
   void flush();
 
   /// Stops the queue: later records are not dispatched to it.

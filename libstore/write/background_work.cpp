@@ -7,7 +7,6 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kSyncInterval = 500ms;  // The broker's flushIntervalCommitLog.
-constexpr std::int64_t kBytesWorthAnnouncing = 4 * kMiB;
 // Flushing touches every queue in use, so it waits for a lull, but not for ever.
 constexpr auto kLull = 20ms;
 constexpr auto kLongestUnflushed = 1s;
@@ -15,7 +14,7 @@ constexpr auto kLongestUnflushed = 1s;
 }  // namespace
 
 BackgroundWork::BackgroundWork(const Store& store, LogWriter& log, bool dispatch)
-    : log_(log), visible_(log.end()), announced_(visible_) {
+    : log_(log), visible_(log.end()), syncing_to_(visible_) {
   if (dispatch) {
     tail_.emplace(store, visible_);
     dispatcher_ = std::thread([this] { guard(&BackgroundWork::keep_dispatching); });
@@ -33,18 +32,19 @@ void BackgroundWork::guard(void (BackgroundWork::*work)()) {
   }
 }
 
+bool BackgroundWork::has_much_unsynced() const {
+  return log_.end() - syncing_to_ >= io::kBytesWorthSyncingAhead;
+}
+
 void BackgroundWork::keep_syncing() {
   std::unique_lock lock(mutex_);
-  for (auto due = Clock::now() + kSyncInterval; !stopping_;) {
-    grown_.wait_until(lock, due);
+  const auto is_due = [this] { return stopping_ || has_much_unsynced(); };
+  for (;;) {
+    sync_due_.wait_for(lock, kSyncInterval, is_due);
     if (stopping_) return;
+    syncing_to_ = log_.end();
     lock.unlock();
-    if (Clock::now() < due) {
-      log_.start_write_back();
-    } else {
-      log_.sync(log_.end());
-      due = Clock::now() + kSyncInterval;
-    }
+    log_.sync(log_.end());
     lock.lock();
   }
 }
@@ -74,12 +74,8 @@ void BackgroundWork::keep_dispatching() {
 }
 
 void BackgroundWork::wake() {
-  const LogOffset end = log_.end();
   const std::lock_guard lock(mutex_);
-  if (end - announced_ >= kBytesWorthAnnouncing) {
-    announced_ = end;
-    grown_.notify_all();
-  }
+  if (has_much_unsynced()) sync_due_.notify_all();
   dispatch_changed_.notify_all();
 }
 
@@ -106,7 +102,7 @@ void BackgroundWork::stop() {
     stopping_ = true;
   }
   dispatch_changed_.notify_all();
-  grown_.notify_all();
+  sync_due_.notify_all();
   if (dispatcher_.joinable()) dispatcher_.join();
   if (syncer_.joinable()) syncer_.join();
 }

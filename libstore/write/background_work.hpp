@@ -11,8 +11,8 @@
 
 namespace mqstore {
 
-/// The threads beside a writer: one hands the log to the disk as it grows and syncs it every half
-/// second, and one dispatches.
+/// The threads beside a writer: one syncs the log every half second, or sooner if much is written,
+/// and one dispatches.
 class BackgroundWork {
  public:
   BackgroundWork(const Store& store, LogWriter& log, bool dispatch);
@@ -30,6 +30,7 @@ class BackgroundWork {
 
  private:
   void guard(void (BackgroundWork::*work)());
+  [[nodiscard]] bool has_much_unsynced() const;
   void keep_syncing();
   void keep_dispatching();
 
@@ -37,8 +38,8 @@ class BackgroundWork {
   std::optional<TailDispatcher> tail_;
 
   mutable std::mutex mutex_;
-  std::condition_variable dispatch_changed_, grown_;
-  LogOffset visible_, announced_;
+  std::condition_variable dispatch_changed_, sync_due_;
+  LogOffset visible_, syncing_to_;
   int waiters_ = 0;
   bool stopping_ = false;
   std::exception_ptr failure_;
