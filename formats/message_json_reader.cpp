@@ -115,8 +115,8 @@ bool are_same_keys(std::string_view a, std::string_view b) {
     why = "it does not start with '{'; for one body a line, give -t TOPIC or --input lines";
   } else if (!trim(line).ends_with('}')) {
     why =
-        "the object does not end on this line; if the JSON is pretty-printed, pass it through: jq "
-        "-c .";
+        "the object does not end on this line; if the JSON is pretty-printed, pass it through: "
+        "jq -c .";
   }
   fail(ErrorKind::bad_input, "not a JSON object on one line: {}", why);
 }

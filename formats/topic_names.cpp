@@ -11,28 +11,31 @@ namespace {
 
 using namespace std::string_view_literals;
 
-bool is_client_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '%' ||
-         c == '|' || c == '_' || c == '-';
-}
+constexpr auto kIsClientCharacter = [] {
+  std::array<bool, 256> table{};
+  for (const char c : "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789%|_-"sv) {
+    table[c] = true;
+  }
+  return table;
+}();
 
 }  // namespace
 
+bool is_client_character(char c) { return kIsClientCharacter[static_cast<unsigned char>(c)]; }
+
 void check_topic_name(std::string_view topic) {
   if (topic.empty()) fail(ErrorKind::bad_input, "the topic is empty");
-  const bool per_group = topic.starts_with(topic_name::kRetryPrefix) ||
-                         topic.starts_with(topic_name::kDeadLetterPrefix);
+  const bool per_group = is_retry_topic(topic);
   const std::size_t limit = per_group ? kMaxLongTopicBytes : kMaxTopicBytes;
   if (topic.size() > limit) {
     fail(ErrorKind::bad_input, "topic '{}...' has {} bytes; the limit is {}",
          printable(topic.substr(0, 40)), topic.size(), limit);
   }
-  // The broker builds some names itself, from a group and a topic or from the cluster's name.
-  const bool broker_made = per_group || topic.starts_with(topic_name::kSystemPrefix);
-  const auto allowed = [&](char c) {
-    return is_client_character(c) || (broker_made && (c == '+' || c == '.'));
-  };
-  if (!std::all_of(topic.begin(), topic.end(), allowed)) {
+  for (const char c : topic) {
+    if (is_client_character(c)) continue;
+    // The broker builds some names itself, from a group and a topic or from the cluster's name.
+    if ((c == '+' || c == '.') && (per_group || topic.starts_with(topic_name::kSystemPrefix)))
+      continue;
     fail(ErrorKind::bad_input, "topic '{}' is not allowed; use only A-Z a-z 0-9 % | _ -",
          printable(topic));
   }

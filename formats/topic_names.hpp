@@ -16,6 +16,9 @@ inline constexpr std::string_view kRetryPrefix = "%RETRY%", kDeadLetterPrefix = 
 /// The longest topic of a V1 record. Only retry and dead-letter topics may be longer.
 inline constexpr std::size_t kMaxTopicBytes = 127, kMaxLongTopicBytes = 255;
 
+/// What a client may use in the name of a topic or a group.
+[[nodiscard]] bool is_client_character(char c);
+
 /// Throws bad_input, giving the rule, unless a broker could have stored this topic.
 void check_topic_name(std::string_view topic);
 
@@ -24,5 +27,21 @@ void check_topic_name(std::string_view topic);
 
 /// The broker's own topics: parked messages and bookkeeping. Retry and dead-letter topics are not.
 [[nodiscard]] bool is_system_topic(std::string_view topic);
+
+/// A queue that only repeats records of other topics, which name it in INNER_MULTI_DISPATCH.
+[[nodiscard]] inline bool is_light_queue(std::string_view topic) {
+  return topic.starts_with(topic_name::kLightPrefix);
+}
+
+/// Where a consumer group's failed messages go: its retry and dead-letter topics.
+[[nodiscard]] inline bool is_retry_topic(std::string_view topic) {
+  return topic.starts_with(topic_name::kRetryPrefix) ||
+         topic.starts_with(topic_name::kDeadLetterPrefix);
+}
+
+/// Whether a broker serves the topic though topics.json does not list it.
+[[nodiscard]] inline bool needs_no_listing(std::string_view topic) {
+  return is_light_queue(topic) || is_system_topic(topic);
+}
 
 }  // namespace mqstore

@@ -32,7 +32,7 @@ struct GroupTotal {
 std::vector<TopicTotal> topic_totals(const StoreSummary& summary) {
   std::vector<TopicTotal> totals;
   for (const QueueSummary& one : summary.queues) {
-    if (one.queue.topic.starts_with(topic_name::kLightPrefix)) continue;
+    if (is_light_queue(one.queue.topic)) continue;
     if (totals.empty() || totals.back().topic != one.queue.topic)
       totals.push_back({one.queue.topic});
     ++totals.back().queues;

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <ctime>
+
+#include "libstore/io/environment.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -45,11 +46,7 @@ std::string counted(std::int64_t count, std::string_view noun, std::string_view 
 }
 
 std::string human_time(Timestamp time) {
-  const std::time_t seconds = time / 1000;
-  std::tm local{};
-  if (time != sane(time) || localtime_r(&seconds, &local) == nullptr) return std::to_string(time);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &local)};
+  return time == sane(time) ? io::local_time(time, "%F %T") : std::to_string(time);
 }
 
 std::string precise_time(Timestamp time) {

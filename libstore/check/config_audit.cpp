@@ -55,8 +55,8 @@ void check_topics(const TopicTable& topics, std::span<const QueueVerdict> queues
     const bool has_messages = queue.end > (topics.is_authoritative() ? queue.first : QueueOffset{});
     // A broker that loads an empty batch queue of an unlisted topic fails all the same.
     if ((has_messages || (queue.kind() == QueueKind::batch && queue.trace->has_directory)) &&
-        !is_system_topic(topic) && !topic.starts_with(topic_name::kLightPrefix) &&
-        is_safe_directory_name(topic) && queue.key().queue_id < TopicTable::kMaxQueues) {
+        !needs_no_listing(topic) && is_safe_directory_name(topic) &&
+        queue.key().queue_id < TopicTable::kMaxQueues) {
       highest[topic] = &queue;
     }
   }

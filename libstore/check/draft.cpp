@@ -20,10 +20,12 @@ void make_parents(const Path& path) {
 /// Something new is owned like a file beside it, or else like the nearest directory above.
 io::Attributes attributes_for_new(const Path& path, bool is_directory) {
   Path above = path.parent_path();
-  std::error_code absent;
-  for (const auto& beside : std::filesystem::directory_iterator(above, absent)) {
-    if (!is_directory && beside.is_regular_file()) return io::attributes_of(beside.path());
-  }
+  std::optional<Path> model;
+  io::for_each_entry(above, [&](const io::DirectoryEntry& beside) {
+    if (!is_directory && !beside.is_directory) model = above / beside.name;
+    return !is_directory && !model;
+  });
+  if (model) return io::attributes_of(*model);
   while (!io::is_present(above)) above = above.parent_path();
   io::Attributes attributes = io::attributes_of(above);
   if (!is_directory) attributes.mode &= kReadAndWriteBits;

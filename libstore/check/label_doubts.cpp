@@ -206,7 +206,7 @@ class Inquiry {
       // In a queue that has shifted, entries lead to the neighbours of their own records.
       const Suspect& one = found->second;
       const bool same_queue = one.label.queue == vacancy.queue->key;
-      const bool light = vacancy.queue->key.topic.starts_with(topic_name::kLightPrefix);
+      const bool light = is_light_queue(vacancy.queue->key.topic);
       if (!light && (!same_queue || (one.is_alone && one.fit != Suspect::fits))) {
         rehome(found->first, vacancy.queue->key, entry.queue_offset);
       }

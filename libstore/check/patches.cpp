@@ -133,9 +133,8 @@ std::vector<Wish> wishes_of(const Survey& survey, Holes holes) {
     if (holes == Holes::repeat && can_repeat) continue;
     for (const Hole& hole : queue.holes) {
       if (!hole.is_new) continue;
-      wishes.push_back({{&queue, hole.first, hole.count},
-                        &hole,
-                        queue.key().topic.starts_with(topic_name::kLightPrefix)});
+      wishes.push_back(
+          {{&queue, hole.first, hole.count}, &hole, is_light_queue(queue.key().topic)});
     }
   }
   std::stable_sort(wishes.begin(), wishes.end(), [](const Wish& a, const Wish& b) {

@@ -86,7 +86,8 @@ class Judge {
   /// A hole that damage does not account for must have been filled by repeating `neighbour`.
   void add_hole(QueueOffset first, QueueOffset end, LogOffset after, LogOffset before,
                 LogOffset neighbour) {
-    if (end <= first || (live_start_ && after<*live_start_&& * live_start_> facts_.start)) return;
+    const bool has_just_expired = live_start_ && std::max(after, facts_.start) < *live_start_;
+    if (end <= first || has_just_expired) return;
     const bool is_new = !facts_.spans_between(after, before).empty();
     if (!is_new && is_batch()) return;
     verdict_.holes.push_back({first, end - first, after, before, is_new});
@@ -230,8 +231,7 @@ void add_loss_at_end(QueueVerdict& verdict, const RecordView& record, const Dama
 void mark_deleted(std::span<QueueVerdict> queues, const Circumstances& circumstances) {
   const std::string& topic = queues.front().key().topic;
   const auto& restored = circumstances.restore_topics;
-  if (is_system_topic(topic) || topic.starts_with(topic_name::kLightPrefix) ||
-      std::count(restored.begin(), restored.end(), topic) != 0) {
+  if (needs_no_listing(topic) || std::count(restored.begin(), restored.end(), topic) != 0) {
     return;
   }
   bool is_gone = circumstances.topics.is_authoritative() && !circumstances.topics.find(topic);

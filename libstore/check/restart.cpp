@@ -171,12 +171,8 @@ class Start {
     const auto second = load_be<std::int32_t>(&rest[kMagicAt]);
     if (segment->is_dledger) {
       if (first == dledger::kBlankMagic) return segment->end;
-      const bool is_framed =
-          first == dledger::kMagic && second >= dledger::kHeaderBytes &&
-          second <= std::ssize(rest) &&
-          load_be<std::int64_t>(&rest[dledger::kPositionAt]) == at.value &&
-          load_be<std::int32_t>(&rest[dledger::kLengthAt]) == second - dledger::kHeaderBytes;
-      return is_framed ? std::optional(at + second) : std::nullopt;
+      const auto size = dledger::entry_size(rest, at);
+      return size ? std::optional(at + *size) : std::nullopt;
     }
     if (static_cast<std::uint32_t>(second) == kBlankMagic) {
       const bool fits = first <= std::ssize(rest) || !version_.recovers_from_queues();

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 
 #include "formats/text.hpp"
 #include "libstore/io/environment.hpp"
@@ -14,12 +12,7 @@ namespace {
 
 /// yyyyMMddHHmmssSSS in local time, as a number.
 std::int64_t digits_of(Timestamp time) {
-  const std::time_t seconds = time / 1000;
-  std::tm local{};
-  ::localtime_r(&seconds, &local);
-  std::array<char, 32> text{};
-  const std::size_t length = std::strftime(text.data(), text.size(), "%Y%m%d%H%M%S", &local);
-  return parse_decimal({text.data(), length}).value_or(0) * 1000 + time % 1000;
+  return parse_decimal(io::local_time(time, "%Y%m%d%H%M%S")).value_or(0) * 1000 + time % 1000;
 }
 
 }  // namespace

@@ -6,7 +6,6 @@
 #include "libstore/queue/consume_queue.hpp"
 #include "libstore/queue/queue_map.hpp"
 #include "libstore/read/sweep.hpp"
-#include "mqstore/reader.hpp"
 
 namespace mqstore {
 

@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <cctype>
-#include <cstring>
 #include <set>
 
 #include "formats/failure.hpp"
+#include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/config/topic_table.hpp"
 #include "libstore/inspect/group_offsets.hpp"
@@ -29,10 +28,8 @@ void check_names(const OffsetFilter& filter) {
 
 void check_group_name(const std::string& group) {
   constexpr std::size_t kMaxGroupBytes = 255;
-  const auto allowed = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::strchr("%|_-", c) != nullptr;
-  };
-  if (group.size() > kMaxGroupBytes || !std::all_of(group.begin(), group.end(), allowed)) {
+  if (group.size() > kMaxGroupBytes ||
+      !std::all_of(group.begin(), group.end(), is_client_character)) {
     fail(ErrorKind::bad_input,
          "no consumer could have the group '{}'; use at most {} of A-Z a-z 0-9 % | _ -",
          printable(group.substr(0, kMaxGroupBytes)), kMaxGroupBytes);

@@ -1,12 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 #include <map>
 
 #include "formats/host.hpp"
 #include "formats/properties.hpp"
+#include "libstore/io/environment.hpp"
 #include "libstore/read/nearest_names.hpp"
 #include "libstore/read/search.hpp"
 #include "mqstore/summary.hpp"
@@ -47,11 +46,7 @@ std::string name_of(By by, const std::string& key) {
     return host.substr(0, host.rfind(':'));
   }
   if (by != By::hour) return key;
-  const std::time_t seconds = load_be<Timestamp>(key.data()) * (kQuarterHour / 1000);
-  std::tm local{};
-  localtime_r(&seconds, &local);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %H:00", &local)};
+  return io::local_time(load_be<Timestamp>(key.data()) * kQuarterHour, "%F %H:00");
 }
 
 using Shares = std::map<std::string, Usage::Share, std::less<>>;

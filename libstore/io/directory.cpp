@@ -52,23 +52,37 @@ std::optional<FileStatus> status_of(const Path& path) {
   return status;
 }
 
-std::vector<DirectoryEntry> list_directory(const Path& directory) {
+bool is_visible(const Path& path) { return status_at(AT_FDCWD, path.c_str()).has_value(); }
+
+Path through_link(const Path& path) {
+  return std::filesystem::is_symlink(path) ? std::filesystem::weakly_canonical(path) : path;
+}
+
+bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit) {
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(directory.c_str()), ::closedir);
-  if (!stream && means_absent(errno)) return {};
+  if (!stream && means_absent(errno)) return true;
   if (!stream) fail_with_errno("list", directory);
 
-  std::vector<DirectoryEntry> entries;
   for (errno = 0; const dirent* entry = ::readdir(stream.get()); errno = 0) {
     const std::string_view name = entry->d_name;
     if (name == "." || name == "..") continue;
     // A live broker may delete a file between the two calls.
     if (const auto status = status_at(::dirfd(stream.get()), entry->d_name)) {
-      entries.push_back({*status, std::string(name)});
+      if (!visit({*status, std::string(name)})) return false;
     } else if (!means_absent(errno)) {
       fail_with_errno("examine", directory / name);
     }
   }
   if (errno != 0) fail_with_errno("list", directory);
+  return true;
+}
+
+std::vector<DirectoryEntry> list_directory(const Path& directory) {
+  std::vector<DirectoryEntry> entries;
+  for_each_entry(directory, [&](DirectoryEntry entry) {
+    entries.push_back(std::move(entry));
+    return true;
+  });
   std::sort(entries.begin(), entries.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
   return entries;

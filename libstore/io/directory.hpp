@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,7 +25,16 @@ struct DirectoryEntry : FileStatus {
 /// Follows symbolic links. Nothing if the path leads nowhere.
 [[nodiscard]] std::optional<FileStatus> status_of(const Path& path);
 [[nodiscard]] inline bool is_present(const Path& path) { return status_of(path).has_value(); }
+/// Like is_present(), but false instead of an error where we may not look.
+[[nodiscard]] bool is_visible(const Path& path);
 
+/// Where `path` leads if it is itself a link. Any other path is left as it is: resolved, one
+/// through /proc/PID/root would lead out of that process's mounts.
+[[nodiscard]] Path through_link(const Path& path);
+
+/// Visits entries in no order, until `visit` returns false. Returns whether it got to the end, as
+/// it does at once if there is no such directory.
+bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit);
 /// Sorted by name; empty if there is no such directory.
 [[nodiscard]] std::vector<DirectoryEntry> list_directory(const Path& directory);
 

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <ctime>
 #include <random>
 #include <thread>
 
@@ -22,6 +24,14 @@ std::uint64_t random_bits() {
 Timestamp now() {
   const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
   return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
+}
+
+std::string local_time(Timestamp time, const char* format) {
+  const std::time_t seconds = time / 1000;
+  std::tm local{};
+  if (::localtime_r(&seconds, &local) == nullptr) return {};
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, &local)};
 }
 
 std::int64_t physical_memory_bytes() { return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "formats/unique_key.hpp"
 #include "mqstore/position.hpp"
@@ -9,6 +10,8 @@
 namespace mqstore::io {
 
 [[nodiscard]] Timestamp now();
+/// In the host's zone, by strftime's `format`; empty if the time has no such form.
+[[nodiscard]] std::string local_time(Timestamp time, const char* format);
 
 [[nodiscard]] std::int64_t physical_memory_bytes();
 

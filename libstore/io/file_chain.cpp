@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <tuple>
 
 #include "formats/text.hpp"
@@ -17,24 +16,28 @@ constexpr std::size_t kNameDigits = 20;
 // Far beyond any real stream, and low enough that adding sizes to a position cannot overflow.
 constexpr std::int64_t kMaxStart = std::int64_t{1} << 62;
 
-std::int64_t infer_file_bytes(const std::vector<FileChain::Link>& links, std::int64_t expected,
-                              std::int64_t unit) {
-  std::map<std::int64_t, int> votes;
+SizeVotes votes_of(const std::vector<FileChain::Link>& links) {
+  SizeVotes votes;
   for (std::size_t i = 0; i < links.size(); ++i) {
     // A size counts for more than a distance, which a missing file doubles.
     if (links[i].size > 0 && links[i].start % links[i].size == 0) votes[links[i].size] += 2;
     const std::int64_t distance = i == 0 ? 0 : links[i].start - links[i - 1].start;
     if (distance > 0 && links[i].start % distance == 0) ++votes[distance];
   }
-  auto best = std::tuple(0, true, expected);
-  for (const auto& [bytes, count] : votes) {
-    if (bytes % unit != 0 || bytes > INT32_MAX) continue;
-    best = std::max(best, std::tuple(count, bytes == expected, bytes));
-  }
-  return std::get<2>(best);
+  return votes;
 }
 
 }  // namespace
+
+std::int64_t elect_file_bytes(const SizeVotes& votes, std::int64_t expected_bytes,
+                              std::int64_t unit_bytes) {
+  auto best = std::tuple(0, true, expected_bytes);
+  for (const auto& [bytes, count] : votes) {
+    if (bytes % unit_bytes != 0 || bytes > INT32_MAX) continue;
+    best = std::max(best, std::tuple(count, bytes == expected_bytes, bytes));
+  }
+  return std::get<2>(best);
+}
 
 FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
                      std::int64_t unit_bytes) {
@@ -53,7 +56,7 @@ FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected
   }
   std::stable_sort(named.begin(), named.end(),
                    [](const Link& a, const Link& b) { return a.start < b.start; });
-  file_bytes_ = infer_file_bytes(named, expected_bytes, unit_bytes);
+  file_bytes_ = elect_file_bytes(votes_of(named), expected_bytes, unit_bytes);
   for (const Link& link : named) {
     if (link.start % file_bytes_ != 0 || (!links_.empty() && links_.back().start == link.start)) {
       strays_.push_back(path_of(link));

@@ -3,32 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
-#include "formats/dledger.hpp"
-#include "formats/record.hpp"
-#include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
-#include "libstore/io/file.hpp"
+#include "libstore/layout/segment_head.hpp"
 
 namespace mqstore {
 namespace {
 
 constexpr int kLevelsToLookUp = 4;  // From consumequeue/TOPIC/QUEUE/FILE.
-
-bool has_segment_name(const std::string& name) {
-  return name.size() >= 20 && parse_decimal(std::string_view(name).substr(0, 20)).has_value();
-}
-
-bool starts_with_record(const io::Path& file) {
-  std::array<char, dledger::kHeaderBytes + record_layout::kBlankBytes> head{};
-  io::File::open(file).read_at(0, head);
-  const auto magic_at = [&](std::size_t start) {
-    return record_layout::is_record_magic(
-        load_be<std::uint32_t>(&head[start + record_layout::kMagicAt]));
-  };
-  return magic_at(0) || magic_at(dledger::kHeaderBytes);
-}
 
 bool has_queues(const io::Path& path) {
   return !io::list_directory(path / "consumequeue").empty() ||
@@ -36,9 +18,7 @@ bool has_queues(const io::Path& path) {
 }
 
 bool looks_like_store(const io::Path& path) {
-  std::error_code unreadable;
-  return std::filesystem::exists(path / "commitlog", unreadable) ||
-         std::filesystem::exists(path / "consumequeue", unreadable);
+  return io::is_visible(path / "commitlog") || io::is_visible(path / "consumequeue");
 }
 
 }  // namespace
@@ -64,10 +44,11 @@ bool is_store_without_messages(const io::Path& path) {
 bool is_log_or_segment(const io::Path& path) {
   const auto status = io::status_of(path);
   if (!status) return false;
-  if (!status->is_directory) return has_segment_name(path.filename()) || starts_with_record(path);
+  if (!status->is_directory)
+    return start_in_name(path.filename().native()) || SegmentHead(path).starts_with_record();
   const auto entries = io::list_directory(path);
   return std::any_of(entries.begin(), entries.end(), [](const io::DirectoryEntry& entry) {
-    return !entry.is_directory && has_segment_name(entry.name);
+    return !entry.is_directory && start_in_name(entry.name);
   });
 }
 
@@ -77,8 +58,7 @@ std::string explain_why_no_store(const io::Path& path) {
   if (io::is_present(path / "consumequeue") || io::is_present(path / "checkpoint")) {
     return fmt::format(
         "{} has no commitlog/. If its log lies elsewhere, pass the broker's conf "
-        "(storePathCommitLog) "
-        "with -c",
+        "(storePathCommitLog) with -c",
         name);
   }
   for (const auto& entry : io::list_directory(path)) {

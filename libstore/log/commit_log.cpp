@@ -1,42 +1,19 @@
 #include "libstore/log/commit_log.hpp"
 
 #include <algorithm>
-#include <array>
 
-#include "formats/dledger.hpp"
-#include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/layout/segment_head.hpp"
 
 namespace mqstore {
 namespace {
 
 constexpr std::size_t kCachedMappings = 8;
 
-using Head = std::array<char, dledger::kHeaderBytes + record_layout::kMinBytes>;
-
-Head read_head(const Path& file) {
-  Head head{};
-  io::File::open(file).read_at(0, head);
-  return head;
-}
-
-bool has_record_at(const Head& head, std::size_t at) {
-  return record_layout::is_record_magic(
-      load_be<std::uint32_t>(&head[at + record_layout::kMagicAt]));
-}
-
-bool is_dledger_head(const Head& head) {
-  return load_be<std::int32_t>(head.data()) == dledger::kMagic && !has_record_at(head, 0);
-}
-
 /// A segment that was saved under another name still says where it belongs.
 std::int64_t start_of_lone_segment(const Path& file) {
-  const std::string name = file.filename();
-  if (const auto start = parse_decimal(name.substr(0, 20)); start && name.size() >= 20)
-    return *start;
-  const Head head = read_head(file);
-  return load_be<std::int64_t>(
-      &head[is_dledger_head(head) ? dledger::kPositionAt : record_layout::kLogOffsetAt]);
+  const auto named = start_in_name(file.filename().native());
+  return named ? *named : SegmentHead(file).start();
 }
 
 }  // namespace
@@ -69,7 +46,7 @@ void CommitLog::list_bare_log() {
                                   : io::FileChain::of_one_file(path, start_of_lone_segment(path));
   const auto& links = chain.links();
   add_segments(chain, std::any_of(links.begin(), links.end(), [&](const auto& link) {
-                 return is_dledger_head(read_head(chain.path_of(link)));
+                 return SegmentHead(chain.path_of(link)).is_dledger();
                }));
 }
 

@@ -74,12 +74,7 @@ Scanner::Found Scanner::read_dledger_entry(std::string_view rest, LogOffset posi
   if (magic == dledger::kBlankMagic && after_found_ == segment_->end) return Found::blank;
 
   defect_ = magic == 0 && size == 0 ? Defect::zeros : Defect::bad_frame;
-  if (magic != dledger::kMagic || size < dledger::kHeaderBytes ||
-      size > static_cast<std::int64_t>(rest.size()) ||
-      load_be<std::int64_t>(rest.data() + dledger::kPositionAt) != position.value ||
-      load_be<std::int32_t>(rest.data() + dledger::kLengthAt) != size - dledger::kHeaderBytes) {
-    return Found::defect;
-  }
+  if (!dledger::entry_size(rest, position)) return Found::defect;
   if (size == dledger::kHeaderBytes) return Found::empty_entry;  // A new leader's first.
 
   rest.remove_prefix(dledger::kHeaderBytes);

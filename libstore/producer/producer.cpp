@@ -114,8 +114,7 @@ void Producer::send_async(Message message, Callback done, const Destination& to)
                     try {
                       if (done) done(result);
                     } catch (...) {
-                      // The loop serves other messages and producers, and there is nobody to hand
-                      // this to.
+                      // The loop serves other producers too, and nobody could take this.
                     }
                   });
 }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "formats/text.hpp"
 #include "formats/topic_names.hpp"
@@ -24,19 +23,15 @@ std::vector<T> sorted_unique(std::vector<T> values) {
   return values;
 }
 
-/// Counts the sizes of the first few files, `depth` folders below `directory`.
-void sample_sizes(const Path& directory, int depth, std::map<std::int64_t, int>& sizes, int& left) {
-  std::error_code unreadable;
-  for (const auto& entry : std::filesystem::directory_iterator(directory, unreadable)) {
-    if (depth > 0) {
-      sample_sizes(entry.path(), depth - 1, sizes, left);
-    } else if (const auto status = io::status_of(entry.path());
-               status && !status->is_directory && status->size > 0) {
-      ++sizes[status->size];
-      --left;
-    }
-    if (left <= 0) return;
-  }
+/// Counts the sizes of the first few files, `depth` folders below `directory`. Returns whether more
+/// are wanted.
+bool sample_sizes(const Path& directory, int depth, io::SizeVotes& sizes, int& left) {
+  return io::for_each_entry(directory, [&](const io::DirectoryEntry& entry) {
+    if (depth > 0) return sample_sizes(directory / entry.name, depth - 1, sizes, left);
+    if (entry.is_directory || entry.size == 0) return true;
+    ++sizes[entry.size];
+    return --left > 0;
+  });
 }
 
 }  // namespace
@@ -112,15 +107,10 @@ std::int64_t QueueCatalog::file_bytes(QueueKind kind) const {
       (kind == QueueKind::batch ? settings.batch_queue_file_bytes : settings.queue_file_bytes)
           .value_or(Settings::kDefaultQueueFileEntries * entry_bytes(kind));
 
-  std::map<std::int64_t, int> sizes;
+  io::SizeVotes sizes;
   int left = kFilesToSample;
   sample_sizes(store_.queue_root(kind), 2, sizes, left);
-  auto best = std::tuple(0, true, configured);
-  for (const auto& [bytes, count] : sizes) {
-    if (bytes % entry_bytes(kind) != 0) continue;
-    best = std::max(best, std::tuple(count, bytes == configured, bytes));
-  }
-  return known = std::get<2>(best);
+  return known = io::elect_file_bytes(sizes, configured, entry_bytes(kind));
 }
 
 std::int64_t QueueCatalog::tags_code(const QueueKey& key, const QueueEntry& entry) const {

@@ -43,9 +43,13 @@ struct TopicHash {
   using is_transparent = void;
   std::size_t operator()(std::string_view name) const { return QueueRef::Hash()({name, 0}); }
 };
+struct TopicEqual {
+  using is_transparent = void;
+  bool operator()(std::string_view a, std::string_view b) const { return is_same_text(a, b); }
+};
 
 template <typename Value>
-using TopicMap = std::unordered_map<std::string, Value, TopicHash, std::equal_to<>>;
+using ByTopic = std::unordered_map<std::string, Value, TopicHash, TopicEqual>;
 
 /// find() takes a QueueRef. References to values stay valid as the map grows.
 template <typename Value>

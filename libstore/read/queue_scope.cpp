@@ -35,8 +35,6 @@ Topics backlog_of(const Store& store, const std::string& group) {
 
 }  // namespace
 
-bool is_light_queue(std::string_view topic) { return topic.starts_with(topic_name::kLightPrefix); }
-
 std::optional<QueueOffset> offset_in(const RecordView& record, QueueRef queue) {
   if (!record.is_queued()) return std::nullopt;
   const QueueRef::Equal same;

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "formats/record.hpp"
+#include "formats/topic_names.hpp"
 #include "libstore/layout/store.hpp"
 #include "libstore/queue/queue_map.hpp"
 #include "mqstore/selection.hpp"
@@ -42,8 +43,6 @@ struct QueueScope {
 [[nodiscard]] inline bool has_file_queues(const Store& store) {
   return !store.is_bare_log() && !store.has_rocksdb_queues();
 }
-
-[[nodiscard]] bool is_light_queue(std::string_view topic);
 
 /// The offset that the record has in this queue: its own, or that of a fan-out.
 [[nodiscard]] std::optional<QueueOffset> offset_in(const RecordView& record, QueueRef queue);

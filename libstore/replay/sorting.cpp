@@ -6,11 +6,6 @@
 namespace mqstore::replay {
 namespace {
 
-bool is_retry_topic(std::string_view topic) {
-  return topic.starts_with(topic_name::kRetryPrefix) ||
-         topic.starts_with(topic_name::kDeadLetterPrefix);
-}
-
 bool holds_half_messages(std::string_view topic) {
   return topic == topic_name::kHalf || topic == topic_name::kCheckedTooOften ||
          topic == "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC";

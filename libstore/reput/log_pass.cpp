@@ -32,12 +32,6 @@ class Staging {
   Path path_;
 };
 
-/// So that an index/ that links to another folder stays a link. Any other path is left as it is:
-/// resolved, one through /proc/PID/root would lead out of that process's mounts.
-Path through_link(const Path& path) {
-  return std::filesystem::is_symlink(path) ? std::filesystem::weakly_canonical(path) : path;
-}
-
 void check_segments(const CommitLog& log) {
   const Store& store = log.store();
   for (const Segment& segment : log.segments()) {
@@ -53,8 +47,7 @@ void check_segments(const CommitLog& log) {
     if (catalog.open(key).max_offset().value == 0) continue;
     fail(ErrorKind::damaged,
          "{} has queues but no log. If the log lies elsewhere, pass the broker's conf with -c; if "
-         "it "
-         "is lost, see 'mqstore repair'",
+         "it is lost, see 'mqstore repair'",
          store.root().native());
   }
 }
@@ -152,7 +145,7 @@ class Pass {
     const bool wrote = writes(plan_.index);
     outcome_.index_level = !index.needs_rebuild() && (wrote || index.keys() == 0);
     if (plan_.index == Treatment::rebuild) {
-      const Path target = through_link(store_.index_directory());
+      const Path target = io::through_link(store_.index_directory());  // A link stays one.
       io::swap_in(staged_index(), target);
       io::sync_directory(std::filesystem::absolute(target).parent_path());
     }

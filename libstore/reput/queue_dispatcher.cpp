@@ -14,10 +14,6 @@ namespace {
 // Shared by all queues. With more of them, each reads and writes in smaller pieces.
 constexpr std::int64_t kReadBudgetBytes = 48 * kMiB, kMostBufferedEntries = 2'500'000;
 
-bool needs_no_listing(std::string_view topic) {
-  return topic.starts_with(topic_name::kLightPrefix) || is_system_topic(topic);
-}
-
 /// A file of length 0 was being created when its writer was killed, and can simply be finished.
 std::string problem_with_files(const io::FileChain& files, std::int64_t file_bytes) {
   if (!files.strays().empty()) return fmt::format("{} is no queue file", files.strays().front());

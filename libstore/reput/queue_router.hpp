@@ -68,7 +68,7 @@ class QueueRouter {
     if (const State* soon = states_[now + kAhead]) soon->prefetch();
   }
 
-  TopicMap<ById> known_;
+  ByTopic<ById> known_;
   std::size_t queues_ = 0;
   std::vector<ById*> topics_;   ///< Of the current batch, by number.
   std::vector<State*> states_;  ///< Of the current batch, by request.

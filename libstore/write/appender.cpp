@@ -21,9 +21,9 @@ RecordRules rules_for(const CommitLog& log, const WriterOptions& options, const 
   // Without a conf, the store itself shows what its broker does.
   RecordReader records(log);
   const RecordView* first = records.at(log.start());
-  const bool has_light_queues = std::any_of(
-      ends.queues.begin(), ends.queues.end(),
-      [](const auto& queue) { return queue.first.topic.starts_with(topic_name::kLightPrefix); });
+  const bool has_light_queues =
+      std::any_of(ends.queues.begin(), ends.queues.end(),
+                  [](const auto& queue) { return is_light_queue(queue.first.topic); });
   return {.max_body_bytes = settings.max_message_bytes,
           .segment_bytes = log.segment_bytes(),
           .compression = options.compression,

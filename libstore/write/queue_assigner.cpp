@@ -12,10 +12,7 @@ namespace {
 std::int32_t usual_queue_count(std::string_view topic, std::int32_t for_ordinary_topics) {
   if (topic == topic_name::kSchedule) return 18;
   if (topic.starts_with("rmq_sys_REVIVE_LOG_") || topic == "TBW102") return 8;
-  const bool has_one = is_system_topic(topic) || topic.starts_with(topic_name::kRetryPrefix) ||
-                       topic.starts_with(topic_name::kDeadLetterPrefix) ||
-                       topic.starts_with(topic_name::kLightPrefix);
-  return has_one ? 1 : for_ordinary_topics;
+  return needs_no_listing(topic) || is_retry_topic(topic) ? 1 : for_ordinary_topics;
 }
 
 }  // namespace
@@ -32,7 +29,7 @@ QueueAssigner::QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends,
 }
 
 void QueueAssigner::list(std::string_view topic, std::int32_t queues, QueueKind kind) {
-  if (!topic.starts_with(topic_name::kLightPrefix)) topics_.ensure(topic, queues, kind);
+  if (!is_light_queue(topic)) topics_.ensure(topic, queues, kind);
 }
 
 QueueEnd& QueueAssigner::end_of(QueueRef queue, QueueKind kind) {

@@ -43,7 +43,7 @@ class QueueAssigner {
   QueueMap<QueueEnd>& ends_;
   TopicTable topics_;
   std::int32_t new_topic_queues_;
-  TopicMap<Topic> in_use_;
+  ByTopic<Topic> in_use_;
 };
 
 }  // namespace mqstore

@@ -107,3 +107,11 @@ def write_floor(path, size):
                   f"count={size}", "conv=fsync", "status=none").seconds
     remove(path)
     return seconds
+
+
+def queue_files_floor(store, copy):
+    """What the file system takes to make as many queue files, durably."""
+    os.sync()
+    cost = run("sh", "-c", 'cp -r "$0" "$1" && sync -f "$1"', store / "consumequeue", copy)
+    remove(copy)
+    return cost

@@ -1,7 +1,7 @@
 """Whether time per message and memory stay put as the log, and the number of queues, grow."""
 import statistics
 
-from measure import Workload, disk_bytes, log_bytes, mqstore, remove
+from measure import Workload, disk_bytes, log_bytes, mqstore, queue_files_floor, remove
 
 MIB = 1 << 20
 
@@ -14,8 +14,12 @@ def measure_store(directory, workload, copies):
     remove(store)
     costs = {"append": mqstore("append", store, *[messages] * copies, watch_heap=True)}
     remove(messages, store / "consumequeue", store / "index")
-    for command in ("reput", "rebuild-index", "verify", "dump"):
-        costs[command] = mqstore(command, store, watch_heap=True)
+    for job in ("reput", "rebuild-index", "verify", "dump", "dump-cq", "stat --by tag",
+                "replay --dry-run", "offsets --clamp"):
+        command, *options = job.split()
+        costs[job] = mqstore(command, store, *options, watch_heap=True)
+    costs["diff with itself"] = mqstore("diff", store, store, watch_heap=True)
+    costs["floor: `cp` of the queue files"] = queue_files_floor(store, directory / "copy")
     disk_share = disk_bytes(store) / log_bytes(store)
 
     quick = {"look-up by key": ["dump", store, "-t", "topic0", "-k", "order-0", "--limit", 1],

@@ -85,14 +85,19 @@ class Versus:
             self.write("sync", "--flush", "sync", "--ack", stdin=pipe.stdout)
         self.java_store("sync", workload)
 
-    def replay_rounds(self, workload, rounds):
+    def replay_rounds(self, workload, messages, rounds):
         """Sends what the last sync round stored. The broker gets the JVM's usual compilers."""
         conf = {"mappedFileSizeCommitLog": 1 << 30, "mappedFileSizeConsumeQueue": 6000000,
                 "maxHashSlotNum": 5000000, "maxIndexNum": 20000000}
         with self.release.cluster(self.directory / "broker", conf=conf,
                                   options=["-XX:TieredStopAtLevel=4"]) as cluster:
             replay = ["replay", self.store, "-n", cluster.namesrv.address, "--timeout", "60s"]
-            mqstore(*replay, "--create-topics")  # Also warms the broker up.
+            # These two also warm the broker up.
+            first = mqstore(*replay, "--create-topics", watch_heap=True)
+            sent = mqstore("send", *replay[2:], "--mode", "async", "--batch", messages,
+                           watch_heap=True)
+            print(f"\nPeak heap: replay {first.heap_bytes >> 20} MiB, "
+                  f"send {sent.heap_bytes >> 20} MiB")
             for _ in range(rounds):
                 cluster.broker.await_dispatch()
                 cost = mqstore(*replay)
@@ -125,5 +130,5 @@ class Versus:
             self.sync_round(workload, path)
         if self.release:
             with self.release:
-                self.replay_rounds(workload, rounds)
+                self.replay_rounds(workload, path, rounds)
         self.report(f"{workload.messages:,} messages of {workload.body_bytes} bytes")

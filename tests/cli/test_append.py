@@ -220,3 +220,13 @@ def test_the_bytes_do_not_depend_on_the_number_of_jobs(tmp_path):
                 "--index-slots", 500, stdin=lines)
         made.append([contents(store / part) for part in ("commitlog", "consumequeue", "index")])
     assert made[0] == made[1]
+
+
+@pytest.mark.parametrize("flush", ["sync", "async"])
+def test_nothing_after_a_bad_line_is_stored_though_later_blocks_are_ready(store, tmp_path, flush):
+    good = jsonl({"topic": "t", "queueId": 0, "body": "x" * 10_000} for _ in range(350))
+    (tmp_path / "input").write_text(good + "{}\n" + good)
+    result = mqstore("append", store, tmp_path / "input", "--flush", flush, "--ack", code=2)
+    assert [ack["queueOffset"] for ack in result.lines] == list(range(350))
+    assert "line 351" in result.err and "350 messages were written" in result.err
+    assert mqstore("dump", store, "--count").out == "350\n"

@@ -24,6 +24,11 @@ using QueueOffset = Position<struct QueueOffsetKind>;
 /// Milliseconds since 1970-01-01 UTC.
 using Timestamp = std::int64_t;
 
+/// The offsets of a queue that can still be read: min <= offset < max.
+struct QueueRange {
+  QueueOffset min, max;
+};
+
 struct QueueKey {
   std::string topic;
   std::int32_t queue_id = 0;

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "mqstore/reader.hpp"
+#include "mqstore/error.hpp"
+#include "mqstore/message.hpp"
+#include "mqstore/store_options.hpp"
 
 namespace mqstore {
 

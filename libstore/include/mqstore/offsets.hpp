@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "mqstore/reader.hpp"
+#include "mqstore/error.hpp"
+#include "mqstore/position.hpp"
+#include "mqstore/store_options.hpp"
 
 // Consumer groups' committed offsets. Queue ranges here are what a broker would have after its
 // recovery: they include the messages that a crash left in the log alone. Functions throw Error.

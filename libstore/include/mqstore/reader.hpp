@@ -15,11 +15,6 @@
 
 namespace mqstore {
 
-/// The offsets of a queue that can still be read: min <= offset < max.
-struct QueueRange {
-  QueueOffset min, max;
-};
-
 /// The broker's GetMessageStatus.
 enum class PullStatus {
   found,

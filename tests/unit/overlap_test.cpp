@@ -1,0 +1,66 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <future>
+#include <vector>
+
+#include "libstore/io/file.hpp"
+#include "libstore/io/pipeline.hpp"
+#include "libstore/io/sync_set.hpp"
+#include "mqstore/error.hpp"
+#include "tests/support/scratch.hpp"
+
+// Work that overlaps other work must keep its order, and must not lose a failure.
+namespace mqstore::io {
+
+TEST_CASE("a pipeline concludes in order all that was delivered before a failure") {
+  constexpr int kFailing = 3;
+  std::array<int, 4> piece_of{};
+  int next = 0;
+  std::vector<int> concluded;
+  std::promise<void> failing;
+  const std::future<void> has_failed = failing.get_future();
+  const Pipeline pipeline{
+      .take = [&](unsigned thread) { return (piece_of[thread] = next++) < 100; },
+      .work = [](unsigned) {},
+      .deliver =
+          [&](unsigned thread) {
+            if (piece_of[thread] < kFailing) return true;
+            failing.set_value();
+            throw Error(ErrorKind::io, "full");
+          },
+      .conclude =
+          [&](unsigned thread) {
+            // Ends only if later pieces are delivered meanwhile.
+            if (piece_of[thread] == 0) has_failed.wait();
+            concluded.push_back(piece_of[thread]);
+          }};
+  CHECK_THROWS_WITH(pipeline.run(piece_of.size()), "full");
+  CHECK(concluded == std::vector{0, 1, 2});
+}
+
+TEST_CASE("each of many jobs is done once") {
+  std::vector<std::atomic<int>> done(1000);
+  for_each_in_parallel(done.size(), 3, [&](std::size_t job) { ++done.at(job); });
+  CHECK(std::count(done.begin(), done.end(), 1) == 1000);
+}
+
+TEST_CASE("a sync that fails ahead of time fails the last one") {
+  const testing::Scratch scratch;
+  const File file = File::open_for_writing(scratch.path() / "file");
+  std::atomic<int> syncs = 0;
+  set_step_observer([&](Step step, const Path&, const Path&) {
+    return step == Step::sync_file && ++syncs == 1 ? EIO : 0;
+  });
+  SyncSet unsynced(scratch.path());
+  unsynced.add_file(file.path(), kBytesWorthSyncingAhead);
+  unsynced.sync_ahead();
+  CHECK_THROWS_AS(unsynced.sync(), Error);
+  set_step_observer({});
+  CHECK(syncs == 1);
+}
+
+}  // namespace mqstore::io
