@@ -47,23 +47,27 @@ inline constexpr std::size_t kByteBlockSize = sizeof(ByteBlock);
       WordPair{load_short(first), load_short(text.substr(first.size()))});
 }
 
-/// The place of the first byte from `at` on that `test` marks, else the size of the text.
+/// A bit for each of the sixteen bytes from `at`, a multiple of sixteen, that `test` marks, and one
+/// for the end of the text if that comes first.
 template <typename Test>
-[[nodiscard, gnu::always_inline]] inline std::size_t find_marked(std::string_view text,
-                                                                 std::size_t at, Test test) {
-  const std::size_t size = text.size();
-  for (; at + kByteBlockSize <= size; at += kByteBlockSize) {
-    if (const unsigned bits = bits_of(test(load_native<ByteBlock>(text.data() + at)))) {
-      return at + lowest_bit(bits);
-    }
-  }
-  const std::size_t left = size - at;
+[[nodiscard, gnu::always_inline]] inline unsigned stops_at(std::string_view text, std::size_t at,
+                                                           Test test) {
+  const std::size_t size = text.size(), left = size - at;
+  if (left >= kByteBlockSize) return bits_of(test(load_native<ByteBlock>(text.data() + at)));
   const unsigned bits =
       size >= kByteBlockSize
           ? bits_of(test(load_native<ByteBlock>(text.data() + size - kByteBlockSize))) >>
                 (kByteBlockSize - left)
-          : bits_of(test(load_partial_block(text.substr(at))));
-  return at + lowest_bit(bits | 1U << left);
+          : bits_of(test(load_partial_block(text))) & ((1U << left) - 1);
+  return bits | 1U << left;
+}
+
+/// The place of the first byte that `test` marks, else the size of the text.
+template <typename Test>
+[[nodiscard]] std::size_t find_marked(std::string_view text, Test test) {
+  for (std::size_t at = 0;; at += kByteBlockSize) {
+    if (const unsigned stops = stops_at(text, at, test)) return at + lowest_bit(stops);
+  }
 }
 
 template <typename Unit>

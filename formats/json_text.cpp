@@ -43,7 +43,7 @@ char* put_any_integer(char* out, std::int64_t value) {
 char* put_escaped(char* out, std::string_view text, bool replace_malformed) {
   constexpr char32_t kEndOfControls = 0xA0;  // DEL and the C1 controls can drive a terminal too.
   for (;;) {
-    const std::size_t ordinary = find_marked(text, 0, kIsSpecial);
+    const std::size_t ordinary = find_marked(text, kIsSpecial);
     out = put_short(out, text.substr(0, ordinary));
     text.remove_prefix(ordinary);
     if (text.empty()) return put(out, "\"");

@@ -17,9 +17,12 @@ inline constexpr std::size_t kMaxIntegerBytes = 20;
 
 namespace detail {
 
-/// The bytes that cannot simply be copied. Those from 0x80 on are negative, so they count.
+/// The bytes that cannot simply be copied.
 inline constexpr auto kIsSpecial = [](ByteBlock c) {
-  return (c < ' ') | (c == '"') | (c == '\\') | (c == 0x7F);
+  using Unsigned = unsigned char __attribute__((vector_size(16)));
+  // One more turns DEL negative, like the bytes above it, so one comparison finds all the controls.
+  const auto next = std::bit_cast<ByteBlock>(std::bit_cast<Unsigned>(c) + 1);
+  return (next < ' ' + 1) | (c == '"') | (c == '\\');
 };
 
 /// The decimal digits of its index, one in each byte, the first in the lowest.

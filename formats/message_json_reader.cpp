@@ -130,7 +130,7 @@ class MessageJsonReader::Parser {
   const MessageDraft& read(std::string_view line) {
     draft_ = empty_draft_;
     properties_.clear();
-    unique_key_ = tags_ = keys_ = std::nullopt;
+    for (auto* shortcut : {&unique_key_, &tags_, &keys_}) shortcut->reset();
     has_body_ = false;
     try {
       simdjson::ondemand::document document =

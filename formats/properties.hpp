@@ -30,15 +30,21 @@ inline constexpr auto kIsSeparator = [](ByteBlock bytes) {
 /// Visits (name, value) in stored order, duplicates included.
 template <typename Visit>
 [[gnu::always_inline]] inline void for_each_property(std::string_view encoded, Visit&& visit) {
-  const char* const start = encoded.data();
-  for (std::size_t name = 0, end = 0; name < encoded.size(); name = end + 1) {
-    const std::size_t name_end = end = find_marked(encoded, name, kIsSeparator);
-    if (end == encoded.size() || start[end] == kValueEnd) continue;
-    const std::size_t value = name_end + 1;
-    end = find_marked(encoded, value, [](ByteBlock bytes) { return bytes == kValueEnd; });
-    if (name_end > name && end > value) {
-      visit(std::string_view(start + name, name_end - name),
-            std::string_view(start + value, end - value));
+  const char *const end = encoded.data() + encoded.size(), *name = encoded.data(),
+                    *name_end = nullptr;
+  for (std::size_t at = 0; at <= encoded.size(); at += kByteBlockSize) {
+    for (unsigned stops = stops_at(encoded, at, kIsSeparator); stops != 0; stops &= stops - 1) {
+      const char* stop = encoded.data() + at + lowest_bit(stops);
+      if (stop != end && *stop == kNameEnd) {
+        if (name_end == nullptr) name_end = stop;
+        continue;
+      }
+      if (name_end != nullptr && name_end != name && name_end + 1 != stop) {
+        visit(std::string_view(name, name_end), std::string_view(name_end + 1, stop));
+      }
+      if (stop == end) return;
+      name = stop + 1;
+      name_end = nullptr;
     }
   }
 }

@@ -31,7 +31,7 @@ void IndexAudit::open_next_file() {
   file_ = io::File::open_if_present(listed.path);
   next_number_ = 1;
   end_number_ = listed.header.next_entry;
-  slots_.assign(geometry_.slots, 0);
+  slots_ = io::ZeroedMemory(geometry_.slots * sizeof(std::int32_t));
 }
 
 /// The slots on disk must be those that adding the entries one by one would leave.
@@ -41,10 +41,10 @@ void IndexAudit::close_file() {
     const std::int32_t count = std::min(kBlockSlots, geometry_.slots - first);
     bytes_.resize(count * IndexGeometry::kSlotBytes);
     file_->read_at(IndexGeometry::slot_at(first), bytes_);
+    const std::int32_t* expected = slots_.data<std::int32_t>() + first;
     std::int32_t differences = 0;
     for (std::int32_t i = 0; i < count; ++i) {
-      differences |=
-          load_be<std::int32_t>(&bytes_[i * IndexGeometry::kSlotBytes]) ^ slots_[first + i];
+      differences |= load_be<std::int32_t>(&bytes_[i * IndexGeometry::kSlotBytes]) ^ expected[i];
     }
     if (differences != 0) note_flaw("a slot does not lead to its newest entry");
   }
@@ -55,7 +55,7 @@ void IndexAudit::close_file() {
 void IndexAudit::follow_chains() {
   const IndexGeometry geometry = geometry_;
   const std::span keys(block_);
-  const std::span slots(slots_);
+  auto* const slots = slots_.data<std::int32_t>();
   const auto entry = [bytes = bytes_.data()](std::size_t i) {
     return IndexEntry::decode(bytes + i * IndexEntry::kBytes);
   };

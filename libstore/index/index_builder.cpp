@@ -20,14 +20,9 @@ std::int32_t seconds_between(Timestamp begin, Timestamp stored) {
 }  // namespace
 
 IndexBuilder::IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest)
-    : directory_(std::move(directory)),
-      geometry_(geometry),
-      head_(nullptr, std::free),
-      unsynced_(directory_) {
+    : directory_(std::move(directory)), geometry_(geometry), unsynced_(directory_) {
   check_geometry(geometry);
-  // Left untouched, so that only the pages in use become memory.
-  head_.reset(static_cast<char*>(std::malloc(geometry.entry_at(0))));
-  if (!head_) throw std::bad_alloc();
+  head_ = io::ZeroedMemory(geometry.entry_at(0));
   pages_.assign((geometry.entry_at(0) + kPageBytes - 1) / kPageBytes, Page::on_disk);
   if (newest == nullptr) return;
   newest_name_ = newest->path.filename();
@@ -44,8 +39,9 @@ void IndexBuilder::start_file(Timestamp stored) {
   file_->resize(geometry_.file_bytes());
   unsynced_.add_directory(directory_);
   header_ = {header_.end_time, header_.end_time, header_.end_offset, header_.end_offset};
-  std::fill(pages_.begin(), pages_.end(), Page::on_disk);
-  unflushed_ = is_new_file_ = true;
+  head_ = io::ZeroedMemory(geometry_.entry_at(0));
+  std::fill(pages_.begin(), pages_.end(), Page::loaded);
+  unflushed_ = true;
 }
 
 io::Extent IndexBuilder::slots_in_pages(std::size_t first, std::size_t end) const {
@@ -56,12 +52,7 @@ io::Extent IndexBuilder::slots_in_pages(std::size_t first, std::size_t end) cons
 [[gnu::noinline]] void IndexBuilder::begin_changing(std::size_t page) {
   if (pages_[page] == Page::on_disk) {
     const io::Extent range = slots_in_pages(page, page + 1);
-    const std::span bytes(head_.get() + range.begin, head_.get() + range.end);
-    if (is_new_file_) {
-      std::fill(bytes.begin(), bytes.end(), 0);
-    } else {
-      file_.value().read_at(range.begin, bytes);
-    }
+    file_.value().read_at(range.begin, {head_.data() + range.begin, head_.data() + range.end});
   }
   pages_[page] = Page::changed;
 }
@@ -73,7 +64,7 @@ void IndexBuilder::put(LogOffset record, Timestamp stored, std::span<const std::
   for (const std::int32_t hash : hashes) {
     const std::size_t at = IndexGeometry::slot_at(geometry_.slot_of(hash));
     if (pages_[at / kPageBytes] != Page::changed) begin_changing(at / kPageBytes);
-    char* slot = head_.get() + at;
+    char* slot = head_.data() + at;
     const std::int32_t number = header_.next_entry++;
     auto previous = load_be<std::int32_t>(slot);
     if (previous < 0 || previous >= number) previous = 0;
@@ -130,7 +121,7 @@ void IndexBuilder::flush() {
     }
     if (end == first) continue;
     const io::Extent range = slots_in_pages(first, end);
-    file_.value().write_at(range.begin, {head_.get() + range.begin, head_.get() + range.end});
+    file_.value().write_at(range.begin, {head_.data() + range.begin, head_.data() + range.end});
   }
   std::array<char, IndexHeader::kBytes> header{};
   header_.encode(header.data());

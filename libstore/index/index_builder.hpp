@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdlib>
-#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +9,7 @@
 #include "libstore/index/key_index.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/io/sync_set.hpp"
+#include "libstore/io/zeroed_memory.hpp"
 
 namespace mqstore {
 
@@ -26,7 +25,7 @@ class IndexBuilder {
 
   /// Announces a hash that will be added soon. Slots are far apart, so each is a cache miss.
   void prefetch(std::int32_t hash) const {
-    __builtin_prefetch(head_.get() + IndexGeometry::slot_at(geometry_.slot_of(hash)), 1);
+    __builtin_prefetch(head_.data() + IndexGeometry::slot_at(geometry_.slot_of(hash)), 1);
   }
 
   /// Hands everything to the operating system. The header goes last, so that a reader never sees
@@ -51,11 +50,11 @@ class IndexBuilder {
   std::optional<io::File> file_;
   IndexHeader header_;
   /// The start of the file, up to the last slot.
-  std::unique_ptr<char, decltype(&std::free)> head_;
+  io::ZeroedMemory head_;
   std::vector<Page> pages_;
   Buffer pending_entries_;
   io::SyncSet unsynced_;
-  bool unflushed_ = false, is_new_file_ = false;
+  bool unflushed_ = false;
 };
 
 }  // namespace mqstore

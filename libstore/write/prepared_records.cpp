@@ -123,17 +123,25 @@ void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
     content.properties = properties_;
   }
 
-  Item item{.at = bytes_.size(), .size = encoded_size(content), .queue_id = draft.queue_id};
-  item.offsets_taken =
+  const std::int32_t offsets =
       sys_flag::is_queued(draft.sys_flag) ? offsets_taken(draft.sys_flag, properties) : 0;
-  item.is_inner_batch = !properties.inner_count.empty();
-  item.fans_out = rules.light_queues && item.offsets_taken > 0 && !properties.multi_names.empty() &&
-                  fans_out(draft.topic);
-  if (item.fans_out) check_fan_out(properties.multi_names, draft.topic);
+  const bool is_inner_batch = !properties.inner_count.empty();
+  const bool has_fan_out =
+      rules.light_queues && offsets > 0 && !properties.multi_names.empty() && fans_out(draft.topic);
+  if (has_fan_out) check_fan_out(properties.multi_names, draft.topic);
   const std::size_t growth =
-      item.fans_out || item.is_inner_batch ? room_for_position(properties.multi_names) : 0;
+      has_fan_out || is_inner_batch ? room_for_position(properties.multi_names) : 0;
   check_size(content, growth, rules);
   growth_ += growth;
+
+  // Filled in place: copying a struct that was just written makes the processor wait for it.
+  Item& item = items_.emplace_back();
+  item.at = bytes_.size();
+  item.size = encoded_size(content);
+  if (draft.queue_id) item.queue_id = *draft.queue_id;
+  item.offsets_taken = offsets;
+  item.is_inner_batch = is_inner_batch;
+  item.fans_out = has_fan_out;
   if (rules.keep_store_time) item.store_timestamp = draft.store_timestamp;
   if (rules.by_key) {
     std::string_view keys = trim(properties.keys);
@@ -145,7 +153,6 @@ void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
   item.topic_at = static_cast<std::uint32_t>(item.size - after_topic - item.topic_bytes);
 
   encode_record(bytes_.extend(item.size), content);
-  items_.push_back(item);
 }
 
 }  // namespace mqstore
