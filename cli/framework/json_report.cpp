@@ -1,6 +1,10 @@
 #include "cli/framework/json_report.hpp"
 
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
+
+#include "formats/utf8.hpp"
 
 namespace mqstore::cli {
 
@@ -37,7 +41,18 @@ Json Json::array(const std::vector<Json>& items) {
 }
 
 std::string Json::line() const {
-  return value_->dump(-1, ' ', false, Value::error_handler_t::replace) + '\n';
+  const std::string text = value_->dump(-1, ' ', false, Value::error_handler_t::replace);
+  // JSON lets DEL and the C1 controls stand, but a terminal would obey them.
+  std::string line;
+  for (std::string_view rest = text; !rest.empty();) {
+    const char32_t point = take_code_point(rest);
+    if (point >= 0x7F && point < 0xA0) {
+      line += fmt::format("\\u{:04x}", static_cast<unsigned>(point));
+    } else {
+      append_code_point(line, point);
+    }
+  }
+  return line + '\n';
 }
 
 }  // namespace mqstore::cli

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/layout/segment_head.hpp"
 
 namespace mqstore::check {
 namespace {
 
 /// After a clean stop, most brokers recover from the third-last file.
 constexpr std::int64_t kMostSpareSegments = 2;
-constexpr std::size_t kNameDigits = 20;
 
 void add_strays(const std::vector<std::string>& strays, const Path& last_file,
                 const QueueTrace* queue, std::vector<FileFault>& faults) {
@@ -43,8 +42,7 @@ void check_segments(const CommitLog& log, const LogFacts& facts, std::vector<Fil
   }
   add_strays(log.strays(), segments.empty() ? Path() : segments.back().path, nullptr, faults);
   for (FileFault& fault : faults) {
-    const LogOffset start{
-        parse_decimal(fault.path.filename().native().substr(0, kNameDigits)).value_or(-1)};
+    const LogOffset start{start_in_name(fault.path.filename().native()).value_or(-1)};
     fault.may_hold_lost_messages =
         fault.kind == FileFault::Kind::stray && start.value >= 0 && start <= facts.end &&
         (start == facts.end || !facts.spans_between(start, start + right_bytes).empty());

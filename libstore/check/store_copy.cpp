@@ -4,6 +4,7 @@
 #include "libstore/check/sparse_bytes.hpp"
 #include "libstore/io/attributes.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/io/sync_set.hpp"
 
 namespace mqstore::check {
@@ -12,13 +13,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kDeepestDirectory = 16;
-
-Path absolute_form(const Path& path) { return fs::absolute(path).lexically_normal(); }
-
-bool lies_in(const Path& path, const Path& directory) {
-  const Path relative = path.lexically_relative(directory);
-  return !relative.empty() && *relative.begin() != "..";
-}
 
 void copy_tree(const Store& store, const Path& from, const Path& to, int depth = 0) {
   if (depth > kDeepestDirectory)
@@ -58,9 +52,7 @@ void check_output(const Store& store, const Path& output) {
   for (const auto& entry : io::list_directory(store.root()))
     parts.push_back(store.root() / entry.name);
   for (const Path& part : parts) {
-    if (!lies_in(fs::weakly_canonical(fs::absolute(output)),
-                 fs::weakly_canonical(fs::absolute(part))))
-      continue;
+    if (!io::relative_within(io::resolved(output), io::resolved(part))) continue;
     fail(ErrorKind::bad_input, "{} lies inside the store; put the copy elsewhere", output.native());
   }
 }
@@ -69,10 +61,9 @@ void copy_store(const Store& store, const Path& output) {
   io::make_directories(output);
   copy_tree(store, store.root(), output);
 
-  const Path root = absolute_form(store.root());
   const auto bring_inside = [&](const Path& directory, const std::string& name) {
-    if (lies_in(absolute_form(directory), root))
-      return output / absolute_form(directory).lexically_relative(root);
+    if (const auto relative = io::relative_within(directory, store.root()))
+      return output / *relative;
     Path inside = output / name;
     for (int n = 2; io::is_present(inside); ++n) inside = output / fmt::format("{}-{}", name, n);
     copy_tree(store, directory, inside, 1);

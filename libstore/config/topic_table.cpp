@@ -40,6 +40,14 @@ const TopicConfig* TopicTable::find(std::string_view topic) const {
   return found == topics_.end() ? nullptr : &found->second;
 }
 
+std::set<std::int32_t> TopicTable::queue_ids(std::string_view topic) const {
+  const TopicConfig* config = find(topic);
+  const std::int32_t count = config == nullptr ? 0 : std::min(config->read_queues, kMaxQueues);
+  std::set<std::int32_t> ids;
+  for (std::int32_t id = 0; id < count; ++id) ids.insert(id);
+  return ids;
+}
+
 void TopicTable::ensure(std::string_view topic, std::int32_t queues, QueueKind kind) {
   TopicConfig& config =
       topics_.try_emplace(std::string(topic), TopicConfig{.kind = kind}).first->second;

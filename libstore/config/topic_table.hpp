@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "formats/queue_entry.hpp"
@@ -30,6 +31,8 @@ class TopicTable {
   }
   /// Null if the topic is not listed.
   [[nodiscard]] const TopicConfig* find(std::string_view topic) const;
+  /// Those that a consumer is given; none if the topic is not listed.
+  [[nodiscard]] std::set<std::int32_t> queue_ids(std::string_view topic) const;
 
   /// Lists the topic, or raises its queue counts, so that a broker serves ids below `queues`.
   /// `kind` counts only for a new topic.

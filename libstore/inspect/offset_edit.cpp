@@ -104,15 +104,9 @@ class Planner {
 
   [[nodiscard]] std::set<std::int32_t> queue_ids() const {
     const OffsetFilter& filter = edit_.filter;
-    std::set<std::int32_t> ids;
+    std::set<std::int32_t> ids = TopicTable(store_).queue_ids(filter.topic);
     for (const auto& entry : census_.queues()) {
       if (entry.first.topic == filter.topic) ids.insert(entry.first.queue_id);
-    }
-    const TopicTable topics(store_);
-    if (const TopicConfig* config = topics.find(filter.topic)) {
-      for (std::int32_t id = 0; id < std::min(config->read_queues, TopicTable::kMaxQueues); ++id) {
-        ids.insert(id);
-      }
     }
     if (ids.empty()) {
       fail(ErrorKind::bad_input, "{}", no_such_name("topic", filter.topic, known_topics(store_)));

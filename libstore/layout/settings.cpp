@@ -10,6 +10,7 @@
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/file.hpp"
+#include "libstore/io/paths.hpp"
 
 namespace mqstore {
 namespace {
@@ -18,17 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr int kFormatVersion = 1;
 constexpr std::int64_t kMaxConfBytes = kMiB;
-
-fs::path normal(const fs::path& path) {
-  const fs::path result = fs::absolute(path).lexically_normal();
-  return result.has_filename() ? result : result.parent_path();
-}
-
-std::optional<fs::path> relative_within(const fs::path& path, const fs::path& root) {
-  const fs::path relative = normal(path).lexically_relative(normal(root));
-  if (relative.empty() || *relative.begin() == "..") return std::nullopt;
-  return relative;
-}
 
 /// One conf file, which overrides the settings that it mentions.
 class ConfFile {
@@ -117,14 +107,13 @@ class ConfFile {
   /// A copy of a store must never be mistaken for its original, so what lay under the conf's root
   /// is looked for under the store that the user named.
   fs::path follow(std::string_view configured, Settings& settings) const {
-    fs::path path = normal(path_.parent_path() / configured);
+    fs::path path = io::normal(path_.parent_path() / configured);
     const auto root_text = text("storePathRootDir");
     const fs::path conf_root = root_text ? path_.parent_path() / *root_text : store_root_;
     for (const fs::path& root : {conf_root, store_root_}) {
-      if (const auto relative = relative_within(path, root)) return store_root_ / *relative;
+      if (const auto relative = io::relative_within(path, root)) return store_root_ / *relative;
     }
-    if (!root_text ||
-        fs::weakly_canonical(normal(conf_root)) != fs::weakly_canonical(normal(store_root_))) {
+    if (!root_text || io::resolved(conf_root) != io::resolved(store_root_)) {
       settings.foreign_log_path = path;
     }
     return path;
@@ -162,7 +151,7 @@ class ConfFile {
 std::string print_paths(const std::vector<fs::path>& paths, const fs::path& store_root) {
   std::string list;
   for (const fs::path& path : paths) {
-    const auto relative = relative_within(path, store_root);
+    const auto relative = io::relative_within(path, store_root);
     list += (relative ? ".." / *relative : path).native() + ",";
   }
   return list;

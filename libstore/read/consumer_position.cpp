@@ -33,14 +33,8 @@ bool is_resident(const CommitLog& log, const QueueEntry& entry) {
 std::set<std::int32_t> queue_ids(const Store& store, const OffsetQuery& query,
                                  const std::optional<ConsumerOffsets>& offsets) {
   if (query.queue_id) return {*query.queue_id};
-  std::set<std::int32_t> ids;
+  std::set<std::int32_t> ids = TopicTable(store).queue_ids(query.topic);
   for (const QueueKey& key : QueueCatalog(store).queues_of(query.topic)) ids.insert(key.queue_id);
-  const TopicTable topics(store);
-  if (const TopicConfig* config = topics.find(query.topic)) {
-    for (std::int32_t id = 0; id < std::min(config->read_queues, TopicTable::kMaxQueues); ++id) {
-      ids.insert(id);
-    }
-  }
   if (offsets && offsets->by_group().contains(query.group)) {
     for (const auto& [key, offset] : offsets->by_group().at(query.group)) {
       if (key.topic == query.topic) ids.insert(key.queue_id);

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "formats/failure.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/producer/names.hpp"
 #include "libstore/queue/queue_map.hpp"
 #include "libstore/read/nearest_names.hpp"
@@ -54,10 +55,8 @@ class Planner {
   }
 
   void load_resume_file() {
-    namespace fs = std::filesystem;
-    const fs::path file = fs::weakly_canonical(fs::absolute(options_.resume_file));
-    const fs::path root = fs::canonical(source_.store().root());
-    if (std::mismatch(root.begin(), root.end(), file.begin(), file.end()).first == root.end()) {
+    if (io::relative_within(io::resolved(options_.resume_file),
+                            io::resolved(source_.store().root()))) {
       fail(ErrorKind::bad_input,
            "the resume file {} must lie outside the store, which is only read",
            options_.resume_file.native());

@@ -110,3 +110,11 @@ def test_wide_characters_keep_columns_aligned(unpack):
     assert len({cells(line[:line.index("%")]) for line in lines}) == 1
     table = on_terminal("dump", store, "--format", "table", NO_COLOR="1").splitlines()
     assert max(map(cells, table)) == 80
+
+
+def test_a_json_report_cannot_drive_a_terminal(store):
+    tag = "\x1b[2J\x7f\u009b订单"
+    mqstore("append", store, "-t", "t", "--tags", tag, stdin="x\n")
+    result = mqstore("stat", store, "--by", "tag", "--json")
+    assert result.json["shares"][0]["name"] == tag
+    assert "\\u001b[2J\\u007f\\u009b订单" in result.out

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "libstore/io/seam.hpp"
+
+// Comparing paths that may be spelled in different ways.
+namespace mqstore::io {
+
+/// Absolute, with no ".", ".." or final slash. Links stay as they are.
+[[nodiscard]] inline Path normal(const Path& path) {
+  const Path result = std::filesystem::absolute(path).lexically_normal();
+  return result.has_filename() ? result : result.parent_path();
+}
+
+/// With its links followed, as far as it exists.
+[[nodiscard]] inline Path resolved(const Path& path) {
+  return normal(std::filesystem::weakly_canonical(std::filesystem::absolute(path)));
+}
+
+/// The way from `directory` down to `path`, by their names alone; nothing if `path` lies elsewhere.
+[[nodiscard]] inline std::optional<Path> relative_within(const Path& path, const Path& directory) {
+  Path relative = normal(path).lexically_relative(normal(directory));
+  if (relative.empty() || *relative.begin() == "..") return std::nullopt;
+  return relative;
+}
+
+}  // namespace mqstore::io
