@@ -9,8 +9,8 @@
 namespace mqstore::cli {
 namespace {
 
-/// Lanes beyond the cores, for the blocks that wait for their turn or for the disk.
-constexpr unsigned kWaitingLanes = 4;
+/// Beyond the cores, for the time that threads spend waiting for input and for the disk.
+constexpr unsigned kWaitingThreads = 2;
 
 void add_acknowledgement(Buffer& out, const RecordView& record) {
   using namespace json_text;
@@ -28,14 +28,14 @@ void add_acknowledgement(Buffer& out, const RecordView& record) {
 }  // namespace
 
 void AppendRun::run(unsigned threads) {
-  if (threads > 1) threads += kWaitingLanes;
+  if (threads > 1) threads += kWaitingThreads;
   std::deque<Lane> lanes;
-  for (unsigned thread = 0; thread < threads; ++thread) lanes.emplace_back(input_);
+  while (lanes.size() < io::Pipeline::lanes_for(threads)) lanes.emplace_back(input_);
   const io::Pipeline pipeline{
-      .take = [&](unsigned thread) { return reader_.next(lanes[thread].block); },
-      .work = [&](unsigned thread) { prepare(lanes[thread]); },
-      .deliver = [&](unsigned thread) { return append(lanes[thread]); },
-      .conclude = [&](unsigned thread) { acknowledge(lanes[thread]); },
+      .take = [&](unsigned lane) { return reader_.next(lanes[lane].block); },
+      .work = [&](unsigned lane) { prepare(lanes[lane]); },
+      .deliver = [&](unsigned lane) { return append(lanes[lane]); },
+      .conclude = [&](unsigned lane) { acknowledge(lanes[lane]); },
       .cancel = wake_waiters};
   pipeline.run(threads);
   // An interrupt is how an endless pipe ends, but it leaves a file half done.

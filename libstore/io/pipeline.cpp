@@ -1,9 +1,8 @@
 #include "libstore/io/pipeline.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <condition_variable>
-#include <cstdint>
+#include <deque>
 #include <exception>
 #include <mutex>
 #include <thread>
@@ -13,110 +12,121 @@
 namespace mqstore::io {
 namespace {
 
-/// Lets threads through one at a time, in the order of their tickets, until one of them closes it.
-class Turnstile {
+/// Each thread takes whichever step is due, the later steps first.
+class Run {
  public:
-  /// Runs `step` in its turn, unless closed by then. Closes if it returns false or throws.
-  template <typename Step>
-  void pass(std::uint64_t ticket, Step step) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return closed_ || turn_ == ticket; });
-    if (closed_) return;
-    try {
-      closed_ = !step();
-    } catch (...) {
-      failure_ = std::current_exception();
-      closed_ = true;
+  Run(const Pipeline& steps, unsigned lanes) : steps_(steps), lanes_(lanes) {
+    while (lanes > 0) free_.push_back(--lanes);
+  }
+
+  void serve() {
+    for (Lock lock(mutex_);;) {
+      if (!is_concluding_ && !delivered_.empty()) {
+        conclude(lock);
+      } else if (!is_delivering_ && !is_stopped_ && !taken_.empty() &&
+                 lanes_[taken_.front()].is_worked) {
+        deliver(lock);
+      } else if (is_stopped_ || is_exhausted_) {
+        break;  // Whatever is under way has a thread, which will go on with it.
+      } else if (!is_taking_ && !free_.empty()) {
+        take_and_work(lock);
+      } else {
+        changed_.wait(lock);
+      }
     }
-    ++turn_;
-    lock.unlock();
     changed_.notify_all();
   }
 
-  [[nodiscard]] bool is_closed() const { return closed_; }
   void rethrow() const {
     if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::uint64_t turn_ = 0;
-  std::atomic<bool> closed_ = false;
-  std::exception_ptr failure_;
-};
+  using Lock = std::unique_lock<std::mutex>;
+  struct Lane {
+    bool is_worked = false;
+    std::exception_ptr failure;
+  };
 
-class Run {
- public:
-  explicit Run(const Pipeline& steps) : steps_(steps) {}
-
-  void serve(unsigned thread) {
-    while (!has_stopped()) {
-      std::uint64_t ticket = 0;
-      std::exception_ptr failure;
-      try {
-        if (!take(thread, ticket)) return;
-        steps_.work(thread);
-      } catch (...) {
-        failure = std::current_exception();
-      }
-      hand_over(thread, ticket, failure);
+  /// Runs the step without the lock, and returns what it threw.
+  template <typename Step>
+  std::exception_ptr attempt(Lock& lock, Step step) {
+    lock.unlock();
+    changed_.notify_all();
+    std::exception_ptr failure;
+    try {
+      step();
+    } catch (...) {
+      failure = std::current_exception();
     }
+    lock.lock();
+    return failure;
+  }
+
+  void take_and_work(Lock& lock) {
+    const unsigned lane = free_.back();
+    free_.pop_back();
+    lanes_[lane].is_worked = false;
+    is_taking_ = true;
+    bool has_piece = false;
+    std::exception_ptr failure = attempt(lock, [&] { has_piece = steps_.take(lane); });
+    is_taking_ = false;
+    is_exhausted_ = !has_piece;
+    if (has_piece || failure) taken_.push_back(lane);
+    if (has_piece && !is_stopped_) failure = attempt(lock, [&] { steps_.work(lane); });
+    lanes_[lane] = {true, failure};
+  }
+
+  void deliver(Lock& lock) {
+    const unsigned lane = taken_.front();
+    taken_.pop_front();
+    std::exception_ptr failure = lanes_[lane].failure;
+    bool goes_on = false;
+    is_delivering_ = true;
+    if (!failure) failure = attempt(lock, [&] { goes_on = steps_.deliver(lane); });
+    is_delivering_ = false;
+    if (failure_) return;  // An earlier piece could not be concluded.
+    if (!failure) (steps_.conclude ? delivered_ : free_).push_back(lane);
+    if (!goes_on) stop(failure);
+  }
+
+  void conclude(Lock& lock) {
+    const unsigned lane = delivered_.front();
+    delivered_.pop_front();
+    is_concluding_ = true;
+    const std::exception_ptr failure = attempt(lock, [&] { steps_.conclude(lane); });
+    is_concluding_ = false;
+    free_.push_back(lane);
+    if (!failure) return;
+    delivered_.clear();
+    stop(failure);
+  }
+
+  void stop(const std::exception_ptr& failure) {
+    is_stopped_ = true;
+    failure_ = failure;
     if (steps_.cancel) steps_.cancel();
   }
 
-  void rethrow() const {
-    concluding_.rethrow();  // It is of an earlier piece than any failure to deliver.
-    delivering_.rethrow();
-  }
-
- private:
-  [[nodiscard]] bool has_stopped() const {
-    return delivering_.is_closed() || concluding_.is_closed();
-  }
-
-  bool take(unsigned thread, std::uint64_t& ticket) {
-    const std::lock_guard lock(taking_);
-    if (exhausted_ || has_stopped()) return false;
-    ticket = next_ticket_++;
-    exhausted_ = true;  // Stays so if take() throws.
-    exhausted_ = !steps_.take(thread);
-    return !exhausted_;
-  }
-
-  void hand_over(unsigned thread, std::uint64_t ticket, const std::exception_ptr& failure) {
-    bool was_delivered = false;
-    delivering_.pass(ticket, [&] {
-      if (failure) std::rethrow_exception(failure);
-      if (concluding_.is_closed()) return false;
-      const bool go_on = steps_.deliver(thread);
-      was_delivered = true;
-      return go_on;
-    });
-    if (!was_delivered || !steps_.conclude) return;
-    concluding_.pass(ticket, [&] {
-      steps_.conclude(thread);
-      return true;
-    });
-  }
-
   const Pipeline& steps_;
-  std::mutex taking_;
-  std::uint64_t next_ticket_ = 0;
-  bool exhausted_ = false;
-  Turnstile delivering_, concluding_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Lane> lanes_;
+  /// The last to be freed is the first to be used again, while its buffers are in the cache.
+  std::deque<unsigned> free_, taken_, delivered_;
+  bool is_taking_ = false, is_delivering_ = false, is_concluding_ = false;
+  bool is_exhausted_ = false, is_stopped_ = false;
+  std::exception_ptr failure_;
 };
 
 }  // namespace
 
 void Pipeline::run(unsigned threads) const {
-  Run run(*this);
+  Run run(*this, lanes_for(threads));
   {
     std::vector<std::jthread> helpers;
-    for (unsigned thread = 1; thread < threads; ++thread) {
-      helpers.emplace_back([&run, thread] { run.serve(thread); });
-    }
-    run.serve(0);
+    while (helpers.size() + 1 < threads) helpers.emplace_back([&run] { run.serve(); });
+    run.serve();
   }
   run.rethrow();
 }
@@ -124,19 +134,20 @@ void Pipeline::run(unsigned threads) const {
 void for_each_in_parallel(std::size_t count, unsigned threads,
                           const std::function<void(std::size_t)>& work) {
   constexpr std::size_t kJobsInPiece = 256;
-  std::vector<std::size_t> firsts(count > kJobsInPiece ? threads : 1);
+  if (count <= kJobsInPiece) threads = 1;
+  std::vector<std::size_t> firsts(Pipeline::lanes_for(threads));
   std::size_t unclaimed = 0;
   Pipeline pipeline;
-  pipeline.take = [&](unsigned thread) {
-    firsts[thread] = std::exchange(unclaimed, unclaimed + kJobsInPiece);
-    return firsts[thread] < count;
+  pipeline.take = [&](unsigned lane) {
+    firsts[lane] = std::exchange(unclaimed, unclaimed + kJobsInPiece);
+    return firsts[lane] < count;
   };
-  pipeline.work = [&](unsigned thread) {
-    const std::size_t end = std::min(firsts[thread] + kJobsInPiece, count);
-    for (std::size_t job = firsts[thread]; job < end; ++job) work(job);
+  pipeline.work = [&](unsigned lane) {
+    const std::size_t end = std::min(firsts[lane] + kJobsInPiece, count);
+    for (std::size_t job = firsts[lane]; job < end; ++job) work(job);
   };
   pipeline.deliver = [](unsigned) { return true; };
-  pipeline.run(static_cast<unsigned>(firsts.size()));
+  pipeline.run(threads);
 }
 
 }  // namespace mqstore::io

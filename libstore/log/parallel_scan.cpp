@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include "libstore/io/pipeline.hpp"
-
 namespace mqstore::detail {
 namespace {
 
 constexpr std::int64_t kChunkBytes = kMiB;
 
-/// What a thread knows about the chunk that it holds.
+/// What is known about a lane's chunk.
 struct Attempt {
   LogRange range;
   std::optional<LogOffset> first;  ///< The record from which it was read, if it has been.
@@ -28,18 +26,18 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
   const LogOffset begin = Scanner(log, range.from).position();
   const LogOffset content_end = range.until == kNoLimit ? log.end_of_content() : range.until;
   LogOffset unclaimed = begin, position = begin;
-  std::vector<Attempt> attempts(threads);
+  std::vector<Attempt> attempts(io::Pipeline::lanes_for(threads));
 
-  const auto read_from = [&](Scanner& scanner, unsigned thread) {
-    Attempt& attempt = attempts[thread];
+  const auto read_from = [&](Scanner& scanner, unsigned lane) {
+    Attempt& attempt = attempts[lane];
     attempt.first = scanner.position();
-    read(scanner, thread);
+    read(scanner, lane);
     attempt.stop = scanner.position();
     attempt.log_ended = scanner.reached_end_of_log();
   };
 
   io::Pipeline pipeline;
-  pipeline.take = [&](unsigned thread) {
+  pipeline.take = [&](unsigned lane) {
     if (unclaimed >= range.until) return false;
     // The last chunk runs on to the end, where a live writer may have added more.
     const Segment* segment = log.segment_at_or_after(unclaimed);
@@ -47,29 +45,29 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
     if (segment != nullptr && unclaimed < content_end) {
       until = std::min({std::max(unclaimed + kChunkBytes, segment->start), segment->end, until});
     }
-    attempts[thread] = {{unclaimed, until}};
+    attempts[lane] = {{unclaimed, until}};
     unclaimed = until;
     return true;
   };
-  pipeline.work = [&](unsigned thread) {
-    const LogRange chunk = attempts[thread].range;
+  pipeline.work = [&](unsigned lane) {
+    const LogRange chunk = attempts[lane].range;
     if (chunk.from >= content_end) return;
     log.prefetch(chunk.from, std::min(chunk.until, content_end));
     Scanner scanner(log, chunk.from, chunk.until);
-    if (scanner.seek()) read_from(scanner, thread);
+    if (scanner.seek()) read_from(scanner, lane);
   };
-  pipeline.deliver = [&](unsigned thread) {
-    const Attempt& attempt = attempts[thread];
+  pipeline.deliver = [&](unsigned lane) {
+    const Attempt& attempt = attempts[lane];
     if (position >= attempt.range.until) return true;
     if (attempt.first != position) {
       Scanner scanner(log, position, attempt.range.until);
-      read_from(scanner, thread);
+      read_from(scanner, lane);
     }
     position = attempt.stop;
     if (progress == Progress::report) {
       log.store().report_progress(position - begin, content_end - begin);
     }
-    return deliver(thread) && !attempt.log_ended;
+    return deliver(lane) && !attempt.log_ended;
   };
   pipeline.run(content_end - begin > kChunkBytes ? threads : 1);
   return position;

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "libstore/io/pipeline.hpp"
 #include "libstore/log/scanner.hpp"
 
 namespace mqstore {
@@ -35,11 +36,12 @@ LogOffset parallel_scan(const CommitLog& log, LogRange range, Read&& read, Deliv
   struct alignas(128) Padded {  // Threads must not share a cache line.
     Chunk chunk;
   };
-  std::vector<Padded> chunks(log.store().thread_count());
+  const unsigned threads = log.store().thread_count();
+  std::vector<Padded> chunks(io::Pipeline::lanes_for(threads));
   return detail::scan_in_chunks(
-      log, range, static_cast<unsigned>(chunks.size()), progress,
-      [&](Scanner& scanner, unsigned thread) { read(scanner, chunks[thread].chunk); },
-      [&](unsigned thread) { return deliver(chunks[thread].chunk); });
+      log, range, threads, progress,
+      [&](Scanner& scanner, unsigned lane) { read(scanner, chunks[lane].chunk); },
+      [&](unsigned lane) { return deliver(chunks[lane].chunk); });
 }
 
 }  // namespace mqstore

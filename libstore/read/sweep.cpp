@@ -58,17 +58,17 @@ void Sweep::fetch(std::span<const LogOffset> offsets) {
     std::span<const LogOffset> offsets;
     Chunk chunk;
   };
-  std::vector<Share> shares(offsets.size() > kFetchedPerChunk ? job_.log.store().thread_count()
-                                                              : 1);
+  const unsigned threads = offsets.size() > kFetchedPerChunk ? job_.log.store().thread_count() : 1;
+  std::vector<Share> shares(io::Pipeline::lanes_for(threads));
   io::Pipeline pipeline;
-  pipeline.take = [&](unsigned thread) {
-    shares[thread].offsets = offsets.first(std::min(offsets.size(), kFetchedPerChunk));
-    offsets = offsets.subspan(shares[thread].offsets.size());
-    return !shares[thread].offsets.empty();
+  pipeline.take = [&](unsigned lane) {
+    shares[lane].offsets = offsets.first(std::min(offsets.size(), kFetchedPerChunk));
+    offsets = offsets.subspan(shares[lane].offsets.size());
+    return !shares[lane].offsets.empty();
   };
-  pipeline.work = [&](unsigned thread) { read(shares[thread].offsets, shares[thread].chunk); };
-  pipeline.deliver = [&](unsigned thread) { return deliver(shares[thread].chunk); };
-  pipeline.run(static_cast<unsigned>(shares.size()));
+  pipeline.work = [&](unsigned lane) { read(shares[lane].offsets, shares[lane].chunk); };
+  pipeline.deliver = [&](unsigned lane) { return deliver(shares[lane].chunk); };
+  pipeline.run(threads);
 }
 
 void Sweep::reset(Chunk& chunk) const {

@@ -17,7 +17,7 @@ class PendingMessages;
 struct Output {
   using Format = std::function<void(const Match& match, Buffer& out)>;
 
-  /// Each thread works with a copy of its own. It may be run on matches that are then dropped.
+  /// Each lane works with a copy of its own. It may be run on matches that are then dropped.
   /// Empty if matches are only counted.
   Format format;
   /// Gets the bytes of one or more whole matches, on one thread at a time. False stops the search.
@@ -69,7 +69,7 @@ class Sweep final : public RecordVisitor {
     std::string warning;
   };
 
-  /// What one thread has made of one stretch of records.
+  /// What has been made of one stretch of records.
   struct Chunk {
     Output::Format format;
     Buffer bytes;

@@ -1,7 +1,6 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <future>
@@ -17,28 +16,27 @@
 namespace mqstore::io {
 
 TEST_CASE("a pipeline concludes in order all that was delivered before a failure") {
-  constexpr int kFailing = 3;
-  std::array<int, 4> piece_of{};
+  constexpr int kThreads = 2, kFailing = 3;
+  std::vector<int> piece_of(Pipeline::lanes_for(kThreads));
   int next = 0;
   std::vector<int> concluded;
   std::promise<void> failing;
   const std::future<void> has_failed = failing.get_future();
-  const Pipeline pipeline{
-      .take = [&](unsigned thread) { return (piece_of[thread] = next++) < 100; },
-      .work = [](unsigned) {},
-      .deliver =
-          [&](unsigned thread) {
-            if (piece_of[thread] < kFailing) return true;
-            failing.set_value();
-            throw Error(ErrorKind::io, "full");
-          },
-      .conclude =
-          [&](unsigned thread) {
-            // Ends only if later pieces are delivered meanwhile.
-            if (piece_of[thread] == 0) has_failed.wait();
-            concluded.push_back(piece_of[thread]);
-          }};
-  CHECK_THROWS_WITH(pipeline.run(piece_of.size()), "full");
+  const Pipeline pipeline{.take = [&](unsigned lane) { return (piece_of[lane] = next++) < 100; },
+                          .work = [](unsigned) {},
+                          .deliver =
+                              [&](unsigned lane) {
+                                if (piece_of[lane] < kFailing) return true;
+                                failing.set_value();
+                                throw Error(ErrorKind::io, "full");
+                              },
+                          .conclude =
+                              [&](unsigned lane) {
+                                // Ends only if later pieces are delivered meanwhile.
+                                if (piece_of[lane] == 0) has_failed.wait();
+                                concluded.push_back(piece_of[lane]);
+                              }};
+  CHECK_THROWS_WITH(pipeline.run(kThreads), "full");
   CHECK(concluded == std::vector{0, 1, 2});
 }
 
