@@ -15,6 +15,7 @@ using Role = WriteSession::Role;
 
 /// 5.5's recovery looks back this many files at most (commitLogRecoverMaxNum).
 constexpr std::int64_t kSegmentsThatBrokersRecover = 10;
+constexpr std::size_t kPrefetchAhead = 16;
 
 RecordRules rules_for(const CommitLog& log, const WriterOptions& options, const StoreEnds& ends) {
   const Settings& settings = log.store().settings();
@@ -79,7 +80,11 @@ void Appender::choose_queues(const PreparedRecords& records, const Request& requ
          records.most_bytes(), log_->segment_bytes());
   }
   choices_.clear();
-  for (const auto& item : records.items()) {
+  const auto items = records.items();
+  for (const auto& item : items) {
+    if (const std::size_t ahead = choices_.size() + kPrefetchAhead; ahead < items.size()) {
+      __builtin_prefetch(records.topic(items[ahead]).data());
+    }
     try {
       choices_.push_back(assigner_->choose(records.topic(item), item));
     } catch (const Error& error) {
