@@ -15,4 +15,5 @@ configure build
 jq -r '.[].file' build/compile_commands.json | grep -E "${1:-.}" | sort -u | xargs -d '\n' ls -S |
   xargs -d '\n' -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
   clang-tidy -p build --quiet --extra-arg=-Wno-unknown-warning-option \
-  --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-fno-caret-diagnostics
+  --extra-arg=-Qunused-arguments --extra-arg=-Wno-ignored-optimization-argument \
+  --extra-arg=-fno-caret-diagnostics
