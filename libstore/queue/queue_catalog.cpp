@@ -89,6 +89,7 @@ std::vector<std::pair<QueueKey, ConsumeQueue>> QueueCatalog::open_all() const {
   std::vector<std::pair<QueueKey, ConsumeQueue>> all;
   for (const std::string& topic : topics()) {
     const QueueKind kind = kind_of(topic).value_or(QueueKind::simple);
+    // Also settles file_bytes(), which the threads may then only read.
     const ConsumeQueue unopened({}, kind, file_bytes(kind));
     for (QueueKey& key : queues_of(topic)) all.emplace_back(std::move(key), unopened);
   }

@@ -27,10 +27,9 @@ std::optional<Pending> as_parked(const RecordView& record, const Settings& setti
   const std::string_view topic = record.topic(), properties = record.properties();
   Pending parked;
   if (topic == topic_name::kSchedule) {
-    const DispatchProperties dispatch(properties);
-    parked.due = parse_decimal(dispatch.delay).value_or(0) > 0
-                     ? queue_entry_for(record, dispatch, settings.delays_ms).tags_code
-                     : record.store_timestamp();
+    parked.due =
+        due_time_of(record, find_property(properties, property::kDelay), settings.delays_ms)
+            .value_or(record.store_timestamp());
   } else if (topic == topic_name::kTimer && find_property(properties, kTimerCancels).empty()) {
     parked.kind = Kind::timer;
     parked.due = parse_decimal(find_property(properties, kTimerDue)).value_or(0);
