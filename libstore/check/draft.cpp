@@ -20,12 +20,12 @@ void make_parents(const Path& path) {
 /// Something new is owned like a file beside it, or else like the nearest directory above.
 io::Attributes attributes_for_new(const Path& path, bool is_directory) {
   Path above = path.parent_path();
-  std::optional<Path> model;
-  io::for_each_entry(above, [&](const io::DirectoryEntry& beside) {
-    if (!is_directory && !beside.is_directory) model = above / beside.name;
-    return !is_directory && !model;
-  });
-  if (model) return io::attributes_of(*model);
+  Path model;
+  const auto is_no_model = [&](const io::DirectoryEntry& beside) {
+    model = above / beside.name;
+    return !std::filesystem::is_regular_file(model);
+  };
+  if (!is_directory && !io::for_each_entry(above, is_no_model)) return io::attributes_of(model);
   while (!io::is_present(above)) above = above.parent_path();
   io::Attributes attributes = io::attributes_of(above);
   if (!is_directory) attributes.mode &= kReadAndWriteBits;
