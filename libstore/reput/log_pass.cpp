@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/failure.hpp"
+#include "libstore/config/checkpoint.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/dledger_commit.hpp"
 #include "libstore/log/parallel_scan.hpp"
@@ -52,10 +53,37 @@ void check_segments(const CommitLog& log) {
   }
 }
 
+/// A writer may cut the end of the log only if a crash tore it.
+void check_end(const CommitLog& log) {
+  const Store& store = log.store();
+  RecordReader records(log);
+  for (const Segment& segment : log.segments()) {
+    if (records.at(segment.start) != nullptr || records.defect() != Defect::wrong_offset) continue;
+    refuse_damage(fmt::format("{} holds records of another segment", segment.path.native()), store);
+  }
+  if (store.is_live()) return;
+  const bool crashed = has_abort_marker(store);
+  const LogOffset end = find_end_of_log(log);
+  if (Scanner tail(log, end); !crashed && tail.next() == Scanner::Step::damage) {
+    refuse_damage("the store was closed cleanly, yet it has a " + describe(tail.damage(), log),
+                  store);
+  }
+  if (store.has_rocksdb_queues()) return;
+  for (const auto& [key, queue] : QueueCatalog(store).open_all()) {
+    const QueueEntry last = queue.entry(queue.end_slot() - 1);
+    if (!last.is_written() || last.log_offset < end) continue;
+    if (crashed && log.segment_at_or_after(last.log_offset) != nullptr) continue;
+    refuse_damage(fmt::format("queue {} points at log offset {}, but the log ends at {}",
+                              describe(key), last.log_offset.value, end.value),
+                  store);
+  }
+}
+
 class Pass {
  public:
   Pass(const Store& store, const PassPlan& plan) : store_(store), plan_(plan), log_(store) {
     check_segments(log_);
+    check_end(log_);
     const bool rebuilds = plan.queues == Treatment::rebuild || plan.index == Treatment::rebuild;
     if (rebuilds) staging_.emplace(store);
     if (plan.queues != Treatment::skip) {
