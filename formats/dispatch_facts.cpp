@@ -42,7 +42,7 @@ bool fans_out(std::string_view topic) {
 }
 
 std::int32_t fan_out_queue_id(std::string_view name, std::int32_t own_queue_id) {
-  return is_light_queue(name) ? 0 : own_queue_id;
+  return is_lmq(name) ? 0 : own_queue_id;
 }
 
 }  // namespace mqstore

@@ -10,7 +10,7 @@ inline constexpr std::string_view kSchedule = "SCHEDULE_TOPIC_XXXX", kTimer = "r
                                   kHalfOp = "RMQ_SYS_TRANS_OP_HALF_TOPIC",
                                   kCheckedTooOften = "TRANS_CHECK_MAX_TIME_TOPIC";
 inline constexpr std::string_view kRetryPrefix = "%RETRY%", kDeadLetterPrefix = "%DLQ%",
-                                  kLightPrefix = "%LMQ%", kSystemPrefix = "rmq_sys_";
+                                  kLmqPrefix = "%LMQ%", kSystemPrefix = "rmq_sys_";
 }  // namespace topic_name
 
 /// The longest topic of a V1 record. Only retry and dead-letter topics may be longer.
@@ -29,8 +29,8 @@ void check_topic_name(std::string_view topic);
 [[nodiscard]] bool is_system_topic(std::string_view topic);
 
 /// A queue that only repeats records of other topics, which name it in INNER_MULTI_DISPATCH.
-[[nodiscard]] inline bool is_light_queue(std::string_view topic) {
-  return topic.starts_with(topic_name::kLightPrefix);
+[[nodiscard]] inline bool is_lmq(std::string_view topic) {
+  return topic.starts_with(topic_name::kLmqPrefix);
 }
 
 /// Where a consumer group's failed messages go: its retry and dead-letter topics.
@@ -41,7 +41,7 @@ void check_topic_name(std::string_view topic);
 
 /// Whether a broker serves the topic though topics.json does not list it.
 [[nodiscard]] inline bool needs_no_listing(std::string_view topic) {
-  return is_light_queue(topic) || is_system_topic(topic);
+  return is_lmq(topic) || is_system_topic(topic);
 }
 
 }  // namespace mqstore

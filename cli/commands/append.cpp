@@ -6,7 +6,7 @@
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
-#include "libstore/io/environment.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -56,7 +56,7 @@ class Append : public Command {
           failure += (failure.empty() ? "" : "\n") + std::string(error.what());
       }
     };
-    attempt([&] { run.run(io::thread_count(store_options.jobs)); });
+    attempt([&] { run.run(runtime::thread_count(store_options.jobs)); });
     attempt([&] { appender.close(); });
     if (failure.empty()) attempt([&] { report(appender, run.skipped(), console); });
     if (!failure.empty()) {

@@ -4,7 +4,7 @@
 #include "formats/failure.hpp"
 #include "formats/json_text.hpp"
 #include "formats/properties.hpp"
-#include "libstore/io/pipeline.hpp"
+#include "libstore/runtime/pipeline.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -30,8 +30,8 @@ void add_acknowledgement(Buffer& out, const RecordView& record) {
 void AppendRun::run(unsigned threads) {
   if (threads > 1) threads += kWaitingThreads;
   std::deque<Lane> lanes;
-  while (lanes.size() < io::Pipeline::lanes_for(threads)) lanes.emplace_back(input_);
-  const io::Pipeline pipeline{
+  while (lanes.size() < runtime::Pipeline::lanes_for(threads)) lanes.emplace_back(input_);
+  const runtime::Pipeline pipeline{
       .take = [&](unsigned lane) { return reader_.next(lanes[lane].block); },
       .work = [&](unsigned lane) { prepare(lanes[lane]); },
       .deliver = [&](unsigned lane) { return append(lanes[lane]); },

@@ -11,7 +11,7 @@
 #include "formats/message_json_writer.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
-#include "libstore/read/search.hpp"
+#include "libstore/search/search.hpp"
 
 namespace mqstore::cli {
 namespace {

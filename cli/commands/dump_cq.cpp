@@ -5,7 +5,7 @@
 #include "cli/text/table.hpp"
 #include "formats/buffer.hpp"
 #include "formats/json_text.hpp"
-#include "libstore/read/queue_listing.hpp"
+#include "libstore/consume/queue_listing.hpp"
 
 namespace mqstore::cli {
 namespace {

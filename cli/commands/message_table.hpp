@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/text/table.hpp"
-#include "libstore/read/match.hpp"
+#include "libstore/search/match.hpp"
 
 namespace mqstore::cli {
 

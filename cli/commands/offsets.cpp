@@ -9,7 +9,7 @@
 #include "cli/text/table.hpp"
 #include "formats/failure.hpp"
 #include "formats/text.hpp"
-#include "libstore/io/environment.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -57,7 +57,7 @@ std::string to_text(const std::vector<GroupOffset>& rows, const Terminal& termin
                          {"MAX", Column::number},
                          {"LAG", Column::number},
                          {"OLDEST", Column::number}});
-  const Timestamp now = io::now();
+  const Timestamp now = runtime::now();
   std::int64_t outside = 0;
   for (const GroupOffset& row : rows) {
     const bool is_outside = row.expired > 0 || row.offset > row.range.max;

@@ -8,7 +8,7 @@
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
-#include "libstore/read/nearest_names.hpp"
+#include "libstore/search/nearest_names.hpp"
 
 namespace mqstore::cli {
 namespace {

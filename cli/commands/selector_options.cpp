@@ -2,7 +2,7 @@
 
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
-#include "libstore/read/miss.hpp"
+#include "libstore/search/miss.hpp"
 
 namespace mqstore::cli {
 

@@ -7,7 +7,7 @@
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
 #include "formats/topic_names.hpp"
-#include "libstore/io/environment.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -32,7 +32,7 @@ struct GroupTotal {
 std::vector<TopicTotal> topic_totals(const StoreSummary& summary) {
   std::vector<TopicTotal> totals;
   for (const QueueSummary& one : summary.queues) {
-    if (is_light_queue(one.queue.topic)) continue;
+    if (is_lmq(one.queue.topic)) continue;
     if (totals.empty() || totals.back().topic != one.queue.topic)
       totals.push_back({one.queue.topic});
     ++totals.back().queues;
@@ -166,7 +166,7 @@ std::string group_table(const std::vector<GroupTotal>& groups, std::size_t room,
 }  // namespace
 
 std::string overview_text(const StoreSummary& summary, const Terminal& terminal, bool all) {
-  const Timestamp now = io::now();
+  const Timestamp now = runtime::now();
   const std::vector<TopicTotal> topics = topic_totals(summary);
   const std::vector<GroupTotal> groups = group_totals(summary);
   const std::size_t group_room = all ? groups.size() : std::min(groups.size(), kGroupRows);

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "libstore/io/environment.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -46,7 +46,7 @@ std::string counted(std::int64_t count, std::string_view noun, std::string_view 
 }
 
 std::string human_time(Timestamp time) {
-  return time == sane(time) ? io::local_time(time, "%F %T") : std::to_string(time);
+  return time == sane(time) ? runtime::local_time(time, "%F %T") : std::to_string(time);
 }
 
 std::string precise_time(Timestamp time) {

@@ -5,9 +5,9 @@
 #include "formats/broker_json.hpp"
 #include "formats/failure.hpp"
 #include "libstore/io/directory.hpp"
-#include "libstore/io/environment.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/layout/saved_bytes.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
 namespace {
@@ -101,7 +101,7 @@ nlohmann::json& object_at(nlohmann::json& parent, const std::string& name) {
 void advance_data_version(nlohmann::json& document) {
   nlohmann::json& version = object_at(document, "dataVersion");
   version["counter"] = std::min(as_integer(version["counter"]).value_or(0), INT64_MAX - 1) + 1;
-  version["timestamp"] = io::now();
+  version["timestamp"] = runtime::now();
 }
 
 }  // namespace mqstore

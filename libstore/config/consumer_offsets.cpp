@@ -18,7 +18,7 @@ std::string ConsumerOffsets::file_name(const Store& store) {
     const auto backup = io::status_of(store.config_path(name + ".bak"));
     return std::max(status ? status->modified_ns : -1, backup ? backup->modified_ns : -1);
   };
-  return store.settings().light_queues || last_saved(light) > last_saved(plain) ? light : plain;
+  return store.settings().lmq_enabled || last_saved(light) > last_saved(plain) ? light : plain;
 }
 
 ConsumerOffsets::ConsumerOffsets(const Store& store) {

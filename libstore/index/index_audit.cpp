@@ -31,7 +31,7 @@ void IndexAudit::open_next_file() {
   file_ = io::File::open_if_present(listed.path);
   next_number_ = 1;
   end_number_ = listed.header.next_entry;
-  slots_ = io::ZeroedMemory(geometry_.slots * sizeof(std::int32_t));
+  slots_ = runtime::ZeroedMemory(geometry_.slots * sizeof(std::int32_t));
 }
 
 /// The slots on disk must be those that adding the entries one by one would leave.

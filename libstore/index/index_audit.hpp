@@ -7,7 +7,7 @@
 
 #include "libstore/index/key_index.hpp"
 #include "libstore/io/file.hpp"
-#include "libstore/io/zeroed_memory.hpp"
+#include "libstore/runtime/zeroed_memory.hpp"
 
 namespace mqstore {
 
@@ -71,7 +71,7 @@ class IndexAudit {
   std::size_t next_file_ = 0;
   std::optional<io::File> file_;
   std::int32_t next_number_ = 0, end_number_ = 0;
-  io::ZeroedMemory slots_;
+  runtime::ZeroedMemory slots_;
   std::string bytes_;
   std::vector<Key> block_;
   std::size_t at_ = 0;

@@ -22,7 +22,7 @@ std::int32_t seconds_between(Timestamp begin, Timestamp stored) {
 IndexBuilder::IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest)
     : directory_(std::move(directory)), geometry_(geometry), unsynced_(directory_) {
   check_geometry(geometry);
-  head_ = io::ZeroedMemory(geometry.entry_at(0));
+  head_ = runtime::ZeroedMemory(geometry.entry_at(0));
   pages_.assign((geometry.entry_at(0) + kPageBytes - 1) / kPageBytes, Page::on_disk);
   if (newest == nullptr) return;
   newest_name_ = newest->path.filename();
@@ -39,7 +39,7 @@ void IndexBuilder::start_file(Timestamp stored) {
   file_->resize(geometry_.file_bytes());
   unsynced_.add_directory(directory_);
   header_ = {header_.end_time, header_.end_time, header_.end_offset, header_.end_offset};
-  head_ = io::ZeroedMemory(geometry_.entry_at(0));
+  head_ = runtime::ZeroedMemory(geometry_.entry_at(0));
   std::fill(pages_.begin(), pages_.end(), Page::loaded);
   unflushed_ = true;
 }

@@ -9,7 +9,7 @@
 #include "libstore/index/key_index.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/io/sync_set.hpp"
-#include "libstore/io/zeroed_memory.hpp"
+#include "libstore/runtime/zeroed_memory.hpp"
 
 namespace mqstore {
 
@@ -50,7 +50,7 @@ class IndexBuilder {
   std::optional<io::File> file_;
   IndexHeader header_;
   /// The start of the file, up to the last slot.
-  io::ZeroedMemory head_;
+  runtime::ZeroedMemory head_;
   std::vector<Page> pages_;
   Buffer pending_entries_;
   io::SyncSet unsynced_;

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "formats/dispatch_facts.hpp"
+#include "libstore/consume/recovered_queue.hpp"
+#include "libstore/log/log_probes.hpp"
 #include "libstore/queue/queue_catalog.hpp"
-#include "libstore/read/log_probes.hpp"
-#include "libstore/read/recovered_queue.hpp"
-#include "libstore/read/search.hpp"
+#include "libstore/search/search.hpp"
 
 namespace mqstore {
 namespace {
@@ -37,7 +37,7 @@ Census::Census(const CommitLog& log, Effort effort)
     if (record.properties().find(property::kMultiOffsets) == std::string_view::npos) return true;
     for_each_fan_out(record, DispatchProperties(record.properties()),
                      [&](std::string_view topic, std::int32_t id, QueueOffset offset) {
-                       if (is_light_queue(topic)) add_from_log({topic, id}, offset, record);
+                       if (is_lmq(topic)) add_from_log({topic, id}, offset, record);
                      });
     return true;
   });

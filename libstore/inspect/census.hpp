@@ -5,7 +5,7 @@
 
 #include "libstore/queue/consume_queue.hpp"
 #include "libstore/queue/queue_map.hpp"
-#include "libstore/read/sweep.hpp"
+#include "libstore/search/sweep.hpp"
 
 namespace mqstore {
 

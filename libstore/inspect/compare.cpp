@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "formats/properties.hpp"
+#include "libstore/config/committed_offsets.hpp"
 #include "libstore/inspect/group_offsets.hpp"
+#include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
-#include "libstore/read/committed_offsets.hpp"
-#include "libstore/read/log_probes.hpp"
-#include "libstore/read/stored_message.hpp"
+#include "libstore/search/stored_message.hpp"
 
 namespace mqstore {
 namespace {

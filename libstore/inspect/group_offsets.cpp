@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "libstore/read/nearest_names.hpp"
-#include "libstore/read/queue_ledger.hpp"
+#include "libstore/search/nearest_names.hpp"
+#include "libstore/search/queue_ledger.hpp"
 
 namespace mqstore {
 namespace {

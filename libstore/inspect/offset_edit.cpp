@@ -5,13 +5,13 @@
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/config/topic_table.hpp"
+#include "libstore/consume/queue_reading.hpp"
+#include "libstore/consume/recovered_queue.hpp"
 #include "libstore/inspect/group_offsets.hpp"
 #include "libstore/inspect/offset_files.hpp"
 #include "libstore/io/store_lock.hpp"
 #include "libstore/queue/queue_catalog.hpp"
-#include "libstore/read/nearest_names.hpp"
-#include "libstore/read/queue_reading.hpp"
-#include "libstore/read/recovered_queue.hpp"
+#include "libstore/search/nearest_names.hpp"
 
 namespace mqstore {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "libstore/config/config_file.hpp"
 #include "libstore/config/consumer_offsets.hpp"
-#include "libstore/read/queue_scope.hpp"
+#include "libstore/search/queue_scope.hpp"
 
 namespace mqstore {
 namespace {
@@ -16,7 +16,7 @@ void list_new_groups(const Store& store, const std::vector<OffsetChange>& change
   std::optional<ConfigFile> file;
   bool added = false;
   for (const OffsetChange& change : changes) {
-    if (change.before || is_light_queue(change.group)) continue;
+    if (change.before || is_lmq(change.group)) continue;
     if (!file) file.emplace(store, "subscriptionGroup.json").require_readable();
     json& groups = object_at(file->document(), "subscriptionGroupTable");
     if (groups.contains(change.group)) continue;
@@ -37,7 +37,7 @@ void save_offsets(const Store& store, const std::vector<OffsetChange>& changes) 
   for (const OffsetChange& change : changes) {
     if (change.before == change.after) continue;
     const std::string key = change.queue.topic + "@" + change.group;
-    if (name.starts_with("lmq") && is_light_queue(change.group)) {
+    if (name.starts_with("lmq") && is_lmq(change.group)) {
       object_at(file.document(), "lmqOffsetTable")[key] = change.after.value;
     } else {
       json& queues = object_at(object_at(file.document(), "offsetTable"), key);

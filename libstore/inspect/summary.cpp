@@ -4,12 +4,12 @@
 
 #include "formats/dispatch_facts.hpp"
 #include "libstore/config/checkpoint.hpp"
+#include "libstore/config/committed_offsets.hpp"
 #include "libstore/index/key_index.hpp"
 #include "libstore/inspect/group_offsets.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
-#include "libstore/read/committed_offsets.hpp"
-#include "libstore/read/log_probes.hpp"
 
 namespace mqstore {
 namespace {
@@ -31,7 +31,7 @@ std::vector<std::string> layout_of(const Store& store, const StoreSummary& summa
   add_if(is_used("batchconsumequeue"), "batch-queues");
   add_if(is_used("consumequeue_ext"), "queue-ext");
   add_if(std::any_of(summary.queues.begin(), summary.queues.end(),
-                     [](const QueueSummary& one) { return is_light_queue(one.queue.topic); }),
+                     [](const QueueSummary& one) { return is_lmq(one.queue.topic); }),
          "light-queues");
   add_if(is_used("compaction/compactionLog"), "compaction");
   add_if(is_used("timerlog"), "timer-wheel");
@@ -93,7 +93,7 @@ void add_queues(const Census& census, StoreSummary& summary) {
   summary.messages = census.unqueued_records();
   for (const auto& [key, queue] : census.queues()) {
     summary.queues.push_back({key, queue.range, queue.messages, queue.bytes});
-    if (is_light_queue(key.topic)) continue;
+    if (is_lmq(key.topic)) continue;
     summary.messages += queue.messages;
     if (has_file_queues(census.log().store())) summary.undispatched += queue.undispatched;
   }

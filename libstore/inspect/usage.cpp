@@ -5,9 +5,9 @@
 
 #include "formats/host.hpp"
 #include "formats/properties.hpp"
-#include "libstore/io/environment.hpp"
-#include "libstore/read/nearest_names.hpp"
-#include "libstore/read/search.hpp"
+#include "libstore/runtime/environment.hpp"
+#include "libstore/search/nearest_names.hpp"
+#include "libstore/search/search.hpp"
 #include "mqstore/summary.hpp"
 
 namespace mqstore {
@@ -46,7 +46,7 @@ std::string name_of(By by, const std::string& key) {
     return host.substr(0, host.rfind(':'));
   }
   if (by != By::hour) return key;
-  return io::local_time(load_be<Timestamp>(key.data()) * kQuarterHour, "%F %H:00");
+  return runtime::local_time(load_be<Timestamp>(key.data()) * kQuarterHour, "%F %H:00");
 }
 
 using Shares = std::map<std::string, Usage::Share, std::less<>>;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "libstore/io/directory.hpp"
-#include "libstore/io/environment.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
 
@@ -14,7 +14,7 @@ Path save_bytes(const Store& store, const io::File& from, io::Extent range,
   const Path directory = store.prepare_own_path("saved");
   io::make_directory(directory);
   Path path;
-  for (Timestamp time = io::now(); path.empty() || io::is_present(path); ++time) {
+  for (Timestamp time = runtime::now(); path.empty() || io::is_present(path); ++time) {
     path = directory / fmt::format("v1-{}-{}", label, time);
   }
 

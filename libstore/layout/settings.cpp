@@ -49,7 +49,7 @@ class ConfFile {
     read_flag("messageIndexEnable", settings.index_enabled);
     read_flag("enabledAppendPropCRC", settings.write_property_crc);
     read_flag("forceVerifyPropCRC", settings.require_property_crc);
-    read_flag("enableMultiDispatch", settings.light_queues);
+    read_flag("enableMultiDispatch", settings.lmq_enabled);
   }
 
  private:
@@ -208,7 +208,7 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
   if (!settings.index_enabled) line("messageIndexEnable", false);
   if (settings.write_property_crc) line("enabledAppendPropCRC", true);
   if (settings.require_property_crc) line("forceVerifyPropCRC", true);
-  if (settings.light_queues) text += "enableLmq=true\nenableMultiDispatch=true\n";
+  if (settings.lmq_enabled) text += "enableLmq=true\nenableMultiDispatch=true\n";
   return text;
 }
 

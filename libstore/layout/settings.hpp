@@ -29,7 +29,7 @@ struct Settings {
 
   bool index_enabled = true;
   bool write_property_crc = false, require_property_crc = false;
-  bool light_queues = false;
+  bool lmq_enabled = false;
   bool rocksdb_queues = false;
 };
 

@@ -5,9 +5,9 @@
 #include "formats/failure.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
-#include "libstore/io/environment.hpp"
 #include "libstore/io/store_lock.hpp"
 #include "libstore/layout/recognise.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
 
@@ -119,7 +119,7 @@ bool Store::is_live() const {
          io::lock_holder(bare_log_ ? root_.parent_path() : root_) != io::Holder::nobody;
 }
 
-unsigned Store::thread_count() const { return io::thread_count(options_.jobs); }
+unsigned Store::thread_count() const { return runtime::thread_count(options_.jobs); }
 
 void Store::warn(std::string_view text) const {
   if (options_.on_warning) options_.on_warning(text);

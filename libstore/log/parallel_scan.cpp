@@ -26,7 +26,7 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
   const LogOffset begin = Scanner(log, range.from).position();
   const LogOffset content_end = range.until == kNoLimit ? log.end_of_content() : range.until;
   LogOffset unclaimed = begin, position = begin;
-  std::vector<Attempt> attempts(io::Pipeline::lanes_for(threads));
+  std::vector<Attempt> attempts(runtime::Pipeline::lanes_for(threads));
 
   const auto read_from = [&](Scanner& scanner, unsigned lane) {
     Attempt& attempt = attempts[lane];
@@ -36,7 +36,7 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
     attempt.log_ended = scanner.reached_end_of_log();
   };
 
-  io::Pipeline pipeline;
+  runtime::Pipeline pipeline;
   pipeline.take = [&](unsigned lane) {
     if (unclaimed >= range.until) return false;
     // The last chunk runs on to the end, where a live writer may have added more.

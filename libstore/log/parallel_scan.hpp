@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "libstore/io/pipeline.hpp"
 #include "libstore/log/scanner.hpp"
+#include "libstore/runtime/pipeline.hpp"
 
 namespace mqstore {
 
@@ -37,7 +37,7 @@ LogOffset parallel_scan(const CommitLog& log, LogRange range, Read&& read, Deliv
     Chunk chunk;
   };
   const unsigned threads = log.store().thread_count();
-  std::vector<Padded> chunks(io::Pipeline::lanes_for(threads));
+  std::vector<Padded> chunks(runtime::Pipeline::lanes_for(threads));
   return detail::scan_in_chunks(
       log, range, threads, progress,
       [&](Scanner& scanner, unsigned lane) { read(scanner, chunks[lane].chunk); },

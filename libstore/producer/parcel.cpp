@@ -6,9 +6,9 @@
 #include "formats/sys_flag.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
-#include "libstore/io/environment.hpp"
 #include "libstore/producer/names.hpp"
 #include "libstore/producer/route_table.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::producer {
 namespace {
@@ -33,16 +33,16 @@ void check_message(const Message& message, const ProducerOptions& options) {
          options.max_body_bytes);
   }
   if (message.queue_id.value_or(0) < 0) fail(ErrorKind::bad_input, "the queue id is negative");
-  const auto light_queues = message.properties.find(property::kMultiDispatch);
-  if (light_queues != message.properties.end() &&
-      light_queues->second.find('/') != std::string::npos) {
+  const auto lmq_enabled = message.properties.find(property::kMultiDispatch);
+  if (lmq_enabled != message.properties.end() &&
+      lmq_enabled->second.find('/') != std::string::npos) {
     fail(ErrorKind::bad_input, "{} must not hold a '/'", property::kMultiDispatch);
   }
 }
 
 void pack_properties(Message& message, const ProducerOptions& options, Parcel& parcel) {
   std::string& unique_key = message.properties[std::string(property::kUniqueKey)];
-  if (unique_key.empty()) unique_key = io::new_unique_key().text();
+  if (unique_key.empty()) unique_key = runtime::new_unique_key().text();
   if (!options.name_space.empty()) message.properties["INSTANCE_ID"] = options.name_space;
   for (const auto& [name, value] : message.properties) {
     if (value.empty() || depends_on_position(name)) continue;
@@ -61,13 +61,14 @@ void pack_properties(Message& message, const ProducerOptions& options, Parcel& p
 
 /// Everything but compression.
 Parcel pack_plain(Message& message, const Destination& to, const ProducerOptions& options) {
-  Parcel parcel{.topic = with_namespace(options.name_space, message.topic),
-                .to = to,
-                .queue_id = message.queue_id,
-                .sys_flag = message.sys_flag & ~(kNeverSentFlags | kCompressionFlags),
-                .flag = message.flag,
-                .reconsume_times = message.reconsume_times,
-                .born_timestamp = message.born_timestamp ? *message.born_timestamp : io::now()};
+  Parcel parcel{
+      .topic = with_namespace(options.name_space, message.topic),
+      .to = to,
+      .queue_id = message.queue_id,
+      .sys_flag = message.sys_flag & ~(kNeverSentFlags | kCompressionFlags),
+      .flag = message.flag,
+      .reconsume_times = message.reconsume_times,
+      .born_timestamp = message.born_timestamp ? *message.born_timestamp : runtime::now()};
   check_sendable_topic(parcel.topic);
   check_message(message, options);
   parcel.may_join_batch = !parcel.topic.starts_with(topic_name::kRetryPrefix) &&

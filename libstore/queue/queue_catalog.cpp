@@ -8,7 +8,7 @@
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
-#include "libstore/io/pipeline.hpp"
+#include "libstore/runtime/pipeline.hpp"
 
 namespace mqstore {
 namespace {
@@ -93,7 +93,7 @@ std::vector<std::pair<QueueKey, ConsumeQueue>> QueueCatalog::open_all() const {
     const ConsumeQueue unopened({}, kind, file_bytes(kind));
     for (QueueKey& key : queues_of(topic)) all.emplace_back(std::move(key), unopened);
   }
-  io::for_each_in_parallel(all.size(), store_.thread_count(), [&](std::size_t n) {
+  runtime::for_each_in_parallel(all.size(), store_.thread_count(), [&](std::size_t n) {
     auto& [key, queue] = all[n];
     queue = open(key, queue.kind());
   });

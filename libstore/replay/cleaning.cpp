@@ -5,8 +5,8 @@
 
 #include "formats/properties.hpp"
 #include "formats/sys_flag.hpp"
-#include "libstore/io/environment.hpp"
 #include "libstore/producer/parcel.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::replay {
 namespace {
@@ -50,7 +50,7 @@ bool clean_properties(std::string_view stored, std::string& out) {
     out.append(name.data(), value.data() + value.size());  // The pair, as it lies in `stored`.
     out += kValueEnd;
   });
-  if (!has_unique_key) append_property(out, property::kUniqueKey, io::new_unique_key().text());
+  if (!has_unique_key) append_property(out, property::kUniqueKey, runtime::new_unique_key().text());
   // A broker checks the length only of a single message's, and would write a broken record.
   return fits_batch && out.size() <= kMaxPropertiesBytes - producer::kBrokerPropertiesBytes;
 }

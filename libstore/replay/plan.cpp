@@ -5,8 +5,8 @@
 #include "libstore/io/paths.hpp"
 #include "libstore/producer/names.hpp"
 #include "libstore/queue/queue_map.hpp"
-#include "libstore/read/nearest_names.hpp"
 #include "libstore/replay/replay.hpp"
+#include "libstore/search/nearest_names.hpp"
 
 namespace mqstore::replay {
 namespace {

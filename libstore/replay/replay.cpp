@@ -6,12 +6,12 @@
 
 #include "formats/failure.hpp"
 #include "formats/properties.hpp"
-#include "libstore/io/environment.hpp"
 #include "libstore/producer/names.hpp"
 #include "libstore/producer/pacer.hpp"
 #include "libstore/queue/queue_map.hpp"
 #include "libstore/replay/cleaning.hpp"
 #include "libstore/replay/target.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::replay {
 namespace {
@@ -149,7 +149,7 @@ class Replayer {
 
   void add_message(Stream& stream, const RecordView& record, std::optional<Timestamp> due) {
     bool fits_batch = clean_properties(record.properties(), properties_);
-    if (due && *due > io::now()) {
+    if (due && *due > runtime::now()) {
       const auto delay = target_.delay_until(*due, stream.blank.topic, stream.blank.to.broker);
       if (!delay) return skip(record, Skip::too_far_off);
       append_property(properties_, delay->name, delay->value);

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "libstore/read/match.hpp"
+#include "libstore/search/match.hpp"
 #include "mqstore/selection.hpp"
 
 // Decides, for each selected record, whether it is sent and to which topic.

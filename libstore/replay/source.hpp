@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "libstore/config/topic_table.hpp"
-#include "libstore/read/search.hpp"
+#include "libstore/search/search.hpp"
 
 namespace mqstore::replay {
 

@@ -11,7 +11,7 @@
 #include "formats/hashes.hpp"
 #include "formats/java_properties.hpp"
 #include "formats/properties.hpp"
-#include "libstore/io/environment.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::replay {
 namespace {
@@ -102,7 +102,7 @@ std::optional<Delay> Target::delay_until(Timestamp due, const std::string& topic
     delay_means_[broker] = ask_delay_means(std::string(routes_.at(topic)->master_of(broker)));
   }
   const DelayMeans& means = delay_means_.at(broker);
-  const std::int64_t remaining_ms = due - io::now();
+  const std::int64_t remaining_ms = due - runtime::now();
   if (means.longest_timer_ms > 0 && remaining_ms <= means.longest_timer_ms) {
     // A time exactly on one of the timer wheel's slots would be moved to the slot before.
     return Delay{"TIMER_DELIVER_MS", std::to_string(due + 1)};

@@ -5,8 +5,8 @@
 #include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
-#include "libstore/io/environment.hpp"
-#include "libstore/reput/close_record.hpp"
+#include "libstore/runtime/environment.hpp"
+#include "libstore/session/close_record.hpp"
 
 namespace mqstore {
 namespace {
@@ -22,9 +22,8 @@ RecordRules rules_for(const CommitLog& log, const WriterOptions& options, const 
   // Without a conf, the store itself shows what its broker does.
   RecordReader records(log);
   const RecordView* first = records.at(log.start());
-  const bool has_light_queues =
-      std::any_of(ends.queues.begin(), ends.queues.end(),
-                  [](const auto& queue) { return is_light_queue(queue.first.topic); });
+  const bool has_lmqs = std::any_of(ends.queues.begin(), ends.queues.end(),
+                                    [](const auto& queue) { return is_lmq(queue.first.topic); });
   return {.max_body_bytes = settings.max_message_bytes,
           .segment_bytes = log.segment_bytes(),
           .compression = options.compression,
@@ -32,7 +31,7 @@ RecordRules rules_for(const CommitLog& log, const WriterOptions& options, const 
           .by_key = options.queue_by_key,
           .property_crc = settings.write_property_crc || settings.require_property_crc ||
                           (first != nullptr && first->has_property_crc()),
-          .light_queues = settings.light_queues || has_light_queues};
+          .lmq_enabled = settings.lmq_enabled || has_lmqs};
 }
 
 }  // namespace
@@ -96,7 +95,7 @@ void Appender::choose_queues(const PreparedRecords& records, const Request& requ
 }
 
 void Appender::write(const PreparedRecords& records, const Request& request) {
-  const Timestamp now = io::now();
+  const Timestamp now = runtime::now();
   if (request.as_one_batch && records.most_bytes() > log_->room()) log_->roll();
   LogOffset next = log_->end();
   std::int64_t room = log_->room();

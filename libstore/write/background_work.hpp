@@ -6,8 +6,8 @@
 #include <optional>
 #include <thread>
 
+#include "libstore/dispatch/tail_dispatcher.hpp"
 #include "libstore/log/log_writer.hpp"
-#include "libstore/reput/tail_dispatcher.hpp"
 
 namespace mqstore {
 

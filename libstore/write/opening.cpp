@@ -3,10 +3,10 @@
 #include "formats/failure.hpp"
 #include "formats/host.hpp"
 #include "libstore/config/checkpoint.hpp"
+#include "libstore/dispatch/index_shape.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/recognise.hpp"
-#include "libstore/reput/close_record.hpp"
-#include "libstore/reput/index_shape.hpp"
+#include "libstore/session/close_record.hpp"
 
 namespace mqstore {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libstore/reput/write_session.hpp"
+#include "libstore/session/write_session.hpp"
 #include "mqstore/writer.hpp"
 
 // The steps that make a store ready for appending.

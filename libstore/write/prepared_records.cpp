@@ -9,7 +9,7 @@
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/config/topic_table.hpp"
-#include "libstore/io/environment.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
 namespace {
@@ -100,7 +100,7 @@ void PreparedRecords::choose_body(const MessageDraft& draft, const RecordRules& 
 }
 
 void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
-  if (items_.empty()) now_ = io::now();
+  if (items_.empty()) now_ = runtime::now();
   const DispatchProperties properties(draft.properties);
   check_draft(draft, properties);
 
@@ -119,7 +119,7 @@ void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
   choose_body(draft, rules, content);
   if (properties.unique_key.empty()) {
     properties_ = draft.properties;
-    append_property(properties_, property::kUniqueKey, io::new_unique_key().text());
+    append_property(properties_, property::kUniqueKey, runtime::new_unique_key().text());
     content.properties = properties_;
   }
 
@@ -127,7 +127,7 @@ void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
       sys_flag::is_queued(draft.sys_flag) ? offsets_taken(draft.sys_flag, properties) : 0;
   const bool is_inner_batch = !properties.inner_count.empty();
   const bool has_fan_out =
-      rules.light_queues && offsets > 0 && !properties.multi_names.empty() && fans_out(draft.topic);
+      rules.lmq_enabled && offsets > 0 && !properties.multi_names.empty() && fans_out(draft.topic);
   if (has_fan_out) check_fan_out(properties.multi_names, draft.topic);
   const std::size_t growth =
       has_fan_out || is_inner_batch ? room_for_position(properties.multi_names) : 0;

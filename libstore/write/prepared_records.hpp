@@ -19,7 +19,7 @@ struct RecordRules {
   bool keep_store_time = false;  ///< Take store time and host from drafts that have them.
   bool by_key = false;
   bool property_crc = false;
-  bool light_queues = false;
+  bool lmq_enabled = false;
 };
 
 /// Messages checked, compressed and encoded, lacking only their place. This is most of the work of

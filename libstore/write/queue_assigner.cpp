@@ -29,7 +29,7 @@ QueueAssigner::QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends,
 }
 
 void QueueAssigner::list(std::string_view topic, std::int32_t queues, QueueKind kind) {
-  if (!is_light_queue(topic)) topics_.ensure(topic, queues, kind);
+  if (!is_lmq(topic)) topics_.ensure(topic, queues, kind);
 }
 
 QueueEnd& QueueAssigner::end_of(QueueRef queue, QueueKind kind) {

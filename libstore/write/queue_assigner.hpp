@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "libstore/config/topic_table.hpp"
-#include "libstore/reput/log_pass.hpp"
+#include "libstore/dispatch/log_pass.hpp"
 #include "libstore/write/prepared_records.hpp"
 
 namespace mqstore {

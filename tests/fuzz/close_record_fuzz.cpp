@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/hashes.hpp"
-#include "libstore/reput/close_record.hpp"
+#include "libstore/session/close_record.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace mqstore::fuzz {

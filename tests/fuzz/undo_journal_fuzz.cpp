@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "formats/hashes.hpp"
-#include "libstore/check/manifest.hpp"
-#include "libstore/check/places.hpp"
+#include "libstore/journal/manifest.hpp"
+#include "libstore/journal/places.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace mqstore::fuzz {

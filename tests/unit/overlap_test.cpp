@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "libstore/io/file.hpp"
-#include "libstore/io/pipeline.hpp"
 #include "libstore/io/sync_set.hpp"
+#include "libstore/runtime/pipeline.hpp"
 #include "mqstore/error.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -17,32 +17,33 @@ namespace mqstore::io {
 
 TEST_CASE("a pipeline concludes in order all that was delivered before a failure") {
   constexpr int kThreads = 2, kFailing = 3;
-  std::vector<int> piece_of(Pipeline::lanes_for(kThreads));
+  std::vector<int> piece_of(runtime::Pipeline::lanes_for(kThreads));
   int next = 0;
   std::vector<int> concluded;
   std::promise<void> failing;
   const std::future<void> has_failed = failing.get_future();
-  const Pipeline pipeline{.take = [&](unsigned lane) { return (piece_of[lane] = next++) < 100; },
-                          .work = [](unsigned) {},
-                          .deliver =
-                              [&](unsigned lane) {
-                                if (piece_of[lane] < kFailing) return true;
-                                failing.set_value();
-                                throw Error(ErrorKind::io, "full");
-                              },
-                          .conclude =
-                              [&](unsigned lane) {
-                                // Ends only if later pieces are delivered meanwhile.
-                                if (piece_of[lane] == 0) has_failed.wait();
-                                concluded.push_back(piece_of[lane]);
-                              }};
+  const runtime::Pipeline pipeline{
+      .take = [&](unsigned lane) { return (piece_of[lane] = next++) < 100; },
+      .work = [](unsigned) {},
+      .deliver =
+          [&](unsigned lane) {
+            if (piece_of[lane] < kFailing) return true;
+            failing.set_value();
+            throw Error(ErrorKind::io, "full");
+          },
+      .conclude =
+          [&](unsigned lane) {
+            // Ends only if later pieces are delivered meanwhile.
+            if (piece_of[lane] == 0) has_failed.wait();
+            concluded.push_back(piece_of[lane]);
+          }};
   CHECK_THROWS_WITH(pipeline.run(kThreads), "full");
   CHECK(concluded == std::vector{0, 1, 2});
 }
 
 TEST_CASE("each of many jobs is done once") {
   std::vector<std::atomic<int>> done(1000);
-  for_each_in_parallel(done.size(), 3, [&](std::size_t job) { ++done.at(job); });
+  runtime::for_each_in_parallel(done.size(), 3, [&](std::size_t job) { ++done.at(job); });
   CHECK(std::count(done.begin(), done.end(), 1) == 1000);
 }
 

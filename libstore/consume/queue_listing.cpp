@@ -1,0 +1,50 @@
+#include "libstore/consume/queue_listing.hpp"
+
+#include <fmt/core.h>
+
+#include "libstore/config/checkpoint.hpp"
+#include "libstore/log/commit_log.hpp"
+#include "libstore/queue/queue_catalog.hpp"
+#include "libstore/search/nearest_names.hpp"
+
+namespace mqstore {
+
+bool list_queue_entries(
+    const Store& store, const QueueListing& listing,
+    const std::function<bool(const QueueKey&, QueueKind, const QueueEntry&)>& visit) {
+  const QueueCatalog catalog(store);
+  const LogOffset log_start = CommitLog(store).start();
+  if (listing.topic) warn_if_unknown_topic(store, *listing.topic);
+  if (has_abort_marker(store) && !store.is_live()) {
+    store.warn(
+        "the store was not closed cleanly, so its queues may lag; 'mqstore reput' levels them");
+  }
+
+  bool whole = true;
+  for (const QueueKey& key : listing.topic ? catalog.queues_of(*listing.topic) : catalog.queues()) {
+    if (listing.queue_id && key.queue_id != *listing.queue_id) continue;
+    const ConsumeQueue queue = catalog.open(key);
+    const std::int64_t first =
+        std::max(listing.with_expired ? queue.first_slot() : queue.first_slot_from(log_start),
+                 queue.slot_of(listing.from));
+    QueueCursor cursor(queue);
+    std::int64_t missing = queue.end_slot() - first;
+    for (std::int64_t slot = first; slot < queue.end_slot();
+         slot = queue.next_slot_in_files(slot + 1)) {
+      QueueEntry entry = cursor.at(slot);
+      if (!entry.is_written()) continue;
+      --missing;
+      if (entry.is_blank() && !listing.with_expired) continue;
+      entry.tags_code = catalog.tags_code(key, entry);
+      if (!visit(key, queue.kind(), entry)) return whole;
+    }
+    if (missing > 0) {
+      store.warn(fmt::format("queue {} lacks {} entries before its end; run 'mqstore verify'",
+                             describe(key), missing));
+      whole = false;
+    }
+  }
+  return whole;
+}
+
+}  // namespace mqstore

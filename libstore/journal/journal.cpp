@@ -1,0 +1,240 @@
+#include "libstore/journal/journal.hpp"
+
+#include <algorithm>
+
+#include "formats/failure.hpp"
+#include "formats/text.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/io/sync_set.hpp"
+#include "libstore/journal/sparse_bytes.hpp"
+#include "libstore/runtime/environment.hpp"
+#include "libstore/session/close_record.hpp"
+
+namespace mqstore::check {
+namespace {
+
+constexpr const char *kDone = "done", *kDraft = "draft";
+constexpr std::int64_t kMostManifestBytes = 128 * kMiB;
+
+Path journals_of(const Store& store) { return path_below(store.root(), "mqstore/repair"); }
+
+std::int32_t last_number(const Path& journals) {
+  std::int32_t last = 0;
+  for (const auto& entry : io::list_directory(journals)) {
+    last = std::max<std::int32_t>(last, parse_decimal<std::int16_t>(entry.name).value_or(0));
+  }
+  return last;
+}
+
+void remove_if_empty(const Path& directory) {
+  if (io::list_directory(directory).empty()) io::remove_path(directory);
+}
+
+bool is_in_log(const Change& change) {
+  return change.name.starts_with("commitlog") || change.name.starts_with("dledger");
+}
+
+}  // namespace
+
+Journal::Journal(const Store& store, Path directory)
+    : store_(store), places_(store), directory_(std::move(directory)) {
+  try {
+    manifest_ = parse_manifest(
+        io::read_file(path_below(directory_, kManifest), kMostManifestBytes).value_or(""));
+    for (const Change& change : manifest_.changes) std::ignore = places_.path_of(change.name);
+  } catch (const Error& error) {
+    fail(error.kind(),
+         "the undo data in {} cannot be used: {}. To go on without it, move it out of the store",
+         directory_.native(), error.what());
+  }
+}
+
+std::optional<Journal> Journal::open_last(const Store& store) {
+  const Path journals = journals_of(store);
+  const std::int32_t last = last_number(journals);
+  if (last == 0) return std::nullopt;
+  return Journal(store, path_below(journals, std::to_string(last)));
+}
+
+std::optional<Path> Journal::find_unfinished(const Store& store) {
+  const Path journals = store.own_path("repair");
+  const std::int32_t last = last_number(journals);
+  const Path directory = journals / std::to_string(last);
+  return last > 0 && !io::is_present(directory / kDone) ? std::optional(directory) : std::nullopt;
+}
+
+Path Journal::start_draft(const Store& store) {
+  const Path journals = store.prepare_own_path("repair");
+  io::make_directory(journals);
+  io::remove_path(journals / kDraft);
+  io::make_directory(journals / kDraft);
+  return journals / kDraft;
+}
+
+Journal Journal::publish_draft(const Store& store) {
+  const Path journals = journals_of(store);
+  io::SyncSet unsynced(journals);
+  unsynced.add_tree(journals / kDraft);
+  unsynced.add_directory(journals);
+  unsynced.add_directory(journals.parent_path());
+  unsynced.add_directory(store.root());
+  unsynced.sync();
+  const Path directory = journals / std::to_string(last_number(journals) + 1);
+  io::rename_path(journals / kDraft, directory);
+  return {store, directory};
+}
+
+bool Journal::discard_draft(const Store& store) {
+  const Path journals = journals_of(store);
+  if (!io::is_present(journals)) return false;
+  const bool was_there = io::is_present(journals / kDraft) || io::list_directory(journals).empty();
+  // The rename that ends an undo must be durable before the saved bytes go.
+  if (was_there) io::sync_directory(journals);
+  io::remove_path(journals / kDraft);
+  remove_if_empty(journals);
+  remove_if_empty(journals.parent_path());
+  return was_there;
+}
+
+std::optional<io::File> Journal::open_side(const char* side, const Change& change) const {
+  return io::File::open_if_present(path_below(directory_, fmt::format("{}/{}", side, change.name)));
+}
+
+bool Journal::fits(const Change& change, bool is_done) const {
+  const Path path = places_.path_of(change.name);
+  const auto status = io::status_of(path);
+  if (!status) return !change.after.exists || (!is_done && !change.before.exists);
+  if (status->is_directory != change.is_directory || (is_done && !change.after.exists))
+    return false;
+  if (change.is_directory) return true;
+
+  const io::File file = io::File::open(path);
+  if (file.end_of_content() > change.content_end) return false;
+  if (is_done) {
+    return status->size == change.after.size &&
+           checksum(&file, change.extents) == change.after.checksum;
+  }
+  // Each byte is the old or the new one, or else has yet to reach a file that has grown.
+  const MaybeFile before = open_side(kBefore, change), after = open_side(kAfter, change);
+  const std::int64_t common_size = std::min(change.before.size, change.after.size);
+  bool is_mixture = true;
+  for (const io::Extent extent : change.extents) {
+    for_each_difference(&file, pointer_to(before), extent,
+                        [&](std::int64_t at, std::string_view found, std::string_view old) {
+                          std::string mended(found.size(), '\0');
+                          if (after) after->read_at(at, mended);
+                          for (std::size_t i = 0; i < found.size(); ++i, ++at) {
+                            is_mixture &= found[i] == old[i] || found[i] == mended[i] ||
+                                          (found[i] == 0 && at >= common_size);
+                          }
+                        });
+  }
+  return is_mixture;
+}
+
+bool Journal::fits_store() const {
+  const bool is_done = io::is_present(directory_ / kDone);
+  std::set<std::string_view> changed;
+  for (const Change& change : manifest_.changes) {
+    if (!fits(change, is_done)) return false;
+    changed.insert(change.name);
+  }
+  return places_.fingerprint(changed) == manifest_.fingerprint;
+}
+
+void Journal::check_saved_bytes(Direction direction) const {
+  const bool forward = direction == Direction::forward;
+  for (const Change& change : manifest_.changes) {
+    if (change.is_directory) continue;
+    const MaybeFile saved = open_side(forward ? kAfter : kBefore, change);
+    if (checksum(pointer_to(saved), change.extents) !=
+        (forward ? change.after : change.before).checksum) {
+      fail(ErrorKind::bad_input,
+           "the undo data in {} cannot be used: what it holds of {} is damaged. To go on without "
+           "it, move it out of the store",
+           directory_.native(), printable(change.name));
+    }
+  }
+}
+
+// A segment of the wrong size keeps a broker from starting. So it gets its right size only once its
+// bytes are sound, and on the way back it loses that size before they are spoilt.
+void Journal::make_file(const Change& change, Direction direction) const {
+  const bool forward = direction == Direction::forward;
+  const std::int64_t size = (forward ? change.after : change.before).size;
+  const MaybeFile source = open_side(forward ? kAfter : kBefore, change);
+  io::File file = io::File::open_for_writing(places_.path_of(change.name));
+  if (!forward && file.size() != size) {
+    file.resize(size);
+    if (is_in_log(change)) file.sync();
+  }
+  for (const io::Extent extent : change.extents) {
+    copy_range(pointer_to(source), file, {extent.begin, std::min(extent.end, size)});
+  }
+  if (file.size() != size) {
+    if (is_in_log(change)) file.sync();
+    file.resize(size);
+  }
+}
+
+void Journal::go(Direction direction) {
+  const bool forward = direction == Direction::forward;
+  withdraw_close_record(store_);
+  std::vector<const Change*> order;
+  for (const Change& change : manifest_.changes) order.push_back(&change);
+  if (!forward) std::reverse(order.begin(), order.end());
+
+  // Each part is durable before the next is touched, and in the log so is each file.
+  std::optional<io::SyncSet> unsynced;
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    const Change& change = *order[i];
+    const Side& side = forward ? change.after : change.before;
+    const Path path = places_.path_of(change.name);
+    const Path& top = places_.top_of(change.name);
+    if (!side.exists) {
+      if (!change.is_directory || io::list_directory(path).empty()) io::remove_path(path);
+    } else if (change.is_directory) {
+      io::make_directory(path);
+    } else {
+      make_file(change, direction);
+    }
+    if (side.exists) io::set_attributes(path, side.attributes);
+
+    if (!unsynced) unsynced.emplace(top);
+    if (side.exists && !change.is_directory) unsynced->add_file(path);
+    unsynced->add_directory(path.parent_path());
+    if (is_in_log(change) || i + 1 == order.size() || places_.top_of(order[i + 1]->name) != top) {
+      if (!io::is_present(top)) unsynced.emplace(store_.root()).add_directory(store_.root());
+      unsynced->sync();
+      unsynced.reset();
+    }
+  }
+}
+
+void Journal::apply() {
+  check_saved_bytes(Direction::forward);
+  io::sync_directory(directory_.parent_path());
+  go(Direction::forward);
+  std::ignore = io::File::open_for_writing(directory_ / kDone);
+  io::sync_directory(directory_);
+}
+
+void Journal::undo() {
+  check_saved_bytes(Direction::back);
+  io::remove_path(directory_ / kDone);
+  io::sync_directory(directory_);
+  io::sync_directory(directory_.parent_path());
+  go(Direction::back);
+  io::rename_path(directory_, directory_.parent_path() / kDraft);
+  discard_draft(store_);
+}
+
+Path Journal::abandon() {
+  Path kept = directory_.parent_path() / fmt::format("abandoned-{}", runtime::now());
+  io::rename_path(directory_, kept);
+  io::sync_directory(directory_.parent_path());
+  return kept;
+}
+
+}  // namespace mqstore::check

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+
+#include "libstore/journal/manifest.hpp"
+#include "libstore/journal/places.hpp"
+
+// STORE/mqstore/repair/N/ holds repair number N: a manifest, the changed bytes of each file as they
+// were (before/) and as they become (after/), and `done` once the store has them. It is built as
+// draft/ and appears whole, before the store is touched. Going either way only copies from one side
+// into the store, so it can be interrupted and repeated at will, and works across file systems.
+namespace mqstore::check {
+
+/// The one executor of repairs. Whatever it reads from the journal is untrusted. To change
+/// anything, the caller holds the store's locks.
+class Journal {
+ public:
+  static constexpr const char *kBefore = "before", *kAfter = "after", *kManifest = "manifest";
+
+  /// The newest; nothing if there is none. Throws bad_input if it is damaged.
+  [[nodiscard]] static std::optional<Journal> open_last(const Store& store);
+  /// The directory of the newest, if it was interrupted.
+  [[nodiscard]] static std::optional<Path> find_unfinished(const Store& store);
+
+  /// An empty directory in which to build the next.
+  [[nodiscard]] static Path start_draft(const Store& store);
+  /// Makes the draft durable, and then the newest journal.
+  [[nodiscard]] static Journal publish_draft(const Store& store);
+  /// Returns whether there was one.
+  static bool discard_draft(const Store& store);
+
+  [[nodiscard]] const Path& directory() const { return directory_; }
+  [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+
+  /// Whether the store is as this repair left it, finished or not.
+  [[nodiscard]] bool fits_store() const;
+
+  void apply();
+  /// Also removes the journal.
+  void undo();
+  /// Keeps what it saved under another name, and returns that. It can no longer be undone.
+  Path abandon();
+
+ private:
+  enum class Direction { forward, back };
+
+  Journal(const Store& store, Path directory);
+
+  [[nodiscard]] std::optional<io::File> open_side(const char* side, const Change& change) const;
+  [[nodiscard]] bool fits(const Change& change, bool is_done) const;
+  void check_saved_bytes(Direction direction) const;
+  void go(Direction direction);
+  void make_file(const Change& change, Direction direction) const;
+
+  const Store& store_;
+  Places places_;
+  Path directory_;
+  Manifest manifest_;
+};
+
+}  // namespace mqstore::check

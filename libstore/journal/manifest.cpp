@@ -1,0 +1,112 @@
+#include "libstore/journal/manifest.hpp"
+
+#include "formats/failure.hpp"
+#include "formats/hashes.hpp"
+#include "formats/text.hpp"
+#include "formats/utf8.hpp"
+
+// Version 1 is text, with tabs between the fields:
+//   mqstore-repair  1  <CRC of the other lines>
+//   fingerprint  <number>
+//   file | directory  <side before>  <side after>  <content end>  <n>  <n begin, end pairs>  <name>
+//   action  <code>  <file>  <message>
+//   lost  <queue id>  <first offset>  <count>  <topic>
+// A side is: exists (0 or 1), size, owner, group, mode, modification time, checksum.
+namespace mqstore::check {
+namespace {
+
+constexpr std::string_view kMagic = "mqstore-repair", kVersion = "1";
+constexpr std::int64_t kMostBytes = std::int64_t{1} << 50;
+
+[[noreturn]] void reject(std::string_view why) {
+  fail(ErrorKind::bad_input, "its manifest is damaged ({})", why);
+}
+
+std::int64_t take_number(std::string_view& line, std::int64_t min = 0,
+                         std::int64_t max = INT64_MAX) {
+  const auto number = parse_decimal(take_until(line, '\t'));
+  if (!number || *number < min || *number > max) reject("a number is out of range");
+  return *number;
+}
+
+std::string print_side(const Side& side) {
+  const io::Attributes& a = side.attributes;
+  return fmt::format("{:d}\t{}\t{}\t{}\t{}\t{}\t{}", side.exists, side.size, a.owner, a.group,
+                     a.mode, a.modified_ns, side.checksum);
+}
+
+Side take_side(std::string_view& line) {
+  return {take_number(line, 0, 1) == 1,
+          take_number(line, 0, kMostBytes),
+          {take_number(line), take_number(line), take_number(line), take_number(line, INT64_MIN)},
+          take_number(line)};
+}
+
+Change parse_change(std::string_view line, bool is_directory) {
+  Change change{{}, is_directory, take_side(line), take_side(line), take_number(line)};
+  std::int64_t end = 0;
+  for (std::int64_t count = take_number(line); count > 0; --count) {
+    const std::int64_t begin = take_number(line, end, kMostBytes);
+    end = take_number(line, begin, kMostBytes);
+    change.extents.push_back({begin, end});
+  }
+  change.name = line;
+  return change;
+}
+
+void parse_line(std::string_view line, Manifest& manifest) {
+  const std::string_view kind = take_until(line, '\t');
+  if (kind == "fingerprint") {
+    manifest.fingerprint = take_number(line, INT64_MIN);
+  } else if (kind == "file" || kind == "directory") {
+    manifest.changes.push_back(parse_change(line, kind == "directory"));
+  } else if (kind == "action") {
+    manifest.actions.push_back(
+        {std::string(take_until(line, '\t')), take_until(line, '\t'), std::string(line)});
+  } else if (kind == "lost") {
+    const auto id = static_cast<std::int32_t>(take_number(line, 0, INT32_MAX));
+    const QueueOffset first{take_number(line, 0, INT64_MAX / 2)};
+    const std::int64_t count = take_number(line, 0, kMostBytes);
+    manifest.lost.push_back({{std::string(line), id}, first, count});
+  } else {
+    reject("a line is of no known kind");
+  }
+}
+
+}  // namespace
+
+std::string print_manifest(const Manifest& manifest) {
+  std::string text = fmt::format("fingerprint\t{}\n", manifest.fingerprint);
+  for (const Change& change : manifest.changes) {
+    text += fmt::format("{}\t{}\t{}\t{}\t{}\t", change.is_directory ? "directory" : "file",
+                        print_side(change.before), print_side(change.after), change.content_end,
+                        change.extents.size());
+    for (const io::Extent extent : change.extents) {
+      text += fmt::format("{}\t{}\t", extent.begin, extent.end);
+    }
+    text += change.name + '\n';
+  }
+  for (const RepairAction& action : manifest.actions) {
+    text += fmt::format("action\t{}\t{}\t{}\n", action.code, printable(action.file.native()),
+                        action.message);
+  }
+  for (const LostMessages& lost : manifest.lost) {
+    text += fmt::format("lost\t{}\t{}\t{}\t{}\n", lost.queue.queue_id, lost.first.value, lost.count,
+                        lost.queue.topic);
+  }
+  return fmt::format("{}\t{}\t{}\n{}", kMagic, kVersion, masked_crc32(text), text);
+}
+
+Manifest parse_manifest(std::string_view text) {
+  std::string_view head = take_until(text, '\n');
+  if (take_until(head, '\t') != kMagic) reject("it does not begin as one");
+  if (take_until(head, '\t') != kVersion) {
+    fail(ErrorKind::unsupported, "another version of mqstore wrote it; use that version");
+  }
+  if (take_number(head) != masked_crc32(text)) reject("it fails its CRC");
+  Manifest manifest;
+  while (!text.empty()) parse_line(take_until(text, '\n'), manifest);
+  return manifest;
+}
+
+}  // namespace mqstore::check

@@ -1,0 +1,249 @@
+#include "libstore/pending/pending.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/container_hash/hash.hpp>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "formats/dispatch_facts.hpp"
+#include "formats/topic_names.hpp"
+#include "libstore/log/log_probes.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/pending/parking_progress.hpp"
+#include "libstore/queue/queue_catalog.hpp"
+#include "libstore/search/search.hpp"
+
+namespace mqstore {
+namespace {
+
+using Parked = PendingMessages::Parked;
+using Kind = Pending::Kind;
+
+constexpr std::string_view kTimerDue = "TIMER_OUT_MS", kTimerCancels = "TIMER_DEL_UNIQKEY";
+
+std::optional<Pending> as_parked(const RecordView& record, const Settings& settings) {
+  const std::string_view topic = record.topic(), properties = record.properties();
+  Pending parked;
+  if (topic == topic_name::kSchedule) {
+    parked.due =
+        due_time_of(record, find_property(properties, property::kDelay), settings.delays_ms)
+            .value_or(record.store_timestamp());
+  } else if (topic == topic_name::kTimer && find_property(properties, kTimerCancels).empty()) {
+    parked.kind = Kind::timer;
+    parked.due = parse_decimal(find_property(properties, kTimerDue)).value_or(0);
+  } else if (topic == topic_name::kHalf) {
+    parked.kind = Kind::half;
+  } else {
+    return std::nullopt;
+  }
+  parked.real_topic = find_property(properties, property::kRealTopic);
+  parked.real_queue_id =
+      parse_decimal<std::int32_t>(find_property(properties, property::kRealQueueId)).value_or(0);
+  return parked.real_topic.empty() ? std::nullopt : std::optional(parked);
+}
+
+std::uint64_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
+
+// A producer's resend keeps its UNIQ_KEY and a consumer's retry its born time too, so neither is
+// enough to tell a copy from another message.
+std::uint64_t identity_of(const RecordView& record, std::string_view real_topic) {
+  const std::string_view key = find_property(record.properties(), property::kUniqueKey);
+  std::size_t identity = hash_of(key.empty() ? record.body() : key);
+  boost::hash_combine(identity, hash_of(real_topic));
+  boost::hash_combine(identity, record.born_timestamp());
+  boost::hash_combine(identity, record.reconsume_times());
+  return identity;
+}
+
+/// A cancellation works only on the slot of the wheel that it shares with its target.
+std::uint64_t cancellation(std::string_view key, std::string_view due) {
+  return hash_of(key) + 31 * hash_of(due);
+}
+
+QueueScope scope_of(std::initializer_list<std::string_view> topics) {
+  QueueScope scope{.topics = QueueScope::Topics(), .queued_only = true};
+  for (const std::string_view topic : topics) scope.topics->try_emplace(std::string(topic));
+  return scope;
+}
+
+/// Collects what the broker's positions leave open, then strikes out what the log shows to be done.
+class Sifter {
+ public:
+  Sifter(const CommitLog& log, bool scan_only, DamageReport& damage)
+      : log_(log), selection_{.scan = scan_only}, damage_(damage) {}
+
+  LogOffset collect() {
+    const ParkingProgress progress = ParkingProgress::read(log_.store());
+    QueueScope scope = scope_of({topic_name::kSchedule, topic_name::kTimer, topic_name::kHalf});
+    scope.topics->find(topic_name::kSchedule)->second = progress.delays;
+    scope.topics->find(topic_name::kHalf)->second[0] = progress.half_offset;
+    const Timestamp newest = probe_last(log_).value_or(Probe{}).time;
+    Search search(log_, selection_, std::move(scope), damage_);
+    search.for_each([&](const Match& match) {
+      note(match.record(), progress, newest);
+      return true;
+    });
+    keep_newest_copies();
+    return search.position();
+  }
+
+  /// An op record names half messages by queue offset, and may name any copy.
+  void strike_resolved() {
+    if (!has_halves_) return;
+    std::unordered_map<std::int64_t, std::uint64_t> open_copies;
+    Search(log_, selection_, scope_of({topic_name::kHalf, topic_name::kHalfOp}), damage_)
+        .for_each([&](const Match& match) {
+          const RecordView& record = match.record();
+          if (const auto half = as_parked(record, log_.store().settings())) {
+            const std::uint64_t identity = identity_of(record, half->real_topic);
+            if (find(identity) != nullptr) open_copies[record.queue_offset().value] = identity;
+          } else if (find_property(record.properties(), property::kTags) == "d") {
+            for_each_piece(record.body(), ',', [&](std::string_view number) {
+              const auto copy = open_copies.find(parse_decimal(number).value_or(-1));
+              if (copy != open_copies.end()) done_.insert(copy->second);
+            });
+          }
+          return true;
+        });
+  }
+
+  /// Delivery, commit and giving up each leave a later copy in the log.
+  void strike_delivered() {
+    if (first_in_doubt_ == kNoLimit) return;
+    Search search(log_, selection_, {}, damage_);
+    search.start_at(first_in_doubt_);
+    const auto note_copy = [this](const Match& match, Buffer& out) {
+      const RecordView& record = match.record();
+      const std::uint64_t identity =
+          identity_of(record, record.topic() == topic_name::kCheckedTooOften
+                                  ? find_property(record.properties(), property::kRealTopic)
+                                  : record.topic());
+      const Parked* parked = find(identity);
+      if (parked != nullptr && parked->offset < record.log_offset()) {
+        store_be(out.extend(sizeof identity), identity);
+      }
+    };
+    search.run({note_copy, [this](std::string_view identities) {
+                  for (; !identities.empty(); identities.remove_prefix(sizeof(std::uint64_t))) {
+                    done_.insert(load_be<std::uint64_t>(identities.data()));
+                  }
+                  return true;
+                }});
+  }
+
+  std::vector<Parked> take_rest() {
+    RecordReader records(log_);
+    std::erase_if(parked_, [&](const Parked& parked) {
+      return done_.contains(parked.identity) ||
+             (!cancellations_.empty() && is_cancelled(records.at(parked.offset)));
+    });
+    std::sort(parked_.begin(), parked_.end(),
+              [](const Parked& a, const Parked& b) { return a.offset < b.offset; });
+    return std::move(parked_);
+  }
+
+ private:
+  void note(const RecordView& record, const ParkingProgress& progress, Timestamp newest) {
+    const auto parked = as_parked(record, log_.store().settings());
+    if (!parked) {
+      cancellations_.insert(cancellation(find_property(record.properties(), kTimerCancels),
+                                         find_property(record.properties(), kTimerDue)));
+      return;
+    }
+    Timestamp due = parked->due.value_or(0);
+    bool in_doubt = true;
+    if (parked->kind == Kind::timer) {
+      if (record.queue_offset() < progress.timer_offset && due < progress.timer_time) return;
+      in_doubt = due <= newest;
+    } else if (parked->kind == Kind::delay) {
+      due = due_in_queue(record).value_or(due);
+      in_doubt = !progress.delays_are_exact || due <= newest;
+    } else {
+      has_halves_ = true;
+    }
+    if (in_doubt) first_in_doubt_ = std::min(first_in_doubt_, record.end());
+    parked_.push_back({record.log_offset(), due, identity_of(record, parked->real_topic)});
+  }
+
+  // The entry was made with the broker's own delay levels, which we may not have been told.
+  std::optional<Timestamp> due_in_queue(const RecordView& record) {
+    if (selection_.scan || !has_queues_) return std::nullopt;
+    auto queue = schedule_.find(record.queue_id());
+    if (queue == schedule_.end()) {
+      const QueueKey key{std::string(record.topic()), record.queue_id()};
+      queue = schedule_.emplace(key.queue_id, QueueCatalog(log_.store()).open(key)).first;
+    }
+    const QueueEntry entry = queue->second.entry(record.queue_offset().value);
+    const bool usable = entry.log_offset == record.log_offset() && entry.is_written() &&
+                        entry.tags_code >= record.store_timestamp();
+    return usable ? std::optional(entry.tags_code) : std::nullopt;
+  }
+
+  // A check-back writes a half message again, and so does the wheel with a distant timer.
+  void keep_newest_copies() {
+    std::sort(parked_.begin(), parked_.end(), [](const Parked& a, const Parked& b) {
+      return a.identity != b.identity ? a.identity < b.identity : a.offset > b.offset;
+    });
+    const auto same = [](const Parked& a, const Parked& b) { return a.identity == b.identity; };
+    parked_.erase(std::unique(parked_.begin(), parked_.end(), same), parked_.end());
+  }
+
+  [[nodiscard]] const Parked* find(std::uint64_t identity) const {
+    const auto found = std::partition_point(
+        parked_.begin(), parked_.end(), [&](const Parked& one) { return one.identity < identity; });
+    return found != parked_.end() && found->identity == identity ? &*found : nullptr;
+  }
+
+  // Newer brokers name the target with its topic, older ones without.
+  [[nodiscard]] bool is_cancelled(const RecordView* record) const {
+    if (record == nullptr || record->topic() != topic_name::kTimer) return false;
+    const auto value = [&](auto name) { return find_property(record->properties(), name); };
+    const std::string_view key = value(property::kUniqueKey), due = value(kTimerDue);
+    const std::string long_key = fmt::format("{}+{}", value(property::kRealTopic), key);
+    return !key.empty() && (cancellations_.contains(cancellation(key, due)) ||
+                            cancellations_.contains(cancellation(long_key, due)));
+  }
+
+  const CommitLog& log_;
+  const Selection selection_;
+  DamageReport& damage_;
+  const bool has_queues_ = has_file_queues(log_.store());
+  std::map<std::int32_t, ConsumeQueue> schedule_;
+  std::vector<Parked> parked_;
+  std::unordered_set<std::uint64_t> done_, cancellations_;
+  LogOffset first_in_doubt_ = kNoLimit;
+  bool has_halves_ = false;
+};
+
+}  // namespace
+
+PendingMessages::PendingMessages(const CommitLog& log, bool scan_only, DamageReport& damage)
+    : log_(log) {
+  Sifter sifter(log, scan_only, damage);
+  examined_until_ = sifter.collect();
+  sifter.strike_resolved();
+  sifter.strike_delivered();
+  parked_ = sifter.take_rest();
+}
+
+std::optional<Pending> PendingMessages::find(const RecordView& record) const {
+  std::optional<Pending> pending = as_parked(record, log_.store().settings());
+  if (!pending || record.log_offset() >= examined_until_) return pending;
+  const auto found = std::partition_point(parked_.begin(), parked_.end(), [&](const Parked& one) {
+    return one.offset < record.log_offset();
+  });
+  if (found == parked_.end() || found->offset != record.log_offset()) return std::nullopt;
+  if (pending->due) pending->due = found->due;
+  return pending;
+}
+
+std::vector<LogOffset> PendingMessages::offsets() const {
+  std::vector<LogOffset> offsets;
+  offsets.reserve(parked_.size());
+  for (const Parked& parked : parked_) offsets.push_back(parked.offset);
+  return offsets;
+}
+
+}  // namespace mqstore

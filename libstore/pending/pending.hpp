@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "libstore/search/match.hpp"
+#include "libstore/search/sweep.hpp"
+
+namespace mqstore {
+
+/// The delayed, timer and half messages that the broker has not yet delivered or resolved, each by
+/// its newest copy. The broker's own positions are saved only now and then, so a message that they
+/// leave open is still counted as done if the log holds its delivered copy.
+class PendingMessages {
+ public:
+  /// With `scan_only` it uses no queue. `log` must outlive it.
+  PendingMessages(const CommitLog& log, bool scan_only, DamageReport& damage);
+
+  /// Nothing unless the record is pending. One that was parked since the constructor ran is.
+  [[nodiscard]] std::optional<Pending> find(const RecordView& record) const;
+
+  /// Ascending.
+  [[nodiscard]] std::vector<LogOffset> offsets() const;
+  [[nodiscard]] LogOffset examined_until() const { return examined_until_; }
+
+  struct Parked {
+    LogOffset offset;
+    Timestamp due = 0;
+    std::uint64_t identity = 0;  ///< The same for every copy of one message.
+  };
+
+ private:
+  const CommitLog& log_;
+  std::vector<Parked> parked_;
+  LogOffset examined_until_;
+};
+
+}  // namespace mqstore

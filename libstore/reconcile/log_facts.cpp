@@ -1,0 +1,108 @@
+#include "libstore/reconcile/log_facts.hpp"
+
+#include <algorithm>
+
+namespace mqstore::check {
+namespace {
+
+constexpr std::size_t kMostSuspects = 100'000;
+constexpr double kOddTimeMs = 24 * 3600 * 1000.0;
+
+template <typename Span>
+std::span<const Span> overlapping(const std::vector<Span>& spans, LogOffset after,
+                                  LogOffset before) {
+  const auto first = std::partition_point(spans.begin(), spans.end(),
+                                          [&](const Span& span) { return span.end <= after; });
+  const auto last = std::partition_point(first, spans.end(),
+                                         [&](const Span& span) { return span.begin < before; });
+  return {first, last};
+}
+
+std::uint8_t traits_of(const RecordView& record) {
+  const bool ipv6 = (record.sys_flag() & (sys_flag::kBornHostV6 | sys_flag::kStoreHostV6)) != 0;
+  return static_cast<std::uint8_t>((record.is_v2() ? kV2 : 0) | (ipv6 ? kIpv6 : 0) |
+                                   (record.has_property_crc() ? 0 : kNoPropertyCrc));
+}
+
+}  // namespace
+
+RecordNote::RecordNote(const RecordView& record)
+    : at(record.log_offset()),
+      time(record.store_timestamp()),
+      size(record.size()),
+      traits(traits_of(record)),
+      is_from_repair(record.is_from_repair()),
+      is_rollback(record.is_rollback()),
+      is_unqueued_with_offset(!record.is_queued() && record.queue_offset().value != 0) {}
+
+void LogFacts::sight(const RecordNote& record) {
+  if (record.at >= segment_end_) {
+    segment_end_ = log_->segment_at_or_after(record.at)->end;
+    segment_traits_ = 0;
+  }
+  if ((record.traits & ~segment_traits_) == 0) return;
+  sightings.push_back({record.at, messages, record.traits});
+  segment_traits_ |= record.traits;
+  traits |= record.traits;
+}
+
+void LogFacts::check_time(Timestamp next) {
+  if (time_before_last_ && (last->time < *time_before_last_ || last->time > next)) {
+    const auto far_from = [this](Timestamp other) {
+      return std::abs(static_cast<double>(last->time) - static_cast<double>(other)) > kOddTimeMs;
+    };
+    if (*time_before_last_ <= next && far_from(next) && far_from(*time_before_last_) &&
+        odd_times++ == 0) {
+      first_odd_time = last->at;
+    }
+  }
+  time_before_last_ = last->time;
+}
+
+void LogFacts::add(const RecordNote& record) {
+  sight(record);
+  has_property_crc |= (record.traits & kNoPropertyCrc) == 0;
+  if (last) {
+    check_time(record.time);
+  } else {
+    for (DamagedSpan& span : spans) span.time = record.time;
+  }
+  last = record;
+  latest_time = std::max(latest_time, record.time);
+  if (record.is_unqueued_with_offset && unqueued_with_offset.size() < kMostSuspects) {
+    unqueued_with_offset.push_back(record.at);
+  }
+  if (!record.is_from_repair) {
+    ++messages;
+  } else if (!record.is_rollback) {
+    ++stand_ins;
+  } else {  // A blank may follow it and cover more.
+    fillers_.push_back({record.at, segment_end_});
+  }
+}
+
+void LogFacts::add(const Damage& damage) {
+  const DamagedSpan span{damage, messages, last ? last->time : 0};
+  if (damage.is_torn_tail) {
+    torn_tail = span;
+  } else if (!spans.empty() && spans.back().end == damage.begin) {
+    spans.back().end = damage.end;
+  } else {
+    spans.push_back(span);
+  }
+}
+
+std::span<const DamagedSpan> LogFacts::spans_between(LogOffset after, LogOffset before) const {
+  return overlapping(spans, after, before);
+}
+
+std::int64_t LogFacts::bytes_lost_between(LogOffset after, LogOffset before) const {
+  std::int64_t bytes = 0;
+  for (const DamagedSpan& span : spans_between(after, before)) bytes += span.end - span.begin;
+  for (const LogSpan& filler : overlapping(fillers_, after, before)) {
+    if (filler.begin > after) bytes += std::min(filler.end, before) - filler.begin;
+  }
+  return bytes;
+}
+
+}  // namespace mqstore::check

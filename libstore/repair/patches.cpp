@@ -1,0 +1,228 @@
+#include "libstore/repair/patches.hpp"
+
+#include <algorithm>
+
+#include "formats/failure.hpp"
+#include "formats/properties.hpp"
+#include "formats/record_encoder.hpp"
+#include "formats/topic_names.hpp"
+
+namespace mqstore::check {
+namespace {
+
+constexpr std::string_view kLostTag = "MQSTORE_LOST";
+/// Every broker has this topic, and nobody consumes it.
+constexpr std::string_view kNowhere = "SELF_TEST_TOPIC";
+/// Recovery allocates each record's size.
+constexpr std::int64_t kMostFillerBytes = kMiB;
+
+std::int64_t least_filler_bytes(const Patch& patch) {
+  return static_cast<std::int64_t>(encoded_size({.property_crc = patch.property_crc}));
+}
+
+std::int64_t room_in(const Patch& patch) {
+  return patch.end - patch.begin - (patch.closes_segment ? record_layout::kBlankBytes : 0);
+}
+
+/// The first record of some stand-ins.
+class StandIn {
+ public:
+  StandIn(const StandIns& wanted, const Patch& patch)
+      : topic_(wanted.queue->key().topic), property_crc_(patch.property_crc) {
+    // The broker's services stall on a record of theirs that lacks what they read from it.
+    if (topic_ == topic_name::kHalfOp) {
+      append_property(properties_, property::kTags, "d");
+      body_ = "-1";
+    } else if (patch.is_tagged) {
+      append_property(properties_, property::kTags, kLostTag);
+      body_ = kLostTag;
+    }
+    if (topic_ == topic_name::kSchedule || topic_ == topic_name::kTimer) {
+      append_property(properties_, property::kRealTopic, kNowhere);
+      append_property(properties_, property::kRealQueueId, "0");
+    }
+    if (topic_ == topic_name::kTimer) append_property(properties_, "TIMER_OUT_MS", "0");
+    if (wanted.queue->kind() == QueueKind::batch) {
+      offsets_ = std::min<std::int64_t>(wanted.count, INT16_MAX);
+      sys_flag_ = sys_flag::kInnerBatch;
+      append_property(properties_, property::kInnerCount, std::to_string(offsets_));
+      append_property(properties_, property::kInnerBase, std::to_string(wanted.first.value));
+    }
+  }
+
+  [[nodiscard]] RecordContent content() const {
+    return {.topic = topic_,
+            .body = body_,
+            .properties = properties_,
+            .flag = kRepairFlag,
+            .sys_flag = sys_flag_,
+            .property_crc = property_crc_};
+  }
+  [[nodiscard]] std::int64_t size() const {
+    return static_cast<std::int64_t>(encoded_size(content()));
+  }
+  [[nodiscard]] std::int64_t offsets() const { return offsets_; }
+
+  void pad(std::int64_t bytes) {
+    const bool is_number = topic_ == topic_name::kHalfOp;
+    body_.insert(is_number ? 1 : body_.size(), bytes, is_number ? '0' : ' ');
+  }
+
+ private:
+  std::string_view topic_;
+  std::string body_, properties_;
+  std::int32_t sys_flag_ = 0;
+  std::int64_t offsets_ = 1;
+  bool property_crc_;
+};
+
+void advance(StandIns& stand_ins, std::int64_t offsets) {
+  stand_ins.first = stand_ins.first + offsets;
+  stand_ins.count -= offsets;
+}
+
+/// Takes from `wanted` as many as fit in `room`, and from `room` what they need.
+StandIns take_what_fits(StandIns& wanted, const Patch& patch, std::int64_t& room) {
+  StandIns taken{wanted.queue, wanted.first};
+  while (wanted.count > 0) {
+    const StandIn next(wanted, patch);
+    const bool all_alike = wanted.queue->kind() == QueueKind::simple;
+    const std::int64_t records = std::min(all_alike ? wanted.count : 1, room / next.size());
+    if (records <= 0) break;
+    room -= records * next.size();
+    taken.count += records * next.offsets();
+    advance(wanted, records * next.offsets());
+  }
+  return taken;
+}
+
+std::vector<Patch> empty_patches(const Survey& survey) {
+  const bool demanded = survey.store.settings().require_property_crc;
+  const std::int64_t bytes = survey.segment_bytes;
+  std::vector<Patch> patches;
+  for (const DamagedSpan& span : survey.facts.spans) {
+    for (LogOffset at = span.begin; at < span.end; at = patches.back().end) {
+      const LogOffset segment_end = at - at.value % bytes + bytes;
+      Patch patch{at, std::min(span.end, segment_end), std::max<Timestamp>(span.time, 1),
+                  span.end >= segment_end, true};
+      patch.property_crc = demanded || (survey.facts.has_property_crc &&
+                                        room_in(patch) >= least_filler_bytes(patch));
+      if (room_in(patch) < (patch.closes_segment ? 0 : least_filler_bytes(patch))) {
+        fail(ErrorKind::unsupported,
+             "the {} damaged bytes at log offset {} are too few to hold a filler; save the "
+             "messages with 'mqstore dump'",
+             patch.end - at, at.value);
+      }
+      patches.push_back(patch);
+    }
+  }
+  return patches;
+}
+
+struct Wish {
+  StandIns stand_ins;
+  const Hole* hole;
+  /// A light queue's lost entry had no record of its own, so there may be no room for one.
+  bool is_extra;
+};
+
+std::vector<Wish> wishes_of(const Survey& survey, Holes holes) {
+  std::vector<Wish> wishes;
+  for (const QueueVerdict& queue : survey.queues) {
+    const bool can_repeat = queue.kind() == QueueKind::simple && queue.records > 0;
+    if (holes == Holes::repeat && can_repeat) continue;
+    for (const Hole& hole : queue.holes) {
+      if (!hole.is_new) continue;
+      wishes.push_back({{&queue, hole.first, hole.count}, &hole, is_lmq(queue.key().topic)});
+    }
+  }
+  std::stable_sort(wishes.begin(), wishes.end(), [](const Wish& a, const Wish& b) {
+    return std::pair(a.is_extra, a.hole->before) < std::pair(b.is_extra, b.hole->before);
+  });
+  return wishes;
+}
+
+/// A stand-in may lie anywhere between its neighbours in the queue, and is smaller than the record
+/// that it replaces. Each patch takes the most urgent first. Returns whether all found room.
+bool distribute(std::vector<Wish> wishes, std::vector<Patch>& patches, bool tagged) {
+  bool all_placed = true;
+  for (Patch& patch : patches) {
+    patch.is_tagged = tagged;
+    patch.stand_ins.clear();
+    std::erase_if(wishes, [&](const Wish& wish) {
+      const bool too_late = wish.stand_ins.count > 0 && wish.hole->before <= patch.begin;
+      all_placed &= !too_late;
+      return too_late || wish.stand_ins.count == 0;
+    });
+    std::int64_t room = room_in(patch);
+    for (Wish& wish : wishes) {
+      if (wish.hole->after >= patch.begin) continue;
+      const StandIns taken = take_what_fits(wish.stand_ins, patch, room);
+      if (taken.count > 0) patch.stand_ins.push_back(taken);
+    }
+  }
+  return all_placed && std::all_of(wishes.begin(), wishes.end(),
+                                   [](const Wish& wish) { return wish.stand_ins.count == 0; });
+}
+
+void tag_if_there_is_room(Patch& patch) {
+  patch.is_tagged = true;
+  std::int64_t room = room_in(patch);
+  for (StandIns rest : patch.stand_ins) {
+    take_what_fits(rest, patch, room);
+    if (rest.count > 0) patch.is_tagged = false;
+  }
+}
+
+}  // namespace
+
+std::vector<Patch> lay_out_patches(const Survey& survey, Holes holes) {
+  std::vector<Patch> patches = empty_patches(survey);
+  const std::vector<Wish> wishes = wishes_of(survey, holes);
+  if (!distribute(wishes, patches, true)) {
+    distribute(wishes, patches, false);
+    for (Patch& patch : patches) tag_if_there_is_room(patch);
+  }
+  return patches;
+}
+
+LogOffset for_each_record(const Patch& patch, const std::function<void(const RecordView&)>& visit) {
+  LogOffset at = patch.begin;
+  std::string bytes;
+  const auto emit = [&](const RecordContent& content, std::int32_t queue_id, QueueOffset offset) {
+    bytes.resize(encoded_size(content));
+    encode_record(bytes.data(), content);
+    place_record(bytes, {queue_id, offset, at, patch.time}, patch.property_crc);
+    RecordView record;
+    std::ignore = record.parse(bytes);
+    visit(record);
+    at = record.end();
+  };
+
+  const std::int64_t least_filler = least_filler_bytes(patch);
+  for (const StandIns& stand_ins : patch.stand_ins) {
+    for (StandIns rest = stand_ins; rest.count > 0;) {
+      StandIn next(rest, patch);
+      const std::int64_t left = patch.end - at - next.size();
+      if (!patch.closes_segment && left < least_filler) next.pad(left);
+      emit(next.content(), rest.queue->key().queue_id, rest.first);
+      advance(rest, next.offsets());
+    }
+  }
+
+  // Before a blank there is one only to show that a repair was here, and to date the segment.
+  const bool needs_mark = room_in(patch) - (at - patch.begin) >= least_filler;
+  const LogOffset end = !patch.closes_segment ? patch.end : at + (needs_mark ? least_filler : 0);
+  while (at < end) {
+    const std::int64_t size = end - at > kMostFillerBytes ? kMostFillerBytes / 2 : end - at;
+    const std::string zeros(size - least_filler, '\0');
+    emit({.body = zeros,
+          .flag = kRepairFlag,
+          .sys_flag = sys_flag::kRollback,
+          .property_crc = patch.property_crc},
+         0, {});
+  }
+  return at;
+}
+
+}  // namespace mqstore::check

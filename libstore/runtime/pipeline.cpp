@@ -1,0 +1,153 @@
+#include "libstore/runtime/pipeline.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace mqstore::runtime {
+namespace {
+
+/// Each thread takes whichever step is due, the later steps first.
+class Run {
+ public:
+  Run(const Pipeline& steps, unsigned lanes) : steps_(steps), lanes_(lanes) {
+    while (lanes > 0) free_.push_back(--lanes);
+  }
+
+  void serve() {
+    for (Lock lock(mutex_);;) {
+      if (!is_concluding_ && !delivered_.empty()) {
+        conclude(lock);
+      } else if (!is_delivering_ && !is_stopped_ && !taken_.empty() &&
+                 lanes_[taken_.front()].is_worked) {
+        deliver(lock);
+      } else if (is_stopped_ || is_exhausted_) {
+        break;  // Whatever is under way has a thread, which will go on with it.
+      } else if (!is_taking_ && !free_.empty()) {
+        take_and_work(lock);
+      } else {
+        changed_.wait(lock);
+      }
+    }
+    changed_.notify_all();
+  }
+
+  void rethrow() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+  struct Lane {
+    bool is_worked = false;
+    std::exception_ptr failure;
+  };
+
+  /// Runs the step without the lock, and returns what it threw.
+  template <typename Step>
+  std::exception_ptr attempt(Lock& lock, Step step) {
+    lock.unlock();
+    changed_.notify_all();
+    std::exception_ptr failure;
+    try {
+      step();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    return failure;
+  }
+
+  void take_and_work(Lock& lock) {
+    const unsigned lane = free_.back();
+    free_.pop_back();
+    lanes_[lane].is_worked = false;
+    is_taking_ = true;
+    bool has_piece = false;
+    std::exception_ptr failure = attempt(lock, [&] { has_piece = steps_.take(lane); });
+    is_taking_ = false;
+    is_exhausted_ = !has_piece;
+    if (has_piece || failure) taken_.push_back(lane);
+    if (has_piece && !is_stopped_) failure = attempt(lock, [&] { steps_.work(lane); });
+    lanes_[lane] = {true, failure};
+  }
+
+  void deliver(Lock& lock) {
+    const unsigned lane = taken_.front();
+    taken_.pop_front();
+    std::exception_ptr failure = lanes_[lane].failure;
+    bool goes_on = false;
+    is_delivering_ = true;
+    if (!failure) failure = attempt(lock, [&] { goes_on = steps_.deliver(lane); });
+    is_delivering_ = false;
+    if (failure_) return;  // An earlier piece could not be concluded.
+    if (!failure) (steps_.conclude ? delivered_ : free_).push_back(lane);
+    if (!goes_on) stop(failure);
+  }
+
+  void conclude(Lock& lock) {
+    const unsigned lane = delivered_.front();
+    delivered_.pop_front();
+    is_concluding_ = true;
+    const std::exception_ptr failure = attempt(lock, [&] { steps_.conclude(lane); });
+    is_concluding_ = false;
+    free_.push_back(lane);
+    if (!failure) return;
+    delivered_.clear();
+    stop(failure);
+  }
+
+  void stop(const std::exception_ptr& failure) {
+    is_stopped_ = true;
+    failure_ = failure;
+    if (steps_.cancel) steps_.cancel();
+  }
+
+  const Pipeline& steps_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Lane> lanes_;
+  /// The last to be freed is the first to be used again, while its buffers are in the cache.
+  std::deque<unsigned> free_, taken_, delivered_;
+  bool is_taking_ = false, is_delivering_ = false, is_concluding_ = false;
+  bool is_exhausted_ = false, is_stopped_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+void Pipeline::run(unsigned threads) const {
+  Run run(*this, lanes_for(threads));
+  {
+    std::vector<std::jthread> helpers;
+    while (helpers.size() + 1 < threads) helpers.emplace_back([&run] { run.serve(); });
+    run.serve();
+  }
+  run.rethrow();
+}
+
+void for_each_in_parallel(std::size_t count, unsigned threads,
+                          const std::function<void(std::size_t)>& work) {
+  constexpr std::size_t kJobsInPiece = 256;
+  if (count <= kJobsInPiece) threads = 1;
+  std::vector<std::size_t> firsts(Pipeline::lanes_for(threads));
+  std::size_t unclaimed = 0;
+  Pipeline pipeline;
+  pipeline.take = [&](unsigned lane) {
+    firsts[lane] = std::exchange(unclaimed, unclaimed + kJobsInPiece);
+    return firsts[lane] < count;
+  };
+  pipeline.work = [&](unsigned lane) {
+    const std::size_t end = std::min(firsts[lane] + kJobsInPiece, count);
+    for (std::size_t job = firsts[lane]; job < end; ++job) work(job);
+  };
+  pipeline.deliver = [](unsigned) { return true; };
+  pipeline.run(threads);
+}
+
+}  // namespace mqstore::runtime

@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <vector>
+
+#include "libstore/queue/queue_catalog.hpp"
+#include "libstore/search/plan.hpp"
+#include "libstore/search/queue_ledger.hpp"
+
+namespace mqstore {
+namespace {
+
+/// Scanning this much costs less than opening every queue of a large store.
+constexpr std::int64_t kFirstScanBytes = 4 * kMiB;
+constexpr std::int64_t kWindowBytes = 64 * kMiB;
+constexpr std::size_t kLargestBatch = 4096;
+
+class QueuePlan final : public ReadPlan {
+ public:
+  QueuePlan(const CommitLog& log, const QueueScope& scope, const TagFilter* tags)
+      : log_(log), scope_(scope), tags_(tags), records_(log) {}
+
+  LogOffset visit(LogRange range, RecordVisitor& visitor) override {
+    range.from = std::max(range.from, log_.start());
+    if (const std::optional<QueueKey> key = scope_.only_queue()) {
+      range.from = walk(*key, range, visitor);
+    }
+    return visit_windows(range, visitor);
+  }
+
+ private:
+  // Between two true entries that follow each other, the queue can lack nothing. Returns the place
+  // from which that is no longer known.
+  LogOffset walk(const QueueKey& key, LogRange range, RecordVisitor& visitor) {
+    const ConsumeQueue queue = QueueCatalog(log_.store()).open(key);
+    const QueueOffset first = scope_.first_wanted(key).value_or(QueueOffset{});
+    std::int64_t slot = std::min(std::max(queue.first_slot_from(range.from), queue.slot_of(first)),
+                                 queue.end_slot());
+    LogOffset position = range.from;
+    const QueueEntry before = queue.entry(slot - 1), head = queue.entry(slot);
+    if (is_true_entry(records_, key, before)) {
+      position = std::max(position, before.log_offset + before.size);
+    } else if (!is_true_entry(records_, key, head) || head.log_offset < position) {
+      return position;
+    } else if (!is_known_start(key, before, head)) {
+      const LogOffset until = std::min(frame_start(log_, head.log_offset), range.until);
+      position = visit_windows({position, until}, visitor);
+    }
+
+    QueueCursor cursor(queue);
+    std::vector<LogOffset> batch;
+    for (std::size_t size = 1; visitor.wants_more(); size = std::min(size * 4, kLargestBatch)) {
+      for (batch.clear(); batch.size() < size && position < range.until; ++slot) {
+        const QueueEntry entry = cursor.at(slot);
+        if (entry.log_offset < position || !is_true_entry(records_, key, entry)) break;
+        position = frame_start(log_, entry.log_offset);
+        if (position >= range.until) break;
+        batch.push_back(entry.log_offset);
+        position = entry.log_offset + entry.size;
+      }
+      visitor.fetch(batch);
+      if (batch.size() < size) break;
+    }
+    return position;
+  }
+
+  // Otherwise the log may hold older records of the queue: its first files may be lost, or its
+  // topic may have been deleted and made again.
+  [[nodiscard]] bool is_known_start(const QueueKey& key, const QueueEntry& before,
+                                    const QueueEntry& head) const {
+    if (before.is_written() && !before.is_blank() && before.log_offset < log_.start()) return true;
+    if (is_lmq(key.topic) && head.queue_offset == QueueOffset{}) return true;
+    return scope_.from && head.queue_offset <= *scope_.from;
+  }
+
+  LogOffset visit_windows(LogRange range, RecordVisitor& visitor) {
+    LogOffset position = range.from;
+    if (!visitor.wants_more() || position >= range.until) return position;
+    const LogOffset end =
+        scope_.has_lmqs() ? position : std::min(range.until, log_.end_of_content());
+    std::vector<LogOffset> wanted;
+    for (bool is_first = true; position < end && visitor.wants_more(); is_first = false) {
+      const Segment& segment = *log_.segment_at_or_after(position);
+      const LogOffset until =
+          std::min({position + (is_first ? kFirstScanBytes : kWindowBytes), segment.end, end});
+      if (!is_first && segment.start <= position) {
+        if (!ledger_) ledger_.emplace(log_, scope_, tags_);
+        position = ledger_->account({position, until}, wanted);
+        visitor.fetch(wanted);
+      }
+      position = visitor.scan({position, until});
+      if (position < until) return position;
+    }
+    return visitor.scan({position, range.until});
+  }
+
+  const CommitLog& log_;
+  const QueueScope& scope_;
+  const TagFilter* tags_;
+  RecordReader records_;
+  std::optional<QueueLedger> ledger_;
+};
+
+}  // namespace
+
+std::unique_ptr<ReadPlan> plan_by_queues(const CommitLog& log, const QueueScope& scope,
+                                         const TagFilter* tags) {
+  return std::make_unique<QueuePlan>(log, scope, tags);
+}
+
+}  // namespace mqstore

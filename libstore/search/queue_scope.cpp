@@ -1,0 +1,102 @@
+#include "libstore/search/queue_scope.hpp"
+
+#include <fmt/core.h>
+
+#include "formats/dispatch_facts.hpp"
+#include "formats/failure.hpp"
+#include "formats/topic_names.hpp"
+#include "libstore/config/consumer_offsets.hpp"
+#include "libstore/search/nearest_names.hpp"
+
+namespace mqstore {
+namespace {
+
+using Topics = QueueScope::Topics;
+
+Topics backlog_of(const Store& store, const std::string& group) {
+  if (store.is_bare_log()) {
+    fail(ErrorKind::bad_input,
+         "a commit log alone holds no consumer offsets; name the whole store");
+  }
+  const ConsumerOffsets offsets(store);
+  warn_if_unknown_group(store, offsets, group);
+  const std::string retry = fmt::format("{}{}", topic_name::kRetryPrefix, group);
+  Topics topics{{retry, {}}};
+  const auto committed = offsets.by_group().find(group);
+  if (committed == offsets.by_group().end()) return topics;
+  for (const auto& [queue, offset] : committed->second) {
+    topics[queue.topic][queue.queue_id] = offset;
+    // A pop consumer has a retry topic for each of its topics, in one of two spellings.
+    topics.try_emplace(retry + "_" + queue.topic);
+    topics.try_emplace(retry + "+" + queue.topic);
+  }
+  return topics;
+}
+
+}  // namespace
+
+std::optional<QueueOffset> offset_in(const RecordView& record, QueueRef queue) {
+  if (!record.is_queued()) return std::nullopt;
+  const QueueRef::Equal same;
+  if (same(queue, {record.topic(), record.queue_id()})) return record.queue_offset();
+  std::optional<QueueOffset> found;
+  if (!is_lmq(queue.topic)) return found;
+  for_each_fan_out(record, DispatchProperties(record.properties()),
+                   [&](std::string_view topic, std::int32_t id, QueueOffset offset) {
+                     if (same(queue, {topic, id})) found = offset;
+                   });
+  return found;
+}
+
+QueueScope QueueScope::of(const Store& store, const Selection& selection) {
+  QueueScope scope{.queue_id = selection.queue_id, .from = selection.from_offset};
+  scope.queued_only = scope.queue_id || scope.from || !selection.unconsumed_by.empty();
+  Topics topics;
+  if (!selection.unconsumed_by.empty()) topics = backlog_of(store, selection.unconsumed_by);
+  if (!selection.topic.empty()) topics = Topics{{selection.topic, topics[selection.topic]}};
+  if (!topics.empty()) scope.topics = std::move(topics);
+  return scope;
+}
+
+std::optional<QueueOffset> QueueScope::first_wanted(QueueRef queue) const {
+  if (queue_id && queue.queue_id != *queue_id) return std::nullopt;
+  const QueueOffset first = from.value_or(QueueOffset{});
+  if (!topics) return first;
+  const auto topic = topics->find(queue.topic);
+  if (topic == topics->end()) return std::nullopt;
+  const auto offset = topic->second.find(queue.queue_id);
+  return offset == topic->second.end() ? first : std::max(first, offset->second);
+}
+
+bool QueueScope::wants(const RecordView& record, QueueRef queue, QueueOffset offset) const {
+  const std::optional<QueueOffset> first = first_wanted(queue);
+  if (!first || (queued_only && !record.is_queued())) return false;
+  if (first->value <= 0 || offset >= *first) return true;
+  return (record.sys_flag() & sys_flag::kInnerBatch) != 0 &&
+         offset + offsets_taken(record.sys_flag(), DispatchProperties(record.properties())) >
+             *first;
+}
+
+bool QueueScope::wants(const RecordView& record) const {
+  if (!topics && !queue_id && !from && !queued_only) return true;
+  bool wanted = wants(record, {record.topic(), record.queue_id()}, record.queue_offset());
+  if (wanted || !record.is_queued() || !has_lmqs()) return wanted;
+  for_each_fan_out(record, DispatchProperties(record.properties()),
+                   [&](std::string_view topic, std::int32_t id, QueueOffset offset) {
+                     if (is_lmq(topic) && wants(record, {topic, id}, offset)) wanted = true;
+                   });
+  return wanted;
+}
+
+bool QueueScope::has_lmqs() const {
+  if (!topics) return false;
+  const auto first = topics->lower_bound(topic_name::kLmqPrefix);
+  return first != topics->end() && is_lmq(first->first);
+}
+
+std::optional<QueueKey> QueueScope::only_queue() const {
+  if (!topics || topics->size() != 1 || !(queue_id || has_lmqs())) return std::nullopt;
+  return QueueKey{topics->begin()->first, queue_id.value_or(0)};
+}
+
+}  // namespace mqstore

@@ -1,0 +1,198 @@
+#include "libstore/search/search.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
+
+#include "libstore/log/log_probes.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/runtime/environment.hpp"
+#include "libstore/search/nearest_names.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::int64_t kUnlimited = INT64_MAX;
+constexpr std::int64_t kFirstStepBackBytes = 64 * kKiB, kLongestStepBackBytes = 256 * kMiB;
+constexpr auto kFollowPause = std::chrono::milliseconds(50);
+constexpr int kTopicSamples = 64;
+
+/// The index holds keys by topic. Empty if any topic is wanted and the log is seen to hold one that
+/// nothing else names, as after the loss of the queues.
+std::vector<std::string> topics_to_try(const CommitLog& log, const QueueScope& scope) {
+  std::vector<std::string> topics;
+  if (scope.topics) {
+    for (const auto& topic : *scope.topics) topics.push_back(topic.first);
+    return topics;
+  }
+  topics = known_topics(log.store());
+  std::erase_if(topics, is_lmq);
+  for (const Probe& sample : probe_evenly(log, kTopicSamples)) {
+    Scanner scanner(log, sample.position);
+    if (scanner.next() == Scanner::Step::record && !scanner.record().is_from_repair() &&
+        !std::binary_search(topics.begin(), topics.end(), scanner.record().topic())) {
+      return {};
+    }
+  }
+  return topics;
+}
+
+}  // namespace
+
+Search::Search(const CommitLog& log, Selection selection)
+    : log_(log),
+      selection_(std::move(selection)),
+      scope_(QueueScope::of(log.store(), selection_)),
+      matcher_(selection_, scope_),
+      own_damage_(log),
+      damage_(own_damage_) {}
+
+Search::Search(const CommitLog& log, Selection selection, QueueScope scope, DamageReport& damage)
+    : log_(log),
+      selection_(std::move(selection)),
+      scope_(std::move(scope)),
+      matcher_(selection_, scope_),
+      own_damage_(log),
+      damage_(damage) {}
+
+void Search::pass_over_queued() {
+  static const QueueScope kNoQueue{.topics = QueueScope::Topics()};
+  plan_ = has_file_queues(log_.store()) ? plan_by_queues(log_, kNoQueue, nullptr) : nullptr;
+}
+
+void Search::choose_plan() {
+  if (selection_.pending) {
+    pending_.emplace(log_, selection_.scan, damage_);
+    known_offsets_ = pending_->offsets();
+    return;
+  }
+  if (const auto at = selection_.at ? selection_.at : offset_in_id(selection_.id)) {
+    RecordReader records(log_);
+    const RecordView* record = records.at(*at);
+    if (record != nullptr && (selection_.at || has_offset_id(*record, selection_.id))) {
+      known_offsets_ = std::vector{*at};
+    } else if (selection_.at) {
+      known_offsets_.emplace();
+    }
+  }
+  if (known_offsets_ || selection_.scan || log_.store().is_bare_log()) return;
+
+  // Queues and index know only the outside of an inner batch.
+  const std::string& key = selection_.id.empty() ? selection_.key : selection_.id;
+  const TagFilter* tags = selection_.unpack ? nullptr : matcher_.tags();
+  if (!key.empty() && !selection_.unpack && !scope_.has_lmqs()) {
+    const std::vector<std::string> topics = topics_to_try(log_, scope_);
+    if (topics.empty()) return;
+    plan_ = plan_by_index(log_, topics, key);
+    topics_are_guessed_ = !scope_.topics;
+  } else if (has_file_queues(log_.store()) && (scope_.topics || tags != nullptr)) {
+    plan_ = plan_by_queues(log_, scope_, tags);
+  }
+}
+
+LogOffset Search::visit(LogRange range, RecordVisitor& visitor) {
+  if (!known_offsets_) return plan_ ? plan_->visit(range, visitor) : visitor.scan(range);
+  const auto first = std::lower_bound(known_offsets_->begin(), known_offsets_->end(), range.from);
+  visitor.fetch({first, std::lower_bound(first, known_offsets_->end(), range.until)});
+  return pending_ ? pending_->examined_until() : range.until;
+}
+
+Sweep::Job Search::job(DamageReport* damage) const {
+  return {log_, selection_, matcher_, pending_ ? &*pending_ : nullptr, damage};
+}
+
+// Counts matches in ever longer steps back from the end. Returns how many too many the range holds.
+std::int64_t Search::narrow_to_last(LogRange& range) {
+  const LogOffset floor = range.from;
+  range.from = range.until = std::min(range.until, find_end_of_log(log_));
+  LogOffset target = range.until;
+  std::int64_t found = 0;
+  for (std::int64_t step = kFirstStepBackBytes; found < *selection_.last && range.from > floor;
+       step = std::min(step * 2, kLongestStepBackBytes)) {
+    target = target - step;
+    const std::optional<Probe> first = target > floor ? probe(log_, target) : Probe{floor};
+    if (!first || first->position >= range.from) continue;
+    Sweep counter(job(nullptr), {}, 0, kUnlimited);
+    visit({first->position, range.from}, counter);
+    found += counter.summary().messages;
+    range.from = first->position;
+  }
+  return std::max<std::int64_t>(found - *selection_.last, 0);
+}
+
+Sweep Search::sweep(const Output& output) {
+  choose_plan();
+  LogRange whole = selection_.scan || known_offsets_
+                       ? LogRange{log_.start()}
+                       : range_of_times(log_, selection_.begin, selection_.end);
+  whole.from = std::max(whole.from, from_);
+  for (;;) {
+    LogRange range = whole;
+    const std::int64_t skip = selection_.last ? narrow_to_last(range) : 0;
+    Sweep sweep(job(&damage_), output, skip, selection_.limit.value_or(kUnlimited));
+    position_ = visit(range, sweep);
+    if (sweep.summary().messages > 0 || !std::exchange(topics_are_guessed_, false)) return sweep;
+    // Before saying no: the key may be in a topic that has no queues, so where they leave a gap.
+    pass_over_queued();
+  }
+}
+
+SelectionSummary Search::summary_of(const Sweep& sweep) const {
+  SelectionSummary summary = sweep.summary();
+  summary.damaged_places = damage_.places();
+  summary.messages -= never_visited_;
+  summary.undecodable_bodies += bad_bodies_visited_;
+  return summary;
+}
+
+SelectionSummary Search::run(const Output& output) { return summary_of(sweep(output)); }
+
+// Records are copied as they are, since each says how long it is.
+Output Search::one_by_one(std::function<bool(const Match&)> visit) {
+  const auto copy = [](const Match& match, Buffer& out) { out.append(match.record().bytes()); };
+  return {copy, [this, visit = std::move(visit),
+                 scratch = std::string()](std::string_view bytes) mutable {
+            bool goes_on = true;
+            for (RecordView record; record.parse(bytes) == Defect::none;
+                 bytes.remove_prefix(record.size())) {
+              if (!goes_on) {
+                ++never_visited_;
+                continue;
+              }
+              const auto pending = pending_ ? pending_->find(record) : std::nullopt;
+              const Match match(record, pending, scratch);
+              goes_on = visit(match);
+              if (match.body_problem().empty()) continue;
+              log_.store().warn(describe_bad_body(record, match.body_problem()));
+              ++bad_bodies_visited_;
+            }
+            return goes_on;
+          }};
+}
+
+SelectionSummary Search::follow(CommitLog& log, const Output& output,
+                                const std::function<bool()>& keep_waiting) {
+  Sweep follower = sweep(output);
+  if (known_offsets_ && !pending_) {
+    if (follower.summary().messages > 0) return summary_of(follower);  // There can be no second.
+    position_ = find_end_of_log(log);
+  }
+  plan_.reset();  // It holds on to the listing of the log.
+  const auto is_over = [&] { return selection_.end && runtime::now() > *selection_.end; };
+  for (bool over = false; !over && follower.wants_more() && keep_waiting();) {
+    over = is_over();
+    std::this_thread::sleep_for(kFollowPause);
+    log.refresh();
+    if (position_ < log.start() && position_ > LogOffset{}) {
+      log.store().warn(fmt::format("log offsets {} to {} expired before they could be read",
+                                   position_.value, log.start().value));
+    }
+    position_ = follower.scan({std::max(position_, log.start())});
+  }
+  return summary_of(follower);
+}
+
+}  // namespace mqstore

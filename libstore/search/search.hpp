@@ -1,0 +1,65 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "libstore/pending/pending.hpp"
+#include "libstore/search/sweep.hpp"
+
+namespace mqstore {
+
+/// Finds the records of a selection, in log order, by the cheapest way that gives the same answer
+/// as a scan of the whole log. Never writes. Each search is run once.
+class Search {
+ public:
+  /// Throws bad_input for a selection that makes no sense. `log` must outlive it.
+  Search(const CommitLog& log, Selection selection);
+  /// With a scope that a Selection cannot express, and with damage reported elsewhere.
+  Search(const CommitLog& log, Selection selection, QueueScope scope, DamageReport& damage);
+
+  /// Leaves out what lies before `from`, which is where a record starts or ends.
+  void start_at(LogOffset from) { from_ = from; }
+  /// May leave out any stretch of the log in which every record has its queue entry.
+  void pass_over_queued();
+  /// After a search that ran to the end of the log: where that was.
+  [[nodiscard]] LogOffset position() const { return position_; }
+
+  SelectionSummary run(const Output& output);
+  /// `visit` is called on one thread at a time, not always the caller's. False stops the search.
+  SelectionSummary for_each(std::function<bool(const Match&)> visit) {
+    return run(one_by_one(std::move(visit)));
+  }
+
+  /// Like run(), but then waits for new records until `keep_waiting` returns false, the limit is
+  /// reached or the end time has passed. `log` is the one that was given before.
+  SelectionSummary follow(CommitLog& log, const Output& output,
+                          const std::function<bool()>& keep_waiting);
+
+  /// The output that for_each() uses.
+  [[nodiscard]] Output one_by_one(std::function<bool(const Match&)> visit);
+
+ private:
+  void choose_plan();
+  [[nodiscard]] Sweep::Job job(DamageReport* damage) const;
+  [[nodiscard]] std::int64_t narrow_to_last(LogRange& range);
+  [[nodiscard]] Sweep sweep(const Output& output);
+  LogOffset visit(LogRange range, RecordVisitor& visitor);
+  [[nodiscard]] SelectionSummary summary_of(const Sweep& sweep) const;
+
+  const CommitLog& log_;
+  const Selection selection_;
+  const QueueScope scope_;
+  const Matcher matcher_;
+  DamageReport own_damage_;
+  DamageReport& damage_;
+  LogOffset from_, position_;
+  std::optional<PendingMessages> pending_;
+
+  std::optional<std::vector<LogOffset>> known_offsets_;
+  std::unique_ptr<ReadPlan> plan_;
+  bool topics_are_guessed_ = false;
+  std::int64_t never_visited_ = 0, bad_bodies_visited_ = 0;  ///< By one_by_one().
+};
+
+}  // namespace mqstore

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "libstore/dispatch/log_pass.hpp"
+#include "libstore/io/store_lock.hpp"
+
+namespace mqstore {
+
+/// A writer's hold on a store, and the ways in which it may leave checkpoint and `abort`.
+class WriteSession {
+ public:
+  using Role = io::StoreLock::Role;
+
+  /// Takes the locks, or throws in_use. `store` must outlive this.
+  WriteSession(Store& store, std::initializer_list<Role> roles);
+
+  /// For a role that was not taken at the start.
+  void take(Role role);
+  [[nodiscard]] bool try_take(Role role);
+  void give_up(Role role) { lock_.release(role); }
+
+  /// Saves and zeroes a torn tail, and removes segment files that never got their size.
+  /// Returns whether there was anything to do.
+  bool mend_tail(const PassOutcome& outcome);
+
+  /// Syncs all that a writer relies on, whoever wrote it: what a killed run left may look complete
+  /// and yet be in memory only.
+  void sync_everything() const;
+
+  /// Marks the store as open, such that a broker's start would dispatch from `undispatched` on.
+  /// The log must be known to be whole, since that start cuts it at the first bad record.
+  void mark_open(const CommitLog& log, LogOffset undispatched);
+  /// To be called before a record begins a segment while the store is open.
+  void before_new_segment(Timestamp first_store_time);
+
+  /// Leaves the store as a broker's clean shutdown does. Log, queues and index are level and
+  /// durable.
+  void mark_closed(const StoreEnds& ends);
+
+  /// Keeps a broker that starts after a crash from deleting the index.
+  void protect_index();
+
+ private:
+  Store& store_;
+  io::StoreLock lock_;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,111 @@
+#include "libstore/verify/file_sets.hpp"
+
+#include <algorithm>
+
+#include "libstore/io/directory.hpp"
+#include "libstore/layout/segment_head.hpp"
+
+namespace mqstore::check {
+namespace {
+
+/// After a clean stop, most brokers recover from the third-last file.
+constexpr std::int64_t kMostSpareSegments = 2;
+
+void add_strays(const std::vector<std::string>& strays, const Path& last_file,
+                const QueueTrace* queue, std::vector<FileFault>& faults) {
+  for (const std::string& name : strays) {
+    const Path path = name;
+    const io::FileStatus status = io::status_of(path).value_or(io::FileStatus{});
+    const bool sorts_last = name == strays.back() && path.filename() > last_file.filename();
+    faults.push_back(
+        {FileFault::Kind::stray, path, status.size, 0, status.is_directory, sorts_last, {}, queue});
+  }
+}
+
+void check_segments(const CommitLog& log, const LogFacts& facts, std::vector<FileFault>& faults) {
+  const auto& segments = log.segments();
+  const std::int64_t right_bytes = right_segment_bytes(log, facts);
+  LogOffset expected = facts.end;
+  std::int64_t spares = 0;
+  bool out_of_place = false;
+  for (const Segment& segment : segments) {
+    if (segment.start > facts.end) {
+      out_of_place |= segment.start != expected || ++spares > kMostSpareSegments;
+    }
+    expected = segment.end;
+    const bool is_wrong = segment.file_bytes != right_bytes;
+    if (!is_wrong && !out_of_place) continue;
+    const bool sorts_last = &segment == &segments.back() && log.strays().empty();
+    faults.push_back({is_wrong ? FileFault::Kind::wrong_size : FileFault::Kind::surplus,
+                      segment.path, segment.file_bytes, right_bytes, false, sorts_last,
+                      segment.start});
+  }
+  add_strays(log.strays(), segments.empty() ? Path() : segments.back().path, nullptr, faults);
+  for (FileFault& fault : faults) {
+    const LogOffset start{start_in_name(fault.path.filename().native()).value_or(-1)};
+    fault.may_hold_lost_messages =
+        fault.kind == FileFault::Kind::stray && start.value >= 0 && start <= facts.end &&
+        (start == facts.end || !facts.spans_between(start, start + right_bytes).empty());
+  }
+}
+
+void check_queue(const QueueTrace& queue, std::int64_t right_bytes,
+                 std::vector<FileFault>& faults) {
+  const io::FileChain& chain = queue.files.files();
+  for (const auto& link : chain.links()) {
+    if (link.size == right_bytes) continue;
+    const bool sorts_last = &link == &chain.links().back() && chain.strays().empty();
+    faults.push_back({FileFault::Kind::wrong_size,
+                      chain.path_of(link),
+                      link.size,
+                      right_bytes,
+                      false,
+                      sorts_last,
+                      {},
+                      &queue});
+  }
+  if (chain.strays().empty()) return;
+  add_strays(chain.strays(), chain.links().empty() ? Path() : chain.path_of(chain.links().back()),
+             &queue, faults);
+}
+
+}  // namespace
+
+std::int64_t right_segment_bytes(const CommitLog& log, const LogFacts& facts) {
+  const auto& segments = log.segments();
+
+  if (segments.size() != 1 || segments.front().file_bytes == 0) {
+    return log.segment_bytes();
+  }
+  const Segment& only = segments.front();
+  const auto& configured = log.store().settings().segment_bytes;
+  const std::int64_t expected = configured.value_or(Settings::kDefaultSegmentBytes);
+  const bool is_closed =
+      facts.end == only.end && facts.last && facts.last->at + facts.last->size < only.end;
+  if (is_closed || expected <= only.file_bytes || only.start.value % expected != 0) {
+    return log.segment_bytes();
+  }
+  // A broker always leaves room for the blank.
+  const LogOffset used = facts.torn_tail ? facts.torn_tail->end : facts.end;
+  const bool was_cut = configured || only.end - used < record_layout::kBlankBytes ||
+                       (facts.torn_tail && facts.torn_tail->cause == Defect::cut_short);
+  return was_cut ? expected : log.segment_bytes();
+}
+
+std::vector<FileFault> check_file_sets(const CommitLog& log, const LogFacts& facts,
+                                       const QueueTracer* queues, bool is_live) {
+  std::vector<FileFault> faults;
+  check_segments(log, facts, faults);
+  if (queues != nullptr) {
+    for (const QueueTrace& queue : queues->traces()) {
+      check_queue(queue, queues->catalog().file_bytes(queue.files.kind()), faults);
+    }
+  }
+  // A file is empty for a moment after its creation.
+  if (is_live) {
+    std::erase_if(faults, [](const FileFault& one) { return one.bytes == 0 && one.sorts_last; });
+  }
+  return faults;
+}
+
+}  // namespace mqstore::check
