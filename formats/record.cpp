@@ -37,6 +37,8 @@ std::string_view describe(Defect defect) {
       return "a broken DLedger entry";
     case Defect::missing_segment:
       return "a missing or shortened segment";
+    case Defect::read_error:
+      return "bytes that the disk could not read";
   }
   return "an unknown defect";
 }

@@ -59,6 +59,7 @@ enum class Defect {
   torn_properties,
   bad_frame,
   missing_segment,
+  read_error,
 };
 
 [[nodiscard]] std::string_view describe(Defect defect);

@@ -18,6 +18,9 @@ struct Damage {
   LogOffset end;  ///< The next intact record; for a torn tail, one past its last non-zero byte.
   Defect cause = Defect::none;  ///< What is wrong at `begin`.
   bool is_torn_tail = false;    ///< No intact record follows.
+  /// Some of it could not be read, and may be intact on the disk. It must not be overwritten or
+  /// cut, even if `is_torn_tail`.
+  bool has_read_error = false;
 };
 
 /// One sentence that says where the damage is and what is there.
