@@ -15,7 +15,9 @@ Lists the committed offsets, with the lag and the age of the oldest message not
 yet consumed. Lag counts the messages that are still there: those that expired
 unconsumed are left out, and those that a crash left undispatched are included.
 A ! marks an offset that has expired or lies past its queue's end. A running
-broker saves its offsets every five seconds, so they may be that old.
+broker saves its offsets every five seconds, so they may be that old. A queue of
+a group's topic that has no committed offset counts from its min; its offset is
+shown as "none", and in JSON *committed* is false.
 
 With an edit, it shows old and new offsets and what the group would skip or
 repeat. Only *--execute* writes them. The broker must be stopped; stop the
@@ -71,8 +73,8 @@ be neither read nor edited.
 # OUTPUT
 
 A listing has *offsets*, each with *group*, *topic*, *queueId*, *minOffset*,
-*maxOffset*, *offset*, *lag*, *expired* and *oldestUnconsumedTimestamp*. The
-"Diff" of mqadmin is lag plus expired.
+*maxOffset*, *offset*, *lag*, *expired*, *oldestUnconsumedTimestamp* and
+*committed*. The "Diff" of mqadmin is lag plus expired.
 
 An edit has *executed* and *changes*, each with *group*, *topic*, *queueId*,
 *minOffset*, *maxOffset*, *oldOffset* (null if there was none) and *offset*.

@@ -23,7 +23,7 @@ class CheckInDisk : public Command {
 
   Exit run(Console& console) override {
     const InDiskAnswer answer =
-        check_in_disk(Store(store_.path, store_.options(console)), queue_, offset_, window_);
+        check_in_disk(store_.path, queue_, offset_, window_, store_.options(console));
     if (quiet_) return answer.in_disk ? Exit::ok : Exit::no;
     console.print(store_.json ? to_json(answer).line()
                               : fact_lines(console.terminal(), facts(answer)));

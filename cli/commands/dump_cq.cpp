@@ -5,14 +5,14 @@
 #include "cli/text/table.hpp"
 #include "formats/buffer.hpp"
 #include "formats/json_text.hpp"
-#include "libstore/consume/queue_listing.hpp"
+#include "mqstore/queues.hpp"
 
 namespace mqstore::cli {
 namespace {
 
 constexpr std::int64_t kEntriesPerPrint = 1024;
 
-void add_line(Buffer& out, const QueueKey& key, QueueKind kind, const QueueEntry& entry) {
+void add_line(Buffer& out, const QueueKey& key, const ListedEntry& entry) {
   constexpr std::size_t kNumbersRoom = 256;
   char* at = out.room(kNumbersRoom + json_text::string_room(key.topic.size()));
   at = json_text::put_string(put(at, "{\"topic\":"), key.topic);
@@ -20,18 +20,17 @@ void add_line(Buffer& out, const QueueKey& key, QueueKind kind, const QueueEntry
       at,
       FMT_COMPILE(R"(,"queueId":{},"queueOffset":{},"commitLogOffset":{},"size":{},"tagsCode":{})"),
       key.queue_id, entry.queue_offset.value, entry.log_offset.value, entry.size, entry.tags_code);
-  if (kind == QueueKind::batch) {
-    at = json_text::put_integer(put(at, ",\"batchSize\":"), entry.batch_size);
-  }
+  if (entry.batch_size) at = json_text::put_integer(put(at, ",\"batchSize\":"), *entry.batch_size);
   out.keep(put(at, "}\n"));
 }
 
-void add_row(Table& table, const QueueKey& key, const QueueEntry& entry) {
+void add_row(Table& table, const QueueKey& key, const ListedEntry& entry) {
   using std::to_string;
   std::string offset = to_string(entry.queue_offset.value);
-  if (entry.batch_size > 1) offset += "-" + to_string(entry.next_offset().value - 1);
+  if (entry.batch_size > 1)
+    offset += "-" + to_string(entry.queue_offset.value + *entry.batch_size - 1);
   table.add({key.topic, to_string(key.queue_id), offset, to_string(entry.log_offset.value),
-             entry.is_blank() ? "blank" : to_string(entry.size), to_string(entry.tags_code)});
+             entry.is_blank ? "blank" : to_string(entry.size), to_string(entry.tags_code)});
 }
 
 class DumpCq : public Command {
@@ -49,7 +48,6 @@ class DumpCq : public Command {
   }
 
   Exit run(Console& console) override {
-    const Store store(store_.path, store_.options(console));
     Buffer lines;
     Table table(console.terminal(), {{"TOPIC"},
                                      {"QUEUE", Column::number},
@@ -62,13 +60,13 @@ class DumpCq : public Command {
       lines.clear();
     };
     std::int64_t count = 0;
-    const bool whole = list_queue_entries(
-        store, listing_, [&](const QueueKey& key, QueueKind kind, const QueueEntry& entry) {
-          if (count == limit_) return false;
-          as_table_ ? add_row(table, key, entry) : add_line(lines, key, kind, entry);
-          if (++count % kEntriesPerPrint == 0) print();
-          return true;
-        });
+    const auto add = [&](const QueueKey& key, const ListedEntry& entry) {
+      if (count == limit_) return false;
+      as_table_ ? add_row(table, key, entry) : add_line(lines, key, entry);
+      if (++count % kEntriesPerPrint == 0) print();
+      return true;
+    };
+    const bool whole = list_queue_entries(store_.path, listing_, add, store_.options(console));
     print();
     return whole ? Exit::ok : Exit::incomplete;
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/framework/options.hpp"
-#include "libstore/consume/consumer_position.hpp"
+#include "mqstore/queues.hpp"
 
 namespace mqstore::cli {
 

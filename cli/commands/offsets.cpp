@@ -32,7 +32,8 @@ Json to_json(const std::vector<GroupOffset>& rows) {
     fields.insert(fields.end(), {{"offset", row.offset},
                                  {"lag", row.lag},
                                  {"expired", row.expired},
-                                 {"oldestUnconsumedTimestamp", row.oldest_unconsumed}});
+                                 {"oldestUnconsumedTimestamp", row.oldest_unconsumed},
+                                 {"committed", row.committed}});
     offsets.push_back(Json::object(fields));
   }
   return Json::object({{"offsets", Json::array(offsets)}});
@@ -62,9 +63,9 @@ std::string to_text(const std::vector<GroupOffset>& rows, const Terminal& termin
   for (const GroupOffset& row : rows) {
     const bool is_outside = row.expired > 0 || row.offset > row.range.max;
     outside += is_outside ? 1 : 0;
+    const std::string offset = row.committed ? to_string(row.offset.value) : "none";
     table.add({row.group, row.queue.topic, to_string(row.queue.queue_id),
-               is_outside ? Cell("!" + to_string(row.offset.value), Style::bad)
-                          : Cell(to_string(row.offset.value)),
+               is_outside ? Cell("!" + offset, Style::bad) : Cell(offset),
                to_string(row.range.max.value),
                Cell(human_count(row.lag), row.lag > 0 ? Style::warning : Style::dim),
                row.oldest_unconsumed ? human_age(*row.oldest_unconsumed, now) : "-"});

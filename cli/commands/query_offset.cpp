@@ -62,7 +62,7 @@ class QueryOffset : public Command {
       fail(ErrorKind::bad_input, "give either -g GROUP or --time TIME");
     }
     query_.zero_fallback = !no_zero_fallback_;
-    const auto answers = query_offsets(Store(store_.path, store_.options(console)), query_);
+    const auto answers = query_offsets(store_.path, query_, store_.options(console));
     if (store_.json) {
       console.print(to_json(answers).line());
     } else if (!query_.queue_id) {

@@ -1,5 +1,3 @@
-#include "libstore/consume/consumer_position.hpp"
-
 #include <algorithm>
 #include <set>
 
@@ -11,6 +9,7 @@
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/runtime/environment.hpp"
 #include "libstore/search/nearest_names.hpp"
+#include "mqstore/queues.hpp"
 
 namespace mqstore {
 namespace {
@@ -59,8 +58,10 @@ std::int64_t HotWindow::bytes() const {
       (ratio_percent / 100.0));
 }
 
-InDiskAnswer check_in_disk(const Store& store, const QueueKey& queue, QueueOffset offset,
-                           const HotWindow& window) {
+InDiskAnswer check_in_disk(const std::filesystem::path& path, const QueueKey& queue,
+                           QueueOffset offset, const HotWindow& window,
+                           const StoreOptions& options) {
+  const Store store(path, options);
   warn_if_unknown_topic(store, queue.topic);
   const ConsumeQueue opened = QueueCatalog(store).open(queue);
   const CommitLog log(store);
@@ -74,7 +75,9 @@ InDiskAnswer check_in_disk(const Store& store, const QueueKey& queue, QueueOffse
   return answer;
 }
 
-std::vector<OffsetAnswer> query_offsets(const Store& store, const OffsetQuery& query) {
+std::vector<OffsetAnswer> query_offsets(const std::filesystem::path& path, const OffsetQuery& query,
+                                        const StoreOptions& options) {
+  const Store store(path, options);
   store.require_file_queues();
   std::optional<ConsumerOffsets> offsets;
   if (!query.time) warn_if_unknown_group(store, offsets.emplace(store), query.group);

@@ -1,17 +1,17 @@
-#include "libstore/consume/queue_listing.hpp"
-
 #include <fmt/core.h>
 
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/log/commit_log.hpp"
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/search/nearest_names.hpp"
+#include "mqstore/queues.hpp"
 
 namespace mqstore {
 
-bool list_queue_entries(
-    const Store& store, const QueueListing& listing,
-    const std::function<bool(const QueueKey&, QueueKind, const QueueEntry&)>& visit) {
+bool list_queue_entries(const std::filesystem::path& path, const QueueListing& listing,
+                        const std::function<bool(const QueueKey&, const ListedEntry&)>& visit,
+                        const StoreOptions& options) {
+  const Store store(path, options);
   const QueueCatalog catalog(store);
   const LogOffset log_start = CommitLog(store).start();
   if (listing.topic) warn_if_unknown_topic(store, *listing.topic);
@@ -31,12 +31,15 @@ bool list_queue_entries(
     std::int64_t missing = queue.end_slot() - first;
     for (std::int64_t slot = first; slot < queue.end_slot();
          slot = queue.next_slot_in_files(slot + 1)) {
-      QueueEntry entry = cursor.at(slot);
+      const QueueEntry entry = cursor.at(slot);
       if (!entry.is_written()) continue;
       --missing;
       if (entry.is_blank() && !listing.with_expired) continue;
-      entry.tags_code = catalog.tags_code(key, entry);
-      if (!visit(key, queue.kind(), entry)) return whole;
+      ListedEntry listed{entry.queue_offset, entry.log_offset, entry.size,
+                         catalog.tags_code(key, entry)};
+      if (queue.kind() == QueueKind::batch) listed.batch_size = entry.batch_size;
+      listed.is_blank = entry.is_blank();
+      if (!visit(key, listed)) return whole;
     }
     if (missing > 0) {
       store.warn(fmt::format("queue {} lacks {} entries before its end; run 'mqstore verify'",

@@ -34,7 +34,7 @@ def test_lag_and_age_follow_from_the_truth(unpack, name):
     messages = fixture.truth("messages")
     rows = mqstore("offsets", fixture.store, "--json").json["offsets"]
     fields = ("group", "topic", "queueId", "offset")
-    assert (sorted([row[field] for field in fields] for row in rows) ==
+    assert (sorted([row[field] for field in fields] for row in rows if row["committed"]) ==
             sorted([row[field] for field in fields] for row in fixture.truth("offsets")))
     for row in rows:
         waiting = [m for m in messages if m["queueOffset"] >= row["offset"]

@@ -28,6 +28,8 @@ struct GroupOffset {
   std::int64_t lag = 0;      ///< Messages that are still there to consume.
   std::int64_t expired = 0;  ///< Messages that expired unconsumed.
   std::optional<Timestamp> oldest_unconsumed;
+  /// False for a queue of the group's topic that has no committed offset. It counts from its min.
+  bool committed = true;
 };
 
 /// Sorted by group, topic and queue. Never writes.
