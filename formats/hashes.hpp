@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 
@@ -48,6 +49,12 @@ inline constexpr auto kPowersOf31 = [] {
     hash = hash * kPowersOf31[8] + hash_of_eight(word);
   }
   return (seen & kHighBits) == 0 ? static_cast<std::int32_t>(hash) : hash_by_code_point(text, seed);
+}
+
+/// Whether two hashes differ in at most two bits, or within one byte.
+[[nodiscard]] inline bool is_near(std::int32_t a, std::int32_t b) {
+  const auto difference = static_cast<std::uint32_t>(a ^ b);
+  return std::popcount(difference) <= 2 || difference >> (std::countr_zero(difference) & ~7) < 256;
 }
 
 }  // namespace mqstore

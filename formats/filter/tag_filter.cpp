@@ -31,8 +31,9 @@ bool TagFilter::matches(std::string_view tag) const {
   return everything_ || std::find(tags_.begin(), tags_.end(), tag) != tags_.end();
 }
 
-bool TagFilter::may_match(std::int64_t tags_code) const {
-  return everything_ || std::find(hashes_.begin(), hashes_.end(), tags_code) != hashes_.end();
+bool TagFilter::may_match(std::int32_t tags_code) const {
+  return everything_ || std::any_of(hashes_.begin(), hashes_.end(),
+                                    [&](std::int32_t hash) { return is_near(hash, tags_code); });
 }
 
 }  // namespace mqstore

@@ -16,8 +16,8 @@ class TagFilter {
   /// An untagged message has the empty tag.
   [[nodiscard]] bool matches(std::string_view tag) const;
 
-  /// False if no message with this tag hash in its queue entry can match.
-  [[nodiscard]] bool may_match(std::int64_t tags_code) const;
+  /// Whether this is the hash of a wanted tag, or what slight damage could make of one.
+  [[nodiscard]] bool may_match(std::int32_t tags_code) const;
 
  private:
   bool everything_;

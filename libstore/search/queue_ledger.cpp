@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "formats/dispatch_facts.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/queue/queue_catalog.hpp"
-#include "libstore/search/plan.hpp"
+#include "libstore/search/locator.hpp"
 
 namespace mqstore {
 namespace {
@@ -24,11 +25,14 @@ std::uint64_t scatter(LogOffset offset) {
 bool is_true_entry(RecordReader& records, QueueRef queue, const QueueEntry& entry) {
   const RecordView* record = entry.is_written() ? records.at(entry.log_offset) : nullptr;
   return record != nullptr && record->size() == entry.size &&
-         offset_in(*record, queue) == entry.queue_offset;
+         offset_in(*record, queue) == entry.queue_offset &&
+         offsets_taken(record->sys_flag(), DispatchProperties(record->properties())) ==
+             entry.batch_size;
 }
 
 QueueLedger::QueueLedger(const CommitLog& log, const QueueScope& scope, const TagFilter* tags)
     : log_(log), records_(log) {
+  if (tags != nullptr) tags_.emplace(log, *tags);
   const QueueCatalog catalog(log.store());
   std::vector<QueueKey> keys;
   for (const std::string& topic : catalog.topics()) {
@@ -40,8 +44,6 @@ QueueLedger::QueueLedger(const CommitLog& log, const QueueScope& scope, const Ta
         accounts_.emplace_back(key, catalog.open(key),
                                std::min(kCursorBudgetBytes / std::ssize(keys), kLargestBlockBytes));
     account.first_wanted_slot = first_wanted_slot(account, scope);
-    // That topic's entries hold a due time instead of a tag.
-    if (key.topic != topic_name::kSchedule) account.tags = tags;
   }
 }
 
@@ -88,8 +90,7 @@ LogOffset QueueLedger::account(LogRange window, std::vector<LogOffset>& wanted) 
       last = std::max(last, entry.log_offset);
       reach = std::max(reach, end);
       if (slot >= account.first_wanted_slot &&
-          (account.tags == nullptr || entry.has_ext_address() ||
-           account.tags->may_match(entry.tags_code))) {
+          (!tags_ || tags_->may_match(account.key.topic, entry))) {
         wanted.push_back(entry.log_offset);
       }
     }

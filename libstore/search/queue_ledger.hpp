@@ -9,6 +9,7 @@
 #include "libstore/log/record_reader.hpp"
 #include "libstore/queue/consume_queue.hpp"
 #include "libstore/search/queue_scope.hpp"
+#include "libstore/search/tags_code_filter.hpp"
 
 namespace mqstore {
 
@@ -36,7 +37,6 @@ class QueueLedger {
     QueueCursor cursor;
     std::int64_t slot = 0;
     std::int64_t first_wanted_slot = 0;
-    const TagFilter* tags = nullptr;
     std::optional<bool> is_foreign;
   };
 
@@ -45,6 +45,7 @@ class QueueLedger {
 
   const CommitLog& log_;
   RecordReader records_;
+  std::optional<TagsCodeFilter> tags_;
   std::deque<Account> accounts_;
   LogOffset accounted_until_ = kNoLimit;
 };

@@ -10,6 +10,7 @@
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/runtime/environment.hpp"
+#include "libstore/search/index_locator.hpp"
 #include "libstore/search/nearest_names.hpp"
 
 namespace mqstore {
@@ -60,10 +61,10 @@ Search::Search(const CommitLog& log, Selection selection, QueueScope scope, Dama
 
 void Search::pass_over_queued() {
   static const QueueScope kNoQueue{.topics = QueueScope::Topics()};
-  plan_ = has_file_queues(log_.store()) ? plan_by_queues(log_, kNoQueue, nullptr) : nullptr;
+  locator_ = has_file_queues(log_.store()) ? queue_locator(log_, kNoQueue, nullptr) : nullptr;
 }
 
-void Search::choose_plan() {
+void Search::choose_locator() {
   if (selection_.pending) {
     pending_.emplace(log_, selection_.scan, damage_);
     known_offsets_ = pending_->offsets();
@@ -86,15 +87,15 @@ void Search::choose_plan() {
   if (!key.empty() && !selection_.unpack && !scope_.has_lmqs()) {
     const std::vector<std::string> topics = topics_to_try(log_, scope_);
     if (topics.empty()) return;
-    plan_ = plan_by_index(log_, topics, key);
+    locator_ = index_locator(log_, topics, key);
     topics_are_guessed_ = !scope_.topics;
   } else if (has_file_queues(log_.store()) && (scope_.topics || tags != nullptr)) {
-    plan_ = plan_by_queues(log_, scope_, tags);
+    locator_ = queue_locator(log_, scope_, tags);
   }
 }
 
 LogOffset Search::visit(LogRange range, RecordVisitor& visitor) {
-  if (!known_offsets_) return plan_ ? plan_->visit(range, visitor) : visitor.scan(range);
+  if (!known_offsets_) return locator_ ? locator_->visit(range, visitor) : visitor.scan(range);
   const auto first = std::lower_bound(known_offsets_->begin(), known_offsets_->end(), range.from);
   visitor.fetch({first, std::lower_bound(first, known_offsets_->end(), range.until)});
   return pending_ ? pending_->examined_until() : range.until;
@@ -124,7 +125,7 @@ std::int64_t Search::narrow_to_last(LogRange& range) {
 }
 
 Sweep Search::sweep(const Output& output) {
-  choose_plan();
+  choose_locator();
   LogRange whole = selection_.scan || known_offsets_
                        ? LogRange{log_.start()}
                        : range_of_times(log_, selection_.begin, selection_.end);
@@ -180,7 +181,7 @@ SelectionSummary Search::follow(CommitLog& log, const Output& output,
     if (follower.summary().messages > 0) return summary_of(follower);  // There can be no second.
     position_ = find_end_of_log(log);
   }
-  plan_.reset();  // It holds on to the listing of the log.
+  locator_.reset();  // It holds on to the listing of the log.
   const auto is_over = [&] { return selection_.end && runtime::now() > *selection_.end; };
   for (bool over = false; !over && follower.wants_more() && keep_waiting();) {
     over = is_over();

@@ -40,7 +40,7 @@ class Search {
   [[nodiscard]] Output one_by_one(std::function<bool(const Match&)> visit);
 
  private:
-  void choose_plan();
+  void choose_locator();
   [[nodiscard]] Sweep::Job job(DamageReport* damage) const;
   [[nodiscard]] std::int64_t narrow_to_last(LogRange& range);
   [[nodiscard]] Sweep sweep(const Output& output);
@@ -57,7 +57,7 @@ class Search {
   std::optional<PendingMessages> pending_;
 
   std::optional<std::vector<LogOffset>> known_offsets_;
-  std::unique_ptr<ReadPlan> plan_;
+  std::unique_ptr<Locator> locator_;
   bool topics_are_guessed_ = false;
   std::int64_t never_visited_ = 0, bad_bodies_visited_ = 0;  ///< By one_by_one().
 };

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "formats/buffer.hpp"
+#include "libstore/search/locator.hpp"
 #include "libstore/search/matcher.hpp"
-#include "libstore/search/plan.hpp"
 
 namespace mqstore {
 

@@ -6,7 +6,7 @@
 #include "libstore/consume/recovered_queue.hpp"
 #include "libstore/index/key_index.hpp"
 #include "libstore/log/record_reader.hpp"
-#include "libstore/search/plan.hpp"
+#include "libstore/search/index_locator.hpp"
 
 namespace mqstore {
 namespace {
@@ -28,9 +28,9 @@ bool is_consistent(const IndexFile& listed, IndexGeometry geometry) {
          load_be<std::int32_t>(bytes.data()) >= header.next_entry - 1;
 }
 
-class IndexPlan final : public ReadPlan {
+class IndexLocator final : public Locator {
  public:
-  IndexPlan(const CommitLog& log, const std::vector<std::string>& topics, std::string_view key)
+  IndexLocator(const CommitLog& log, const std::vector<std::string>& topics, std::string_view key)
       : log_(log), index_(log.store()) {
     for (const std::string& topic : topics) hashes_.push_back(index_hash(index_seed(topic), key));
     if (!index_.geometry()) return;
@@ -87,10 +87,9 @@ class IndexPlan final : public ReadPlan {
 
 }  // namespace
 
-std::unique_ptr<ReadPlan> plan_by_index(const CommitLog& log,
-                                        const std::vector<std::string>& topics,
-                                        std::string_view key) {
-  return std::make_unique<IndexPlan>(log, topics, key);
+std::unique_ptr<Locator> index_locator(const CommitLog& log, const std::vector<std::string>& topics,
+                                       std::string_view key) {
+  return std::make_unique<IndexLocator>(log, topics, key);
 }
 
 }  // namespace mqstore

@@ -26,23 +26,17 @@ class RecordVisitor {
 /// A way to reach every record that might be wanted. It may offer others too, so it decides only
 /// what a search costs: it fetches where queues or index are known to be complete, and scans the
 /// rest.
-class ReadPlan {
+class Locator {
  public:
-  virtual ~ReadPlan() = default;
+  virtual ~Locator() = default;
 
   /// Returns where a scan would go on.
   virtual LogOffset visit(LogRange range, RecordVisitor& visitor) = 0;
 };
 
-/// The arguments must outlive the plan. `tags`, which may be null, spares reading other tags.
-[[nodiscard]] std::unique_ptr<ReadPlan> plan_by_queues(const CommitLog& log,
-                                                       const QueueScope& scope,
-                                                       const TagFilter* tags);
-
-/// Finds the key in these topics, and in others only where it scans.
-[[nodiscard]] std::unique_ptr<ReadPlan> plan_by_index(const CommitLog& log,
-                                                      const std::vector<std::string>& topics,
-                                                      std::string_view key);
+/// The arguments must outlive the result. `tags`, which may be null, spares reading other tags.
+[[nodiscard]] std::unique_ptr<Locator> queue_locator(const CommitLog& log, const QueueScope& scope,
+                                                     const TagFilter* tags);
 
 /// Where the scanner takes the record at `offset` to start: before it, in a DLedger log.
 [[nodiscard]] inline LogOffset frame_start(const CommitLog& log, LogOffset offset) {

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "libstore/queue/queue_catalog.hpp"
-#include "libstore/search/plan.hpp"
+#include "libstore/search/locator.hpp"
 #include "libstore/search/queue_ledger.hpp"
 
 namespace mqstore {
@@ -13,9 +13,9 @@ constexpr std::int64_t kFirstScanBytes = 4 * kMiB;
 constexpr std::int64_t kWindowBytes = 64 * kMiB;
 constexpr std::size_t kLargestBatch = 4096;
 
-class QueuePlan final : public ReadPlan {
+class QueueLocator final : public Locator {
  public:
-  QueuePlan(const CommitLog& log, const QueueScope& scope, const TagFilter* tags)
+  QueueLocator(const CommitLog& log, const QueueScope& scope, const TagFilter* tags)
       : log_(log), scope_(scope), tags_(tags), records_(log) {}
 
   LogOffset visit(LogRange range, RecordVisitor& visitor) override {
@@ -40,7 +40,7 @@ class QueuePlan final : public ReadPlan {
       position = std::max(position, before.log_offset + before.size);
     } else if (!is_true_entry(records_, key, head) || head.log_offset < position) {
       return position;
-    } else if (!is_known_start(key, before, head)) {
+    } else if (!is_known_start(key, head)) {
       const LogOffset until = std::min(frame_start(log_, head.log_offset), range.until);
       position = visit_windows({position, until}, visitor);
     }
@@ -62,11 +62,9 @@ class QueuePlan final : public ReadPlan {
     return position;
   }
 
-  // Otherwise the log may hold older records of the queue: its first files may be lost, or its
-  // topic may have been deleted and made again.
-  [[nodiscard]] bool is_known_start(const QueueKey& key, const QueueEntry& before,
-                                    const QueueEntry& head) const {
-    if (before.is_written() && !before.is_blank() && before.log_offset < log_.start()) return true;
+  // Otherwise the log may hold older records of the queue: its first files may be lost, an entry
+  // may only seem to have expired, or its topic may have been deleted and made again.
+  [[nodiscard]] bool is_known_start(const QueueKey& key, const QueueEntry& head) const {
     if (is_lmq(key.topic) && head.queue_offset == QueueOffset{}) return true;
     return scope_.from && head.queue_offset <= *scope_.from;
   }
@@ -101,9 +99,9 @@ class QueuePlan final : public ReadPlan {
 
 }  // namespace
 
-std::unique_ptr<ReadPlan> plan_by_queues(const CommitLog& log, const QueueScope& scope,
-                                         const TagFilter* tags) {
-  return std::make_unique<QueuePlan>(log, scope, tags);
+std::unique_ptr<Locator> queue_locator(const CommitLog& log, const QueueScope& scope,
+                                       const TagFilter* tags) {
+  return std::make_unique<QueueLocator>(log, scope, tags);
 }
 
 }  // namespace mqstore
