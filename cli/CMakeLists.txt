@@ -1,6 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(mqstore_cli ${sources})
-target_link_libraries(mqstore_cli PRIVATE mqstore_core mqstore_replay CLI11::CLI11 date::date)
+# Of libstore it sees only what the shared libraries export. formats/ gives it text helpers.
+target_link_libraries(mqstore_cli PRIVATE
+  mqstore::producer mqstore::store mqstore_formats Threads::Threads CLI11::CLI11 date::date)
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS MQSTORE_VERSION="${PROJECT_VERSION}")
 set_target_properties(mqstore_cli PROPERTIES OUTPUT_NAME mqstore)
@@ -17,7 +19,7 @@ add_executable(mqstore_static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:mqstore_cli>)
 add_dependencies(mqstore_static mqstore_cli)
 target_link_directories(mqstore_static PRIVATE ${PROJECT_BINARY_DIR}/static)
 target_link_libraries(mqstore_static PRIVATE -static-pie -s
-  $<TARGET_FILE:mqstore_replay> $<TARGET_FILE:mqstore_remoting> $<TARGET_FILE:mqstore_core>
+  $<TARGET_FILE:mqstore_remoting> $<TARGET_FILE:mqstore_core>
   $<TARGET_FILE:mqstore_formats> -lre2 -lssl -lcrypto -ldeflate -llz4 -lzstd -lsimdjson -lfmt)
 set_target_properties(mqstore_static PROPERTIES
   SKIP_BUILD_RPATH ON  # glibc refuses to start a static program that has one.

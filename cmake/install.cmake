@@ -1,6 +1,10 @@
 include(CMakePackageConfigHelpers)
 
-# The program carries the library's code itself, so the installed tree needs no RPATH.
+# The libraries are found relative to whoever needs them, so the installed tree can be moved.
+file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(mqstore_cli PROPERTIES INSTALL_RPATH "$ORIGIN/${libdir_from_bindir}")
+set_target_properties(mqstore_producer PROPERTIES INSTALL_RPATH "$ORIGIN")
+
 set_target_properties(mqstore PROPERTIES EXPORT_NAME store)
 set_target_properties(mqstore_producer PROPERTIES EXPORT_NAME producer)
 install(TARGETS mqstore_cli)

@@ -1,12 +1,11 @@
-#include "cli/commands/append_run.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/commands/index_shape_options.hpp"
+#include "cli/commands/json_reports.hpp"
+#include "cli/commands/shared_options.hpp"
 #include "cli/framework/interrupt.hpp"
-#include "cli/framework/json_report.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
-#include "libstore/runtime/environment.hpp"
+#include "mqstore/writer.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -17,7 +16,7 @@ class Append : public Command {
     store_.declare(options, CommandInfo::Kind::writes);
     input_.declare(options);
     options.number<std::int32_t>("--queues", "N", "Queues of a new topic (default 4)",
-                                 options_.queues, 1, TopicTable::kMaxQueues);
+                                 options_.queues, 1, WriterOptions::kMaxQueues);
     options.flag("--by-key", "Choose the queue by the hash of the first key",
                  options_.queue_by_key);
     options.choice<Compression>(
@@ -28,7 +27,7 @@ class Append : public Command {
         {{"sync", FlushMode::sync}, {"async", FlushMode::async}});
     options.flag("--ack", "Print a JSON line for each stored message", acknowledge_);
     options.flag("--keep-store-time", "Keep the input's storeTimestamp and storeHost",
-                 keep_store_time_);
+                 append_.keep_store_time);
     options.flag("--no-reput", "Leave queues and index to reput or a broker", no_reput_);
     options.size("--segment-size", "Size of a log segment (default 1GiB)", options_.segment_bytes);
     options.number("--queue-file-entries", "N", "Entries in a queue file (default 300000)",
@@ -37,14 +36,17 @@ class Append : public Command {
   }
 
   Exit run(Console& console) override {
-    input_.complete();
+    const Input& input = input_.input(console);
     options_.dispatch = !no_reput_;
-    const StoreOptions store_options = store_.options(console);
-    Appender appender(store_.path, options_, store_options);
+    Writer writer(store_.path, options_, store_.options(console));
     catch_interrupts();
-    RecordRules rules = appender.rules();
-    rules.keep_store_time = keep_store_time_;
-    AppendRun run(input_, appender, rules, acknowledge_, console);
+    append_.stop_asked = interrupted;
+    if (acknowledge_) {
+      append_.on_stored = [&console](std::string_view json_lines) {
+        console.print(json_lines);
+        console.flush();
+      };
+    }
 
     // The store is closed whatever happens, and the message says how far the input got.
     std::string failure;
@@ -56,27 +58,23 @@ class Append : public Command {
           failure += (failure.empty() ? "" : "\n") + std::string(error.what());
       }
     };
-    attempt([&] { run.run(runtime::thread_count(store_options.jobs)); });
-    attempt([&] { appender.close(); });
-    if (failure.empty()) attempt([&] { report(appender, run.skipped(), console); });
+    attempt([&] { writer.append_input(input, append_); });
+    attempt([&] { writer.close(); });
+    if (failure.empty()) attempt([&] { report(writer.totals(), input_.skipped(), console); });
     if (!failure.empty()) {
       fail(ErrorKind::io, "{}\n{} written before that.", failure,
-           counted(appender.records_written(), "message was", "messages were"));
+           counted(writer.totals().messages, "message was", "messages were"));
     }
-    return run.skipped() > 0 ? Exit::incomplete : Exit::ok;
+    return input_.skipped() > 0 ? Exit::incomplete : Exit::ok;
   }
 
  private:
-  void report(const Appender& appender, std::int64_t skipped, Console& console) const {
-    const std::string text =
-        fmt::format("Appended {} ({}){}.", counted(appender.records_written(), "message"),
-                    human_size(appender.bytes_written()),
-                    skipped > 0 ? "; skipped " + counted(skipped, "bad line") : "");
+  void report(const AppendTotals& totals, std::int64_t skipped, Console& console) const {
+    const std::string text = fmt::format(
+        "Appended {} ({}){}.", counted(totals.messages, "message"), human_size(totals.bytes),
+        skipped > 0 ? "; skipped " + counted(skipped, "bad line") : "");
     if (store_.json) {
-      console.print(Json::object({{"appended", appender.records_written()},
-                                  {"bytes", appender.bytes_written()},
-                                  {"skipped", skipped}})
-                        .line());
+      console.print(json_line(totals, skipped));
     } else if (acknowledge_) {
       console.note(text);  // Standard output stays pure JSON Lines.
     } else {
@@ -86,9 +84,10 @@ class Append : public Command {
   }
 
   StoreArguments store_;
-  InputArguments input_;
+  InputOptions input_;
   WriterOptions options_;
-  bool acknowledge_ = false, keep_store_time_ = false, no_reput_ = false;
+  AppendInputOptions append_;
+  bool acknowledge_ = false, no_reput_ = false;
 };
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/hot_window_options.hpp"
-#include "cli/framework/json_report.hpp"
+#include "cli/commands/json_reports.hpp"
+#include "cli/commands/shared_options.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
@@ -25,21 +25,12 @@ class CheckInDisk : public Command {
     const InDiskAnswer answer =
         check_in_disk(store_.path, queue_, offset_, window_, store_.options(console));
     if (quiet_) return answer.in_disk ? Exit::ok : Exit::no;
-    console.print(store_.json ? to_json(answer).line()
+    console.print(store_.json ? json_line(answer, window_)
                               : fact_lines(console.terminal(), facts(answer)));
     return Exit::ok;
   }
 
  private:
-  [[nodiscard]] Json to_json(const InDiskAnswer& answer) const {
-    return Json::object({{"found", answer.log_offset.has_value()},
-                         {"inDisk", answer.in_disk},
-                         {"commitLogOffset", answer.log_offset},
-                         {"behindBytes", answer.log_offset ? Json(answer.behind_bytes) : Json()},
-                         {"thresholdBytes", window_.bytes()},
-                         {"resident", answer.resident}});
-  }
-
   [[nodiscard]] std::vector<Fact> facts(const InDiskAnswer& answer) const {
     const Fact meaning{"Meaning",
                        "This tells hot from cold, not whether the data is safe on disk."};

@@ -2,39 +2,26 @@
 
 #include <fmt/core.h>
 
+#include "cli/commands/json_reports.hpp"
 #include "cli/text/table.hpp"
 #include "formats/utf8.hpp"
 
 namespace mqstore::cli {
 namespace {
 
-std::pair<const char*, Style> look_of(Severity severity) {
-  if (severity == Severity::error) return {"error", Style::bad};
-  return severity == Severity::warning ? std::pair("warning", Style::warning)
-                                       : std::pair("note", Style::dim);
+Style style_of(Severity severity) {
+  if (severity == Severity::error) return Style::bad;
+  return severity == Severity::warning ? Style::warning : Style::dim;
 }
 
 }  // namespace
-
-Json findings_json(std::span<const Finding> findings) {
-  std::vector<Json> rows;
-  for (const Finding& finding : findings) {
-    rows.push_back(Json::object({{"severity", look_of(finding.severity).first},
-                                 {"code", finding.code},
-                                 {"file", finding.file.native()},
-                                 {"offset", finding.offset},
-                                 {"message", finding.message},
-                                 {"fix", finding.fix.empty() ? Json() : Json(finding.fix)}}));
-  }
-  return Json::array(rows);
-}
 
 std::string findings_text(const Terminal& terminal, std::span<const Finding> findings,
                           const std::filesystem::path& store) {
   std::string text;
   for (const Finding& finding : findings) {
-    const auto [severity, style] = look_of(finding.severity);
-    text += fmt::format("\n{} {}  {}{}\n", terminal.paint(style, severity),
+    text += fmt::format("\n{} {}  {}{}\n",
+                        terminal.paint(style_of(finding.severity), name_of(finding.severity)),
                         terminal.paint(Style::bold, finding.code),
                         printable(finding.file.lexically_proximate(store).native()),
                         finding.offset ? fmt::format(", offset {}", *finding.offset) : "");

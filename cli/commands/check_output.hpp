@@ -3,14 +3,11 @@
 #include <span>
 #include <string>
 
-#include "cli/framework/json_report.hpp"
 #include "cli/text/terminal.hpp"
 #include "mqstore/check.hpp"
 
 // What verify and repair both print.
 namespace mqstore::cli {
-
-[[nodiscard]] Json findings_json(std::span<const Finding> findings);
 
 /// Files inside `store` are named relative to it.
 [[nodiscard]] std::string findings_text(const Terminal& terminal, std::span<const Finding> findings,

@@ -1,15 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include "cli/commands/commands.hpp"
-#include "cli/framework/json_report.hpp"
+#include "cli/commands/json_reports.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
-#include "formats/properties.hpp"
 #include "mqstore/compare.hpp"
 
 namespace mqstore::cli {
@@ -17,49 +15,6 @@ namespace {
 
 using Trust = Comparison::Trust;
 using std::to_string;
-
-std::string id_of(const StoredMessage& message) {
-  const auto found = message.properties.find(property::kUniqueKey);
-  return found == message.properties.end() ? message.offset_msg_id : found->second;
-}
-
-Json to_json(const Comparison::Side& side) {
-  std::vector<Json> examples;
-  examples.reserve(side.examples.size());
-  for (const StoredMessage& message : side.examples) {
-    examples.push_back(Json::object({{"topic", message.topic},
-                                     {"queueId", message.queue_id},
-                                     {"queueOffset", message.queue_offset},
-                                     {"commitLogOffset", message.log_offset},
-                                     {"storeTimestamp", message.store_timestamp},
-                                     {"msgId", id_of(message)}}));
-  }
-  return Json::object({{"minCommitLogOffset", side.log_start},
-                       {"maxCommitLogOffset", side.log_end},
-                       {"damagedPlaces", side.damaged_places},
-                       {"onlyHere", side.only_here},
-                       {"messages", Json::array(examples)}});
-}
-
-Json to_json(const Comparison& comparison) {
-  std::vector<Json> offsets;
-  offsets.reserve(comparison.offsets.size());
-  for (const auto& one : comparison.offsets) {
-    offsets.push_back(Json::object({{"group", one.group},
-                                    {"topic", one.queue.topic},
-                                    {"queueId", one.queue.queue_id},
-                                    {"a", one.a},
-                                    {"b", one.b}}));
-  }
-  constexpr std::array kTrust = {"either", "a", "b", "neither"};  // In the order of Trust.
-  return Json::object({{"identical", comparison.identical()},
-                       {"firstDifference", comparison.first_difference},
-                       {"trust", kTrust.at(static_cast<std::size_t>(comparison.trust()))},
-                       {"storedDifferently", comparison.stored_differently},
-                       {"a", to_json(comparison.a)},
-                       {"b", to_json(comparison.b)},
-                       {"offsets", Json::array(offsets)}});
-}
 
 std::string describe(const std::filesystem::path& path, const Comparison::Side& side) {
   return fmt::format(
@@ -162,8 +117,7 @@ class Diff : public Command {
   Exit run(Console& console) override {
     const Comparison comparison =
         compare_stores(store_.path, other_, limit_, store_.options(console));
-    console.print(store_.json ? to_json(comparison).line()
-                              : to_text(comparison, console.terminal()));
+    console.print(store_.json ? json_line(comparison) : to_text(comparison, console.terminal()));
     if (comparison.a.damaged_places + comparison.b.damaged_places > 0) return Exit::incomplete;
     return comparison.identical() ? Exit::ok : Exit::no;
   }

@@ -1,17 +1,18 @@
+#include "mqstore/dump.hpp"
+
 #include <fmt/core.h>
 
 #include <utility>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/message_table.hpp"
-#include "cli/commands/selector_options.hpp"
+#include "cli/commands/shared_options.hpp"
 #include "cli/framework/interrupt.hpp"
 #include "cli/framework/store_arguments.hpp"
-#include "formats/json_text.hpp"
-#include "formats/message_json_writer.hpp"
+#include "cli/text/human.hpp"
+#include "cli/text/table.hpp"
+#include "cli/text/width.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
-#include "libstore/search/search.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -19,33 +20,78 @@ namespace {
 enum class Format { json_lines, table, body };
 
 constexpr std::size_t kRowsPerPrint = 1024;
+constexpr std::size_t kKeysCells = 48, kBodyCells = 160;
 
-std::string pending_fields(const Pending& pending) {
-  std::string topic(json_text::string_room(pending.real_topic.size()), '\0');
-  topic.resize(json_text::put_string(topic.data(), pending.real_topic) - topic.data());
-  return fmt::format(R"(,"pending":"{}","realTopic":{},"realQueueId":{}{})", name_of(pending.kind),
-                     topic, pending.real_queue_id,
-                     pending.due ? fmt::format(R"(,"dueTimestamp":{})", *pending.due) : "");
+Cell excerpt(std::string_view text, std::size_t cells) {
+  constexpr std::size_t kMostBytesPerCell = 4;
+  Cell cell(text.substr(0, (cells + 1) * kMostBytesPerCell));
+  cell.text = cut_end(cell.text, cells);
+  return cell;
 }
 
-Output::Format json_lines(bool with_body) {
-  return [with_body, writer = MessageJsonWriter()](const Match& match, Buffer& out) mutable {
-    std::optional<MessageJsonWriter::Body> body;
-    if (with_body) body = {match.body(), !match.body_problem().empty()};
-    if (!match.pending()) return writer.write(out, match.record(), body);
-    writer.write(out, match.record(), body, pending_fields(*match.pending()));
-  };
+Cell body_cell(std::string_view body) {
+  if (is_utf8(body)) return excerpt(body, kBodyCells);
+  return {"(binary, " + human_size(std::ssize(body)) + ")", Style::dim};
 }
 
-// A file or a pipe gets the very bytes; a screen must not be driven by them.
-Output::Format bodies(bool on_screen) {
-  return [on_screen](const Match& match, Buffer& out) {
-    std::string_view body = match.body();
-    do {
-      out.append(on_screen ? printable(take_until(body, '\n')) : std::exchange(body, {}));
-      out.append("\n");
-    } while (!body.empty());
-  };
+/// Messages for people, one a line. A narrow screen gets fewer columns. For pending messages, due
+/// time, kind and destination take the place of store time and position.
+class MessageTable {
+ public:
+  MessageTable(Console& console, bool pending, bool with_body)
+      : console_(console), with_body_(with_body), table_(console.terminal(), columns(pending)) {}
+
+  void add(const MessageView& message) {
+    using std::to_string;
+    const auto time = wide_ ? precise_time : human_time;
+    std::vector<Cell> row;
+    if (const auto& pending = message.pending) {
+      row = {pending->due ? time(*pending->due) : "-", name_of(pending->kind),
+             Cell(pending->real_topic, Style::accent), to_string(pending->real_queue_id)};
+    } else {
+      row = {time(message.store_timestamp), Cell(message.topic, Style::accent),
+             to_string(message.queue_id),
+             message.queue_offset ? to_string(message.queue_offset->value) : "-"};
+    }
+    if (wide_) {
+      row.insert(row.end(), {to_string(message.log_offset.value), to_string(message.store_size)});
+    }
+    row.insert(row.end(), {excerpt(message.tags, kKeysCells), excerpt(message.keys, kKeysCells)});
+    if (with_body_) row.push_back(body_cell(message.body));
+    table_.add(std::move(row));
+    if (++unprinted_ == kRowsPerPrint) print();
+  }
+
+  void print() {
+    if (std::exchange(unprinted_, 0) > 0) console_.print(table_.take());
+  }
+
+ private:
+  [[nodiscard]] std::vector<Column> columns(bool pending) const {
+    std::vector<Column> all;
+    if (pending) {
+      all = {{"DUE", Column::fixed}, {"KIND", Column::fixed}, {"TOPIC"}, {"Q", Column::number}};
+    } else {
+      all = {
+          {"STORED", Column::fixed}, {"TOPIC"}, {"Q", Column::number}, {"OFFSET", Column::number}};
+    }
+    if (wide_) all.insert(all.end(), {{"LOG OFFSET", Column::number}, {"SIZE", Column::number}});
+    all.insert(all.end(), {{"TAGS", Column::prose}, {"KEYS", Column::prose}});
+    if (with_body_) all.push_back({"BODY", Column::prose});
+    return all;
+  }
+
+  Console& console_;
+  bool with_body_, wide_ = console_.terminal().is_wide();
+  Table table_;
+  std::size_t unprinted_ = 0;
+};
+
+/// A file or a pipe gets a body's exact bytes, but a terminal would obey its control characters.
+void print_escaped(Console& console, std::string_view body) {
+  do {
+    console.print(printable(take_until(body, '\n')) + '\n');
+  } while (!body.empty());
 }
 
 class Dump : public Command {
@@ -72,40 +118,40 @@ class Dump : public Command {
     Selection selection = selectors_.selection();
     selection.unpack = unpack_;
     selection.include_repairs = all_;
-    const Store store(store_.path, store_.options(console), Store::Access::read_log);
-    CommitLog log(store);
-    Search search(log, selection);
 
-    MessageTable table(console.terminal(), {.pending = selection.pending, .body = !no_body_});
-    const Output out = output(search, table, console);
-    const auto keep_waiting = [&] {
-      console.print(table.take());
-      console.flush();
-      catch_interrupts();
-      return !interrupted();
-    };
-    const SelectionSummary summary =
-        follow_ ? search.follow(log, out, keep_waiting) : search.run(out);
-    console.print(count_ ? fmt::format("{}\n", summary.messages) : table.take());
-    return report_selection(console, log, selection, summary);
+    MessageTable table(console, selection.pending, !no_body_);
+    DumpOptions options = count_ ? DumpOptions{} : output(table, console);
+    if (follow_) {
+      options.keep_waiting = [&] {
+        table.print();
+        console.flush();
+        catch_interrupts();
+        return !interrupted();
+      };
+    }
+    const SelectionReport report =
+        dump_messages(store_.path, selection, options, store_.options(console));
+    table.print();
+    if (count_) console.print(fmt::format("{}\n", report.messages));
+    return report_selection(console, report);
   }
 
  private:
-  [[nodiscard]] Output output(Search& search, MessageTable& table, Console& console) const {
-    if (count_) return {};
-    if (format_ == Format::table) {
-      return search.one_by_one([&](const Match& match) {
-        table.add(match);
-        if (table.rows_waiting() == kRowsPerPrint) console.print(table.take());
-        return true;
-      });
+  [[nodiscard]] DumpOptions output(MessageTable& table, Console& console) const {
+    DumpOptions options{.with_bodies = !no_body_};
+    if (format_ == Format::body) options.format = DumpOptions::Format::bodies;
+    if (format_ == Format::table || (format_ == Format::body && console.terminal().is_screen())) {
+      options.visit = [this, &table, &console](const MessageView& message) {
+        format_ == Format::table ? table.add(message) : print_escaped(console, message.body);
+        return !interrupted();
+      };
+    } else {
+      options.write = [&console](std::string_view text) {
+        console.print(text);
+        return !interrupted();
+      };
     }
-    return {
-        format_ == Format::body ? bodies(console.terminal().is_screen()) : json_lines(!no_body_),
-        [&console](std::string_view bytes) {
-          console.print(bytes);
-          return !interrupted();
-        }};
+    return options;
   }
 
   StoreArguments store_;

@@ -3,51 +3,18 @@
 #include <algorithm>
 
 #include "cli/commands/commands.hpp"
-#include "cli/framework/json_report.hpp"
+#include "cli/commands/json_reports.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
 #include "formats/failure.hpp"
 #include "formats/text.hpp"
-#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::cli {
 namespace {
 
 using Kind = OffsetEdit::Kind;
 using std::to_string;
-
-Json::Fields place_fields(const std::string& group, const QueueKey& queue, QueueRange range) {
-  return {{"group", group},
-          {"topic", queue.topic},
-          {"queueId", queue.queue_id},
-          {"minOffset", range.min},
-          {"maxOffset", range.max}};
-}
-
-Json to_json(const std::vector<GroupOffset>& rows) {
-  std::vector<Json> offsets;
-  for (const GroupOffset& row : rows) {
-    Json::Fields fields = place_fields(row.group, row.queue, row.range);
-    fields.insert(fields.end(), {{"offset", row.offset},
-                                 {"lag", row.lag},
-                                 {"expired", row.expired},
-                                 {"oldestUnconsumedTimestamp", row.oldest_unconsumed},
-                                 {"committed", row.committed}});
-    offsets.push_back(Json::object(fields));
-  }
-  return Json::object({{"offsets", Json::array(offsets)}});
-}
-
-Json to_json(const std::vector<OffsetChange>& rows, bool executed) {
-  std::vector<Json> changes;
-  for (const OffsetChange& row : rows) {
-    Json::Fields fields = place_fields(row.group, row.queue, row.range);
-    fields.insert(fields.end(), {{"oldOffset", row.before}, {"offset", row.after}});
-    changes.push_back(Json::object(fields));
-  }
-  return Json::object({{"executed", executed}, {"changes", Json::array(changes)}});
-}
 
 std::string to_text(const std::vector<GroupOffset>& rows, const Terminal& terminal) {
   if (rows.empty()) return "No committed offsets.\n";
@@ -58,7 +25,7 @@ std::string to_text(const std::vector<GroupOffset>& rows, const Terminal& termin
                          {"MAX", Column::number},
                          {"LAG", Column::number},
                          {"OLDEST", Column::number}});
-  const Timestamp now = runtime::now();
+  const Timestamp now = current_time();
   std::int64_t outside = 0;
   for (const GroupOffset& row : rows) {
     const bool is_outside = row.expired > 0 || row.offset > row.range.max;
@@ -138,14 +105,14 @@ class Offsets : public Command {
       fail(ErrorKind::bad_input, "--execute needs --set, --to-time, --clamp or --merge-max");
     } else {
       const auto rows = read_offsets(store_.path, edit_.filter, store_.options(console));
-      console.print(store_.json ? to_json(rows).line() : to_text(rows, console.terminal()));
+      console.print(store_.json ? json_line(rows) : to_text(rows, console.terminal()));
     }
     return Exit::ok;
   }
 
  private:
   void print_changes(const std::vector<OffsetChange>& changes, Console& console) const try {
-    console.print(store_.json ? to_json(changes, edit_.execute).line()
+    console.print(store_.json ? json_line(changes, edit_.execute)
                               : to_text(changes, edit_.execute, console.terminal()));
     console.flush();
   } catch (const ClosedOutput& closed) {

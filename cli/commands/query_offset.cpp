@@ -1,33 +1,14 @@
 #include <algorithm>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/hot_window_options.hpp"
-#include "cli/framework/json_report.hpp"
+#include "cli/commands/json_reports.hpp"
+#include "cli/commands/shared_options.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/table.hpp"
 #include "formats/failure.hpp"
 
 namespace mqstore::cli {
 namespace {
-
-const char* source_name(const OffsetAnswer& answer) {
-  if (answer.source == OffsetAnswer::Source::time) return "time";
-  return answer.source == OffsetAnswer::Source::committed ? "committed" : "zero-fallback";
-}
-
-Json to_json(const std::vector<OffsetAnswer>& answers) {
-  std::vector<Json> queues;
-  queues.reserve(answers.size());
-  for (const OffsetAnswer& answer : answers) {
-    queues.push_back(Json::object({{"queueId", answer.queue_id},
-                                   {"status", answer.offset ? "SUCCESS" : "QUERY_NOT_FOUND"},
-                                   {"offset", answer.offset},
-                                   {"source", answer.offset ? Json(source_name(answer)) : Json()},
-                                   {"minOffset", answer.range.min},
-                                   {"maxOffset", answer.range.max}}));
-  }
-  return Json::object({{"queues", Json::array(queues)}});
-}
 
 std::string to_table(const std::vector<OffsetAnswer>& answers, const Terminal& terminal) {
   using std::to_string;
@@ -39,7 +20,7 @@ std::string to_table(const std::vector<OffsetAnswer>& answers, const Terminal& t
   for (const OffsetAnswer& answer : answers) {
     table.add({to_string(answer.queue_id), answer.offset ? to_string(answer.offset->value) : "-",
                to_string(answer.range.min.value), to_string(answer.range.max.value),
-               answer.offset ? source_name(answer) : "not found"});
+               answer.offset ? name_of(answer.source) : "not found"});
   }
   return table.take();
 }
@@ -64,7 +45,7 @@ class QueryOffset : public Command {
     query_.zero_fallback = !no_zero_fallback_;
     const auto answers = query_offsets(store_.path, query_, store_.options(console));
     if (store_.json) {
-      console.print(to_json(answers).line());
+      console.print(json_line(answers));
     } else if (!query_.queue_id) {
       console.print(to_table(answers, console.terminal()));
     } else if (const auto offset = answers.front().offset) {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/index_shape_options.hpp"
-#include "cli/framework/json_report.hpp"
+#include "cli/commands/json_reports.hpp"
+#include "cli/commands/shared_options.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 
@@ -19,10 +19,7 @@ class RebuildIndex : public Command {
   Exit run(Console& console) override {
     const RebuildIndexResult result = rebuild_index(store_.path, shape_, store_.options(console));
     if (store_.json) {
-      console.print(
-          Json::object(
-              {{"scanned", result.scanned}, {"keys", result.keys}, {"files", result.files}})
-              .line());
+      console.print(json_line(result));
     } else {
       console.print(fmt::format("Scanned {}; the new index has {} in {}.\n",
                                 counted(result.scanned, "record"), counted(result.keys, "key"),

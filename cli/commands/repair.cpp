@@ -2,6 +2,7 @@
 
 #include "cli/commands/check_output.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/json_reports.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
@@ -12,33 +13,6 @@ namespace mqstore::cli {
 namespace {
 
 constexpr std::size_t kMostLostRows = 40;
-
-/// A lost segment holds millions of messages, so they are printed one by one.
-void print_json(Console& console, const RepairReport& report, bool executed) {
-  std::vector<Json> actions;
-  for (const RepairAction& action : report.actions) {
-    actions.push_back(Json::object(
-        {{"code", action.code}, {"file", action.file.native()}, {"message", action.message}}));
-  }
-  const auto unclosed = [](const Json& object) {
-    const std::string line = object.line();
-    return line.substr(0, line.rfind('}'));
-  };
-  console.print(unclosed(Json::object({{"executed", executed},
-                                       {"actions", Json::array(actions)},
-                                       {"unmended", findings_json(report.unmended)}})) +
-                R"(,"lost":[)");
-  const char* separator = "";
-  for (const LostMessages& lost : report.lost) {
-    const std::string queue =
-        unclosed(Json::object({{"topic", lost.queue.topic}, {"queueId", lost.queue.queue_id}}));
-    for (std::int64_t i = 0; i < lost.count; ++i, separator = ",") {
-      console.print(
-          fmt::format(R"({}{},"queueOffset":{}}})", separator, queue, lost.first.value + i));
-    }
-  }
-  console.print("]}\n");
-}
 
 std::string actions_text(const Terminal& terminal, std::span<const RepairAction> actions,
                          const std::filesystem::path& store) {

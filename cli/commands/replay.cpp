@@ -1,28 +1,25 @@
-#include "libstore/replay/replay.hpp"
-
 #include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/commands/selector_options.hpp"
+#include "cli/commands/json_reports.hpp"
+#include "cli/commands/shared_options.hpp"
 #include "cli/framework/interrupt.hpp"
 #include "cli/framework/store_arguments.hpp"
-#include "cli/sending/ack_printer.hpp"
+#include "cli/sending/send_output.hpp"
 #include "cli/sending/sending_options.hpp"
-#include "cli/sending/summary.hpp"
 #include "cli/text/human.hpp"
+#include "formats/bytes.hpp"
 #include "formats/failure.hpp"
-#include "formats/properties.hpp"
-#include "libstore/producer/options.hpp"
+#include "formats/text.hpp"
 
 namespace mqstore::cli {
 namespace {
 
-using replay::Skip;
 using Mode = SendingOptions::Mode;
 
 constexpr std::size_t kMostPendingBytes = 32 * kMiB;
 
-void add_mapping(replay::TopicMap& map, std::string_view text) {
+void add_mapping(decltype(ReplayOptions::topic_map)& map, std::string_view text) {
   std::string_view new_name = text;
   const std::string_view old_name = take_until(new_name, '=');
   if (old_name.empty() || new_name.empty()) reject_value(text, "OLD=NEW");
@@ -31,55 +28,61 @@ void add_mapping(replay::TopicMap& map, std::string_view text) {
   }
 }
 
-void explain_skip(Console& console, const RecordView& record, Skip reason, bool pending) {
-  const auto find = [&](std::string_view name) { return find_property(record.properties(), name); };
+void explain_skip(Console& console, const SkippedMessage& skipped, bool pending) {
   const auto which = [&] {
-    return fmt::format("log offset {} (msgId {})", record.log_offset().value,
-                       find(property::kUniqueKey));
+    return fmt::format("log offset {} (msgId {})", skipped.log_offset.value, skipped.msg_id);
   };
-  if (reason == Skip::half && pending) {
+  if (skipped.reason == SkipReason::half && pending) {
     console.note(fmt::format("not sent: the half message at {} for topic '{}', of group '{}'",
-                             which(), find(property::kRealTopic), find("PGROUP")));
-  } else if (reason == Skip::too_far_off) {
+                             which(), skipped.real_topic, skipped.producer_group));
+  } else if (skipped.reason == SkipReason::too_far_off) {
     console.warn(fmt::format("not sent: {} is due later than the target can delay it", which()));
-  } else if (reason == Skip::unreadable) {
+  } else if (skipped.reason == SkipReason::unreadable) {
     console.warn(fmt::format("not sent: {} names no real topic, or is a broken batch", which()));
   }
 }
 
-void add_details(SendSummary& summary, const replay::Plan& plan, const replay::Outcome& outcome) {
-  Json::Fields skipped, topics;
+void warn_of_consequences(Console& console, const ReplayPlan& plan, const std::string& group) {
+  if (!group.empty() && plan.messages > 0) {
+    console.note(fmt::format(
+        "other groups on the target will see these messages too, not only '{}'", group));
+  } else if (plan.retries > 0) {
+    console.note(fmt::format("{} will go to their first topic, where other groups see them too",
+                             counted(plan.retries, "retry", "retries")));
+  }
+  if (plan.waiting_retries > 0) {
+    console.warn(
+        fmt::format("the selection leaves out {} still waiting for a delay to end; send those with "
+                    "--pending -t '%RETRY%{}'",
+                    counted(plan.waiting_retries, "retry", "retries"), group));
+  }
+}
+
+std::vector<Fact> replay_facts(const ReplayResult& result, bool dry_run) {
+  const ReplayPlan& plan = result.plan;
+  std::vector<Fact> facts = facts_of(result.totals);
+  if (dry_run) {
+    facts = {{"Would send", counted(plan.messages, "message")}};
+    for (const auto& [topic, messages] : plan.topics) {
+      facts.push_back({"", fmt::format("{} to {}", human_count(messages), topic)});
+    }
+  }
   std::vector<std::string> reasons;
-  for (const auto& [reason, count] : outcome.skipped) {
-    skipped.emplace_back(name_of(reason), count);
+  reasons.reserve(result.skipped.size());
+  for (const auto& [reason, count] : result.skipped) {
     reasons.push_back(fmt::format("{} {}", human_count(count), name_of(reason)));
   }
-  for (const auto& [name, topic] : plan.topics) topics.emplace_back(name, topic.messages);
-  const auto& created = outcome.created_topics;
-  summary.fields.insert(summary.fields.end(),
-                        {{"planned", plan.messages},
-                         {"topics", Json::object(topics)},
-                         {"alreadySent", plan.already_sent},
-                         {"skipped", Json::object(skipped)},
-                         {"createdTopics", Json::array({created.begin(), created.end()})}});
-  std::vector<Fact>& facts = summary.facts;
+  const auto& created = result.created_topics;
   if (plan.already_sent > 0) facts.push_back({"Already sent", human_count(plan.already_sent)});
   if (!reasons.empty()) facts.push_back({"Skipped", fmt::to_string(fmt::join(reasons, ", "))});
   if (!created.empty()) facts.push_back({"Created", fmt::to_string(fmt::join(created, ", "))});
-}
-
-std::vector<Fact> preview(const replay::Plan& plan) {
-  std::vector<Fact> facts{{"Would send", counted(plan.messages, "message")}};
-  for (const auto& [name, topic] : plan.topics) {
-    facts.push_back({"", fmt::format("{} to {}", human_count(topic.messages), name)});
-  }
   return facts;
 }
 
 class Replay : public Command {
  public:
   Replay() {
-    // Its queues cannot move to another broker, so patience is all that helps.
+    // A replayed queue cannot move to another broker, so wait longer for its own.
     sending_.mode = Mode::async;
     sending_.producer.timeout = std::chrono::seconds(30);
     sending_.producer.retries = 7;
@@ -100,33 +103,35 @@ class Replay : public Command {
     options.flag("--keep-born-time", "Keep each born time, at the cost of smaller batches",
                  replay_.keep_born_time);
     options.text("--resume", "FILE", "Keep progress here, and go on from it", replay_.resume_file);
-    options.flag("--dry-run", "Say what would be sent; contact nobody", dry_run_);
+    options.flag("--dry-run", "Say what would be sent; contact nobody", replay_.dry_run);
     sending_.declare(options);
   }
 
   Exit run(Console& console) override {
     const Selection selection = selectors_.selection();
     complete_options();
-    replay_.on_skip = [&](const RecordView& record, Skip reason) {
-      explain_skip(console, record, reason, selection.pending);
+    AckPrinter acks(console);
+    acks.attach(replay_.sending, sending_.ack);
+    replay_.on_skip = [&](const auto& skipped) {
+      explain_skip(console, skipped, selection.pending);
     };
-    const Store store(store_.path, store_.options(console), Store::Access::read_log);
-    CommitLog log(store);
-    replay::Source source(log, selection);
-    const replay::Plan plan = replay::make_plan(source, replay_);
-    warn_of_consequences(console, source, plan);
+    replay_.on_plan = [&](const ReplayPlan& plan) {
+      warn_of_consequences(console, plan, selection.unconsumed_by);
+      if (!replay_.dry_run) catch_interrupts();
+    };
+    ReplayResult result = replay_messages(store_.path, selection, replay_, store_.options(console));
+    complete_error(result, acks.close());
 
-    std::string failure;
-    replay::Outcome outcome{.skipped = plan.skipped, .selected = plan.selected};
-    if (!dry_run_) outcome = send(console, source, plan, failure);
-    const Exit exit = failure.empty() ? report_selection(console, log, selection, outcome.selected)
-                                      : Exit::failed;
-    SendSummary summary(outcome.tally);
-    if (dry_run_) summary.facts = preview(plan);
-    add_details(summary, plan, outcome);
-    summary.finish(console, store_.json, sending_.ack && !dry_run_, failure);
-    const bool left_some =
-        outcome.skipped.contains(Skip::unreadable) || outcome.skipped.contains(Skip::too_far_off);
+    const Exit exit =
+        result.totals.error.empty() ? report_selection(console, result.selected) : Exit::failed;
+    // With --ack, standard output holds JSON lines only.
+    const std::string text =
+        sending_.ack && !replay_.dry_run
+            ? ""
+            : fact_lines(console.terminal(), replay_facts(result, replay_.dry_run));
+    finish_sending(console, result.totals, store_.json ? json_line(result) : text);
+    const bool left_some = result.skipped.contains(SkipReason::unreadable) ||
+                           result.skipped.contains(SkipReason::too_far_off);
     return left_some ? Exit::incomplete : exit;
   }
 
@@ -135,63 +140,27 @@ class Replay : public Command {
     if (sending_.mode == Mode::oneway) {
       fail(ErrorKind::bad_input, "--mode oneway could neither keep the order nor notice a loss");
     }
-    replay_.per_second = sending_.per_second;
-    ProducerOptions& producer = replay_.producer = sending_.for_producer();
-    producer.auto_batch.enabled = false;
-    producer.max_pending_messages = sending_.mode == Mode::sync ? 1 : SIZE_MAX;
-    producer.max_pending_bytes = kMostPendingBytes;
-    // Better now than after a first pass over a large store.
-    if (!dry_run_) producer = producer::completed(producer);
+    replay_.sending = {sending_.for_producer(), sending_.per_second};
+    replay_.sending.producer.max_pending_messages = sending_.mode == Mode::sync ? 1 : SIZE_MAX;
+    replay_.sending.producer.max_pending_bytes = kMostPendingBytes;
   }
 
-  static void warn_of_consequences(Console& console, replay::Source& source,
-                                   const replay::Plan& plan) {
-    const std::string& group = source.selection().unconsumed_by;
-    if (!group.empty() && plan.messages > 0) {
-      console.note(fmt::format(
-          "other groups on the target will see these messages too, not only '{}'", group));
-    } else if (plan.retries > 0) {
-      console.note(fmt::format("{} will go to their first topic, where other groups see them too",
-                               counted(plan.retries, "retry", "retries")));
-    }
-    if (const std::int64_t waiting = source.count_waiting_retries(); waiting > 0) {
-      console.warn(fmt::format(
-          "the selection leaves out {} still waiting for a delay to end; send those with "
-          "--pending -t '%RETRY%{}'",
-          counted(waiting, "retry", "retries"), group));
-    }
-  }
-
-  replay::Outcome send(Console& console, replay::Source& source, const replay::Plan& plan,
-                       std::string& failure) {
-    AckPrinter acks(console);
-    if (sending_.ack) {
-      replay_.on_acknowledged = [&](const replay::Acknowledgement& ack) {
-        acks.add(ack.topic, ack.result, ack.source);
-      };
-    }
-    replay_.stop_asked = [&] { return interrupted() || acks.has_failed(); };
-    replay_.before_request = [&] { acks.wait_for_room(); };
-    catch_interrupts();
-    replay::Outcome outcome = replay::run(source, replay_, plan);
-
-    failure = acks.close();
-    if (!outcome.tally.first_error.empty()) failure = outcome.tally.first_error;
+  void complete_error(ReplayResult& result, const std::string& output_error) const {
+    std::string& error = result.totals.error;
+    if (error.empty()) error = output_error;
     // A signal is the normal end of --follow, once it has caught up.
-    if (failure.empty() && outcome.stopped && outcome.tally.sent < plan.messages) {
-      failure = "interrupted";
+    if (error.empty() && result.stopped && result.totals.sent < result.plan.messages) {
+      error = "interrupted";
     }
-    if (!failure.empty() && !replay_.resume_file.empty()) {
-      failure += "\nrun the same command again to go on from here";
+    if (!error.empty() && !replay_.resume_file.empty()) {
+      error += "\nrun the same command again to go on from here";
     }
-    return outcome;
   }
 
   StoreArguments store_;
   SelectorOptions selectors_;
   SendingOptions sending_;
-  replay::Options replay_;
-  bool dry_run_ = false;
+  ReplayOptions replay_;
 };
 
 }  // namespace

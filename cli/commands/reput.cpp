@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"
+#include "cli/commands/json_reports.hpp"
 #include "cli/framework/interrupt.hpp"
-#include "cli/framework/json_report.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
-#include "libstore/search/nearest_names.hpp"
+#include "mqstore/queues.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -36,14 +36,17 @@ class Reput : public Command {
     }
     const ReputResult result = reput(store_.path, options_, store_.options(console));
     warn(result, console);
-    console.print(store_.json ? to_json(result).line() : to_text(result));
+    console.print(store_.json ? json_line(result, options_.dry_run) : to_text(result));
     return result.problems.empty() ? Exit::ok : Exit::incomplete;
   }
 
  private:
   void warn(const ReputResult& result, Console& console) const {
     if (options_.topic && result.dispatched == 0) {
-      warn_if_unknown_topic(Store(store_.path, store_.options(console)), *options_.topic);
+      // No queue has this id, so the listing only warns if the store lacks the topic.
+      list_queue_entries(
+          store_.path, {options_.topic, -1}, [](const auto&, const auto&) { return false; },
+          store_.options(console));
     }
     if (!result.unlisted_topics.empty()) {
       console.warn(fmt::format("a broker will not serve these until topics.json lists them: {}",
@@ -55,17 +58,6 @@ class Reput : public Command {
     }
     console.warn(fmt::format("{} left behind the log, and not shifted; run 'mqstore repair'",
                              counted(std::ssize(result.problems), "queue was", "queues were")));
-  }
-
-  [[nodiscard]] Json to_json(const ReputResult& result) const {
-    return Json::object(
-        {{"scanned", result.scanned},
-         {"dispatched", result.dispatched},
-         {"keys", result.keys},
-         {"dryRun", options_.dry_run},
-         {"problems", Json::array({result.problems.begin(), result.problems.end()})},
-         {"unlistedTopics",
-          Json::array({result.unlisted_topics.begin(), result.unlisted_topics.end()})}});
   }
 
   [[nodiscard]] std::string to_text(const ReputResult& result) const {

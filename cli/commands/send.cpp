@@ -1,7 +1,9 @@
 #include "cli/commands/commands.hpp"
+#include "cli/commands/json_reports.hpp"
+#include "cli/commands/shared_options.hpp"
 #include "cli/framework/interrupt.hpp"
-#include "cli/sending/send_run.hpp"
-#include "cli/sending/summary.hpp"
+#include "cli/sending/send_output.hpp"
+#include "cli/sending/sending_options.hpp"
 #include "cli/text/human.hpp"
 
 namespace mqstore::cli {
@@ -26,16 +28,24 @@ class Send : public Command {
   }
 
   Exit run(Console& console) override {
-    input_.complete();
-    SendRun run(input_, sending_, producer_options(), by_key_, console);
+    const Input& input = input_.input(console);
+    SendInputOptions options{{producer_options(), sending_.per_second},
+                             by_key_,
+                             sending_.mode == SendingOptions::Mode::oneway};
+    AckPrinter acks(console);
+    acks.attach(options.sending, sending_.ack);
     catch_interrupts();
-    const std::string failure = run.run();
+    SendTotals totals = send_input(input, options);
+    const std::string output_error = acks.close();
+    if (totals.failed == 0 && !output_error.empty()) totals.error = output_error;
 
-    SendSummary summary(run.tally());
-    summary.fields.emplace_back("skipped", run.skipped());
-    if (run.skipped() > 0) summary.facts.push_back({"Skipped", counted(run.skipped(), "bad line")});
-    summary.finish(console, json_, sending_.ack, failure);
-    return run.skipped() > 0 ? Exit::incomplete : Exit::ok;
+    const std::int64_t skipped = input_.skipped();
+    std::vector<Fact> facts = facts_of(totals);
+    if (skipped > 0) facts.push_back({"Skipped", counted(skipped, "bad line")});
+    // With --ack, standard output holds JSON lines only.
+    const std::string text = sending_.ack ? "" : fact_lines(console.terminal(), facts);
+    finish_sending(console, totals, json_ ? json_line(totals, skipped) : text);
+    return skipped > 0 ? Exit::incomplete : Exit::ok;
   }
 
  private:
@@ -48,7 +58,7 @@ class Send : public Command {
     return options;
   }
 
-  InputArguments input_;
+  InputOptions input_;
   SendingOptions sending_;
   bool by_key_ = false, json_ = false;
 };

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "cli/commands/commands.hpp"
+#include "cli/commands/json_reports.hpp"
 #include "cli/commands/stat_overview.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
@@ -14,24 +15,6 @@ namespace {
 using By = UsageQuery::By;
 
 constexpr std::size_t kSharesShown = 20;
-
-Json usage_json(const Usage& usage) {
-  const auto counts = [](const Usage::Share& share) {
-    return Json::Fields{{"messages", share.messages}, {"bytes", share.bytes}};
-  };
-  std::vector<Json> shares;
-  Usage::Share total = usage.rest;
-  for (const Usage::Share& share : usage.shares) {
-    Json::Fields fields = counts(share);
-    fields.emplace(fields.begin(), "name", share.name);
-    shares.push_back(Json::object(fields));
-    total.messages += share.messages;
-    total.bytes += share.bytes;
-  }
-  Json::Fields fields = counts(total);
-  fields.emplace_back("shares", Json::array(shares));
-  return Json::object(fields);
-}
 
 std::string usage_text(Usage usage, By by, bool all, const Terminal& terminal) {
   if (usage.shares.empty()) return "No messages.\n";
@@ -90,7 +73,7 @@ class Stat : public Command {
       fail(ErrorKind::bad_input, "-t, -b and -e narrow --by; add, for example, --by queue");
     }
     const StoreSummary summary = summarize(store_.path, store_.options(console));
-    console.print(store_.json ? overview_json(summary).line()
+    console.print(store_.json ? json_line(summary)
                               : overview_text(summary, console.terminal(), all_));
     return summary.damaged_places;
   }
@@ -98,8 +81,7 @@ class Stat : public Command {
   std::int64_t print_usage(By by, Console& console) {
     query_.by = by;
     const Usage usage = measure_usage(store_.path, query_, store_.options(console));
-    console.print(store_.json ? usage_json(usage).line()
-                              : usage_text(usage, by, all_, console.terminal()));
+    console.print(store_.json ? json_line(usage) : usage_text(usage, by, all_, console.terminal()));
     return usage.damaged_places;
   }
 

@@ -7,7 +7,6 @@
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
 #include "formats/topic_names.hpp"
-#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -16,49 +15,6 @@ using State = StoreSummary::State;
 
 /// With the lines above them and a prompt, these fill 24 lines.
 constexpr std::size_t kRows = 12, kGroupRows = 4;
-
-struct TopicTotal {
-  std::string topic;
-  std::int64_t queues = 0, messages = 0, bytes = 0;
-};
-
-struct GroupTotal {
-  std::string group;
-  std::int64_t queues = 0, lag = 0;
-  std::optional<Timestamp> oldest;
-};
-
-/// Largest first. Light queues take no room of their own in the log.
-std::vector<TopicTotal> topic_totals(const StoreSummary& summary) {
-  std::vector<TopicTotal> totals;
-  for (const QueueSummary& one : summary.queues) {
-    if (is_lmq(one.queue.topic)) continue;
-    if (totals.empty() || totals.back().topic != one.queue.topic)
-      totals.push_back({one.queue.topic});
-    ++totals.back().queues;
-    totals.back().messages += one.messages;
-    totals.back().bytes += one.bytes;
-  }
-  std::stable_sort(totals.begin(), totals.end(),
-                   [](auto& a, auto& b) { return a.bytes > b.bytes; });
-  return totals;
-}
-
-/// Furthest behind first.
-std::vector<GroupTotal> group_totals(const StoreSummary& summary) {
-  std::vector<GroupTotal> totals;
-  for (const GroupOffset& one : summary.offsets) {
-    if (totals.empty() || totals.back().group != one.group) totals.push_back({one.group});
-    GroupTotal& total = totals.back();
-    ++total.queues;
-    total.lag += one.lag;
-    if (one.oldest_unconsumed && *one.oldest_unconsumed < total.oldest.value_or(INT64_MAX)) {
-      total.oldest = one.oldest_unconsumed;
-    }
-  }
-  std::stable_sort(totals.begin(), totals.end(), [](auto& a, auto& b) { return a.lag > b.lag; });
-  return totals;
-}
 
 Cell state_of(const StoreSummary& summary) {
   if (summary.damaged_places > 0) return {"damaged: run 'mqstore verify'", Style::bad};
@@ -165,8 +121,38 @@ std::string group_table(const std::vector<GroupTotal>& groups, std::size_t room,
 
 }  // namespace
 
+std::vector<TopicTotal> topic_totals(const StoreSummary& summary) {
+  std::vector<TopicTotal> totals;
+  for (const QueueSummary& one : summary.queues) {
+    if (is_lmq(one.queue.topic)) continue;
+    if (totals.empty() || totals.back().topic != one.queue.topic)
+      totals.push_back({one.queue.topic});
+    ++totals.back().queues;
+    totals.back().messages += one.messages;
+    totals.back().bytes += one.bytes;
+  }
+  std::stable_sort(totals.begin(), totals.end(),
+                   [](auto& a, auto& b) { return a.bytes > b.bytes; });
+  return totals;
+}
+
+std::vector<GroupTotal> group_totals(const StoreSummary& summary) {
+  std::vector<GroupTotal> totals;
+  for (const GroupOffset& one : summary.offsets) {
+    if (totals.empty() || totals.back().group != one.group) totals.push_back({one.group});
+    GroupTotal& total = totals.back();
+    ++total.queues;
+    total.lag += one.lag;
+    if (one.oldest_unconsumed && *one.oldest_unconsumed < total.oldest.value_or(INT64_MAX)) {
+      total.oldest = one.oldest_unconsumed;
+    }
+  }
+  std::stable_sort(totals.begin(), totals.end(), [](auto& a, auto& b) { return a.lag > b.lag; });
+  return totals;
+}
+
 std::string overview_text(const StoreSummary& summary, const Terminal& terminal, bool all) {
-  const Timestamp now = runtime::now();
+  const Timestamp now = current_time();
   const std::vector<TopicTotal> topics = topic_totals(summary);
   const std::vector<GroupTotal> groups = group_totals(summary);
   const std::size_t group_room = all ? groups.size() : std::min(groups.size(), kGroupRows);
@@ -174,52 +160,6 @@ std::string overview_text(const StoreSummary& summary, const Terminal& terminal,
          topic_table(topics, all ? topics.size() : kRows - group_room, summary.bytes_are_estimates,
                      terminal) +
          group_table(groups, group_room, now, terminal);
-}
-
-Json overview_json(const StoreSummary& summary) {
-  const auto each = [](const auto& items, const auto& convert) {
-    std::vector<Json> array;
-    array.reserve(items.size());
-    for (const auto& item : items) array.push_back(convert(item));
-    return Json::array(array);
-  };
-  const auto itself = [](const auto& value) { return Json(value); };
-  const auto queue = [](const QueueSummary& one) {
-    return Json::object({{"topic", one.queue.topic},
-                         {"queueId", one.queue.queue_id},
-                         {"minOffset", one.range.min},
-                         {"maxOffset", one.range.max},
-                         {"messages", one.messages},
-                         {"bytes", one.bytes}});
-  };
-  const auto topic = [](const TopicTotal& one) {
-    return Json::object({{"topic", one.topic},
-                         {"queues", one.queues},
-                         {"messages", one.messages},
-                         {"bytes", one.bytes}});
-  };
-  const auto group = [](const GroupTotal& one) {
-    return Json::object(
-        {{"group", one.group}, {"lag", one.lag}, {"oldestUnconsumedTimestamp", one.oldest}});
-  };
-  const char* closed = summary.state == State::clean ? "clean" : "crashed";
-  return Json::object({{"state", summary.state == State::live ? "live" : closed},
-                       {"layout", each(summary.layout, itself)},
-                       {"segments", summary.segments},
-                       {"segmentBytes", summary.segment_bytes},
-                       {"indexFiles", summary.index_files},
-                       {"messages", summary.messages},
-                       {"minCommitLogOffset", summary.log_start},
-                       {"maxCommitLogOffset", summary.log_end},
-                       {"firstTimestamp", summary.first_time},
-                       {"lastTimestamp", summary.last_time},
-                       {"undispatchedMessages", summary.undispatched},
-                       {"unindexedBytes", summary.unindexed_bytes},
-                       {"bytesAreEstimates", summary.bytes_are_estimates},
-                       {"traffic", each(summary.traffic, itself)},
-                       {"topics", each(topic_totals(summary), topic)},
-                       {"queues", each(summary.queues, queue)},
-                       {"groups", each(group_totals(summary), group)}});
 }
 
 }  // namespace mqstore::cli

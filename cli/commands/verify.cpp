@@ -4,6 +4,7 @@
 
 #include "cli/commands/check_output.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/json_reports.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
@@ -77,23 +78,11 @@ class Verify : public Command {
 
   Exit run(Console& console) override {
     const VerifyReport report = verify(store_.path, broker_version_, store_.options(console));
-    console.print(store_.json ? to_json(report).line() : to_text(console.terminal(), report));
+    console.print(store_.json ? json_line(report) : to_text(console.terminal(), report));
     return report.ok() ? Exit::ok : Exit::no;
   }
 
  private:
-  [[nodiscard]] static Json to_json(const VerifyReport& report) {
-    const RestartForecast& restart = report.restart;
-    return Json::object(
-        {{"ok", report.ok()},
-         {"messages", report.messages},
-         {"lostMessages", count_messages(report.lost)},
-         {"findings", findings_json(report.findings)},
-         {"restart", Json::object({{"brokerVersion", restart.broker_version},
-                                   {"starts", restart.starts},
-                                   {"discardsMessages", restart.discards_messages}})}});
-  }
-
   [[nodiscard]] std::string to_text(const Terminal& terminal, const VerifyReport& report) const {
     return fact_lines(terminal, {{"Restart", restart_verdict(report.restart)},
                                  {"Store", store_verdict(report)}}) +

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <system_error>
 #include <utility>
 
 #include "cli/text/human.hpp"
@@ -13,7 +14,6 @@
 #include "formats/failure.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
-#include "libstore/io/seam.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -38,11 +38,19 @@ bool write_all(int descriptor, std::string_view data) {
 
 }  // namespace
 
+void fail_with_errno(std::string_view action, std::string_view name) {
+  const int error = errno;
+  const bool is_full = error == ENOSPC || error == EDQUOT;
+  fail(ErrorKind::io, "cannot {} {}: {}{}", action, printable(name),
+       std::generic_category().message(error),
+       is_full ? "; free some space and run the command again" : "");
+}
+
 void Console::write_output(std::string_view data) {
   if (output_.is_screen()) erase_progress();
   if (write_all(STDOUT_FILENO, data)) return;
   if (errno == EPIPE) throw ClosedOutput();
-  io::fail_with_errno("write", "standard output");
+  fail_with_errno("write", "standard output");
 }
 
 void Console::print(std::string_view data) {

@@ -11,6 +11,9 @@
 
 namespace mqstore::cli {
 
+/// Throws an io Error: "cannot ACTION NAME: " and the text of errno.
+[[noreturn]] void fail_with_errno(std::string_view action, std::string_view name);
+
 /// Whoever read our standard output has gone.
 class ClosedOutput : public Error {
  public:

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-
 // For commands that must finish tidily. Without catch_interrupts(), a signal simply ends the
 // process, which loses nothing either.
 namespace mqstore::cli {
@@ -10,14 +8,5 @@ namespace mqstore::cli {
 void catch_interrupts();
 
 [[nodiscard]] bool interrupted();
-
-/// Waits until `descriptor` has input or has ended. False if a signal or wake_waiters() came first.
-[[nodiscard]] bool wait_for_input(int descriptor);
-
-/// False if a signal or wake_waiters() cut the pause short.
-bool pause_for(std::chrono::milliseconds duration);
-
-/// Ends every wait, now and later.
-void wake_waiters();
 
 }  // namespace mqstore::cli

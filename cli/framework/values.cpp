@@ -7,11 +7,11 @@
 #include <ctime>
 #include <sstream>
 
+#include "cli/text/human.hpp"
 #include "formats/bytes.hpp"
 #include "formats/failure.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
-#include "libstore/runtime/environment.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -147,11 +147,11 @@ Timestamp parse_time(std::string_view text) {
   constexpr std::array<Unit, 6> kAges{
       {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}, {"w", 7 * 86400e3}}};
   text = trim(text);
-  if (text == "now") return runtime::now();
+  if (text == "now") return current_time();
   if (const auto milliseconds = parse_decimal(text); milliseconds && *milliseconds >= 0) {
     return *milliseconds;
   }
-  if (const auto age = parse_quantity(text, kAges)) return runtime::now() - *age;
+  if (const auto age = parse_quantity(text, kAges)) return current_time() - *age;
   if (const auto time = parse_date(std::string(text))) return *time;
   reject_value(text,
                "a time; give epoch milliseconds, 2025-03-01T14:05:09 (the zone is optional), "

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-
-#include "libstore/runtime/environment.hpp"
+#include <ctime>
 
 namespace mqstore::cli {
 namespace {
@@ -46,7 +45,11 @@ std::string counted(std::int64_t count, std::string_view noun, std::string_view 
 }
 
 std::string human_time(Timestamp time) {
-  return time == sane(time) ? runtime::local_time(time, "%F %T") : std::to_string(time);
+  const std::time_t seconds = time / 1000;
+  std::tm local{};
+  if (time != sane(time) || ::localtime_r(&seconds, &local) == nullptr) return std::to_string(time);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &local)};
 }
 
 std::string precise_time(Timestamp time) {

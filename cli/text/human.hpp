@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -10,6 +11,10 @@
 
 // Quantities for people. Offsets are not among them: those get pasted, so they stay bare.
 namespace mqstore::cli {
+
+[[nodiscard]] inline Timestamp current_time() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1);
+}
 
 /// "912 B", "1.5 MiB", "240 GiB".
 [[nodiscard]] std::string human_size(std::int64_t bytes);

@@ -33,7 +33,7 @@ void Client::leave(const std::string& group, const Task& done) {
   for (const std::string& address : addresses) {
     remoting_.call(address,
                    {request_code::kUnregister, {{"clientID", id_}, {"producerGroup", group}}}, {},
-                   kHousekeepingTimeout, [unanswered, done](const Reply&) {
+                   kBackgroundTimeout, [unanswered, done](const Reply&) {
                      if (--*unanswered == 0) done();
                    });
   }
@@ -48,7 +48,7 @@ void Client::send_heartbeats() {
   const std::string body = fmt::format(
       R"({{"clientID":"{}","consumerDataSet":[],"producerDataSet":[{}]}})", id_, producers);
   for (const std::string& address : routes_.broker_addresses(RouteTable::Roles::masters)) {
-    remoting_.call(address, {request_code::kHeartbeat}, body, kHousekeepingTimeout,
+    remoting_.call(address, {request_code::kHeartbeat}, body, kBackgroundTimeout,
                    [](const Reply&) {});
   }
 }

@@ -7,7 +7,7 @@
 
 namespace mqstore::producer {
 
-/// What producers share: connections, routes, and their presence on the brokers. Loop only.
+/// What producers share: connections, routes, and heartbeats. Network thread only.
 class Client {
  public:
   /// `id` must be safe inside a JSON string. Contacts nobody until a route is needed.
@@ -33,7 +33,7 @@ class Client {
   Remoting remoting_;
   NameServers name_servers_;
   RouteTable routes_;
-  Ticker route_refresh_, heartbeat_;
+  PeriodicTimer route_refresh_, heartbeat_;
 };
 
 }  // namespace mqstore::producer

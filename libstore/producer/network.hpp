@@ -9,8 +9,9 @@
 
 #include "mqstore/producer.hpp"
 
-// The producer's one seam to sockets and time. Everything above it runs on a single thread, the
-// loop, and so needs no locks. No callback is ever made from inside the call that asks for it.
+// The producer's one seam to sockets and time. Everything above it runs on one thread, the
+// network thread, and so needs no locks. No callback is ever made from inside the call that asks
+// for it.
 namespace mqstore::producer {
 
 using Millis = std::chrono::milliseconds;
@@ -48,7 +49,8 @@ class Network {
   virtual ~Network() = default;
   /// Steady time, from an arbitrary start.
   [[nodiscard]] virtual Millis now() const = 0;
-  /// Runs tasks on the loop in the order given. The only member that other threads may call.
+  /// Runs tasks on the network thread in the order given. The only member that other threads may
+  /// call.
   virtual void post(Task task) = 0;
   [[nodiscard]] virtual std::unique_ptr<Timer> after(Millis delay, Task task) = 0;
   [[nodiscard]] virtual std::unique_ptr<Connection> connect(const Endpoint& endpoint,
@@ -56,7 +58,7 @@ class Network {
                                                             Connection::Events events) = 0;
 };
 
-/// Real sockets, with the loop on a thread of its own.
+/// Real sockets, served by a thread that it starts.
 class SocketNetwork : public Network {
  public:
   /// Throws bad_input if a TLS file cannot be used.
@@ -64,19 +66,19 @@ class SocketNetwork : public Network {
 
   /// Ends the thread. Timers and connections may then be destroyed from the caller's.
   virtual void stop() = 0;
-  [[nodiscard]] virtual bool on_loop() const = 0;
+  [[nodiscard]] virtual bool on_network_thread() const = 0;
   [[nodiscard]] virtual std::string host_name() const = 0;
 };
 
 /// Runs a task again and again, until destroyed.
-class Ticker {
+class PeriodicTimer {
  public:
-  Ticker(Network& network, Millis first, Millis interval, Task task)
+  PeriodicTimer(Network& network, Millis first, Millis interval, Task task)
       : network_(network), interval_(interval), task_(std::move(task)) {
     arm(first);
   }
-  Ticker(const Ticker&) = delete;
-  Ticker& operator=(const Ticker&) = delete;
+  PeriodicTimer(const PeriodicTimer&) = delete;
+  PeriodicTimer& operator=(const PeriodicTimer&) = delete;
 
  private:
   void arm(Millis delay) {

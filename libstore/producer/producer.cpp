@@ -2,23 +2,23 @@
 
 #include "formats/failure.hpp"
 #include "formats/properties.hpp"
-#include "libstore/producer/names.hpp"
+#include "libstore/producer/options.hpp"
 #include "libstore/producer/session.hpp"
 
 namespace mqstore {
 namespace {
 
-using producer::Parcel;
+using producer::SendRequest;
 using producer::Session;
 
 std::string unique_key_of(const Message& message) {
   return message.properties.find(property::kUniqueKey)->second;
 }
 
-SendResult send_and_wait(Session& session, Parcel parcel) {
+SendResult send_and_wait(Session& session, SendRequest request) {
   session.check_may_wait();
   const auto promise = std::make_shared<std::promise<SendResult>>();
-  session.submit(std::move(parcel),
+  session.submit(std::move(request),
                  [promise](SendResult result) { promise->set_value(std::move(result)); });
   return promise->get_future().get();
 }
@@ -100,35 +100,36 @@ std::vector<BrokerQueue> Producer::queues(const std::string& topic) {
 
 SendResult Producer::send(Message message, const Destination& to) {
   const auto session = impl_->running();
-  SendResult result = send_and_wait(*session, producer::pack(message, to, session->options()));
+  SendResult result =
+      send_and_wait(*session, producer::make_request(message, to, session->options()));
   result.msg_id = unique_key_of(message);
   return unless_failed(std::move(result));
 }
 
 void Producer::send_async(Message message, Callback done, const Destination& to) {
   const auto session = impl_->running();
-  Parcel parcel = producer::pack(message, to, session->options());
-  session->submit(std::move(parcel),
+  SendRequest request = producer::make_request(message, to, session->options());
+  session->submit(std::move(request),
                   [id = unique_key_of(message), done = std::move(done)](SendResult result) mutable {
                     result.msg_id = std::move(id);
                     try {
                       if (done) done(result);
                     } catch (...) {
-                      // The loop serves other producers too, and nobody could take this.
+                      // This thread serves other producers too, and nobody could take this.
                     }
                   });
 }
 
 void Producer::send_oneway(Message message, const Destination& to) {
   const auto session = impl_->running();
-  Parcel parcel = producer::pack(message, to, session->options());
-  parcel.oneway = true;
-  unless_failed(send_and_wait(*session, std::move(parcel)));
+  SendRequest request = producer::make_request(message, to, session->options());
+  request.oneway = true;
+  unless_failed(send_and_wait(*session, std::move(request)));
 }
 
 std::vector<SendResult> Producer::send_batch(std::vector<Message> messages, const Destination& to) {
   const auto session = impl_->running();
-  Parcel batch = producer::pack_batch(messages, to, session->options());
+  SendRequest batch = producer::make_batch_request(messages, to, session->options());
   std::vector<SendResult> results = producer::split_result(
       unless_failed(send_and_wait(*session, std::move(batch))), messages.size());
   for (std::size_t i = 0; i < results.size(); ++i) results[i].msg_id = unique_key_of(messages[i]);

@@ -9,7 +9,7 @@
 namespace mqstore::producer {
 
 /// Chooses queues in turn and, if the options ask for it, keeps away from slow and failed brokers
-/// by the rules of RocketMQ 5.1.4. Loop only.
+/// by the rules of RocketMQ 5.1.4. Network thread only.
 class QueuePicker : public std::enable_shared_from_this<QueuePicker> {
  public:
   QueuePicker(Client& client, const ProducerOptions& options);
@@ -36,7 +36,7 @@ class QueuePicker : public std::enable_shared_from_this<QueuePicker> {
   bool avoids_;
   std::map<std::string, Health, std::less<>> health_;
   std::map<std::string, std::size_t, std::less<>> next_turn_;
-  std::optional<Ticker> prober_;
+  std::optional<PeriodicTimer> prober_;
 };
 
 }  // namespace mqstore::producer

@@ -5,11 +5,16 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "formats/frame.hpp"
 #include "libstore/producer/network.hpp"
+#include "mqstore/producer.hpp"
 
 namespace mqstore::producer {
+
+/// Adds the fields that ACL 1.0 and 2.0 check. No field may change afterwards.
+void sign(FrameHeader& header, std::string_view body, const Credentials& credentials);
 
 /// How a request ended.
 struct Reply {

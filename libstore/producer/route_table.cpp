@@ -35,7 +35,7 @@ void RouteTable::find(const std::string& topic, Millis budget, RouteHandler done
   if (entry.waiting.size() > 1) return;
   fetch(topic, budget, [this, topic, deadline = network_.now() + budget](const RouteAnswer& own) {
     if (own.topic_missing && !entries_[topic].is_own) {
-      return borrow_template(topic, deadline - network_.now());
+      return use_template_route(topic, deadline - network_.now());
     }
     answer_waiting(topic, own);
   });
@@ -59,7 +59,7 @@ void RouteTable::ask(const std::string& topic, Millis budget, RouteHandler done)
       [topic, done = std::move(done)](const Reply& reply) { done(read_route(topic, reply)); });
 }
 
-void RouteTable::borrow_template(const std::string& topic, Millis budget) {
+void RouteTable::use_template_route(const std::string& topic, Millis budget) {
   ask(std::string(kTemplateTopic), budget, [this, topic](const RouteAnswer& answer) {
     if (!answer.route && !answer.topic_missing) return answer_waiting(topic, answer);
     auto route = std::make_shared<Route>(answer.route ? *answer.route : Route{});
@@ -91,12 +91,12 @@ void RouteTable::refresh(const std::string& topic) {
   Entry& entry = entries_[topic];
   if (network_.now() < entry.next_refresh) return;
   entry.next_refresh = network_.now() + kLeastRefreshInterval;
-  fetch(topic, kHousekeepingTimeout, [](const RouteAnswer&) {});
+  fetch(topic, kBackgroundTimeout, [](const RouteAnswer&) {});
 }
 
 void RouteTable::refresh_all() {
   for (const auto& entry : entries_) {
-    fetch(entry.first, kHousekeepingTimeout, [](const RouteAnswer&) {});
+    fetch(entry.first, kBackgroundTimeout, [](const RouteAnswer&) {});
   }
 }
 

@@ -56,7 +56,7 @@ class RouteTable {
   };
 
   void ask(const std::string& topic, Millis budget, RouteHandler done);
-  void borrow_template(const std::string& topic, Millis budget);
+  void use_template_route(const std::string& topic, Millis budget);
   void answer_waiting(const std::string& topic, const RouteAnswer& answer);
 
   Network& network_;

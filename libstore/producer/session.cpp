@@ -70,12 +70,12 @@ Session::~Session() { close(); }
 
 std::string Session::client_id() const { return shared_->client->id(); }
 
-void Session::submit(Parcel parcel, Completion done) {
-  const std::size_t messages = parcel.messages();
-  const std::size_t bytes = parcel.body.size() + parcel.properties.size();
+void Session::submit(SendRequest request, Completion done) {
+  const std::size_t messages = request.messages();
+  const std::size_t bytes = request.body.size() + request.properties.size();
   std::unique_lock lock(mutex_);
   released_.wait(lock, [&] {
-    return closed_ || pending_messages_ == 0 || shared_->network->on_loop() ||
+    return closed_ || pending_messages_ == 0 || shared_->network->on_network_thread() ||
            (pending_messages_ + messages <= options_.max_pending_messages &&
             pending_bytes_ + bytes <= options_.max_pending_bytes);
   });
@@ -89,8 +89,8 @@ void Session::submit(Parcel parcel, Completion done) {
     release(messages, bytes);
   };
   shared_->network->post(
-      [this, parcel = std::move(parcel), counted = std::move(counted)]() mutable {
-        sender_->send(std::move(parcel), std::move(counted));
+      [this, request = std::move(request), counted = std::move(counted)]() mutable {
+        sender_->send(std::move(request), std::move(counted));
       });
 }
 
@@ -127,7 +127,7 @@ void Session::close() {
 }
 
 void Session::check_may_wait() const {
-  if (shared_->network->on_loop()) {
+  if (shared_->network->on_network_thread()) {
     fail(ErrorKind::bad_input, "a send callback must not wait for the producer");
   }
 }

@@ -11,8 +11,8 @@
 
 namespace mqstore::producer {
 
-/// A started producer, as other threads see it: it hands parcels to the loop, bounds what is
-/// pending, and waits. Producer and replay are both built on it.
+/// A started producer, as other threads see it: it hands requests to the network thread, bounds
+/// what is pending, and waits. Producer and replay are both built on it.
 class Session {
  public:
   /// Throws bad_input for a bad option, and in_use if the client already has the group.
@@ -25,18 +25,19 @@ class Session {
   [[nodiscard]] const ProducerOptions& options() const { return options_; }
   [[nodiscard]] std::string client_id() const;
 
-  /// Waits for room, except on the loop. `done` runs on the loop, and must not throw.
-  void submit(Parcel parcel, Completion done);
+  /// Waits for room, except on the network thread. `done` runs on the network thread, and must not
+  /// throw.
+  void submit(SendRequest request, Completion done);
   void flush();
-  /// Refuses new parcels, waits for the pending ones and unregisters.
+  /// Refuses new requests, waits for the pending ones and unregisters.
   void close();
   /// See Sender::halt. Not after close() has returned.
   void halt() { sender_->halt(); }
 
-  /// Throws bad_input on the loop, where waiting would never end.
+  /// Throws bad_input on the network thread, where waiting would never end.
   void check_may_wait() const;
 
-  /// Runs `start(client, done)` on the loop, and returns what is passed to `done`.
+  /// Runs `start(client, done)` on the network thread, and returns what is passed to `done`.
   template <typename Result, typename Start>
   Result await(Start start) {
     check_may_wait();
@@ -58,7 +59,7 @@ class Session {
 
   ProducerOptions options_;
   std::shared_ptr<SharedClient> shared_;
-  std::unique_ptr<Sender> sender_;  ///< Made, used and destroyed on the loop.
+  std::unique_ptr<Sender> sender_;  ///< Made, used and destroyed on the network thread.
 
   std::mutex mutex_;
   std::condition_variable released_;

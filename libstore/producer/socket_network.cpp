@@ -224,7 +224,7 @@ class AsioNetwork final : public SocketNetwork {
     if (thread_.joinable()) thread_.join();
   }
 
-  bool on_loop() const override { return std::this_thread::get_id() == thread_.get_id(); }
+  bool on_network_thread() const override { return std::this_thread::get_id() == thread_.get_id(); }
   std::string host_name() const override { return asio::ip::host_name(); }
 
   Millis now() const override {

@@ -1,115 +1,235 @@
-#include "libstore/replay/replay.hpp"
+// A replay reads the selection twice. The Planner only counts and checks, so that whatever can be
+// known to fail does so before anything is sent. The Replayer then sends.
+//
+// A stream is the messages for one target topic that had one queue id. Each stream goes to one
+// queue, in order and in batches, and has its own position in the resume file.
 
 #include <fmt/format.h>
 
-#include <atomic>
+#include <algorithm>
+#include <set>
 
 #include "formats/failure.hpp"
 #include "formats/properties.hpp"
-#include "libstore/producer/names.hpp"
-#include "libstore/producer/pacer.hpp"
+#include "libstore/io/paths.hpp"
+#include "libstore/producer/bulk_sender.hpp"
+#include "libstore/producer/options.hpp"
 #include "libstore/queue/queue_map.hpp"
-#include "libstore/replay/cleaning.hpp"
+#include "libstore/replay/message_rules.hpp"
+#include "libstore/replay/resume_file.hpp"
 #include "libstore/replay/target.hpp"
 #include "libstore/runtime/environment.hpp"
+#include "libstore/search/replay_source.hpp"
+#include "mqstore/writer.hpp"
 
 namespace mqstore::replay {
 namespace {
 
-using producer::Parcel;
+using producer::SendRequest;
 
 /// With very many streams, their unfinished batches could otherwise take any amount of memory.
 constexpr std::size_t kMaxGatheredBytes = 16 * kMiB;
 
-/// A message of a parcel, remembered for its acknowledgement.
-struct Origin {
-  LogOffset log_offset;
-  std::string unique_key;
+/// What is needed to create a topic on the target.
+struct TopicOrigin {
+  std::string source_topic;
+  std::int32_t highest_queue_id = 0;
+};
+using TopicOrigins = std::map<std::string, TopicOrigin>;
+
+/// What the two passes share. Topics are named as on the target, with the namespace.
+struct Job {
+  ReplaySource& source;
+  const Selection& selection;
+  ReplayOptions options;
+  ResumePoints resume_from;
+  TopicOrigins topics;  ///< Those that the plan has messages for.
+  LogOffset last_planned_record{-1};
+  ReplayResult result;
+
+  [[nodiscard]] ResumePoint resume_point(const QueueKey& stream) const {
+    const auto found = resume_from.find(stream);
+    return found == resume_from.end() ? ResumePoint{} : found->second;
+  }
+
+  /// Throws bad_input for a topic that no broker would take.
+  [[nodiscard]] std::string target_topic(const Routing& routing) const {
+    std::string name = producer::with_namespace(options.sending.producer.name_space, routing.topic);
+    producer::check_sendable_topic(name);
+    return name;
+  }
+
+  void skip(const RecordView& record, SkipReason reason) {
+    ++result.skipped[reason];
+    if (!options.on_skip) return;
+    const auto find = [&](std::string_view name) {
+      return find_property(record.properties(), name);
+    };
+    options.on_skip({reason, record.log_offset(), find(property::kUniqueKey),
+                     find(property::kRealTopic), find("PGROUP")});
+  }
 };
 
-/// What a parcel holds, for when its result comes.
-struct Cargo {
-  LogOffset from;
-  Mark through;
-  std::int64_t messages = 0;
-  std::vector<Origin> origins;  ///< Only if acknowledgements are wanted.
-};
-
-struct Stream {
-  QueueKey key;
-  Parcel blank;  ///< Addressed to the stream's queue.
-  Mark resume_from, seen;
-  Parcel gathered;
-  Cargo cargo;
-};
-
-/// Gathers each stream's messages into batches. The session keeps a queue's requests in order.
-class Replayer {
+class Planner {
  public:
-  Replayer(Source& source, const Options& options, const Plan& plan)
-      : source_(source),
-        options_(options),
-        plan_(plan),
-        pacer_(options.per_second, options.speed),
-        outcome_{.skipped = plan.skipped},
-        session_(options.producer),
-        target_(session_) {}
+  explicit Planner(Job& job) : job_(job), plan_(job.result.plan) {}
 
-  Outcome run() {
-    if (!options_.resume_file.empty()) progress_.emplace(options_.resume_file, plan_.resume_from);
-    prepare_topics(plan_.topics);
-    const Source::Visit visit = [this](const Match& match) {
+  void run() {
+    const auto visit = [this](const Match& match) {
       add(match);
-      return !stopped_;
+      return true;
     };
-    const auto idle = [this] {
-      send_all_gathered();
-      return may_go_on();
-    };
-    outcome_.selected = options_.follow ? source_.follow(visit, idle) : source_.read(visit);
-    send_all_gathered();
-    session_.close();
-    if (progress_) progress_->close();
-    outcome_.stopped = stopped_;
-    return outcome_;
+    job_.result.selected = job_.source.read(visit, nullptr);
+    check_resume();
+    check_topic_map();
+    std::erase_if(plan_.topics, [](const auto& topic) { return topic.second == 0; });
+    std::erase_if(job_.topics, [&](const auto& one) { return !plan_.topics.contains(one.first); });
+    plan_.waiting_retries = job_.source.count_waiting_retries();
   }
 
  private:
-  void prepare_topics(const decltype(Plan::topics)& topics) {
+  struct Stream {
+    std::int64_t* topic_messages = nullptr;
+    ResumePoint resume_from, seen;
+  };
+
+  void add(const Match& match) {
+    job_.last_planned_record = match.record().log_offset();
+    const Routing routing = route_record(match, job_.selection, job_.options);
+    if (routing.skip) return job_.skip(match.record(), *routing.skip);
+    if (routing.topic != routing.source_topic && !mapped_.contains(routing.source_topic)) {
+      mapped_.emplace(routing.source_topic);
+    }
+    Stream& stream = stream_for(routing);
+    if (stream.seen.messages < stream.resume_from.messages) {
+      stream.seen.advance(match.record());
+      ++plan_.already_sent;
+      return;
+    }
+    ++*stream.topic_messages;
+    ++plan_.messages;
+    if (routing.is_retry) ++plan_.retries;
+  }
+
+  Stream& stream_for(const Routing& routing) {
+    const QueueRef key(routing.topic, routing.queue_id);
+    if (const auto found = streams_.find(key); found != streams_.end()) return found->second;
+    const std::string name = job_.target_topic(routing);
+    TopicOrigin& topic = job_.topics[name];
+    topic = {std::string(routing.source_topic), std::max(topic.highest_queue_id, routing.queue_id)};
+    return streams_[key.key()] = {&plan_.topics[name], job_.resume_point(key.key())};
+  }
+
+  void check_resume() const {
+    for (const auto& [key, point] : job_.resume_from) {
+      const auto stream = streams_.find(key);
+      if (stream == streams_.end() || stream->second.seen != point) {
+        refuse_resume(job_.options.resume_file, key);
+      }
+    }
+  }
+
+  /// After a typing mistake, messages would go to the topic that the mapping was meant to protect.
+  void check_topic_map() const {
+    for (const auto& [old_name, new_name] : job_.options.topic_map) {
+      if (old_name == new_name || mapped_.contains(old_name)) continue;
+      const std::string problem = job_.source.check_topic(old_name);
+      if (!problem.empty()) fail(ErrorKind::bad_input, "--map-topic: {}", problem);
+    }
+  }
+
+  Job& job_;
+  ReplayPlan& plan_;
+  std::set<std::string, std::less<>> mapped_;
+  QueueMap<Stream> streams_;
+};
+
+class Replayer {
+ public:
+  explicit Replayer(Job& job)
+      : job_(job), options_(job.options), limiter_(options_.sending.per_second, options_.speed) {}
+
+  void run() {
+    if (!options_.resume_file.empty()) resume_file_.emplace(options_.resume_file, job_.resume_from);
+    prepare_topics(job_.topics);
+    const auto visit = [this](const Match& match) {
+      add(match);
+      return !sender_.stopped();
+    };
+    const std::function<bool()> keep_waiting = [this] {
+      send_all_gathered();
+      return sender_.may_go_on();
+    };
+    job_.result.selected = job_.source.read(visit, options_.follow ? keep_waiting : nullptr);
+    send_all_gathered();
+    job_.result.totals = sender_.close();
+    if (resume_file_) resume_file_->close();
+    job_.result.stopped = sender_.stopped();
+  }
+
+ private:
+  /// What is needed of a request once the broker has stored it.
+  struct Contents {
+    LogOffset first_record;
+    ResumePoint through;
+    /// Log offset and UNIQ_KEY of each message, if acknowledgements are wanted.
+    std::vector<std::pair<LogOffset, std::string>> messages;
+  };
+
+  struct Stream {
+    QueueKey key;
+    ResumePoint resume_from, seen;
+    SendRequest empty_request;  ///< Addressed to the stream's queue.
+    SendRequest gathered;       ///< It has no topic while nothing is gathered.
+    Contents contents;
+  };
+
+  SendOptions stopping_on_save_failure() {
+    SendOptions sending = options_.sending;
+    sending.stop_asked = [this, &asked = options_.sending.stop_asked] {
+      return (asked && asked()) || (resume_file_ && resume_file_->has_failed());
+    };
+    return sending;
+  }
+
+  void prepare_topics(const TopicOrigins& topics) {
     std::vector<std::string> missing;
     for (const auto& topic : topics) {
       if (!target_.has_topic(topic.first)) missing.push_back(topic.first);
     }
     if (!missing.empty() && !options_.create_topics) {
       fail(ErrorKind::send_failed,
-           "the target lacks these topics: {}. Create them, or use "
-           "--create-topics or --map-topic",
+           "the target lacks these topics: {}. Create them, or use --create-topics or --map-topic",
            fmt::join(missing, ", "));
     }
     for (const std::string& topic : missing) {
-      const TopicPlan& wanted = topics.at(topic);
-      const std::int32_t listed = source_.queue_count(wanted.source_topic);
-      const std::int32_t seen = std::min(wanted.highest_queue_id, TopicTable::kMaxQueues - 1) + 1;
+      const TopicOrigin& origin = topics.at(topic);
+      const std::int32_t listed = job_.source.queue_count(origin.source_topic);
+      const std::int32_t seen =
+          std::min(origin.highest_queue_id, WriterOptions::kMaxQueues - 1) + 1;
       target_.create_topic(topic,
                            std::max(seen, listed > 0 ? listed : producer::kAutoCreatedQueues),
                            options_.cluster);
-      outcome_.created_topics.push_back(topic);
+      job_.result.created_topics.push_back(topic);
     }
   }
 
   void add(const Match& match) {
     const RecordView& record = match.record();
-    const Sorted sorted = sort(match, source_.selection(), options_.topic_map);
-    if (sorted.skip) {
-      if (record.log_offset() > plan_.last_record) skip(record, *sorted.skip);
+    const Routing routing = route_record(match, job_.selection, options_);
+    if (routing.skip) {
+      if (record.log_offset() > job_.last_planned_record) job_.skip(record, *routing.skip);
       return;
     }
-    Stream& stream = stream_for({sorted.topic, sorted.queue_id});
+    Stream& stream = stream_for({routing.topic, routing.queue_id});
     stream.seen.advance(record);
     if (stream.seen.messages > stream.resume_from.messages) {
-      if (stream.blank.topic.empty()) address(stream, sorted);
-      wait_for_turn(record);
-      add_message(stream, record, match.pending() ? match.pending()->due : std::nullopt);
+      if (stream.empty_request.topic.empty()) choose_queue(stream, routing);
+      if (const auto turn = limiter_.next_turn(record.store_timestamp())) {
+        send_all_gathered();
+        producer::RateLimiter::sleep_until(*turn, [this] { return !sender_.may_go_on(); });
+      }
+      gather(stream, record, match.pending() ? match.pending()->due : std::nullopt);
     } else if (stream.seen.messages == stream.resume_from.messages &&
                stream.seen != stream.resume_from) {
       refuse_resume(options_.resume_file, stream.key);  // A live store has changed meanwhile.
@@ -117,81 +237,62 @@ class Replayer {
     if (gathered_bytes_ > kMaxGatheredBytes) send_all_gathered();
   }
 
-  void skip(const RecordView& record, Skip reason) {
-    ++outcome_.skipped[reason];
-    options_.on_skip(record, reason);
-  }
-
   Stream& stream_for(QueueRef key) {
     if (const auto found = streams_.find(key); found != streams_.end()) return found->second;
-    const auto mark = plan_.resume_from.find(key.key());
-    return streams_[key.key()] = {
-               .key = key.key(),
-               .resume_from = mark == plan_.resume_from.end() ? Mark{} : mark->second};
+    return streams_[key.key()] = {key.key(), job_.resume_point(key.key())};
   }
 
-  void address(Stream& stream, const Sorted& sorted) {
-    const std::string topic = producer::with_namespace(options_.producer.name_space, sorted.topic);
-    if (!plan_.topics.contains(topic)) {  // It has appeared in a live store.
-      producer::check_sendable_topic(topic);
-      prepare_topics({{topic, {0, std::string(sorted.source_topic), sorted.queue_id}}});
+  void choose_queue(Stream& stream, const Routing& routing) {
+    const std::string topic = job_.target_topic(routing);
+    if (!job_.topics.contains(topic)) {  // It has appeared in a live store.
+      prepare_topics({{topic, {std::string(routing.source_topic), routing.queue_id}}});
     }
-    const RouteQueue queue = target_.queue_for(topic, sorted.queue_id);
-    stream.blank = {.topic = topic, .to = {queue.broker}, .queue_id = queue.id};
+    const RouteQueue queue = target_.queue_for(topic, routing.queue_id);
+    stream.empty_request = {.topic = topic, .to = {queue.broker}, .queue_id = queue.id};
   }
 
-  void wait_for_turn(const RecordView& record) {
-    const auto turn = pacer_.next_turn(record.store_timestamp());
-    if (!turn) return;
-    send_all_gathered();
-    producer::Pacer::sleep_until(*turn, [this] { return may_go_on(); });
-  }
-
-  void add_message(Stream& stream, const RecordView& record, std::optional<Timestamp> due) {
+  /// Adds the message to the stream's request, sending that first if the two cannot go together.
+  void gather(Stream& stream, const RecordView& record, std::optional<Timestamp> due) {
+    const SendRequest& empty = stream.empty_request;
     bool fits_batch = clean_properties(record.properties(), properties_);
     if (due && *due > runtime::now()) {
-      const auto delay = target_.delay_until(*due, stream.blank.topic, stream.blank.to.broker);
-      if (!delay) return skip(record, Skip::too_far_off);
+      const auto delay = target_.delay_until(*due, empty.topic, empty.to.broker);
+      if (!delay) return job_.skip(record, SkipReason::too_far_off);
       append_property(properties_, delay->name, delay->value);
       fits_batch = false;
     }
     const BatchMember message{record.flag(), record.body(), properties_};
     const std::int32_t flags = clean_sys_flag(record.sys_flag());
-    const AutoBatchOptions& limits = options_.producer.auto_batch;
-    fits_batch = fits_batch && stream.blank.stored_bytes_with(message) <= limits.max_bytes;
+    const AutoBatchOptions& limits = options_.sending.producer.auto_batch;
+    fits_batch = fits_batch && empty.stored_bytes_with(message) <= limits.max_bytes;
 
-    Parcel& parcel = stream.gathered;
-    if (!fits_batch || parcel.sys_flag != flags ||
-        parcel.stored_bytes_with(message) > limits.max_bytes ||
-        (options_.keep_born_time && parcel.born_timestamp != record.born_timestamp())) {
+    SendRequest& request = stream.gathered;
+    if (!fits_batch || request.sys_flag != flags ||
+        request.stored_bytes_with(message) > limits.max_bytes ||
+        (options_.keep_born_time && request.born_timestamp != record.born_timestamp())) {
       send_gathered(stream);
     }
-    if (parcel.topic.empty()) {
-      parcel = fits_batch ? stream.blank.start_batch() : stream.blank;
-      parcel.sys_flag = flags;
-      parcel.born_timestamp = record.born_timestamp();
-      stream.cargo.from = record.log_offset();
+    if (request.topic.empty()) {
+      request = fits_batch ? empty.start_batch() : empty;
+      request.sys_flag = flags;
+      request.born_timestamp = record.born_timestamp();
+      stream.contents.first_record = record.log_offset();
     }
-    put(stream, record, message, fits_batch);
-    if (!fits_batch || parcel.batch_members >= limits.max_messages) send_gathered(stream);
-  }
-
-  void put(Stream& stream, const RecordView& record, const BatchMember& message, bool as_member) {
-    Parcel& parcel = stream.gathered;
-    const std::size_t bytes_before = parcel.body.size();
-    if (as_member) {
-      parcel.add_member(message);
+    const std::size_t bytes_before = request.body.size();
+    if (fits_batch) {
+      request.add_member(message);
     } else {
-      parcel.flag = message.flag;
-      parcel.properties = message.properties;
-      parcel.body = message.body;
+      request.flag = message.flag;
+      request.properties = message.properties;
+      request.body = message.body;
     }
-    gathered_bytes_ += parcel.body.size() - bytes_before;
-    stream.cargo.through = stream.seen;
-    if (!options_.on_acknowledged) return;
-    stream.cargo.origins.push_back(
-        {record.log_offset(),
-         std::string(find_property(message.properties, property::kUniqueKey))});
+    gathered_bytes_ += request.body.size() - bytes_before;
+    stream.contents.through = stream.seen;
+    if (options_.sending.on_acknowledged) {
+      stream.contents.messages.emplace_back(record.log_offset(),
+                                            find_property(properties_, property::kUniqueKey));
+    }
+    if (!fits_batch || request.batch_members >= limits.max_messages) send_gathered(stream);
   }
 
   void send_all_gathered() {
@@ -201,71 +302,62 @@ class Replayer {
 
   void send_gathered(Stream& stream) {
     if (stream.gathered.topic.empty()) return;
-    Parcel parcel = std::exchange(stream.gathered, {});
-    Cargo cargo = std::exchange(stream.cargo, {});
-    gathered_bytes_ -= parcel.body.size();
-    options_.before_request();
-    if (!may_go_on()) return;
-    cargo.messages = static_cast<std::int64_t>(parcel.messages());
-    session_.submit(std::move(parcel),
-                    [this, &stream, cargo = std::move(cargo)](SendResult result) {
-                      settle(stream, cargo, std::move(result));
-                    });
+    gathered_bytes_ -= stream.gathered.body.size();
+    std::string origin = fmt::format("from log offset {}", stream.contents.first_record.value);
+    sender_.submit(std::exchange(stream.gathered, {}), std::move(origin),
+                   [this, &stream, contents = std::exchange(stream.contents, {})](
+                       SendResult result) { on_stored(stream, contents, std::move(result)); });
   }
 
-  /// On the network's thread, before the queue's next request can start.
-  void settle(const Stream& stream, const Cargo& cargo, SendResult result) {
-    if (result.status == SendStatus::failed) {
-      // Nothing more may be sent, or it would pass these messages and hide the gap they leave.
-      const bool only_dropped = stop() && result.tries == 0;
-      result.error = fmt::format("from log offset {}: {}", cargo.from.value, result.error);
-      if (!only_dropped) outcome_.tally.add(result, cargo.messages);
-      return;
-    }
-    outcome_.tally.add(result, cargo.messages);
-    if (progress_) progress_->record(stream.key, cargo.through);
-    if (!cargo.origins.empty()) acknowledge(stream, cargo.origins, std::move(result));
-    may_go_on();
-  }
-
-  void acknowledge(const Stream& stream, const std::vector<Origin>& origins, SendResult batch) {
-    std::vector<SendResult> results = producer::split_result(std::move(batch), origins.size());
-    for (std::size_t i = 0; i < origins.size(); ++i) {
-      results[i].msg_id = origins[i].unique_key;
-      options_.on_acknowledged({stream.blank.topic, origins[i].log_offset, results[i]});
+  void on_stored(const Stream& stream, const Contents& contents, SendResult batch) {
+    if (resume_file_) resume_file_->record(stream.key, contents.through);
+    auto results = producer::split_result(std::move(batch), contents.messages.size());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const auto& [source, unique_key] = contents.messages[i];
+      results[i].msg_id = unique_key;
+      options_.sending.on_acknowledged({stream.empty_request.topic, results[i], source});
     }
   }
 
-  bool may_go_on() {
-    if (options_.stop_asked() || (progress_ && progress_->has_failed())) stop();
-    return !stopped_;
-  }
-
-  /// Returns whether it had stopped before.
-  bool stop() {
-    const bool had_stopped = stopped_.exchange(true);
-    session_.halt();
-    return had_stopped;
-  }
-
-  Source& source_;
-  const Options& options_;
-  const Plan& plan_;
-  producer::Pacer pacer_;
+  Job& job_;
+  const ReplayOptions& options_;
+  producer::RateLimiter limiter_;
   QueueMap<Stream> streams_;
   std::string properties_;
   std::size_t gathered_bytes_ = 0;
-  std::atomic<bool> stopped_ = false;
-  Outcome outcome_;  ///< Its tally belongs to the network's thread until the session is closed.
-  std::optional<ProgressFile> progress_;
-  producer::Session session_;  ///< After all that its completions use, as it waits for them.
-  Target target_;
+  std::optional<ResumeFile> resume_file_;
+  /// After all that its completions use, since its destructor waits for them.
+  producer::BulkSender sender_{stopping_on_save_failure()};
+  Target target_{sender_.session()};
 };
 
 }  // namespace
+}  // namespace mqstore::replay
 
-Outcome run(Source& source, const Options& options, const Plan& plan) {
-  return Replayer(source, options, plan).run();
+namespace mqstore {
+
+ReplayResult replay_messages(const std::filesystem::path& store, const Selection& selection,
+                             const ReplayOptions& options, const StoreOptions& store_options) {
+  ProducerOptions producer = options.sending.producer;
+  producer.auto_batch.enabled = false;  // The Replayer makes its own batches.
+  // A bad option should be refused now, not after a first pass over a large store.
+  if (!options.dry_run) producer = producer::completed(producer);
+
+  const auto source = ReplaySource::open(store, selection, store_options);
+  replay::Job job{*source, selection, options};
+  job.options.sending.producer = producer;
+  if (!options.resume_file.empty()) {
+    if (io::relative_within(io::resolved(options.resume_file), io::resolved(store))) {
+      fail(ErrorKind::bad_input,
+           "the resume file {} must lie outside the store, which is only read",
+           options.resume_file.native());
+    }
+    job.resume_from = replay::load_resume_points(options.resume_file);
+  }
+  replay::Planner(job).run();
+  if (options.on_plan) options.on_plan(job.result.plan);
+  if (!options.dry_run) replay::Replayer(job).run();
+  return job.result;
 }
 
-}  // namespace mqstore::replay
+}  // namespace mqstore

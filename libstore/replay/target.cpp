@@ -98,42 +98,43 @@ RouteQueue Target::queue_for(const std::string& topic, std::int32_t source_id) c
 
 std::optional<Delay> Target::delay_until(Timestamp due, const std::string& topic,
                                          const std::string& broker) {
-  if (!delay_means_.contains(broker)) {
-    delay_means_[broker] = ask_delay_means(std::string(routes_.at(topic)->master_of(broker)));
+  if (!delay_support_.contains(broker)) {
+    delay_support_[broker] = ask_delay_support(std::string(routes_.at(topic)->master_of(broker)));
   }
-  const DelayMeans& means = delay_means_.at(broker);
+  const DelaySupport& support = delay_support_.at(broker);
   const std::int64_t remaining_ms = due - runtime::now();
-  if (means.longest_timer_ms > 0 && remaining_ms <= means.longest_timer_ms) {
+  if (support.longest_timer_ms > 0 && remaining_ms <= support.longest_timer_ms) {
     // A time exactly on one of the timer wheel's slots would be moved to the slot before.
     return Delay{"TIMER_DELIVER_MS", std::to_string(due + 1)};
   }
   std::optional<std::size_t> best;
-  for (std::size_t i = 0; i < means.levels_ms.size(); ++i) {
-    const std::int64_t level_ms = means.levels_ms[i];
-    if (level_ms >= remaining_ms && (!best || level_ms < means.levels_ms[*best])) best = i;
+  for (std::size_t i = 0; i < support.levels_ms.size(); ++i) {
+    const std::int64_t level_ms = support.levels_ms[i];
+    if (level_ms >= remaining_ms && (!best || level_ms < support.levels_ms[*best])) best = i;
   }
   if (!best) return std::nullopt;
   return Delay{std::string(property::kDelay), std::to_string(*best + 1)};
 }
 
-Target::DelayMeans Target::ask_delay_means(const std::string& address) {
+Target::DelaySupport Target::ask_delay_support(const std::string& address) {
   const Reply reply = call(address, {request_code::kBrokerConfig});
   if (!reply.frame) {
     fail(ErrorKind::send_failed, "cannot ask {} how it delays messages: {}", address, reply.error);
   }
   // Keys that may only publish are refused. The release's defaults are then all that we know.
   JavaProperties config = parse_java_properties(reply.frame->body);
-  DelayMeans means{
+  DelaySupport support{
       .levels_ms =
           parse_delay_levels(config["messageDelayLevel"]).value_or(std::vector<std::int64_t>())};
-  if (means.levels_ms.empty()) means.levels_ms = parse_delay_levels(kDefaultDelayLevels).value();
+  if (support.levels_ms.empty())
+    support.levels_ms = parse_delay_levels(kDefaultDelayLevels).value();
   if (reply.frame->header.version >= kFirstVersionWithTimers &&
       config["timerWheelEnable"] != "false") {
-    means.longest_timer_ms =
+    support.longest_timer_ms =
         std::int64_t{1000} * parse_decimal<std::int32_t>(config["timerMaxDelaySec"])
                                  .value_or(kDefaultLongestTimerSeconds);
   }
-  return means;
+  return support;
 }
 
 Reply Target::call(const std::string& address, const FrameHeader& request) {

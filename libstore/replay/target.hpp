@@ -36,18 +36,18 @@ class Target {
                                                  const std::string& broker);
 
  private:
-  struct DelayMeans {
+  struct DelaySupport {
     std::int64_t longest_timer_ms = 0;  ///< 0 if it has no timers.
     std::vector<std::int64_t> levels_ms;
   };
 
   [[nodiscard]] producer::Reply call(const std::string& address, const FrameHeader& request);
   [[nodiscard]] BrokerSets masters_of(const std::string& cluster);
-  [[nodiscard]] DelayMeans ask_delay_means(const std::string& address);
+  [[nodiscard]] DelaySupport ask_delay_support(const std::string& address);
 
   producer::Session& session_;
   std::map<std::string, std::shared_ptr<const Route>> routes_;
-  std::map<std::string, DelayMeans> delay_means_;
+  std::map<std::string, DelaySupport> delay_support_;
 };
 
 }  // namespace mqstore::replay

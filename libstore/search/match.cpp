@@ -7,11 +7,6 @@
 
 namespace mqstore {
 
-std::string_view name_of(Pending::Kind kind) {
-  if (kind == Pending::Kind::delay) return "delay";
-  return kind == Pending::Kind::timer ? "timer" : "half";
-}
-
 std::string_view Match::body() const {
   if (body_) return *body_;
   try {

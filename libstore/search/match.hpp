@@ -5,20 +5,9 @@
 #include <string_view>
 
 #include "formats/record.hpp"
+#include "mqstore/dump.hpp"
 
 namespace mqstore {
-
-/// A message that the broker has parked, and where it is bound.
-struct Pending {
-  enum class Kind { delay, timer, half };
-
-  Kind kind = Kind::delay;
-  std::string_view real_topic;  ///< Borrowed from the record. It may be a retry or system topic.
-  std::int32_t real_queue_id = 0;
-  std::optional<Timestamp> due;  ///< A half message has none.
-};
-
-[[nodiscard]] std::string_view name_of(Pending::Kind kind);
 
 /// A record that a search has selected. It borrows, and is valid during the call that receives it.
 class Match {

@@ -15,6 +15,16 @@
 namespace mqstore {
 namespace {
 
+/// Whether the selection names particular messages, so that finding none is a "no".
+bool is_look_up(const Selection& selection) {
+  return !selection.key.empty() || !selection.id.empty() || selection.at;
+}
+
+struct Miss {
+  std::string why;  ///< Empty if there is no more to say than that nothing matched.
+  bool is_damage = false;
+};
+
 Miss explain_no_record(const CommitLog& log, LogOffset at) {
   if (at < log.start()) {
     return {fmt::format("log offset {} has expired: the log starts at {}", at.value,
@@ -98,8 +108,6 @@ std::string explain_times(const CommitLog& log, const Selection& selection) {
                      log.start().value > 0 ? "has expired" : "is before the first message");
 }
 
-}  // namespace
-
 Miss explain_miss(const CommitLog& log, const Selection& selection) {
   std::string why;
   if (!selection.topic.empty() && has_file_queues(log.store()))
@@ -129,6 +137,19 @@ std::string explain_late_start(const CommitLog& log, const Selection& selection)
   if (*selection.from_offset >= min) return {};
   return fmt::format("offset {} has expired: queue {} starts at {}", selection.from_offset->value,
                      describe(key), min.value);
+}
+
+}  // namespace
+
+SelectionReport explain(const CommitLog& log, const Selection& selection,
+                        const SelectionSummary& summary) {
+  if (summary.messages > 0 || selection.limit == 0 || selection.last == 0) {
+    return {summary, false, explain_late_start(log, selection)};
+  }
+  const Miss miss = explain_miss(log, selection);
+  SelectionReport report{summary, is_look_up(selection), miss.why};
+  if (miss.is_damage && report.damaged_places == 0) report.damaged_places = 1;
+  return report;
 }
 
 }  // namespace mqstore

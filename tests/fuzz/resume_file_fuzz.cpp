@@ -1,4 +1,4 @@
-#include "libstore/replay/progress.hpp"
+#include "libstore/replay/resume_file.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace mqstore::fuzz {
@@ -6,10 +6,10 @@ namespace mqstore::fuzz {
 /// The input as the file of `replay --resume`.
 void test_one(std::string_view input) {
   const auto file = put_file("resume.json", input);
-  replay::Marks marks;
-  if (!accepts([&] { marks = replay::load_marks(file); })) return;
-  replay::ProgressFile(file, marks).close();
-  require(replay::load_marks(file) == marks, "progress survives saving");
+  replay::ResumePoints points;
+  if (!accepts([&] { points = replay::load_resume_points(file); })) return;
+  replay::ResumeFile(file, points).close();
+  require(replay::load_resume_points(file) == points, "progress survives saving");
 }
 
 }  // namespace mqstore::fuzz

@@ -32,7 +32,7 @@ struct Rig {
       sender.emplace(*client, options);
     }
     auto& slot = results.emplace_back();
-    sender->send(producer::pack(message, to, options),
+    sender->send(producer::make_request(message, to, options),
                  [&slot](SendResult result) { slot = std::move(result); });
     return slot;
   }

@@ -5,8 +5,8 @@
 #include "formats/compression.hpp"
 #include "formats/properties.hpp"
 #include "libstore/producer/addresses.hpp"
-#include "libstore/producer/names.hpp"
-#include "libstore/producer/signature.hpp"
+#include "libstore/producer/options.hpp"
+#include "libstore/producer/remoting.hpp"
 #include "tests/producer/rig.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -62,11 +62,11 @@ TEST_CASE("real replies decode alike in both header encodings") {
 TEST_CASE("a send request has the Java client's bytes, apart from the language") {
   std::string java = captured_bytes("binary/06-send-single.request");
   const Frame frame = decoded(java);
-  const Parcel parcel{.topic = "orders",
-                      .flag = 7,
-                      .born_timestamp = 1798198881956,
-                      .properties = std::string(frame.header.field("i"))};
-  FrameHeader header = send_request(parcel, "shop-producer", {"broker-a", 1});
+  const SendRequest request{.topic = "orders",
+                            .flag = 7,
+                            .born_timestamp = 1798198881956,
+                            .properties = std::string(frame.header.field("i"))};
+  FrameHeader header = request_header(request, "shop-producer", {"broker-a", 1});
   header.opaque = 14;
   java[10] = 1;
   CHECK(encode_frame(header, "hello wire") == java);
@@ -83,8 +83,8 @@ TEST_CASE("a batch has the Java client's fields and members") {
                         .properties = decode_properties(member.properties),
                         .born_timestamp = 1798198864035});
   }
-  const Parcel batch = pack_batch(messages, {}, {});
-  const FrameHeader header = send_request(batch, "shop-producer", {"broker-a", 2});
+  const SendRequest batch = make_batch_request(messages, {}, {});
+  const FrameHeader header = request_header(batch, "shop-producer", {"broker-a", 2});
   CHECK(header.code == java.header.code);
   for (const auto& field : java.header.fields) {
     CHECK(header.field(field.first) == (field.first == "i" ? field.second + '\2' : field.second));
@@ -139,19 +139,19 @@ TEST_CASE("a signature is the HMAC-SHA1 of the values in key order, then the bod
   CHECK(header.field("Signature") == "7/zfauXrL6LSdBbV8YTfnCWafHk=");
 }
 
-TEST_CASE("packing clears dangerous flags and compresses from 4 KiB") {
+TEST_CASE("making a request clears dangerous flags and compresses from 4 KiB") {
   Message large{.topic = "t", .body = std::string(4096, 'x'), .sys_flag = 0x3E};
   large.properties = {{"__CRC32#", "1"}, {"DELAY", "3"}};
-  const Parcel parcel = pack(large, {}, {});
+  const SendRequest request = make_request(large, {}, {});
   std::string scratch;
-  CHECK(parcel.sys_flag == 0x303);
-  CHECK(plain_body(parcel.sys_flag, parcel.body, scratch) == std::string(4096, 'x'));
-  CHECK(find_property(parcel.properties, "__CRC32#").empty());
-  CHECK(find_property(parcel.properties, "DELAY") == "3");
-  CHECK(find_property(parcel.properties, "UNIQ_KEY").size() == 32);
+  CHECK(request.sys_flag == 0x303);
+  CHECK(plain_body(request.sys_flag, request.body, scratch) == std::string(4096, 'x'));
+  CHECK(find_property(request.properties, "__CRC32#").empty());
+  CHECK(find_property(request.properties, "DELAY") == "3");
+  CHECK(find_property(request.properties, "UNIQ_KEY").size() == 32);
 
   Message small{"t", std::string(4095, 'x')};
-  CHECK(pack(small, {}, {}).sys_flag == 0);
+  CHECK(make_request(small, {}, {}).sys_flag == 0);
 }
 
 TEST_CASE("messages and batches that no broker should get are refused") {
@@ -166,7 +166,7 @@ TEST_CASE("messages and batches that no broker should get are refused") {
                                  {"t", "x", 0, {{"k", std::string(32'700, 'v')}}},
                                  {"t", "x", 0, {{"k", "\xFF"}}},
                                  {"t", "x", 0, {{"k", "a\2b"}}}};
-  for (Message message : bad) CHECK_THROWS_AS((void)pack(message, {}, {}), Error);
+  for (Message message : bad) CHECK_THROWS_AS((void)make_request(message, {}, {}), Error);
 
   const std::vector<std::vector<Message>> bad_batches{
       {},
@@ -176,7 +176,7 @@ TEST_CASE("messages and batches that no broker should get are refused") {
       {{"t", "x"}, {"t", "x", std::nullopt, {{"WAIT", "false"}}}},
       {{"%RETRY%g", "x"}},
       {{"t", std::string(3 * kMiB, 'x')}, {"t", std::string(kMiB, 'x')}}};
-  for (auto batch : bad_batches) CHECK_THROWS_AS((void)pack_batch(batch, {}, {}), Error);
+  for (auto batch : bad_batches) CHECK_THROWS_AS((void)make_batch_request(batch, {}, {}), Error);
 }
 
 TEST_CASE("a namespace goes before the name, once, and after a retry prefix") {

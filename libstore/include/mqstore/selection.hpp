@@ -41,4 +41,10 @@ struct SelectionSummary {
   std::int64_t filter_errors = 0;       ///< Messages skipped because `where` failed on them.
 };
 
+/// A summary, and what a person should be told about it.
+struct SelectionReport : SelectionSummary {
+  bool not_found = false;  ///< It asked for a key, an id or a log offset, and found no message.
+  std::string note;        ///< Why it found nothing, or began later than asked. May be empty.
+};
+
 }  // namespace mqstore

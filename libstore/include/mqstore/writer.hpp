@@ -2,13 +2,16 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "mqstore/error.hpp"
+#include "mqstore/input.hpp"
 #include "mqstore/message.hpp"
 #include "mqstore/reput.hpp"
 #include "mqstore/store_options.hpp"
@@ -21,6 +24,8 @@ enum class FlushMode {
 };
 
 struct WriterOptions {
+  static constexpr std::int32_t kMaxQueues = 65536;
+
   FlushMode flush = FlushMode::async;
   /// Build queues and index on a background thread. If false, reput() or a broker's start does it.
   bool dispatch = true;
@@ -46,6 +51,20 @@ struct Receipt {
   std::string msg_id;  ///< Its UNIQ_KEY.
 };
 
+struct AppendInputOptions {
+  /// Take "storeTimestamp" and "storeHost" from the message objects that have them.
+  bool keep_store_time = false;
+  /// Gets a JSON line for each stored message, in order, at the point where append() would return.
+  /// The text is valid only during the call, which may be on any thread.
+  std::function<void(std::string_view json_lines)> on_stored;
+  /// Called often, from any thread. True ends a pipe; for a file that is not done, it is an error.
+  std::function<bool()> stop_asked;
+};
+
+struct AppendTotals {
+  std::int64_t messages = 0, bytes = 0;
+};
+
 /// Appends to a store, and lists its topics in topics.json, so that a broker serves them. It holds
 /// the broker's lock while it is open. Safe to call from several threads. Every function throws
 /// Error: after bad_input the writer goes on working, and after any other kind it must be closed.
@@ -65,6 +84,12 @@ class MQSTORE_API Writer {
   /// Stores the messages together, as a broker stores a batch: side by side in one segment, with
   /// one store time. If one of them is refused, none is stored.
   std::vector<Receipt> append_batch(std::span<const Message> messages);
+  /// The fast way in: it parses and encodes on all of the store's threads, allocates nothing per
+  /// message, and stores in the input's order. If it throws, the messages before that stay stored.
+  void append_input(const Input& input, const AppendInputOptions& options = {});
+
+  /// What this writer has put in the log, even after a failure. Not while another thread appends.
+  [[nodiscard]] AppendTotals totals() const;
 
   /// Returns once all that was appended is on disk and, if this writer dispatches, can be read.
   void flush();

@@ -1,0 +1,297 @@
+#include "cli/commands/json_reports.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/commands/check_output.hpp"
+#include "cli/commands/stat_overview.hpp"
+#include "formats/properties.hpp"
+#include "formats/utf8.hpp"
+
+namespace mqstore::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Text from a store may be any bytes. Malformed UTF-8 becomes U+FFFD.
+std::string line_of(const Json& json) {
+  const std::string text = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  // JSON allows DEL and the C1 controls, but a terminal would obey them.
+  std::string line;
+  for (std::string_view rest = text; !rest.empty();) {
+    const char32_t point = take_code_point(rest);
+    if (point >= 0x7F && point < 0xA0) {
+      line += fmt::format("\\u{:04x}", static_cast<unsigned>(point));
+    } else {
+      append_code_point(line, point);
+    }
+  }
+  return line + '\n';
+}
+
+Json or_null(const std::optional<std::int64_t>& number) { return number ? Json(*number) : Json(); }
+
+template <typename Kind>
+Json or_null(const std::optional<Position<Kind>>& position) {
+  return position ? Json(position->value) : Json();
+}
+
+template <typename Enum>
+const char* word_for(Enum value, const std::vector<const char*>& words_in_order) {
+  return words_in_order.at(static_cast<std::size_t>(value));
+}
+
+Json json_of(const StoredMessage& message) {
+  return {{"topic", message.topic},
+          {"queueId", message.queue_id.value_or(0)},
+          {"queueOffset", message.queue_offset.value},
+          {"commitLogOffset", message.log_offset.value},
+          {"storeTimestamp", message.store_timestamp},
+          {"msgId", id_of(message)}};
+}
+
+Json json_of(const Comparison::OffsetDifference& one) {
+  return {{"group", one.group},
+          {"topic", one.queue.topic},
+          {"queueId", one.queue.queue_id},
+          {"a", or_null(one.a)},
+          {"b", or_null(one.b)}};
+}
+
+Json json_of(const GroupOffset& row) {
+  return {{"group", row.group},
+          {"topic", row.queue.topic},
+          {"queueId", row.queue.queue_id},
+          {"minOffset", row.range.min.value},
+          {"maxOffset", row.range.max.value},
+          {"offset", row.offset.value},
+          {"lag", row.lag},
+          {"expired", row.expired},
+          {"oldestUnconsumedTimestamp", or_null(row.oldest_unconsumed)},
+          {"committed", row.committed}};
+}
+
+Json json_of(const OffsetChange& row) {
+  return {{"group", row.group},
+          {"topic", row.queue.topic},
+          {"queueId", row.queue.queue_id},
+          {"minOffset", row.range.min.value},
+          {"maxOffset", row.range.max.value},
+          {"oldOffset", or_null(row.before)},
+          {"offset", row.after.value}};
+}
+
+Json json_of(const OffsetAnswer& answer) {
+  return {{"queueId", answer.queue_id},
+          {"status", answer.offset ? "SUCCESS" : "QUERY_NOT_FOUND"},
+          {"offset", or_null(answer.offset)},
+          {"source", answer.offset ? Json(name_of(answer.source)) : Json()},
+          {"minOffset", answer.range.min.value},
+          {"maxOffset", answer.range.max.value}};
+}
+
+Json json_of(const Finding& finding) {
+  return {{"severity", name_of(finding.severity)},
+          {"code", finding.code},
+          {"file", finding.file.native()},
+          {"offset", or_null(finding.offset)},
+          {"message", finding.message},
+          {"fix", finding.fix.empty() ? Json() : Json(finding.fix)}};
+}
+
+Json json_of(const RepairAction& action) {
+  return {{"code", action.code}, {"file", action.file.native()}, {"message", action.message}};
+}
+
+Json json_of(const SendTotals& totals) {
+  return {{"sent", totals.sent},
+          {"failed", totals.failed},
+          {"retried", totals.retried},
+          {"unknown", totals.unknown},
+          {"notDurable", totals.not_durable}};
+}
+
+Json json_of(const QueueSummary& one) {
+  return {{"topic", one.queue.topic},         {"queueId", one.queue.queue_id},
+          {"minOffset", one.range.min.value}, {"maxOffset", one.range.max.value},
+          {"messages", one.messages},         {"bytes", one.bytes}};
+}
+
+Json json_of(const TopicTotal& one) {
+  return {{"topic", one.topic},
+          {"queues", one.queues},
+          {"messages", one.messages},
+          {"bytes", one.bytes}};
+}
+
+Json json_of(const GroupTotal& one) {
+  return {
+      {"group", one.group}, {"lag", one.lag}, {"oldestUnconsumedTimestamp", or_null(one.oldest)}};
+}
+
+Json json_of(const Usage::Share& share) {
+  return {{"name", share.name}, {"messages", share.messages}, {"bytes", share.bytes}};
+}
+
+template <typename Item>
+Json json_of(const std::vector<Item>& items) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(json_of(item));
+  return array;
+}
+
+Json json_of(const Comparison::Side& side) {
+  return {{"minCommitLogOffset", side.log_start.value},
+          {"maxCommitLogOffset", side.log_end.value},
+          {"damagedPlaces", side.damaged_places},
+          {"onlyHere", side.only_here},
+          {"messages", json_of(side.examples)}};
+}
+
+}  // namespace
+
+const char* name_of(OffsetAnswer::Source source) {
+  return word_for(source, {"committed", "zero-fallback", "time"});
+}
+
+const char* name_of(Severity severity) { return word_for(severity, {"note", "warning", "error"}); }
+
+const char* name_of(SkipReason reason) {
+  return word_for(
+      reason, {"delayed", "half", "rolledBack", "retry", "bookkeeping", "unreadable", "tooFarOff"});
+}
+
+std::string id_of(const StoredMessage& message) {
+  const auto found = message.properties.find(property::kUniqueKey);
+  return found == message.properties.end() ? message.offset_msg_id : found->second;
+}
+
+std::string json_line(const AppendTotals& totals, std::int64_t skipped) {
+  return line_of({{"appended", totals.messages}, {"bytes", totals.bytes}, {"skipped", skipped}});
+}
+
+std::string json_line(const InDiskAnswer& answer, const HotWindow& window) {
+  return line_of({{"found", answer.log_offset.has_value()},
+                  {"inDisk", answer.in_disk},
+                  {"commitLogOffset", or_null(answer.log_offset)},
+                  {"behindBytes", answer.log_offset ? Json(answer.behind_bytes) : Json()},
+                  {"thresholdBytes", window.bytes()},
+                  {"resident", answer.resident}});
+}
+
+std::string json_line(const Comparison& comparison) {
+  return line_of({{"identical", comparison.identical()},
+                  {"firstDifference", or_null(comparison.first_difference)},
+                  {"trust", word_for(comparison.trust(), {"either", "a", "b", "neither"})},
+                  {"storedDifferently", comparison.stored_differently},
+                  {"a", json_of(comparison.a)},
+                  {"b", json_of(comparison.b)},
+                  {"offsets", json_of(comparison.offsets)}});
+}
+
+std::string json_line(const std::vector<GroupOffset>& rows) {
+  return line_of({{"offsets", json_of(rows)}});
+}
+
+std::string json_line(const std::vector<OffsetChange>& rows, bool executed) {
+  return line_of({{"executed", executed}, {"changes", json_of(rows)}});
+}
+
+std::string json_line(const std::vector<OffsetAnswer>& answers) {
+  return line_of({{"queues", json_of(answers)}});
+}
+
+std::string json_line(const RebuildIndexResult& result) {
+  return line_of({{"scanned", result.scanned}, {"keys", result.keys}, {"files", result.files}});
+}
+
+std::string json_line(const ReplayResult& result) {
+  Json json = json_of(result.totals);
+  json["planned"] = result.plan.messages;
+  json["topics"] = result.plan.topics;
+  json["alreadySent"] = result.plan.already_sent;
+  json["skipped"] = Json::object();
+  for (const auto& [reason, count] : result.skipped) json["skipped"][name_of(reason)] = count;
+  json["createdTopics"] = result.created_topics;
+  return line_of(json);
+}
+
+std::string json_line(const ReputResult& result, bool dry_run) {
+  return line_of({{"scanned", result.scanned},
+                  {"dispatched", result.dispatched},
+                  {"keys", result.keys},
+                  {"dryRun", dry_run},
+                  {"problems", result.problems},
+                  {"unlistedTopics", result.unlisted_topics}});
+}
+
+std::string json_line(const SendTotals& totals, std::int64_t skipped) {
+  Json json = json_of(totals);
+  json["skipped"] = skipped;
+  return line_of(json);
+}
+
+std::string json_line(const StoreSummary& summary) {
+  return line_of({{"state", word_for(summary.state, {"clean", "crashed", "live"})},
+                  {"layout", summary.layout},
+                  {"segments", summary.segments},
+                  {"segmentBytes", summary.segment_bytes},
+                  {"indexFiles", summary.index_files},
+                  {"messages", summary.messages},
+                  {"minCommitLogOffset", summary.log_start.value},
+                  {"maxCommitLogOffset", summary.log_end.value},
+                  {"firstTimestamp", or_null(summary.first_time)},
+                  {"lastTimestamp", or_null(summary.last_time)},
+                  {"undispatchedMessages", summary.undispatched},
+                  {"unindexedBytes", summary.unindexed_bytes},
+                  {"bytesAreEstimates", summary.bytes_are_estimates},
+                  {"traffic", summary.traffic},
+                  {"topics", json_of(topic_totals(summary))},
+                  {"queues", json_of(summary.queues)},
+                  {"groups", json_of(group_totals(summary))}});
+}
+
+std::string json_line(const Usage& usage) {
+  Usage::Share total = usage.rest;
+  for (const Usage::Share& share : usage.shares) {
+    total.messages += share.messages;
+    total.bytes += share.bytes;
+  }
+  return line_of(
+      {{"messages", total.messages}, {"bytes", total.bytes}, {"shares", json_of(usage.shares)}});
+}
+
+std::string json_line(const VerifyReport& report) {
+  const Json restart{{"brokerVersion", report.restart.broker_version},
+                     {"starts", report.restart.starts},
+                     {"discardsMessages", report.restart.discards_messages}};
+  return line_of({{"ok", report.ok()},
+                  {"messages", report.messages},
+                  {"lostMessages", count_messages(report.lost)},
+                  {"findings", json_of(report.findings)},
+                  {"restart", restart}});
+}
+
+void print_json(Console& console, const RepairReport& report, bool executed) {
+  const auto unclosed = [](const Json& object) {
+    const std::string line = line_of(object);
+    return line.substr(0, line.rfind('}'));
+  };
+  console.print(unclosed({{"executed", executed},
+                          {"actions", json_of(report.actions)},
+                          {"unmended", json_of(report.unmended)}}) +
+                R"(,"lost":[)");
+  const char* separator = "";
+  for (const LostMessages& lost : report.lost) {
+    const std::string queue =
+        unclosed({{"topic", lost.queue.topic}, {"queueId", lost.queue.queue_id}});
+    for (std::int64_t i = 0; i < lost.count; ++i, separator = ",") {
+      console.print(
+          fmt::format(R"({}{},"queueOffset":{}}})", separator, queue, lost.first.value + i));
+    }
+  }
+  console.print("]}\n");
+}
+
+}  // namespace mqstore::cli

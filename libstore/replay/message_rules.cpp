@@ -1,0 +1,115 @@
+#include "libstore/replay/message_rules.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/properties.hpp"
+#include "formats/sys_flag.hpp"
+#include "formats/topic_names.hpp"
+#include "libstore/producer/send_request.hpp"
+#include "libstore/runtime/environment.hpp"
+
+namespace mqstore::replay {
+namespace {
+
+bool holds_half_messages(std::string_view topic) {
+  return topic == topic_name::kHalf || topic == topic_name::kCheckedTooOften ||
+         topic == "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC";
+}
+
+std::string_view topic_before_retry(std::string_view topic, std::string_view properties,
+                                    const std::string& group) {
+  const std::string_view named = find_property(properties, "RETRY_TOPIC");
+  if (!named.empty() || !topic.starts_with(topic_name::kRetryPrefix)) return named;
+  // A pop consumer's retries have it only in their name: %RETRY%group+topic or %RETRY%group_topic.
+  topic.remove_prefix(topic_name::kRetryPrefix.size());
+  if (const std::size_t plus = topic.find('+'); plus != std::string_view::npos) {
+    return topic.substr(plus + 1);
+  }
+  if (group.empty() || !topic.starts_with(group + '_')) return {};
+  return topic.substr(group.size() + 1);
+}
+
+std::optional<SkipReason> find_destination(const Match& match, const Selection& selection,
+                                           Routing& routing) {
+  const RecordView& record = match.record();
+  std::string_view& topic = routing.source_topic;
+  if (record.is_rollback()) return SkipReason::rolled_back;
+  if (!record.is_queued() || holds_half_messages(topic)) return SkipReason::half;
+
+  if (const auto& pending = match.pending()) {
+    topic = pending->real_topic;
+    routing.queue_id = pending->real_queue_id;
+  } else if (topic == topic_name::kSchedule || topic == topic_name::kTimer) {
+    return SkipReason::delayed;
+  }
+  if (is_retry_topic(topic)) {
+    if (!match.pending() && selection.unconsumed_by.empty() && selection.topic != topic) {
+      return SkipReason::retry;
+    }
+    topic = topic_before_retry(topic, record.properties(), selection.unconsumed_by);
+    routing.is_retry = true;
+  }
+  if (is_system_topic(topic)) return SkipReason::bookkeeping;
+  const bool still_packed = (record.sys_flag() & sys_flag::kInnerBatch) != 0;
+  if (topic.empty() || is_retry_topic(topic) || routing.queue_id < 0 || still_packed) {
+    return SkipReason::unreadable;
+  }
+  return std::nullopt;
+}
+
+constexpr std::int32_t kMultipleTags = 0x2;
+
+// The copy that a broker delivers after a delay or a commit still holds the properties that asked
+// for it, so they go from every record.
+constexpr auto kDropped = std::to_array<std::string_view>(
+    {// Delays and timers
+     "DELAY", "REAL_TOPIC", "REAL_QID", "TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS",
+     "TIMER_OUT_MS", "TIMER_ENQUEUE_MS", "TIMER_DEQUEUE_MS", "TIMER_ROLL_TIMES",
+     "TIMER_DEL_UNIQKEY", "TIMER_DELAY_LEVEL",
+     // Transactions
+     "TRAN_MSG", "PGROUP", "__transactionId__", "TRANSACTION_CHECK_TIMES",
+     "TRAN_PREPARED_QUEUE_OFFSET", "CHECK_IMMUNITY_TIME_IN_SECONDS",
+     // Consumption and its retries
+     "RETRY_TOPIC", "RECONSUME_TIME", "MAX_RECONSUME_TIMES", "POP_CK", "1ST_POP_TIME", "MIN_OFFSET",
+     "MAX_OFFSET", "CONSUME_START_TIME",
+     // How and where it was stored
+     "WAIT", "CLUSTER", "MSG_REGION", "TRACE_ON", "DUP_INFO", "INNER_NUM"});
+
+bool is_dropped(std::string_view name) {
+  return depends_on_position(name) ||
+         std::find(kDropped.begin(), kDropped.end(), name) != kDropped.end();
+}
+
+}  // namespace
+
+Routing route_record(const Match& match, const Selection& selection, const ReplayOptions& options) {
+  Routing routing{.source_topic = match.record().topic(), .queue_id = match.record().queue_id()};
+  routing.skip = find_destination(match, selection, routing);
+  const auto& topics = options.topic_map;
+  auto mapped = topics.find(match.record().topic());
+  if (mapped == topics.end()) mapped = topics.find(routing.source_topic);
+  routing.topic = mapped == topics.end() ? routing.source_topic : mapped->second;
+  return routing;
+}
+
+std::int32_t clean_sys_flag(std::int32_t stored) {
+  return stored & (sys_flag::kCompressed | sys_flag::kCodecMask | kMultipleTags);
+}
+
+bool clean_properties(std::string_view stored, std::string& out) {
+  out.clear();
+  bool has_unique_key = false, fits_batch = true;
+  for_each_property(stored, [&](std::string_view name, std::string_view value) {
+    if (is_dropped(name)) return;
+    has_unique_key = has_unique_key || name == property::kUniqueKey;
+    fits_batch = fits_batch && name != property::kMultiDispatch;
+    out.append(name.data(), value.data() + value.size());  // The pair, as it lies in `stored`.
+    out += kValueEnd;
+  });
+  if (!has_unique_key) append_property(out, property::kUniqueKey, runtime::new_unique_key().text());
+  // A broker checks the length only of a single message's, and would write a broken record.
+  return fits_batch && out.size() <= kMaxPropertiesBytes - producer::kBrokerPropertiesBytes;
+}
+
+}  // namespace mqstore::replay
