@@ -18,6 +18,18 @@ main_job() {
   echo "ok: the main job runs from $1"
 }
 
+needed_by() { objdump -p "$@" | awk '$1 == "NEEDED" { print $2 }' | sort -u; }
+
+# uses_own_libraries PREFIX
+uses_own_libraries() {
+  local library loaded
+  loaded=$(env -i /usr/bin/ldd "$1/bin/mqstore")
+  for library in libmqstore libmqstore_producer; do
+    [[ $(awk -v name="$library.so." 'index($1, name) == 1 { print $3 }' <<<"$loaded") == "$1"/* ]]
+  done
+  echo "ok: the program loads the shared libraries that were installed with it"
+}
+
 # example_builds PREFIX
 example_builds() {
   rm -rf example example-store
@@ -29,10 +41,13 @@ example_builds() {
 
 dpkg-deb --extract "$project"/build/dist/*.deb deb
 depends=$(dpkg-deb --field "$project"/build/dist/*.deb Depends)
-for library in $(objdump -p deb/usr/bin/mqstore | awk '$1 == "NEEDED" { print $2 }'); do
+mapfile -t our_libraries < <(find deb -type f -name 'libmqstore*.so.*')
+for library in $(needed_by deb/usr/bin/mqstore "${our_libraries[@]}"); do
+  [[ $library != libmqstore* ]] || continue
   owner=$(dpkg-query --search "*/$library" | grep -F ":$(dpkg --print-architecture):" | head -n 1)
   [[ $depends == *"${owner%%:*} "* ]] || { echo "the package lacks $library" >&2 && exit 1; }
 done
+uses_own_libraries "$PWD/deb/usr"
 main_job "the package" "$PWD/deb/usr/bin"
 example_builds "$PWD/deb/usr"
 
@@ -45,6 +60,7 @@ echo "ok: the single executable runs where there is no other file"
 
 cmake --install "$project/build" --prefix "$PWD/installed" >/dev/null
 mv installed moved
+uses_own_libraries "$PWD/moved"
 main_job "an installed tree that was moved" "$PWD/moved/bin"
 read -ra flags < <(PKG_CONFIG_PATH=$(dirname "$(find moved -name mqstore.pc)") \
   pkg-config --cflags --libs mqstore mqstore_producer)
