@@ -35,6 +35,8 @@ std::string_view describe(Defect defect) {
       return "a record whose end is overwritten";
     case Defect::bad_frame:
       return "a broken DLedger entry";
+    case Defect::early_blank:
+      return "an end-of-file blank with intact records after it";
     case Defect::missing_segment:
       return "a missing or shortened segment";
     case Defect::read_error:

@@ -58,6 +58,7 @@ enum class Defect {
   bad_property_crc,
   torn_properties,
   bad_frame,
+  early_blank,
   missing_segment,
   read_error,
 };

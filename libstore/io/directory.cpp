@@ -19,7 +19,7 @@ std::optional<FileStatus> status_at(int directory, const char* name) {
   struct stat status {};
   if (::fstatat(directory, name, &status, 0) != 0) return std::nullopt;
   return FileStatus{S_ISDIR(status.st_mode), status.st_size,
-                    status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+                    status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec, status.st_dev};
 }
 
 bool means_absent(int error) {
@@ -29,10 +29,8 @@ bool means_absent(int error) {
 Path parent_of(const Path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 bool is_same_device(const Path& a, const Path& b) {
-  struct stat first {
-  }, second{};
-  return ::stat(a.c_str(), &first) == 0 && ::stat(b.c_str(), &second) == 0 &&
-         first.st_dev == second.st_dev;
+  const auto first = status_at(AT_FDCWD, a.c_str()), second = status_at(AT_FDCWD, b.c_str());
+  return first && second && first->device == second->device;
 }
 
 /// Best effort: only root may give a file away, and not every file system has owners and modes.
@@ -59,6 +57,7 @@ Path through_link(const Path& path) {
 }
 
 bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit) {
+  if (announce_read(directory, {}) != 0) fail_with_errno("list", directory);
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(directory.c_str()), ::closedir);
   if (!stream && means_absent(errno)) return true;
   if (!stream) fail_with_errno("list", directory);
@@ -130,7 +129,7 @@ void swap_in(const Path& built, const Path& target) {
   if (errno != EINVAL) fail_with_errno("replace", target);
 
   // NFS cannot exchange. A crash between these renames leaves the target absent, which for derived
-  // files is a state that the next run mends.
+  // files is a state that the next run repairs.
   const Path aside = Path(built) += ".old";
   rename_path(target, aside);
   rename_path(built, target);
@@ -160,13 +159,13 @@ void sync_ancestors(const Path& path) {
   }
 }
 
-void replace_file(const Path& path, std::string_view content, const Path& draft) {
-  remove_path(draft);
-  File file = File::open_for_writing(draft);
+void replace_file(const Path& path, std::string_view content, const Path& temporary) {
+  remove_path(temporary);
+  File file = File::open_for_writing(temporary);
   file.write_at(0, content);
-  copy_owner_and_mode(path, draft);
+  copy_owner_and_mode(path, temporary);
   file.sync();
-  rename_path(draft, path);
+  rename_path(temporary, path);
   sync_directory(parent_of(path));
 }
 

@@ -16,6 +16,7 @@ struct FileStatus {
   bool is_directory = false;
   std::int64_t size = 0;
   std::int64_t modified_ns = 0;
+  std::uint64_t device = 0;
 };
 
 struct DirectoryEntry : FileStatus {
@@ -41,7 +42,7 @@ bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEnt
 enum class Links { follow, refuse };
 
 /// Creates the directory unless it exists, and returns whether it did. Operators link the broker's
-/// top folders to other disks; anywhere else a link could only lead a write astray.
+/// top folders to other disks; anywhere else a link could only send a write to the wrong place.
 bool make_directory(const Path& path, Links links = Links::refuse);
 
 /// Creates the directory and its missing parents, durably.
@@ -66,8 +67,8 @@ void sync_directory(const Path& directory);
 /// killed run may have made them and never synced.
 void sync_ancestors(const Path& path);
 
-/// Durably replaces the file in one step, keeping its owner and mode. `draft` is a scratch name on
+/// Durably replaces the file in one step, keeping its owner and mode. `temporary` is a free name on
 /// the same file system.
-void replace_file(const Path& path, std::string_view content, const Path& draft);
+void replace_file(const Path& path, std::string_view content, const Path& temporary);
 
 }  // namespace mqstore::io

@@ -68,7 +68,16 @@ std::int64_t File::size() const {
   return status.st_size;
 }
 
+bool File::is_at_its_path() const {
+  struct stat ours {};
+  struct stat named {};
+  return ::fstat(descriptor_, &ours) == 0 && ::stat(path_.c_str(), &named) == 0 &&
+         ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
+}
+
 std::size_t File::read_at(std::int64_t position, std::span<char> out) const {
+  if (announce_read(path_, {position, position + std::ssize(out)}) != 0)
+    fail_with_errno("read", path_);
   std::size_t done = 0;
   while (done < out.size()) {
     const ssize_t got = ::pread(descriptor_, out.data() + done, out.size() - done,
@@ -89,7 +98,7 @@ std::optional<Extent> File::next_data(std::int64_t position) const {
   return std::nullopt;
 }
 
-std::int64_t File::end_of_content() const {
+std::int64_t File::end_of_content(Unreadable unreadable) const {
   std::vector<Extent> extents;
   for (auto data = next_data(0); data; data = next_data(data->end)) extents.push_back(*data);
 
@@ -99,7 +108,12 @@ std::int64_t File::end_of_content() const {
     for (std::int64_t end = extent->end; end > extent->begin;) {
       const std::int64_t begin = std::max(extent->begin, end - step);
       block.resize(end - begin);
-      read_at(begin, block);
+      try {
+        read_at(begin, block);
+      } catch (const Error&) {
+        if (unreadable == Unreadable::is_error) throw;
+        return end;
+      }
       if (!all_zero(block))
         return begin + static_cast<std::int64_t>(block.find_last_not_of('\0')) + 1;
       end = begin;

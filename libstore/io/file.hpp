@@ -10,10 +10,7 @@
 
 namespace mqstore::io {
 
-/// A half-open range of bytes in a file.
-struct Extent {
-  std::int64_t begin = 0, end = 0;
-};
+enum class Unreadable { is_error, is_content };
 
 /// An open regular file. Every failure throws an io Error that names it.
 class File {
@@ -32,13 +29,16 @@ class File {
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] int descriptor() const { return descriptor_; }
   [[nodiscard]] std::int64_t size() const;
+  /// False once the file has been removed, or another has been renamed over it.
+  [[nodiscard]] bool is_at_its_path() const;
 
   /// Fills `out`, with zeros where the file has ended. Returns how many bytes were really there.
   std::size_t read_at(std::int64_t position, std::span<char> out) const;
   /// The first stretch at or after `position` that is not a hole; nothing if only holes follow.
   [[nodiscard]] std::optional<Extent> next_data(std::int64_t position) const;
-  /// One past the last byte that is not zero; 0 if there is none. Holes cost nothing.
-  [[nodiscard]] std::int64_t end_of_content() const;
+  /// One past the last byte that is not zero; 0 if there is none. Holes cost nothing. Where
+  /// unreadable bytes count as content, the answer may lie somewhat beyond them.
+  [[nodiscard]] std::int64_t end_of_content(Unreadable unreadable = Unreadable::is_error) const;
 
   void write_at(std::int64_t position, std::string_view bytes);
   /// Makes the range read as zeros. Writes only where it does not already, so needs no space.

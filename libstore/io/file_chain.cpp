@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cassert>
 #include <tuple>
 
 #include "formats/text.hpp"
@@ -16,25 +17,26 @@ constexpr std::size_t kNameDigits = 20;
 // Far beyond any real stream, and low enough that adding sizes to a position cannot overflow.
 constexpr std::int64_t kMaxStart = std::int64_t{1} << 62;
 
-SizeVotes votes_of(const std::vector<FileChain::Link>& links) {
-  SizeVotes votes;
+SizeWeights size_weights(const std::vector<FileChain::Link>& links) {
+  SizeWeights weights;
   for (std::size_t i = 0; i < links.size(); ++i) {
     // A size counts for more than a distance, which a missing file doubles.
-    if (links[i].size > 0 && links[i].start % links[i].size == 0) votes[links[i].size] += 2;
+    if (links[i].size > 0 && links[i].start % links[i].size == 0) weights[links[i].size] += 2;
     const std::int64_t distance = i == 0 ? 0 : links[i].start - links[i - 1].start;
-    if (distance > 0 && links[i].start % distance == 0) ++votes[distance];
+    if (distance > 0 && links[i].start % distance == 0) ++weights[distance];
   }
-  return votes;
+  return weights;
 }
 
 }  // namespace
 
-std::int64_t elect_file_bytes(const SizeVotes& votes, std::int64_t expected_bytes,
-                              std::int64_t unit_bytes) {
+std::int64_t likeliest_file_bytes(const SizeWeights& weights, std::int64_t expected_bytes,
+                                  std::int64_t unit_bytes) {
+  assert(unit_bytes > 0);
   auto best = std::tuple(0, true, expected_bytes);
-  for (const auto& [bytes, count] : votes) {
+  for (const auto& [bytes, weight] : weights) {
     if (bytes % unit_bytes != 0 || bytes > INT32_MAX) continue;
-    best = std::max(best, std::tuple(count, bytes == expected_bytes, bytes));
+    best = std::max(best, std::tuple(weight, bytes == expected_bytes, bytes));
   }
   return std::get<2>(best);
 }
@@ -56,7 +58,7 @@ FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected
   }
   std::stable_sort(named.begin(), named.end(),
                    [](const Link& a, const Link& b) { return a.start < b.start; });
-  file_bytes_ = elect_file_bytes(votes_of(named), expected_bytes, unit_bytes);
+  file_bytes_ = likeliest_file_bytes(size_weights(named), expected_bytes, unit_bytes);
   for (const Link& link : named) {
     if (link.start % file_bytes_ != 0 || (!links_.empty() && links_.back().start == link.start)) {
       strays_.push_back(path_of(link));

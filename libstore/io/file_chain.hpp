@@ -10,12 +10,14 @@
 
 namespace mqstore::io {
 
-using SizeVotes = std::map<std::int64_t, int>;
+/// For each file size, how much speaks for it.
+using SizeWeights = std::map<std::int64_t, int>;
 
-/// The size with the most votes that a broker could map and that is a multiple of `unit_bytes`.
+/// The size with the most weight that a broker could map and that is a multiple of `unit_bytes`.
 /// `expected_bytes` settles a tie, and stands if there is no such size.
-[[nodiscard]] std::int64_t elect_file_bytes(const SizeVotes& votes, std::int64_t expected_bytes,
-                                            std::int64_t unit_bytes);
+[[nodiscard]] std::int64_t likeliest_file_bytes(const SizeWeights& weights,
+                                                std::int64_t expected_bytes,
+                                                std::int64_t unit_bytes);
 
 /// A listing of equally sized files that together hold one stream, each named by the position of
 /// its first byte: a commit log or a consume queue. It holds nothing open.
@@ -29,7 +31,7 @@ class FileChain {
   };
 
   FileChain() = default;
-  /// The file size is elected by the sizes of the files and the distances between their names.
+  /// The file size is inferred from the sizes of the files and the distances between their names.
   FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
             std::int64_t unit_bytes = 1);
   /// One file, whatever its name, whose first byte is at `start`.

@@ -1,11 +1,14 @@
 #include "libstore/io/mapped_file.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/interprocess/mapped_region.hpp>
-#include <vector>
+#include <cassert>
+#include <cerrno>
+#include <mutex>
+#include <thread>
 
 #include "formats/failure.hpp"
 
@@ -13,6 +16,12 @@ namespace mqstore::io {
 namespace {
 
 namespace ipc = boost::interprocess;
+
+// What the SIGBUS handler uses. The table is fixed, since a handler can neither lock nor allocate.
+std::array<std::atomic<MappedFile*>, 4096> mapped_files;
+std::atomic<int> running_handlers;
+struct sigaction previous_action;
+std::int64_t page_bytes;
 
 /// Lets Boost map a descriptor that is already open, where file_mapping would open a second one.
 struct OpenFile {
@@ -31,19 +40,114 @@ std::unique_ptr<ipc::mapped_region> map_whole(const File& file) try {
 std::span<char> whole_pages(ipc::mapped_region& region, Extent range) {
   const std::size_t end = std::min<std::size_t>(range.end, region.get_size());
   std::size_t begin = std::min<std::size_t>(range.begin, end);
-  begin -= begin % ipc::mapped_region::get_page_size();
+  begin -= begin % page_bytes;
   return {static_cast<char*>(region.get_address()) + begin, end - begin};
+}
+
+/// Does what would have happened without our handler, which stays installed.
+void pass_on(int signal, siginfo_t* info, void* context) {
+  const struct sigaction action = previous_action;
+  if (action.sa_handler == SIG_IGN && info->si_code <= 0) return;  // A fault cannot be ignored.
+  if (action.sa_handler == SIG_IGN || action.sa_handler == SIG_DFL) {
+    ::signal(signal, SIG_DFL);
+    ::raise(signal);
+    return;
+  }
+  if ((action.sa_flags & SA_RESETHAND) != 0) previous_action.sa_handler = SIG_DFL;
+  (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(signal, info, context)
+                                      : action.sa_handler(signal);
 }
 
 }  // namespace
 
-MappedFile::MappedFile(File file)
-    : file_(std::move(file)),
-      region_(map_whole(file_)),
-      bytes_(static_cast<const char*>(region_->get_address()), region_->get_size()),
-      guard_(bytes_) {}
+void MappedFile::on_bus_error(int signal, siginfo_t* info, void* context) {
+  const int saved_errno = errno;
+  ++running_handlers;
+  const bool is_ours =
+      info->si_code > 0 &&
+      std::any_of(mapped_files.begin(), mapped_files.end(), [info](MappedFile* file) {
+        return file != nullptr && file->replace_page(static_cast<const char*>(info->si_addr));
+      });
+  --running_handlers;
+  errno = saved_errno;
+  if (!is_ours) pass_on(signal, info, context);
+}
 
-MappedFile::~MappedFile() = default;
+/// The page is marked first, so that a thread that sees the zeros also sees the mark.
+bool MappedFile::replace_page(const char* address) {
+  if (address < bytes_.data() || address >= bytes_.data() + bytes_.size()) return false;
+  const std::int64_t page = (address - bytes_.data()) / page_bytes;
+  faulted_pages_[page / 64] |= std::uint64_t{1} << page % 64;
+  has_faulted_ = true;
+  return ::mmap(const_cast<char*>(&bytes_[page * page_bytes]), page_bytes, PROT_READ,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
+}
+
+MappedFile::MappedFile(File file) : file_(std::move(file)), region_(map_whole(file_)) {
+  static std::once_flag installed;
+  std::call_once(installed, [] {
+    page_bytes = static_cast<std::int64_t>(ipc::mapped_region::get_page_size());
+    struct sigaction action {};
+    action.sa_sigaction = on_bus_error;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    ::sigaction(SIGBUS, &action, &previous_action);
+  });
+  bytes_ = {static_cast<const char*>(region_->get_address()), region_->get_size()};
+  const std::int64_t size = std::ssize(bytes_), pages = size / page_bytes + 1;
+  faulted_pages_ = decltype(faulted_pages_)(pages / 64 + 1);
+
+  // A page that the seam fails is mapped from beyond the end of the file: it raises a real SIGBUS.
+  const bool has_failing_pages = announce_read(file_.path(), {0, size}) != 0;
+  for (std::int64_t at = 0; has_failing_pages && at < size; at += page_bytes) {
+    if (announce_read(file_.path(), {at, at + page_bytes}) == 0) continue;
+    std::ignore = ::mmap(const_cast<char*>(&bytes_[at]), page_bytes, PROT_READ,
+                         MAP_SHARED | MAP_FIXED, file_.descriptor(), pages * page_bytes);
+  }
+
+  for (std::atomic<MappedFile*>& slot : mapped_files) {
+    slot_ = &slot;
+    if (MappedFile* none = nullptr; slot.compare_exchange_strong(none, this)) return;
+  }
+  fail(ErrorKind::io, "more than {} files are mapped at once; close some readers",
+       mapped_files.size());
+}
+
+MappedFile::~MappedFile() {
+  assert(*slot_ == this);
+  *slot_ = nullptr;
+  while (running_handlers > 0) std::this_thread::yield();  // One may still be looking at this.
+}
+
+std::int64_t MappedFile::end_of_unreadable(Extent range) const {
+  range.end = std::min<std::int64_t>(range.end, std::ssize(bytes_));
+  if (!has_faulted() || range.begin >= range.end) return 0;
+  for (auto page = (range.end - 1) / page_bytes; page >= range.begin / page_bytes; --page) {
+    if ((faulted_pages_[page / 64] >> page % 64 & 1) == 0) continue;
+    check_size();
+    // A full tmpfs has no room to show a hole, and there the zeros are right.
+    const std::int64_t end = (page + 1) * page_bytes;
+    const auto data = file_.next_data(page * page_bytes);
+    if (data && data->begin < end) return std::min(end, range.end);
+  }
+  return 0;
+}
+
+// On tmpfs a page that is touched stops being a hole, so a reader that followed only the holes
+// would never end. Finding the end of the content reads all zeros after it, so it is remembered.
+std::optional<Extent> MappedFile::next_content(std::int64_t position) const {
+  std::int64_t end = known_content_end_;
+  if (position >= end) known_content_end_ = end = file_.end_of_content(Unreadable::is_content);
+  const auto data = file_.next_data(position);
+  if (!data || data->begin >= end) return std::nullopt;
+  return Extent{data->begin, std::min(data->end, end)};
+}
+
+void MappedFile::confirm(Extent used) const {
+  check_size();
+  if (end_of_unreadable(used) == 0) return;
+  errno = EIO;
+  fail_with_errno("read", file_.path());
+}
 
 void MappedFile::check_size() const {
   const std::size_t size = file_.size();
@@ -62,7 +166,6 @@ void MappedFile::prefetch(Extent range) const {
 
 bool MappedFile::is_resident(Extent range) const {
   const auto pages = whole_pages(*region_, range);
-  const std::size_t page_bytes = ipc::mapped_region::get_page_size();
   std::vector<unsigned char> states((pages.size() + page_bytes - 1) / page_bytes);
   return !states.empty() && ::mincore(pages.data(), pages.size(), states.data()) == 0 &&
          std::all_of(states.begin(), states.end(), [](unsigned char s) { return (s & 1) != 0; });

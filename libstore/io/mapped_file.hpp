@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
+#include <csignal>
 #include <memory>
 #include <string_view>
+#include <vector>
 
-#include "libstore/io/bus_guard.hpp"
 #include "libstore/io/file.hpp"
 
 namespace boost::interprocess {
@@ -12,22 +14,42 @@ class mapped_region;
 
 namespace mqstore::io {
 
-/// A whole file, mapped for reading. Touching its bytes never raises SIGBUS: what cannot be read
-/// shows as zeros. Call throw_if_shrunk() before trusting what was read.
-class MappedFile {
+/// The bytes of a file, in memory. A page that cannot be read shows as zeros, so after reading and
+/// before trusting what was read, ask end_of_unreadable(). Several threads may use it at once.
+class Mapping {
  public:
-  explicit MappedFile(File file);
-  ~MappedFile();
+  virtual ~Mapping() = default;
 
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
-  [[nodiscard]] const File& file() const { return file_; }
-
-  /// Costs one load unless a page has failed.
-  void throw_if_shrunk() const {
-    if (guard_.has_faulted()) check_size();
+  /// While this is false, all that was read is true. It costs one load.
+  [[nodiscard]] bool has_faulted() const {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return has_faulted_.load(std::memory_order_relaxed);
   }
-  /// Throws if the file has become shorter. A cut inside a page zeroes bytes without any fault.
-  void check_size() const;
+  /// One past the last byte of `range` that was touched and could not be read; 0 if there is none.
+  [[nodiscard]] virtual std::int64_t end_of_unreadable(Extent range) const = 0;
+  /// The next stretch at or after `position` that may hold more than zeros.
+  [[nodiscard]] virtual std::optional<Extent> next_content(std::int64_t position) const = 0;
+  /// Throws an io Error if the file has become shorter, or if a part of `used` could not be read.
+  /// A cut inside a page zeroes bytes without any fault.
+  virtual void confirm(Extent used) const = 0;
+
+ protected:
+  std::string_view bytes_;
+  std::atomic<bool> has_faulted_ = false;
+};
+
+/// A whole file, mapped for reading. Touching its bytes never raises SIGBUS. A SIGBUS anywhere else
+/// goes to the handler that was installed before the first MappedFile was made.
+class MappedFile final : public Mapping {
+ public:
+  explicit MappedFile(File file);
+  ~MappedFile() override;
+
+  [[nodiscard]] const File& file() const { return file_; }
+  [[nodiscard]] std::int64_t end_of_unreadable(Extent range) const override;
+  [[nodiscard]] std::optional<Extent> next_content(std::int64_t position) const override;
+  void confirm(Extent used) const override;
 
   /// Maps a range that is about to be read in one call instead of many faults, and reads ahead.
   void prefetch(Extent range) const;
@@ -35,10 +57,15 @@ class MappedFile {
   [[nodiscard]] bool is_resident(Extent range) const;
 
  private:
+  static void on_bus_error(int signal, siginfo_t* info, void* context);
+  bool replace_page(const char* address);
+  void check_size() const;
+
   File file_;
   std::unique_ptr<boost::interprocess::mapped_region> region_;
-  std::string_view bytes_;
-  BusGuard guard_;
+  std::vector<std::atomic<std::uint64_t>> faulted_pages_;  ///< A bit for each page.
+  mutable std::atomic<std::int64_t> known_content_end_ = 0;
+  std::atomic<MappedFile*>* slot_ = nullptr;
 };
 
 }  // namespace mqstore::io

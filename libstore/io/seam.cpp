@@ -10,6 +10,7 @@ namespace mqstore::io {
 namespace {
 
 StepObserver step_observer;
+ReadObserver read_observer;
 
 std::string_view remedy(int error) {
   if (error == ENOSPC || error == EDQUOT) return "; free some space and run the command again";
@@ -21,6 +22,11 @@ std::string_view remedy(int error) {
 }  // namespace
 
 void set_step_observer(StepObserver observer) { step_observer = std::move(observer); }
+void set_read_observer(ReadObserver observer) { read_observer = std::move(observer); }
+
+int announce_read(const Path& path, Extent range) {
+  return errno = read_observer ? read_observer(path, range) : 0;
+}
 
 void announce(Step step, const Path& path, const Path& other) {
   if (!step_observer) return;

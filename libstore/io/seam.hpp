@@ -1,14 +1,21 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string_view>
 
-// Every change to a file system goes through io/, and is announced here just before it is made.
-// Nothing is written through a mapping, so these steps are all there is.
+// Every read of a file or directory, and every change to one, goes through io/ and is announced
+// here just before it is made. Nothing is written through a mapping, so these steps are all there
+// is.
 namespace mqstore::io {
 
 using Path = std::filesystem::path;
+
+/// A half-open range of bytes in a file.
+struct Extent {
+  std::int64_t begin = 0, end = 0;
+};
 
 enum class Step {
   create_file,
@@ -29,8 +36,15 @@ enum class Step {
 /// Set it only while no other thread uses the library.
 using StepObserver = std::function<int(Step step, const Path& path, const Path& other)>;
 void set_step_observer(StepObserver observer);
+/// The same for reads. `range` is empty when a directory is listed. When a file is mapped, the
+/// observer is asked about all of it, and if that fails, about each page.
+using ReadObserver = std::function<int(const Path& path, Extent range)>;
+void set_read_observer(ReadObserver observer);
 
+/// Throws an io Error if the observer fails the step.
 void announce(Step step, const Path& path, const Path& other = {});
+/// Sets errno to the observer's answer, and returns it.
+[[nodiscard]] int announce_read(const Path& path, Extent range);
 
 /// Throws an io Error: "cannot ACTION PATH: the text of errno".
 [[noreturn]] void fail_with_errno(std::string_view action, const Path& path);

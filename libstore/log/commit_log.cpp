@@ -35,7 +35,8 @@ void CommitLog::refresh() {
   std::erase_if(cache_, [this](const auto& cached) {
     const Segment* segment = segment_at_or_after(cached.first);
     return segment == nullptr || segment->start != cached.first ||
-           segment->file_bytes != static_cast<std::int64_t>(cached.second->bytes().size());
+           segment->file_bytes != std::ssize(cached.second->bytes()) ||
+           cached.second->has_faulted() || !cached.second->file().is_at_its_path();
   });
 }
 
@@ -63,9 +64,11 @@ void CommitLog::add_segments(const io::FileChain& chain, bool is_dledger) {
   }
 }
 
-LogOffset CommitLog::start() const { return segments_.empty() ? LogOffset{} : segments_[0].start; }
+LogOffset SegmentSource::start() const {
+  return segments_.empty() ? LogOffset{} : segments_[0].start;
+}
 
-const Segment* CommitLog::segment_at_or_after(LogOffset offset) const {
+const Segment* SegmentSource::segment_at_or_after(LogOffset offset) const {
   const auto found = std::partition_point(segments_.begin(), segments_.end(),
                                           [&](const Segment& one) { return one.end <= offset; });
   return found == segments_.end() ? nullptr : &*found;
@@ -94,9 +97,8 @@ void CommitLog::prefetch(LogOffset from, LogOffset until) const {
 LogOffset CommitLog::end_of_content() const {
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
     const auto file = io::File::open_if_present(segment->path);
-    if (const std::int64_t end = file ? file->end_of_content() : 0; end > 0) {
-      return std::min(segment->start + end, segment->end);
-    }
+    const std::int64_t end = file ? file->end_of_content(io::Unreadable::is_content) : 0;
+    if (end > 0) return std::min(segment->start + end, segment->end);
   }
   return start();
 }

@@ -21,9 +21,30 @@ struct Segment {
   bool is_dledger = false;
 };
 
-/// The segments of a store's log, plain and DLedger alike, and a bounded cache of their mappings.
-/// Never writes. Its const functions may be called from several threads. `store` must outlive it.
-class CommitLog {
+/// The segments that a Scanner reads. Its const functions may be called from several threads.
+class SegmentSource {
+ public:
+  virtual ~SegmentSource() = default;
+
+  /// Sorted by start.
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
+  /// Whatever lay before this has expired.
+  [[nodiscard]] LogOffset start() const;
+  /// The segment that covers `offset`, else the first after it; null if there is none.
+  [[nodiscard]] const Segment* segment_at_or_after(LogOffset offset) const;
+
+  /// Null if the file has been deleted since it was listed, as a live broker does on expiry.
+  [[nodiscard]] virtual std::shared_ptr<const io::Mapping> open(const Segment& segment) const = 0;
+  /// Whether a writer may be adding to the log at this moment.
+  [[nodiscard]] virtual bool is_live() const = 0;
+
+ protected:
+  std::vector<Segment> segments_;
+};
+
+/// The segment files of a store, plain and DLedger alike, and a bounded cache of their mappings.
+/// Never writes. `store` must outlive it.
+class CommitLog final : public SegmentSource {
  public:
   explicit CommitLog(const Store& store);
 
@@ -31,22 +52,20 @@ class CommitLog {
   void refresh();
 
   [[nodiscard]] const Store& store() const { return store_; }
-  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
   /// Files in the log's directories that are no segment.
   [[nodiscard]] const std::vector<std::string>& strays() const { return strays_; }
   [[nodiscard]] std::int64_t segment_bytes() const { return segment_bytes_; }
-  /// Whatever lay before this has expired.
-  [[nodiscard]] LogOffset start() const;
 
-  /// The segment that covers `offset`, else the first after it; null if there is none.
-  [[nodiscard]] const Segment* segment_at_or_after(LogOffset offset) const;
-  /// Null if the file has been deleted since it was listed, as a live broker does on expiry.
+  [[nodiscard]] bool is_live() const override { return store_.is_live(); }
+  [[nodiscard]] std::shared_ptr<const io::Mapping> open(const Segment& segment) const override {
+    return map(segment);
+  }
   [[nodiscard]] std::shared_ptr<const io::MappedFile> map(const Segment& segment) const;
 
   /// Announces that a stretch is about to be scanned, as far as it lies in one segment.
   void prefetch(LogOffset from, LogOffset until) const;
 
-  /// One past the last byte that is not zero. Quick, since unwritten space is usually a hole.
+  /// One past the last byte that is not zero or cannot be read. Quick if unwritten space is a hole.
   [[nodiscard]] LogOffset end_of_content() const;
 
  private:
@@ -54,7 +73,6 @@ class CommitLog {
   void list_bare_log();
 
   const Store& store_;
-  std::vector<Segment> segments_;
   std::vector<std::string> strays_;
   std::int64_t segment_bytes_ = 0;
   mutable std::mutex cache_mutex_;

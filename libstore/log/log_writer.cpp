@@ -1,6 +1,8 @@
 #include "libstore/log/log_writer.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cassert>
 
 #include "formats/record_encoder.hpp"
 #include "libstore/io/directory.hpp"
@@ -53,13 +55,14 @@ void LogWriter::advance(std::int64_t bytes) {
 }
 
 void LogWriter::write(std::string_view records) {
+  assert(std::ssize(records) <= std::max<std::int64_t>(room(), record_layout::kBlankBytes));
   if (records.empty()) return;
   open_segment();
   const std::int64_t within = end_.value % segment_bytes_;
   try {
     file_->write_at(within, records);
   } catch (const Error&) {
-    // Some whole records may have landed, and the caller is about to report that none did.
+    // Some whole records may have been written, and the caller is about to report that none did.
     file_->erase({within, within + std::ssize(records)});
     throw;
   }

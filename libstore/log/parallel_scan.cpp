@@ -1,6 +1,7 @@
 #include "libstore/log/parallel_scan.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 namespace mqstore::detail {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 constexpr std::int64_t kChunkBytes = kMiB;
 
 /// What is known about a lane's chunk.
-struct Attempt {
+struct ChunkRead {
   LogRange range;
   std::optional<LogOffset> first;  ///< The record from which it was read, if it has been.
   LogOffset stop;
@@ -19,21 +20,21 @@ struct Attempt {
 
 // A thread does not know where a record starts in its chunk, so it searches for one. That guess is
 // checked on delivery against where the chunk before stopped; after damage, or if a body holds the
-// image of a record, the chunk is read again from the right place.
+// bytes of a record, the chunk is read again from the right place.
 LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads, Progress progress,
                          const std::function<void(Scanner&, unsigned)>& read,
                          const std::function<bool(unsigned)>& deliver) {
   const LogOffset begin = Scanner(log, range.from).position();
   const LogOffset content_end = range.until == kNoLimit ? log.end_of_content() : range.until;
   LogOffset unclaimed = begin, position = begin;
-  std::vector<Attempt> attempts(runtime::Pipeline::lanes_for(threads));
+  std::vector<ChunkRead> reads(runtime::Pipeline::lanes_for(threads));
 
   const auto read_from = [&](Scanner& scanner, unsigned lane) {
-    Attempt& attempt = attempts[lane];
-    attempt.first = scanner.position();
+    ChunkRead& done = reads[lane];
+    done.first = scanner.position();
     read(scanner, lane);
-    attempt.stop = scanner.position();
-    attempt.log_ended = scanner.reached_end_of_log();
+    done.stop = scanner.position();
+    done.log_ended = scanner.reached_end_of_log();
   };
 
   runtime::Pipeline pipeline;
@@ -45,29 +46,30 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
     if (segment != nullptr && unclaimed < content_end) {
       until = std::min({std::max(unclaimed + kChunkBytes, segment->start), segment->end, until});
     }
-    attempts[lane] = {{unclaimed, until}};
+    reads[lane] = {{unclaimed, until}};
     unclaimed = until;
     return true;
   };
   pipeline.work = [&](unsigned lane) {
-    const LogRange chunk = attempts[lane].range;
+    const LogRange chunk = reads[lane].range;
     if (chunk.from >= content_end) return;
     log.prefetch(chunk.from, std::min(chunk.until, content_end));
     Scanner scanner(log, chunk.from, chunk.until);
     if (scanner.seek()) read_from(scanner, lane);
   };
   pipeline.deliver = [&](unsigned lane) {
-    const Attempt& attempt = attempts[lane];
-    if (position >= attempt.range.until) return true;
-    if (attempt.first != position) {
-      Scanner scanner(log, position, attempt.range.until);
+    const ChunkRead& done = reads[lane];
+    if (position >= done.range.until) return true;
+    if (done.first != position) {
+      Scanner scanner(log, position, done.range.until);
       read_from(scanner, lane);
     }
-    position = attempt.stop;
+    assert(done.stop >= position);
+    position = done.stop;
     if (progress == Progress::report) {
       log.store().report_progress(position - begin, content_end - begin);
     }
-    return deliver(lane) && !attempt.log_ended;
+    return deliver(lane) && !done.log_ended;
   };
   pipeline.run(content_end - begin > kChunkBytes ? threads : 1);
   return position;

@@ -3,7 +3,8 @@
 namespace mqstore {
 
 std::string_view RecordReader::bytes_from(LogOffset offset) {
-  if (mapping_) mapping_->throw_if_shrunk();
+  if (mapping_ && mapping_->has_faulted()) confirm();
+  in_use_ = {};
   if (!mapping_ || offset < start_ || offset >= end_) {
     const Segment* segment = log_.segment_at_or_after(offset);
     if (segment == nullptr || offset < segment->start) return {};
@@ -18,11 +19,13 @@ std::string_view RecordReader::bytes_from(LogOffset offset) {
 
 const RecordView* RecordReader::at(LogOffset offset) {
   const std::string_view rest = bytes_from(offset);
-  defect_ = rest.empty() ? Defect::missing_segment : record_.parse(rest);
-  if (defect_ == Defect::none) defect_ = record_.check(rest, offset);
-  if (defect_ == Defect::none) return &record_;
-  confirm();
-  return nullptr;
+  defect_ = rest.empty() ? Defect::missing_segment : read_record(*mapping_, rest, offset, record_);
+  if (defect_ != Defect::none) {
+    confirm();
+    return nullptr;
+  }
+  in_use_ = {offset - start_, record_.end() - start_};
+  return &record_;
 }
 
 }  // namespace mqstore

@@ -2,8 +2,7 @@
 
 #include <memory>
 
-#include "formats/record.hpp"
-#include "libstore/log/commit_log.hpp"
+#include "libstore/log/scanner.hpp"
 
 namespace mqstore {
 
@@ -16,17 +15,17 @@ class RecordReader {
 
   /// The intact record that starts at `offset`, valid until the next call; else null.
   [[nodiscard]] const RecordView* at(LogOffset offset);
-  /// Why the last at() gave null.
+  /// Why the last at() gave null. After `read_error`, the record may be intact on the disk.
   [[nodiscard]] Defect defect() const { return defect_; }
 
   /// The mapped bytes from `offset` to the end of its segment, valid until the next call. Empty if
-  /// no file has them.
+  /// no file has them. An unreadable page shows as zeros here; only at() tells them apart.
   [[nodiscard]] std::string_view bytes_from(LogOffset offset);
 
-  /// Throws if the file was cut short under us. Call it after copying from a record, before
-  /// handing the copy on.
+  /// Throws an io Error if the file was cut short, or a page of the last record has failed since
+  /// at(). Call it after copying from a record, before handing the copy on.
   void confirm() const {
-    if (mapping_) mapping_->check_size();
+    if (mapping_) mapping_->confirm(in_use_);
   }
 
  private:
@@ -34,6 +33,7 @@ class RecordReader {
   LogOffset start_, end_;
   std::shared_ptr<const io::MappedFile> mapping_;
   RecordView record_;
+  io::Extent in_use_;
   Defect defect_ = Defect::none;
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cassert>
 #include <thread>
 #include <utility>
 
@@ -14,7 +15,22 @@ namespace {
 using namespace record_layout;
 
 constexpr std::int64_t kSearchBlockBytes = 4 * kKiB;
+/// Reading this much costs less than asking the file where its holes are. A chunk of a parallel
+/// scan is no longer, or each chunk of a segment of zeros would read all of that segment.
+constexpr std::int64_t kShortSearchBytes = kMiB;
 constexpr std::size_t kPrefetchAheadBytes = 2 * kKiB;
+constexpr std::size_t kHalfPageBytes = 2 * kKiB;
+
+/// A bad page is noticed only when it is touched, and the check of a record touches only the ends
+/// of its topic and properties.
+bool may_have_unread_page(const RecordView& record) {
+  return record.bytes().size() - record.body().size() > kHalfPageBytes;
+}
+
+bool has_unreadable_prefix(const io::Mapping& mapping, std::string_view rest, std::int64_t bytes) {
+  const std::int64_t begin = rest.data() - mapping.bytes().data();
+  return mapping.has_faulted() && mapping.end_of_unreadable({begin, begin + bytes}) != 0;
+}
 
 }  // namespace
 
@@ -27,7 +43,25 @@ std::string describe(const Damage& damage, const CommitLog& log) {
                      damage.end - damage.begin);
 }
 
-Scanner::Scanner(const CommitLog& log, LogOffset from, LogOffset until)
+Defect read_record(const io::Mapping& mapping, std::string_view rest, LogOffset position,
+                   RecordView& record) {
+  Defect defect = record.parse(rest);
+  if (defect == Defect::none) defect = record.check(rest, position);
+  if (defect == Defect::none && may_have_unread_page(record)) {
+    const volatile char* bytes = rest.data();
+    for (std::size_t at = 0; at < record.bytes().size(); at += kHalfPageBytes) {
+      [[maybe_unused]] const char touched = bytes[at];
+    }
+  }
+  // The result depends on the record's bytes, and for a torn end also on those that follow it.
+  std::int64_t bytes = defect == Defect::none ? 0 : kBlankBytes;
+  if (rest.size() >= kBlankBytes && is_record_magic(load_be<std::uint32_t>(&rest[kMagicAt]))) {
+    bytes += load_be<std::uint32_t>(rest.data());
+  }
+  return has_unreadable_prefix(mapping, rest, bytes) ? Defect::read_error : defect;
+}
+
+Scanner::Scanner(const SegmentSource& log, LogOffset from, LogOffset until)
     : log_(log), position_(std::max(from, log.start())), until_(until) {
   // Queues and index name a DLedger record itself, not the entry that holds it.
   const LogOffset entry = position_ - dledger::kHeaderBytes;
@@ -40,9 +74,9 @@ Scanner::Scanner(const CommitLog& log, LogOffset from, LogOffset until)
 /// Makes the segment that covers `position` the current one, if there is such a file.
 bool Scanner::enter_segment(LogOffset position) {
   if (mapping_ && position < segment_->end && position >= segment_->start) return true;
-  if (mapping_) mapping_->check_size();
+  if (mapping_) mapping_->confirm({});
   segment_ = log_.segment_at_or_after(position);
-  mapping_ = segment_ != nullptr && segment_->start <= position ? log_.map(*segment_) : nullptr;
+  mapping_ = segment_ != nullptr && segment_->start <= position ? log_.open(*segment_) : nullptr;
   if (mapping_) bytes_ = mapping_->bytes().substr(0, segment_->end - segment_->start);
   return mapping_ != nullptr;
 }
@@ -55,8 +89,7 @@ Scanner::Found Scanner::read_at(LogOffset position) {
   const std::string_view rest = bytes_.substr(within);
   if (segment_->is_dledger) return read_dledger_entry(rest, position);
 
-  defect_ = record_.parse(rest);
-  if (defect_ == Defect::none) defect_ = record_.check(rest, position);
+  defect_ = read_record(*mapping_, rest, position, record_);
   if (defect_ == Defect::none) {
     after_found_ = position + record_.size();
     return Found::record;
@@ -73,76 +106,101 @@ Scanner::Found Scanner::read_dledger_entry(std::string_view rest, LogOffset posi
   after_found_ = position + size;
   if (magic == dledger::kBlankMagic && after_found_ == segment_->end) return Found::blank;
 
-  defect_ = magic == 0 && size == 0 ? Defect::zeros : Defect::bad_frame;
-  if (!dledger::entry_size(rest, position)) return Found::defect;
+  if (!dledger::entry_size(rest, position)) {
+    defect_ = magic == 0 && size == 0 ? Defect::zeros : Defect::bad_frame;
+    if (has_unreadable_prefix(*mapping_, rest, dledger::kHeaderBytes)) defect_ = Defect::read_error;
+    return Found::defect;
+  }
   if (size == dledger::kHeaderBytes) return Found::empty_entry;  // A new leader's first.
 
   rest.remove_prefix(dledger::kHeaderBytes);
-  defect_ = record_.parse(rest);
-  if (defect_ == Defect::none) defect_ = record_.check(rest, position + dledger::kHeaderBytes);
+  defect_ = read_record(*mapping_, rest, position + dledger::kHeaderBytes, record_);
   if (defect_ == Defect::none && record_.end() != after_found_) defect_ = Defect::bad_frame;
   return defect_ == Defect::none ? Found::record : Found::defect;
 }
 
-/// Looks for an intact record that starts in [at, until) of the current segment, and advances `at`.
-std::optional<LogOffset> Scanner::search_bytes(LogOffset& at, LogOffset until) {
+/// Whether the next segment's first record was too large for the place of this blank. Such a blank
+/// is real, and intact records after it are left over from before a truncation.
+bool Scanner::is_needed_blank(LogOffset blank) const {
+  const Segment* next = log_.segment_at_or_after(segment_->end);
+  const auto mapping = next != nullptr && next->start == segment_->end ? log_.open(*next) : nullptr;
+  if (!mapping) return false;
+  std::int64_t size = 0;
+  if (next->is_dledger) {
+    size = dledger::entry_size(mapping->bytes(), next->start).value_or(0);
+  } else if (RecordView first; first.parse(mapping->bytes()) == Defect::none) {
+    size = first.size();
+  }
+  return size + kBlankBytes > segment_->end - blank;
+}
+
+/// Reads at the scan's position. A blank that would hide intact records is a defect.
+Scanner::Found Scanner::read_next() {
+  const Found found = read_at(position_);
+  if (found != Found::blank || is_needed_blank(position_)) return found;
+  const Gap gap = search(position_ + kBlankBytes, segment_->end);
+  after_found_ = segment_->end;
+  defect_ = gap.next_record ? Defect::early_blank : Defect::read_error;
+  return gap.next_record || gap.has_read_error ? Found::defect : Found::blank;
+}
+
+/// Advances `at` to an intact record or to the blank that ends the segment, else to `until`.
+Scanner::Found Scanner::search_block(LogOffset& at, LogOffset until, Gap& gap) {
   const std::size_t magic_at = kMagicAt + (segment_->is_dledger ? dledger::kHeaderBytes : 0);
   const auto magic = [this](std::size_t within) {
     return within + sizeof kMagicV1 <= bytes_.size() ? load_be<std::uint32_t>(&bytes_[within]) : 0;
   };
-  if (all_zero(bytes_.substr(at - segment_->start, until - at + kBlankBytes))) {
-    at = until;
-    return std::nullopt;
-  }
+  if (all_zero(bytes_.substr(at - segment_->start, until - at + kBlankBytes))) at = until;
   for (; at < until; at = at + 1) {
     const std::size_t within = at - segment_->start;
     const bool candidate = is_record_magic(magic(within + magic_at)) ||
                            (!segment_->is_dledger && magic(within + kMagicAt) == kBlankMagic);
     const Found found = candidate ? read_at(at) : Found::defect;
-    if (found == Found::record) return at;
-    if (found == Found::blank) {  // Whatever follows a blank is stale.
-      end_of_debris_ = at + kBlankBytes;
-      at = segment_->end;
-      break;
+    if (found == Found::record) return found;
+    if (found == Found::blank && is_needed_blank(at)) {
+      gap.content_end = at + kBlankBytes;
+      return found;
     }
-    if (bytes_[within] != 0) end_of_debris_ = at + 1;
+    if (bytes_[within] != 0) gap.content_end = at + 1;
   }
-  return std::nullopt;
+  return Found::defect;
 }
 
-/// The first intact record that starts in [from, until). Holes are skipped without being touched.
-std::optional<LogOffset> Scanner::search(LogOffset from, LogOffset until) {
-  end_of_debris_ = from;
+/// Looks for an intact record that starts in [from, until). Holes are skipped, not touched.
+Scanner::Gap Scanner::search(LogOffset from, LogOffset until) {
+  Gap gap{.content_end = from};
   for (const Segment* segment = log_.segment_at_or_after(from);
-       segment != nullptr && segment->start < until;
+       segment != nullptr && segment->start < until && !gap.next_record;
        segment = log_.segment_at_or_after(segment->end)) {
-    LogOffset at = std::max(from, segment->start);
+    const LogOffset start = segment->start;
+    LogOffset at = std::max(from, start);
     if (!enter_segment(at)) continue;
-    LogOffset stop = std::min(until, segment->start + static_cast<std::int64_t>(bytes_.size()));
-    // A chunk of a parallel scan has a record in its first block; asking for holes would cost more.
-    LogOffset data_end = at + kSearchBlockBytes;
-    for (bool is_bounded = false; at < stop;) {
+    const LogOffset stop = std::min(until, start + std::ssize(bytes_));
+    LogOffset data_end = until - from <= kShortSearchBytes ? stop : at + kSearchBlockBytes;
+    for (Found found = Found::defect; found == Found::defect && at < stop;) {
       if (at >= data_end) {
-        mapping_->throw_if_shrunk();
-        // On tmpfs a page that we touch stops being a hole, so holes alone would never end this.
-        if (!std::exchange(is_bounded, true)) {
-          stop = std::min(stop, segment->start + mapping_->file().end_of_content());
-        }
-        const auto data = mapping_->file().next_data(at - segment->start);
+        const auto data = mapping_->next_content(at - start);
         if (!data) break;
         // A record's first bytes are zeros, which may lie in the hole.
-        at = std::max(at, segment->start + data->begin - kMagicAt);
-        data_end = segment->start + data->end;
+        at = std::max(at, start + data->begin - kMagicAt);
+        data_end = start + data->end;
+        continue;
       }
-      if (at >= stop) break;
-      if (const auto found = search_bytes(at, std::min(stop, at + kSearchBlockBytes))) return found;
+      const std::int64_t block = at - start;
+      found = search_block(at, std::min({stop, data_end, at + kSearchBlockBytes}), gap);
+      if (found == Found::record) gap.next_record = at;
+      if (const std::int64_t end = mapping_->end_of_unreadable({block, at - start})) {
+        gap.content_end = std::max(gap.content_end, start + end);
+        gap.has_read_error = true;
+      }
     }
   }
-  return std::nullopt;
+  return gap;
 }
 
 bool Scanner::seek() {
-  const auto found = search(position_, until_);
+  in_use_ = {};
+  const auto found = search(position_, until_).next_record;
   position_ = found.value_or(position_);
   return found.has_value();
 }
@@ -151,44 +209,34 @@ bool Scanner::seek() {
 /// copied in no particular order, be about to.
 bool Scanner::appears_on_rereading() {
   using namespace std::chrono_literals;
-  for (auto pause = 1ms; read_at(position_) == Found::defect; pause *= 4) {
-    if (pause > 300ms || defect_ == Defect::missing_segment || !log_.store().is_live())
-      return false;
+  for (auto pause = 1ms; read_next() == Found::defect; pause *= 4) {
+    const bool is_final = defect_ == Defect::missing_segment || defect_ == Defect::read_error;
+    if (pause > 300ms || is_final || !log_.is_live()) return false;
     std::this_thread::sleep_for(pause);
   }
   return true;
 }
 
-/// Nothing if there turns out to be no defect, and the scan can go on.
+/// Nothing if there turns out to be no damage.
 std::optional<Scanner::Step> Scanner::step_over_defect() {
   const Defect cause = defect_;
   if (!mapping_ && segment_ != nullptr && segment_->start <= position_) {
     position_ = segment_->end;  // Listed, but expired since.
     return std::nullopt;
   }
-  const auto resume = search(position_, kNoLimit);
-  const LogOffset end_of_debris = end_of_debris_;
-  if (mapping_) mapping_->check_size();
-  if (!resume && end_of_debris == position_) {
-    ended_ = true;
-    return finish();
-  }
-  // Asked before rereading: a writer that has gone by now has finished its record.
-  if (!resume && log_.store().is_live()) {
-    ended_ = true;
-    return finish();
-  }
-  if (resume ? appears_on_rereading() : read_at(position_) != Found::defect) return std::nullopt;
+  const auto [resume, content_end, has_read_error] = search(position_, kNoLimit);
+  if (mapping_) mapping_->confirm({});
+  // Liveness is asked before rereading: a writer that has gone by now has finished its record.
+  ended_ = !resume && (content_end == position_ || (!has_read_error && log_.is_live()));
+  if (ended_ || (resume ? appears_on_rereading() : read_next() != Found::defect))
+    return std::nullopt;
 
-  damage_ = {position_, resume.value_or(end_of_debris), cause, !resume};
+  damage_ = {position_, resume.value_or(content_end), cause, !resume,
+             has_read_error || cause == Defect::read_error};
+  assert(damage_.begin <= damage_.end && cause != Defect::none);
   position_ = resume.value_or(position_);
   ended_ = !resume;
   return Step::damage;
-}
-
-Scanner::Step Scanner::finish() {
-  if (mapping_) mapping_->check_size();
-  return Step::end;
 }
 
 /// The usual step: an intact record in the middle of the current plain segment.
@@ -204,26 +252,33 @@ inline bool Scanner::take_plain_record() {
     __builtin_prefetch(&rest[at]);
   }
   if (record_.check(rest, position_) != Defect::none) return false;
+  if (may_have_unread_page(record_) || mapping_->has_faulted()) return false;
+  in_use_ = {position_ - segment_->start, position_ + record_.size() - segment_->start};
   position_ = position_ + record_.size();
   return true;
 }
 
 [[gnu::flatten]] Scanner::Step Scanner::next() {
-  if (mapping_) mapping_->throw_if_shrunk();
   return take_plain_record() ? Step::record : take_any_step();
 }
 
 [[gnu::noinline]] Scanner::Step Scanner::take_any_step() {
+  const io::Extent used = std::exchange(in_use_, {});
+  if (mapping_ && mapping_->has_faulted()) mapping_->confirm(used);
   while (!ended_ && position_ < until_) {
-    const Found found = read_at(position_);
+    const Found found = read_next();
     if (found == Found::defect) {
       if (const auto step = step_over_defect()) return *step;
       continue;
     }
+    assert(after_found_ > position_);
     position_ = after_found_;
-    if (found == Found::record) return Step::record;
+    if (found != Found::record) continue;
+    in_use_ = {record_.log_offset() - segment_->start, position_ - segment_->start};
+    return Step::record;
   }
-  return finish();
+  if (mapping_) mapping_->confirm({});
+  return Step::end;
 }
 
 LogOffset find_end_of_log(const CommitLog& log) {

@@ -25,7 +25,7 @@ std::vector<T> sorted_unique(std::vector<T> values) {
 
 /// Counts the sizes of the first few files, `depth` folders below `directory`. Returns whether more
 /// are wanted.
-bool sample_sizes(const Path& directory, int depth, io::SizeVotes& sizes, int& left) {
+bool sample_sizes(const Path& directory, int depth, io::SizeWeights& sizes, int& left) {
   return io::for_each_entry(directory, [&](const io::DirectoryEntry& entry) {
     if (depth > 0) return sample_sizes(directory / entry.name, depth - 1, sizes, left);
     if (entry.is_directory || entry.size == 0) return true;
@@ -108,10 +108,10 @@ std::int64_t QueueCatalog::file_bytes(QueueKind kind) const {
       (kind == QueueKind::batch ? settings.batch_queue_file_bytes : settings.queue_file_bytes)
           .value_or(Settings::kDefaultQueueFileEntries * entry_bytes(kind));
 
-  io::SizeVotes sizes;
+  io::SizeWeights sizes;
   int left = kFilesToSample;
   sample_sizes(store_.queue_root(kind), 2, sizes, left);
-  return known = io::elect_file_bytes(sizes, configured, entry_bytes(kind));
+  return known = io::likeliest_file_bytes(sizes, configured, entry_bytes(kind));
 }
 
 std::int64_t QueueCatalog::tags_code(const QueueKey& key, const QueueEntry& entry) const {
