@@ -27,6 +27,7 @@ set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=20240229 max_su
 mqstore_test_suite(producer mqstore_remoting)
 # The shared libraries come before the static one, so the public API is taken from them.
 mqstore_test_suite(api mqstore::producer mqstore::store)
+mqstore_test_suite(process)
 add_subdirectory(fuzz)
 
 # The suite models what reaches the disk, so real syncs would only slow it down. By default it tries

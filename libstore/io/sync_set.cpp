@@ -1,8 +1,10 @@
 #include "libstore/io/sync_set.hpp"
 
+#include <sys/utsname.h>
 #include <unistd.h>
 
-#include <utility>
+#include <cstring>
+#include <system_error>
 
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
@@ -10,22 +12,35 @@
 namespace mqstore::io {
 namespace {
 
-// Past this many paths, one sync of the file system is quicker than a disk flush for each.
+// Past this many paths, one sync of each file system is quicker than a disk flush for each.
 constexpr std::size_t kMostSingleSyncs = 256;
+
+bool syncfs_reports_errors() {
+  utsname system{};
+  return ::uname(&system) == 0 && ::strverscmp(system.release, "5.8") >= 0;
+}
+
+void sync_file_systems(const std::set<std::string>& paths, std::set<std::uint64_t>& synced) {
+  for (const std::string& path : paths) {
+    const auto status = status_of(path);
+    if (!status || synced.contains(status->device)) continue;
+    const auto file = File::open_if_present(path);
+    if (!file) continue;
+    announce(Step::sync_file_system, path);
+    if (::syncfs(file->descriptor()) != 0) fail_with_errno("sync", path);
+    synced.insert(status->device);
+  }
+}
 
 }  // namespace
 
-void SyncSet::Changes::remember(std::set<std::string>& paths, const Path& path) {
-  if (overflowed) return;
-  paths.insert(path.native());
-  overflowed = files.size() + directories.size() > kMostSingleSyncs;
-}
-
-void SyncSet::Changes::sync(const Path& root) const {
-  if (overflowed) {
-    announce(Step::sync_file_system, root);
-    if (::syncfs(File::open(root).descriptor()) != 0) fail_with_errno("sync", root);
-    return;
+void SyncSet::Changes::sync() const {
+  if (files.size() + directories.size() > kMostSingleSyncs) {
+    std::set<std::uint64_t> devices;
+    sync_file_systems(files, devices);
+    sync_file_systems(directories, devices);
+    // Otherwise each path is synced as well. That has nothing left to write, but reports errors.
+    if (syncfs_reports_errors()) return;
   }
   // Starting them all first lets one journal commit serve them all.
   for (const std::string& path : files) {
@@ -41,19 +56,18 @@ void SyncSet::Changes::sync(const Path& root) const {
 
 void SyncSet::add_file(const Path& file, std::int64_t bytes_written) {
   const std::lock_guard lock(mutex_);
-  changes_.remember(changes_.files, file);
+  changes_.files.insert(file.native());
   changes_.bytes += bytes_written;
 }
 
 void SyncSet::add_directory(const Path& directory) {
   const std::lock_guard lock(mutex_);
-  changes_.remember(changes_.directories, directory);
+  changes_.directories.insert(directory.native());
 }
 
 void SyncSet::add_tree(const Path& directory) {
   add_directory(directory);
   for (const DirectoryEntry& entry : list_directory(directory)) {
-    if (changes_.overflowed) return;
     entry.is_directory ? add_tree(directory / entry.name) : add_file(directory / entry.name);
   }
 }
@@ -65,12 +79,17 @@ void SyncSet::sync_ahead() {
     if (ahead_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
     ahead_.get();
   }
-  ahead_ = std::async(std::launch::async, &Changes::sync, std::exchange(changes_, {}), root_);
+  try {
+    ahead_ = std::async(std::launch::async, &Changes::sync, changes_);
+  } catch (const std::system_error&) {
+    return;  // No thread could start, so it is all left to sync().
+  }
+  changes_ = {};
 }
 
 void SyncSet::sync() {
   const std::lock_guard lock(mutex_);
-  changes_.sync(root_);
+  changes_.sync();
   changes_ = {};
   if (ahead_.valid()) ahead_.get();
 }

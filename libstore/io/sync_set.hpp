@@ -17,8 +17,8 @@ inline constexpr std::int64_t kBytesWorthSyncingAhead = 16 * kMiB;
 /// Several threads may add files and directories at once.
 class SyncSet {
  public:
-  /// Everything added lies on the file system of `root`, if it comes to syncing that as a whole.
-  explicit SyncSet(Path root) : root_(std::move(root)) {}
+  /// The paths that are added may lie on any file systems, so the argument has no effect.
+  explicit SyncSet(const Path& = {}) {}
 
   /// Call it after the change.
   void add_file(const Path& file, std::int64_t bytes_written = 0);
@@ -34,15 +34,12 @@ class SyncSet {
 
  private:
   struct Changes {
-    void remember(std::set<std::string>& paths, const Path& path);
-    void sync(const Path& root) const;
+    void sync() const;
 
     std::set<std::string> files, directories;
-    bool overflowed = false;
     std::int64_t bytes = 0;
   };
 
-  Path root_;
   std::mutex mutex_;
   Changes changes_;
   std::future<void> ahead_;

@@ -1,13 +1,16 @@
 #include "libstore/runtime/pipeline.hpp"
 
 #include <algorithm>
+#include <cassert>
 #include <condition_variable>
 #include <deque>
 #include <exception>
 #include <mutex>
-#include <thread>
+#include <system_error>
 #include <utility>
 #include <vector>
+
+#include "formats/failure.hpp"
 
 namespace mqstore::runtime {
 namespace {
@@ -19,7 +22,7 @@ class Run {
     while (lanes > 0) free_.push_back(--lanes);
   }
 
-  void serve() {
+  void run_steps() {
     for (Lock lock(mutex_);;) {
       if (!is_concluding_ && !delivered_.empty()) {
         conclude(lock);
@@ -48,9 +51,9 @@ class Run {
     std::exception_ptr failure;
   };
 
-  /// Runs the step without the lock, and returns what it threw.
+  /// Returns what the step threw.
   template <typename Step>
-  std::exception_ptr attempt(Lock& lock, Step step) {
+  std::exception_ptr run_unlocked(Lock& lock, Step step) {
     lock.unlock();
     changed_.notify_all();
     std::exception_ptr failure;
@@ -69,11 +72,11 @@ class Run {
     lanes_[lane].is_worked = false;
     is_taking_ = true;
     bool has_piece = false;
-    std::exception_ptr failure = attempt(lock, [&] { has_piece = steps_.take(lane); });
+    std::exception_ptr failure = run_unlocked(lock, [&] { has_piece = steps_.take(lane); });
     is_taking_ = false;
     is_exhausted_ = !has_piece;
     if (has_piece || failure) taken_.push_back(lane);
-    if (has_piece && !is_stopped_) failure = attempt(lock, [&] { steps_.work(lane); });
+    if (has_piece && !is_stopped_) failure = run_unlocked(lock, [&] { steps_.work(lane); });
     lanes_[lane] = {true, failure};
   }
 
@@ -83,7 +86,7 @@ class Run {
     std::exception_ptr failure = lanes_[lane].failure;
     bool goes_on = false;
     is_delivering_ = true;
-    if (!failure) failure = attempt(lock, [&] { goes_on = steps_.deliver(lane); });
+    if (!failure) failure = run_unlocked(lock, [&] { goes_on = steps_.deliver(lane); });
     is_delivering_ = false;
     if (failure_) return;  // An earlier piece could not be concluded.
     if (!failure) (steps_.conclude ? delivered_ : free_).push_back(lane);
@@ -94,7 +97,7 @@ class Run {
     const unsigned lane = delivered_.front();
     delivered_.pop_front();
     is_concluding_ = true;
-    const std::exception_ptr failure = attempt(lock, [&] { steps_.conclude(lane); });
+    const std::exception_ptr failure = run_unlocked(lock, [&] { steps_.conclude(lane); });
     is_concluding_ = false;
     free_.push_back(lane);
     if (!failure) return;
@@ -122,13 +125,23 @@ class Run {
 }  // namespace
 
 void Pipeline::run(unsigned threads) const {
+  assert(threads > 0 && take && work && deliver);
   Run run(*this, lanes_for(threads));
-  {
-    std::vector<std::jthread> helpers;
-    while (helpers.size() + 1 < threads) helpers.emplace_back([&run] { run.serve(); });
-    run.serve();
+  std::vector<std::jthread> others;
+  try {
+    while (others.size() + 1 < threads) others.emplace_back([&run] { run.run_steps(); });
+  } catch (const std::system_error&) {  // The threads that did start do all the work.
   }
+  run.run_steps();
+  others.clear();
   run.rethrow();
+}
+
+std::thread start_thread(std::function<void()> work) try {
+  return std::thread(std::move(work));
+} catch (const std::system_error& error) {
+  fail(ErrorKind::io, "cannot start a thread: {}; raise the limit on processes or memory",
+       error.code().message());
 }
 
 void for_each_in_parallel(std::size_t count, unsigned threads,

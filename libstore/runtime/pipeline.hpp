@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <thread>
 
 namespace mqstore::runtime {
 
@@ -24,10 +25,13 @@ struct Pipeline {
     return threads == 1 ? 1 : 2 * threads;
   }
 
-  /// The caller's is one of the threads. An exception is rethrown once all earlier pieces are
-  /// delivered.
+  /// The caller's is one of the threads, and is enough if no other can start. An exception is
+  /// rethrown once all earlier pieces are delivered.
   void run(unsigned threads) const;
 };
+
+/// Throws an io Error if the system has no thread to give.
+[[nodiscard]] std::thread start_thread(std::function<void()> work);
 
 /// Calls `work` for each number below `count`, in no order. It is for many small jobs that each
 /// wait on the file system; a few are done on the caller's thread, in order.

@@ -1,5 +1,7 @@
 #include "libstore/write/background_work.hpp"
 
+#include "libstore/runtime/pipeline.hpp"
+
 namespace mqstore {
 namespace {
 
@@ -7,29 +9,34 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kSyncInterval = 500ms;  // The broker's flushIntervalCommitLog.
-// Flushing touches every queue in use, so it waits for a lull, but not for ever.
-constexpr auto kLull = 20ms;
+// Flushing touches every queue in use, so it waits for a pause, but not for ever.
+constexpr auto kIdleBeforeFlush = 20ms;
 constexpr auto kLongestUnflushed = 1s;
 
 }  // namespace
 
 BackgroundWork::BackgroundWork(const Store& store, LogWriter& log, bool dispatch)
     : log_(log), visible_(log.end()), syncing_to_(visible_) {
-  if (dispatch) {
-    tail_.emplace(store, visible_);
-    dispatcher_ = std::thread([this] { guard(&BackgroundWork::keep_dispatching); });
+  if (dispatch) tail_.emplace(store, visible_);
+  syncer_ = start(&BackgroundWork::keep_syncing);
+  try {
+    if (dispatch) dispatcher_ = start(&BackgroundWork::keep_dispatching);
+  } catch (...) {
+    stop();  // No destructor will run, and a thread that is not joined ends the process.
+    throw;
   }
-  syncer_ = std::thread([this] { guard(&BackgroundWork::keep_syncing); });
 }
 
-void BackgroundWork::guard(void (BackgroundWork::*work)()) {
-  try {
-    (this->*work)();
-  } catch (...) {
-    const std::lock_guard lock(mutex_);
-    failure_ = std::current_exception();
-    dispatch_changed_.notify_all();
-  }
+std::thread BackgroundWork::start(void (BackgroundWork::*work)()) {
+  return runtime::start_thread([this, work] {
+    try {
+      (this->*work)();
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      failure_ = std::current_exception();
+      dispatch_changed_.notify_all();
+    }
+  });
 }
 
 bool BackgroundWork::has_much_unsynced() const {
@@ -58,7 +65,8 @@ void BackgroundWork::keep_dispatching() {
       dispatch_changed_.wait(lock, has_work);
       flushed_at = Clock::now();
     } else {
-      dispatch_changed_.wait_for(lock, kLull, [&] { return has_work() || waiters_ > 0; });
+      dispatch_changed_.wait_for(lock, kIdleBeforeFlush,
+                                 [&] { return has_work() || waiters_ > 0; });
     }
     if (stopping_) return;
     lock.unlock();

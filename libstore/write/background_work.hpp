@@ -29,7 +29,8 @@ class BackgroundWork {
   void stop();
 
  private:
-  void guard(void (BackgroundWork::*work)());
+  /// What the thread throws is kept for check().
+  std::thread start(void (BackgroundWork::*work)());
   [[nodiscard]] bool has_much_unsynced() const;
   void keep_syncing();
   void keep_dispatching();
