@@ -115,7 +115,11 @@ class RecordView {
 
   [[nodiscard]] bool is_queued() const { return sys_flag::is_queued(sys_flag()); }
   [[nodiscard]] bool is_rollback() const { return sys_flag::is_rollback(sys_flag()); }
-  [[nodiscard]] bool is_from_repair() const { return flag() == kRepairFlag; }
+  /// A filler or stand-in. A producer may choose that flag too, but gives a born time and an id.
+  [[nodiscard]] bool is_from_repair() const {
+    return flag() == kRepairFlag && born_timestamp() == 0 &&
+           properties_.find("UNIQ_KEY\x01") == std::string_view::npos;
+  }
   [[nodiscard]] bool has_property_crc() const {
     using namespace record_layout;
     if (properties_.size() < kPropertyCrcBytes) return false;

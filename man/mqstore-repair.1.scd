@@ -24,11 +24,11 @@ broker expires segments by those times, so after a long outage raise
 Damage with intact records after it is overwritten with fillers, which a broker
 steps over, and with one stand-in for each lost message. A stand-in has the lost
 message's topic, queue and offset, so the queue stays in line even if a broker
-rebuilds it. Its flag is 1297173587 ("MQLS"), and where there is room its tag and
-body are MQSTORE_LOST. Consumers that subscribe to other tags never see it; those
-that subscribe to everything do. Stand-ins for delayed and timer messages are
-delivered to SELF_TEST_TOPIC. *mqstore dump* hides all these unless *--all* is
-given.
+rebuilds it. Its flag is 1297173587 ("MQLS"), its born time is 0, and it has no
+UNIQ_KEY. Where there is room, its tag and body are MQSTORE_LOST. Consumers that
+subscribe to other tags never see it; those that subscribe to everything do.
+Stand-ins for delayed and timer messages are delivered to SELF_TEST_TOPIC.
+*mqstore dump* hides all these unless *--all* is given.
 
 Messages lost from the end of the log get no stand-in. Their queues get shorter,
 and positions beyond the new ends are pulled back.
