@@ -1,10 +1,14 @@
 #include "libstore/index/index_builder.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
-#include "libstore/index/index_names.hpp"
+#include "formats/invariant.hpp"
+#include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
 namespace {
@@ -15,6 +19,17 @@ constexpr std::size_t kMostPendingBytes = kMiB;
 std::int32_t seconds_between(Timestamp begin, Timestamp stored) {
   if (begin <= 0 || stored <= begin) return 0;
   return static_cast<std::int32_t>(std::min<std::int64_t>((stored - begin) / 1000, INT32_MAX));
+}
+
+/// A broker names a file yyyyMMddHHmmssSSS by the local time of its creation and loads files in
+/// name order, so ours must sort after `previous` and before any that a broker makes later. The
+/// time of the first record meets both, and gives the same names on every run.
+std::string next_index_name(const std::string& previous, Timestamp stored) {
+  const Timestamp time = std::clamp<Timestamp>(stored, 0, runtime::now());
+  const std::int64_t wanted =
+      parse_decimal(runtime::local_time(time, "%Y%m%d%H%M%S")).value_or(0) * 1000 + time % 1000;
+  const std::int64_t last = std::min(parse_decimal(previous).value_or(0), INT64_MAX - 1);
+  return fmt::format("{:017}", std::max(wanted, last + 1));
 }
 
 }  // namespace
@@ -104,6 +119,7 @@ void IndexBuilder::put(LogOffset record, Timestamp stored, std::span<const std::
 
 [[gnu::noinline]] void IndexBuilder::write_entries() {
   if (pending_entries_.empty()) return;
+  assert_that(header_.next_entry <= geometry_.entries, "entries fit in their index file");
   const std::int64_t end = geometry_.entry_at(header_.next_entry);
   const std::int64_t begin = end - std::ssize(pending_entries_.view());
   file_.value().write_at(begin, pending_entries_.view());

@@ -3,15 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <boost/container_hash/hash.hpp>
+#include <nlohmann/json.hpp>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "formats/dispatch_facts.hpp"
+#include "formats/text.hpp"
 #include "formats/topic_names.hpp"
+#include "libstore/config/checkpoint.hpp"
+#include "libstore/config/committed_offsets.hpp"
+#include "libstore/config/config_file.hpp"
+#include "libstore/io/directory.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
-#include "libstore/pending/parking_progress.hpp"
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/search/search.hpp"
 
@@ -22,6 +28,54 @@ using Parked = PendingMessages::Parked;
 using Kind = Pending::Kind;
 
 constexpr std::string_view kTimerDue = "TIMER_OUT_MS", kTimerCancels = "TIMER_DEL_UNIQKEY";
+constexpr std::string_view kTransactionGroup = "CID_RMQ_SYS_TRANS";
+constexpr std::string_view kRocksDbHalfTopic = "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC";
+// config/timercheck: | read time (8) | timer log position (8) | queue offset (8) | ...
+constexpr std::size_t kTimerOffsetAt = 16, kTimerBytes = 24;
+
+/// How far the broker had got with its parked messages when it last saved. What a file cannot tell
+/// is left at the start, which only means that more messages must be checked against the log.
+struct SavedPositions {
+  /// The next offset to deliver, by queue id of the schedule topic.
+  std::map<std::int32_t, QueueOffset> delays;
+  /// The next offset to be put on the timer wheel, and the time up to which that has fired.
+  QueueOffset timer_offset;
+  Timestamp timer_time = 0;
+  /// The next half message to be checked back.
+  QueueOffset half_offset;
+  /// Whether `delays` was saved after the last delivery.
+  bool delays_are_exact = false;
+};
+
+SavedPositions read_positions(const Store& store) {
+  SavedPositions saved;
+  if (store.is_bare_log()) return saved;
+
+  if (io::is_present(store.queue_root(QueueKind::simple) / kRocksDbHalfTopic)) {
+    store.warn("half messages whose state the broker keeps in RocksDB are left out");
+  }
+
+  const ConfigFile delays(store, "delayOffset.json");
+  for_each_member(delays.document(), "offsetTable",
+                  [&](const std::string& name, const auto& value) {
+                    const std::int32_t level = parse_decimal<std::int32_t>(name).value_or(0);
+                    if (level > 0) saved.delays[level - 1] = {as_integer(value).value_or(0)};
+                  });
+  saved.delays_are_exact = delays.source() == ConfigFile::Source::file && !has_abort_marker(store);
+
+  if (const auto file = io::File::open_if_present(store.config_path("timercheck"))) {
+    std::array<char, kTimerBytes> bytes{};
+    file->read_at(0, bytes);
+    saved.timer_time = load_be<Timestamp>(bytes.data());
+    saved.timer_offset = {load_be<std::int64_t>(&bytes[kTimerOffsetAt])};
+  }
+
+  if (const auto offsets = offsets_if_readable(store)) {
+    saved.half_offset = offsets->find(kTransactionGroup, {std::string(topic_name::kHalf), 0})
+                            .value_or(QueueOffset{});
+  }
+  return saved;
+}
 
 std::optional<Pending> as_parked(const RecordView& record, const Settings& settings) {
   const std::string_view topic = record.topic(), properties = record.properties();
@@ -68,21 +122,21 @@ QueueScope scope_of(std::initializer_list<std::string_view> topics) {
   return scope;
 }
 
-/// Collects what the broker's positions leave open, then strikes out what the log shows to be done.
-class Sifter {
+/// Collects what the broker's positions leave open, then drops what the log shows to be done.
+class PendingFinder {
  public:
-  Sifter(const CommitLog& log, bool scan_only, DamageReport& damage)
+  PendingFinder(const CommitLog& log, bool scan_only, DamageReport& damage)
       : log_(log), selection_{.scan = scan_only}, damage_(damage) {}
 
   LogOffset collect() {
-    const ParkingProgress progress = ParkingProgress::read(log_.store());
+    const SavedPositions saved = read_positions(log_.store());
     QueueScope scope = scope_of({topic_name::kSchedule, topic_name::kTimer, topic_name::kHalf});
-    scope.topics->find(topic_name::kSchedule)->second = progress.delays;
-    scope.topics->find(topic_name::kHalf)->second[0] = progress.half_offset;
+    scope.topics->find(topic_name::kSchedule)->second = saved.delays;
+    scope.topics->find(topic_name::kHalf)->second[0] = saved.half_offset;
     const Timestamp newest = probe_last(log_).value_or(Probe{}).time;
     Search search(log_, selection_, std::move(scope), damage_);
     search.for_each([&](const Match& match) {
-      note(match.record(), progress, newest);
+      note(match.record(), saved, newest);
       return true;
     });
     keep_newest_copies();
@@ -90,7 +144,7 @@ class Sifter {
   }
 
   /// An op record names half messages by queue offset, and may name any copy.
-  void strike_resolved() {
+  void mark_resolved_halves() {
     if (!has_halves_) return;
     std::unordered_map<std::int64_t, std::uint64_t> open_copies;
     Search(log_, selection_, scope_of({topic_name::kHalf, topic_name::kHalfOp}), damage_)
@@ -110,10 +164,10 @@ class Sifter {
   }
 
   /// Delivery, commit and giving up each leave a later copy in the log.
-  void strike_delivered() {
-    if (first_in_doubt_ == kNoLimit) return;
+  void mark_delivered() {
+    if (first_possible_copy_ == kNoLimit) return;
     Search search(log_, selection_, {}, damage_);
-    search.start_at(first_in_doubt_);
+    search.start_at(first_possible_copy_);
     const auto note_copy = [this](const Match& match, Buffer& out) {
       const RecordView& record = match.record();
       const std::uint64_t identity =
@@ -133,7 +187,7 @@ class Sifter {
                 }});
   }
 
-  std::vector<Parked> take_rest() {
+  std::vector<Parked> take_pending() {
     RecordReader records(log_);
     std::erase_if(parked_, [&](const Parked& parked) {
       return done_.contains(parked.identity) ||
@@ -145,7 +199,7 @@ class Sifter {
   }
 
  private:
-  void note(const RecordView& record, const ParkingProgress& progress, Timestamp newest) {
+  void note(const RecordView& record, const SavedPositions& saved, Timestamp newest) {
     const auto parked = as_parked(record, log_.store().settings());
     if (!parked) {
       cancellations_.insert(cancellation(find_property(record.properties(), kTimerCancels),
@@ -153,17 +207,17 @@ class Sifter {
       return;
     }
     Timestamp due = parked->due.value_or(0);
-    bool in_doubt = true;
+    bool may_be_delivered = true;
     if (parked->kind == Kind::timer) {
-      if (record.queue_offset() < progress.timer_offset && due < progress.timer_time) return;
-      in_doubt = due <= newest;
+      if (record.queue_offset() < saved.timer_offset && due < saved.timer_time) return;
+      may_be_delivered = due <= newest;
     } else if (parked->kind == Kind::delay) {
       due = due_in_queue(record).value_or(due);
-      in_doubt = !progress.delays_are_exact || due <= newest;
+      may_be_delivered = !saved.delays_are_exact || due <= newest;
     } else {
       has_halves_ = true;
     }
-    if (in_doubt) first_in_doubt_ = std::min(first_in_doubt_, record.end());
+    if (may_be_delivered) first_possible_copy_ = std::min(first_possible_copy_, record.end());
     parked_.push_back({record.log_offset(), due, identity_of(record, parked->real_topic)});
   }
 
@@ -213,7 +267,7 @@ class Sifter {
   std::map<std::int32_t, ConsumeQueue> schedule_;
   std::vector<Parked> parked_;
   std::unordered_set<std::uint64_t> done_, cancellations_;
-  LogOffset first_in_doubt_ = kNoLimit;
+  LogOffset first_possible_copy_ = kNoLimit;
   bool has_halves_ = false;
 };
 
@@ -221,11 +275,11 @@ class Sifter {
 
 PendingMessages::PendingMessages(const CommitLog& log, bool scan_only, DamageReport& damage)
     : log_(log) {
-  Sifter sifter(log, scan_only, damage);
-  examined_until_ = sifter.collect();
-  sifter.strike_resolved();
-  sifter.strike_delivered();
-  parked_ = sifter.take_rest();
+  PendingFinder finder(log, scan_only, damage);
+  examined_until_ = finder.collect();
+  finder.mark_resolved_halves();
+  finder.mark_delivered();
+  parked_ = finder.take_pending();
 }
 
 std::optional<Pending> PendingMessages::find(const RecordView& record) const {
