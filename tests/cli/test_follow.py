@@ -1,6 +1,7 @@
 """`dump --follow` beside a writer."""
 import contextlib
 import json
+import shutil
 import signal
 
 from support import TINY, mqstore, start
@@ -63,3 +64,15 @@ def test_waits_for_a_key_and_ends_at_the_limit(store):
 def test_ends_once_the_end_time_has_passed(store):
     append(store, range(3))
     assert mqstore("dump", store, "--follow", "-e", "now", "--count").out == "3\n"
+
+
+def test_sees_a_segment_that_was_replaced_by_rename(store, tmp_path):
+    append(store, range(3))
+    longer = shutil.copytree(store, tmp_path / "longer")
+    append(longer, range(3, 6))
+    with following(store, "--limit", 6) as process:
+        assert read(process, 3) == [0, 1, 2]
+        [segment] = (longer / "commitlog").iterdir()
+        segment.rename(store / "commitlog" / segment.name)
+        assert process.wait(timeout=30) == 0
+        assert read(process, 3) == [3, 4, 5]
