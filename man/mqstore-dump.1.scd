@@ -17,7 +17,7 @@ the next intact record.
 
 Queues and index are used where they can be shown to be complete, and the rest
 of the log is scanned. A crashed store therefore gives the same answer as a
-clean one; see *LIMITS*.
+clean one; see *SHORT CUTS* and *LIMITS*.
 
 # SELECTORS
 
@@ -101,12 +101,14 @@ A record must meet all that are given. An empty value is an error, except for
 	Their keys are in no index, so *-k* and *--id* then read the topic or log.
 
 *--all*
-	Include the fillers and stand-ins that *mqstore-repair*(1) wrote.
+	Include the fillers and stand-ins that *mqstore-repair*(1) wrote: records
+	with flag 1297173587, born time 0 and no UNIQ_KEY.
 
 *-f*, *--follow*
 	Then print messages as they are stored, until SIGINT, SIGTERM, *--limit* or
 	*--end*. With *--last 0*, only those. Segments that expire before they are
-	read get a warning.
+	read get a warning. A segment that is replaced by another file is read on
+	from the same offset.
 
 *-c*, *--broker-conf* _FILE_
 	The broker's settings, for what the files cannot tell: log paths, the shape
@@ -169,17 +171,41 @@ a LIKE 'x%'. Here that is an error. Brokers before 5.1.3 treat CONTAINS,
 STARTSWITH and ENDSWITH as such text. An expression may be 100 deep and 64 KiB
 long.
 
+# SHORT CUTS
+
+Neither the index nor the order of store times is taken on trust. A list of
+messages gets a quick check. A count, or an answer with no message, gets a
+thorough one.
+
+*-k*, *--id*
+	Each index file must agree with the log at both ends, each chain must be in
+	order, and each hit must lead to a record with that key. A zeroed sector of
+	slots is noticed too. Up to 8 MiB of entries (thorough: 64 MiB) are also read
+	whole, to see that the chains lack none. Where a check fails, the part of the
+	log that the file covers is scanned.
+
+*-b*, *-e*
+	A log of up to 8 MiB is scanned. In a longer one, a binary search and samples
+	find the times, and any lasting step of the clock. The times outside that
+	range are then checked one by one, nearest first: from up to 64 MiB of index
+	entries (thorough: 512 MiB), or a quarter as much of the log where there is
+	no index. A MiB of entries covers about 50,000 keys. If the thorough check
+	cannot reach them all, there is a warning.
+
 # LIMITS
 
 *--scan* is free of all but the first.
 
 - Damage is reported only where the log is read.
-- On a log of more than 8 MiB, *-b* and *-e* take store times to be in order if
-  a sample of them is. A clock that was set back for more than 1 MiB of log can
-  hide messages stored near those two times.
-- An index file is trusted between its first and last record, unless the store
-  crashed before the file was flushed. Messages stored there while indexing was
-  switched off are missed.
+- If the clock jumped away and came back, messages stored meanwhile can be
+  missed: in a list, if they lie beyond the reach of the quick check; and if they
+  have no key, not even UNIQ_KEY, and fill less than 16 KiB of the log.
+- In index files too large to be read whole, a single zeroed link can hide older
+  messages with that key. So can a single zeroed slot, in a list that has hits
+  from elsewhere.
+- Messages stored while indexing was switched off are found by key only if they
+  leave one of the widest gaps in their index file. In a file too large to be
+  read whole, only the thorough check looks for gaps.
 - Without *-t*, a key is sought in a topic that has neither queues nor an entry
   in topics.json only if no other topic has it, or a sample of the log shows that
   topic.

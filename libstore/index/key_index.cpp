@@ -5,7 +5,6 @@
 
 #include "formats/failure.hpp"
 #include "libstore/io/directory.hpp"
-#include "libstore/io/file.hpp"
 
 namespace mqstore {
 namespace {
@@ -71,32 +70,56 @@ IndexGeometry KeyIndex::require_geometry() const {
       files_.back().path.native());
 }
 
-bool KeyIndex::look_up(const IndexFile& listed, std::int32_t hash,
-                       std::vector<LogOffset>& offsets) const {
-  const auto file = io::File::open_if_present(listed.path);
-  if (!file || !geometry_ || listed.size != geometry_->file_bytes()) return false;
-  const std::int32_t slot = geometry_->slot_of(hash);
-  std::array<char, IndexEntry::kBytes> bytes{};
-  file->read_at(IndexGeometry::slot_at(slot), bytes);
-
-  // A live broker is ahead of the header that we listed, so only the file bounds the first number.
-  std::int32_t bound = geometry_->entries;
-  for (auto number = load_be<std::int32_t>(bytes.data()); number != 0;) {
-    if (number < 0 || number >= bound) return false;
-    file->read_at(geometry_->entry_at(number), bytes);
-    const IndexEntry entry = IndexEntry::decode(bytes.data());
-    if (geometry_->slot_of(entry.hash) != slot) return false;
-    if (entry.hash == hash) offsets.push_back(entry.log_offset);
-    bound = number;
-    number = entry.previous;
-  }
-  return true;
-}
-
 Timestamp KeyIndex::end_time() const {
   Timestamp latest = 0;
   for (const IndexFile& file : files_) latest = std::max(latest, file.header.end_time);
   return latest;
+}
+
+std::int32_t IndexFileReader::slot(std::int32_t slot) const {
+  std::array<char, IndexGeometry::kSlotBytes> bytes{};
+  file_.read_at(IndexGeometry::slot_at(slot), bytes);
+  return load_be<std::int32_t>(bytes.data());
+}
+
+IndexEntry IndexFileReader::entry(std::int64_t number) const {
+  std::array<char, IndexEntry::kBytes> bytes{};
+  file_.read_at(geometry_.entry_at(number), bytes);
+  return IndexEntry::decode(bytes.data());
+}
+
+bool IndexFileReader::is_in_zeroed_sector(std::int32_t slot) const {
+  std::array<char, 512> sector{};
+  file_.read_at(IndexGeometry::slot_at(slot) / std::ssize(sector) * std::ssize(sector), sector);
+  return all_zero({sector.data(), sector.size()});
+}
+
+std::int64_t IndexFileReader::count_used_slots() const {
+  constexpr std::int64_t kSlotsPerRead = 32768;
+  std::vector<std::int32_t> slots;
+  std::int64_t used = geometry_.slots;
+  for (std::int64_t first = 0; first < geometry_.slots; first += kSlotsPerRead) {
+    slots.resize(std::min(kSlotsPerRead, geometry_.slots - first));
+    file_.read_at(IndexGeometry::slot_at(first),
+                  {reinterpret_cast<char*>(slots.data()), slots.size() * sizeof(std::int32_t)});
+    used -= std::count(slots.begin(), slots.end(), 0);
+  }
+  return used;
+}
+
+bool IndexFileReader::follow_chain(
+    std::int32_t hash, const std::function<bool(std::int32_t, const IndexEntry&)>& visit) const {
+  // A live broker is ahead of the header that we listed, so only the file bounds the first number.
+  std::int32_t bound = geometry_.entries;
+  for (std::int32_t number = slot(geometry_.slot_of(hash)); number != 0;) {
+    if (number < 0 || number >= bound) return false;
+    const IndexEntry found = entry(number);
+    if (geometry_.slot_of(found.hash) != geometry_.slot_of(hash) || !visit(number, found))
+      return false;
+    bound = number;
+    number = found.previous;
+  }
+  return true;
 }
 
 void check_geometry(IndexGeometry geometry) {

@@ -5,7 +5,7 @@
 
 #include "libstore/queue/consume_queue.hpp"
 #include "libstore/queue/queue_map.hpp"
-#include "libstore/search/sweep.hpp"
+#include "libstore/search/search_pass.hpp"
 
 namespace mqstore {
 

@@ -1,27 +1,6 @@
 #include "libstore/log/log_probes.hpp"
 
-#include <algorithm>
-
 namespace mqstore {
-namespace {
-
-/// Left on both sides of a range of times, for a clock that was set back a little.
-constexpr std::int64_t kMarginBytes = kMiB;
-constexpr std::int64_t kResolutionBytes = 64 * kKiB;
-constexpr int kOrderProbes = 64;
-
-/// Narrows [low, high) to where `is_before` stops holding for store times.
-template <typename Before>
-LogRange bisect(const CommitLog& log, LogRange range, Before is_before) {
-  while (range.until - range.from > kResolutionBytes) {
-    const LogOffset middle = range.from + (range.until - range.from) / 2;
-    const std::optional<Probe> found = probe(log, middle);
-    (found && is_before(found->time) ? range.from : range.until) = middle;
-  }
-  return range;
-}
-
-}  // namespace
 
 std::optional<Probe> probe(const CommitLog& log, LogOffset from) {
   Scanner scanner(log, from);
@@ -57,32 +36,6 @@ std::vector<Probe> probe_evenly(const CommitLog& log, int count) {
     probes.push_back(*found);
   }
   return probes;
-}
-
-LogRange range_of_times(const CommitLog& log, std::optional<Timestamp> begin,
-                        std::optional<Timestamp> end) {
-  LogRange range{log.start()};
-  if (!begin && !end) return range;
-  const LogRange content{log.start(), log.end_of_content()};
-  if (content.until - content.from <= kSmallLogBytes) return range;
-  std::vector<Probe> probes = probe_evenly(log, kOrderProbes);
-  if (const auto last = probe_last(log)) probes.push_back(*last);
-  const auto earlier = [](const Probe& a, const Probe& b) { return a.time < b.time; };
-  if (!std::is_sorted(probes.begin(), probes.end(), earlier)) return range;
-
-  if (begin) {
-    const LogOffset from =
-        bisect(log, content, [&](Timestamp time) { return time < *begin; }).from - kMarginBytes;
-    if (const auto first = from > log.start() ? probe(log, from) : std::nullopt) {
-      range.from = first->position;
-    }
-  }
-  if (end) {
-    const LogOffset until =
-        bisect(log, content, [&](Timestamp time) { return time <= *end; }).until + kMarginBytes;
-    if (const auto after = probe(log, until)) range.until = after->position;
-  }
-  return range;
 }
 
 }  // namespace mqstore

@@ -25,9 +25,4 @@ struct Probe {
 /// Up to `count` probes at equal distances, the first at the start of the log.
 [[nodiscard]] std::vector<Probe> probe_evenly(const CommitLog& log, int count);
 
-/// A range that holds every record stored from `begin` to `end`. It is the whole log if that is
-/// small, or if its times are seen to be out of order.
-[[nodiscard]] LogRange range_of_times(const CommitLog& log, std::optional<Timestamp> begin,
-                                      std::optional<Timestamp> end);
-
 }  // namespace mqstore

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "libstore/search/match.hpp"
-#include "libstore/search/sweep.hpp"
+#include "libstore/search/search_pass.hpp"
 
 namespace mqstore {
 

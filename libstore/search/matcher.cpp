@@ -59,7 +59,7 @@ Matcher::Matcher(const Selection& selection, const QueueScope& scope)
 
 Matcher::~Matcher() = default;
 
-bool Matcher::is_in_place(const RecordView& record, const std::optional<Pending>& pending) const {
+bool Matcher::test_position(const RecordView& record, const std::optional<Pending>& pending) const {
   if (record.is_from_repair() && !selection_.include_repairs) return false;
   if (selection_.at && record.log_offset() != *selection_.at) return false;
   if (selection_.begin && record.store_timestamp() < *selection_.begin) return false;
@@ -71,7 +71,7 @@ bool Matcher::is_in_place(const RecordView& record, const std::optional<Pending>
 }
 
 // Keys count only where a broker would index them, which is not in a rollback record.
-bool Matcher::has_names(const RecordView& record) const {
+bool Matcher::test_keys_and_tags(const RecordView& record) const {
   if (selection_.key.empty() && selection_.id.empty() && !tags_) return true;
   const DispatchProperties properties(record.properties());
   if (tags_ && !tags_->matches(properties.tags)) return false;
@@ -85,8 +85,8 @@ bool Matcher::has_names(const RecordView& record) const {
          (record.log_offset() == id_offset_ && has_offset_id(record, selection_.id));
 }
 
-Verdict Matcher::judge_content(const Match& match) const {
-  if (!has_names(match.record())) return Verdict::no;
+Verdict Matcher::test_content(const Match& match) const {
+  if (!test_keys_and_tags(match.record())) return Verdict::no;
   const Verdict verdict = where_ ? where_->evaluate(match.record().properties()) : Verdict::yes;
   if (verdict != Verdict::yes || !grep_) return verdict;
   return RE2::PartialMatch(match.body(), *grep_) ? Verdict::yes : Verdict::no;

@@ -19,7 +19,7 @@ namespace mqstore {
 
 [[nodiscard]] bool has_offset_id(const RecordView& record, std::string_view id);
 
-/// The one judge of whether a record is selected, however it was reached. For any thread.
+/// The one test of whether a record is selected, however it was reached. For any thread.
 class Matcher {
  public:
   /// Throws bad_input for a bad expression or number. The arguments must outlive it.
@@ -27,16 +27,16 @@ class Matcher {
   ~Matcher();
 
   /// The conditions on where and when the record was stored.
-  [[nodiscard]] bool is_in_place(const RecordView& record,
-                                 const std::optional<Pending>& pending) const;
+  [[nodiscard]] bool test_position(const RecordView& record,
+                                   const std::optional<Pending>& pending) const;
   /// The conditions on properties and body.
-  [[nodiscard]] Verdict judge_content(const Match& match) const;
+  [[nodiscard]] Verdict test_content(const Match& match) const;
 
   /// Null without a tag expression.
   [[nodiscard]] const TagFilter* tags() const { return tags_ ? &*tags_ : nullptr; }
 
  private:
-  [[nodiscard]] bool has_names(const RecordView& record) const;
+  [[nodiscard]] bool test_keys_and_tags(const RecordView& record) const;
 
   const Selection& selection_;
   const QueueScope& scope_;

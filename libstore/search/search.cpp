@@ -7,11 +7,12 @@
 #include <thread>
 #include <utility>
 
+#include "formats/invariant.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/runtime/environment.hpp"
-#include "libstore/search/index_locator.hpp"
 #include "libstore/search/nearest_names.hpp"
+#include "libstore/search/time_range.hpp"
 
 namespace mqstore {
 namespace {
@@ -20,6 +21,9 @@ constexpr std::int64_t kUnlimited = INT64_MAX;
 constexpr std::int64_t kFirstStepBackBytes = 64 * kKiB, kLongestStepBackBytes = 256 * kMiB;
 constexpr auto kFollowPause = std::chrono::milliseconds(50);
 constexpr int kTopicSamples = 64;
+constexpr const char* kTimesWereSampled =
+    "store times far from those asked for were only sampled, so a brief jump of the broker's clock "
+    "could hide messages; 'mqstore dump --scan' reads them all";
 
 /// The index holds keys by topic. Empty if any topic is wanted and the log is seen to hold one that
 /// nothing else names, as after the loss of the queues.
@@ -64,7 +68,7 @@ void Search::pass_over_queued() {
   locator_ = has_file_queues(log_.store()) ? queue_locator(log_, kNoQueue, nullptr) : nullptr;
 }
 
-void Search::choose_locator() {
+void Search::choose_locator(Check check) {
   if (selection_.pending) {
     pending_.emplace(log_, selection_.scan, damage_);
     known_offsets_ = pending_->offsets();
@@ -85,10 +89,8 @@ void Search::choose_locator() {
   const std::string& key = selection_.id.empty() ? selection_.key : selection_.id;
   const TagFilter* tags = selection_.unpack ? nullptr : matcher_.tags();
   if (!key.empty() && !selection_.unpack && !scope_.has_lmqs()) {
-    const std::vector<std::string> topics = topics_to_try(log_, scope_);
-    if (topics.empty()) return;
-    locator_ = index_locator(log_, topics, key);
-    topics_are_guessed_ = !scope_.topics;
+    if (index_topics_.empty()) index_topics_ = topics_to_try(log_, scope_);
+    if (!index_topics_.empty()) locator_ = index_locator(log_, index_topics_, key, check);
   } else if (has_file_queues(log_.store()) && (scope_.topics || tags != nullptr)) {
     locator_ = queue_locator(log_, scope_, tags);
   }
@@ -101,7 +103,7 @@ LogOffset Search::visit(LogRange range, RecordVisitor& visitor) {
   return pending_ ? pending_->examined_until() : range.until;
 }
 
-Sweep::Job Search::job(DamageReport* damage) const {
+SearchPass::Context Search::context(DamageReport* damage) const {
   return {log_, selection_, matcher_, pending_ ? &*pending_ : nullptr, damage};
 }
 
@@ -116,7 +118,7 @@ std::int64_t Search::narrow_to_last(LogRange& range) {
     target = target - step;
     const std::optional<Probe> first = target > floor ? probe(log_, target) : Probe{floor};
     if (!first || first->position >= range.from) continue;
-    Sweep counter(job(nullptr), {}, 0, kUnlimited);
+    SearchPass counter(context(nullptr), {}, 0, kUnlimited);
     visit({first->position, range.from}, counter);
     found += counter.summary().messages;
     range.from = first->position;
@@ -124,32 +126,46 @@ std::int64_t Search::narrow_to_last(LogRange& range) {
   return std::max<std::int64_t>(found - *selection_.last, 0);
 }
 
-Sweep Search::sweep(const Output& output) {
-  choose_locator();
-  LogRange whole = selection_.scan || known_offsets_
-                       ? LogRange{log_.start()}
-                       : range_of_times(log_, selection_.begin, selection_.end);
-  whole.from = std::max(whole.from, from_);
+// A pass that finds nothing has put nothing out, so it can be repeated with more care.
+SearchPass Search::find(const Output& output, Check final_check) {
+  assert_that(!std::exchange(has_run_, true), "a search is run once");
+  Check check = output.deliver ? Check::quick : final_check;
+  choose_locator(check);
+  TimeRange times{{log_.start()}};
+  if (!known_offsets_) times = find_time_range(log_, selection_, check);
   for (;;) {
-    LogRange range = whole;
+    LogRange range{std::max(times.range.from, from_), times.range.until};
     const std::int64_t skip = selection_.last ? narrow_to_last(range) : 0;
-    Sweep sweep(job(&damage_), output, skip, selection_.limit.value_or(kUnlimited));
-    position_ = visit(range, sweep);
-    if (sweep.summary().messages > 0 || !std::exchange(topics_are_guessed_, false)) return sweep;
-    // Before saying no: the key may be in a topic that has no queues, so where they leave a gap.
-    pass_over_queued();
+    SearchPass pass(context(&damage_), output, skip, selection_.limit.value_or(kUnlimited));
+    position_ = visit(range, pass);
+    const bool found_nothing = pass.summary().messages == 0;
+    const bool used_index = !index_topics_.empty();
+    if (found_nothing && check != final_check && (used_index || !times.is_certain)) {
+      check = final_check;
+      if (used_index) choose_locator(check);
+      if (!times.is_certain) times = find_time_range(log_, selection_, check);
+    } else if (found_nothing && used_index && !scope_.topics) {
+      // The key may be in a topic that has no queues, so where they leave a gap.
+      index_topics_.clear();
+      pass_over_queued();
+    } else {
+      if (check == Check::thorough && !times.is_certain) log_.store().warn(kTimesWereSampled);
+      return pass;
+    }
   }
 }
 
-SelectionSummary Search::summary_of(const Sweep& sweep) const {
-  SelectionSummary summary = sweep.summary();
+SelectionSummary Search::summary_of(const SearchPass& pass) const {
+  SelectionSummary summary = pass.summary();
   summary.damaged_places = damage_.places();
   summary.messages -= never_visited_;
   summary.undecodable_bodies += bad_bodies_visited_;
   return summary;
 }
 
-SelectionSummary Search::run(const Output& output) { return summary_of(sweep(output)); }
+SelectionSummary Search::run(const Output& output) {
+  return summary_of(find(output, Check::thorough));
+}
 
 // Records are copied as they are, since each says how long it is.
 Output Search::one_by_one(std::function<bool(const Match&)> visit) {
@@ -176,7 +192,7 @@ Output Search::one_by_one(std::function<bool(const Match&)> visit) {
 
 SelectionSummary Search::follow(CommitLog& log, const Output& output,
                                 const std::function<bool()>& keep_waiting) {
-  Sweep follower = sweep(output);
+  SearchPass follower = find(output, Check::quick);
   if (known_offsets_ && !pending_) {
     if (follower.summary().messages > 0) return summary_of(follower);  // There can be no second.
     position_ = find_end_of_log(log);

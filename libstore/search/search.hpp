@@ -5,7 +5,8 @@
 #include <optional>
 
 #include "libstore/pending/pending.hpp"
-#include "libstore/search/sweep.hpp"
+#include "libstore/search/index_locator.hpp"
+#include "libstore/search/search_pass.hpp"
 
 namespace mqstore {
 
@@ -40,12 +41,13 @@ class Search {
   [[nodiscard]] Output one_by_one(std::function<bool(const Match&)> visit);
 
  private:
-  void choose_locator();
-  [[nodiscard]] Sweep::Job job(DamageReport* damage) const;
+  void choose_locator(Check check);
+  [[nodiscard]] SearchPass::Context context(DamageReport* damage) const;
   [[nodiscard]] std::int64_t narrow_to_last(LogRange& range);
-  [[nodiscard]] Sweep sweep(const Output& output);
+  /// A count and an empty answer get `final_check`; any other answer gets the quick check.
+  [[nodiscard]] SearchPass find(const Output& output, Check final_check);
   LogOffset visit(LogRange range, RecordVisitor& visitor);
-  [[nodiscard]] SelectionSummary summary_of(const Sweep& sweep) const;
+  [[nodiscard]] SelectionSummary summary_of(const SearchPass& pass) const;
 
   const CommitLog& log_;
   const Selection selection_;
@@ -58,7 +60,8 @@ class Search {
 
   std::optional<std::vector<LogOffset>> known_offsets_;
   std::unique_ptr<Locator> locator_;
-  bool topics_are_guessed_ = false;
+  std::vector<std::string> index_topics_;  ///< Those in which `locator_` looks up a key.
+  bool has_run_ = false;
   std::int64_t never_visited_ = 0, bad_bodies_visited_ = 0;  ///< By one_by_one().
 };
 

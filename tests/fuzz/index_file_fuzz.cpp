@@ -25,10 +25,13 @@ void test_one(std::string_view input) {
   audit.finish({INT64_MAX});
 
   for (const IndexEntry& entry : entries) {
-    std::vector<LogOffset> offsets;
-    const bool is_sound = index.look_up(file, entry.hash, offsets);
-    const bool is_found =
-        std::find(offsets.begin(), offsets.end(), entry.log_offset) != offsets.end();
+    bool is_found = false;
+    const bool is_sound =
+        IndexFileReader(file, kGeometry)
+            .follow_chain(entry.hash, [&](std::int32_t /*number*/, const IndexEntry& met) {
+              is_found = is_found || (met.hash == entry.hash && met.log_offset == entry.log_offset);
+              return true;
+            });
     require(audit.flaw() || (is_sound && is_found), "an index without flaws finds all its entries");
   }
 }

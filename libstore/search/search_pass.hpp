@@ -37,11 +37,11 @@ class DamageReport {
   std::set<LogOffset> ends_;
 };
 
-/// One pass of a search: judges the records that a plan leads it to, on the store's threads.
-class Sweep final : public RecordVisitor {
+/// One pass of a search: tests the records that a Locator offers, on the store's threads.
+class SearchPass final : public RecordVisitor {
  public:
-  /// All must outlive the sweep.
-  struct Job {
+  /// All must outlive the pass.
+  struct Context {
     const CommitLog& log;
     const Selection& selection;
     const Matcher& matcher;
@@ -50,7 +50,7 @@ class Sweep final : public RecordVisitor {
   };
 
   /// Drops the first `skip` matches, and stops after `limit` more.
-  Sweep(Job job, Output output, std::int64_t skip, std::int64_t limit);
+  SearchPass(Context context, Output output, std::int64_t skip, std::int64_t limit);
 
   LogOffset scan(LogRange range) override;
   void fetch(std::span<const LogOffset> offsets) override;
@@ -60,8 +60,8 @@ class Sweep final : public RecordVisitor {
   [[nodiscard]] const SelectionSummary& summary() const { return summary_; }
 
  private:
-  /// Something met between matches, which counts only if the search gets that far.
-  struct Incident {
+  /// It is reported only if the search gets that far.
+  struct Problem {
     enum class Kind { damage, bad_body, filter_error };
     Kind kind;
     std::size_t matches_before;
@@ -69,13 +69,13 @@ class Sweep final : public RecordVisitor {
     std::string warning;
   };
 
-  /// What has been made of one stretch of records.
+  /// The results for one stretch of records.
   struct Chunk {
     Output::Format format;
     Buffer bytes;
     std::vector<std::size_t> match_ends;
-    std::vector<Incident> incidents;
-    std::vector<LogOffset> postponed;  ///< Records not judged yet, because `bytes` is full.
+    std::vector<Problem> problems;
+    std::vector<LogOffset> deferred;  ///< Records not tested yet, because `bytes` is full.
     LogOffset reached;
     std::string scratch;
   };
@@ -84,13 +84,13 @@ class Sweep final : public RecordVisitor {
   void read(std::span<const LogOffset> offsets, Chunk& chunk) const;
   void examine(const RecordView& record, Chunk& chunk) const;
   void unpack(const Match& batch, Chunk& chunk) const;
-  void judge(const Match& match, Chunk& chunk) const;
-  static void note_bad_body(const RecordView& record, std::string_view problem, Chunk& chunk);
+  void test_and_format(const Match& match, Chunk& chunk) const;
+  static void note_bad_body(const RecordView& record, std::string_view reason, Chunk& chunk);
   bool deliver(Chunk& chunk);
   void deliver_matches(const Chunk& chunk);
-  void count(const Incident& incident);
+  void count(const Problem& problem);
 
-  Job job_;
+  Context context_;
   Output output_;
   std::int64_t to_skip_, limit_;
   std::size_t most_needed_;
