@@ -22,6 +22,9 @@ enum class QueueKind { simple, batch };
 /// Larger queue offsets and slots are damage; below it, byte positions cannot overflow.
 inline constexpr std::int64_t kMaxQueueOffset = std::int64_t{1} << 56;
 
+/// A broker makes a queue object for every id below a topic's count, so more is surely a mistake.
+inline constexpr std::int32_t kMaxQueues = 65536;
+
 struct QueueEntry {
   LogOffset log_offset;
   std::int32_t size = 0;

@@ -177,7 +177,9 @@ std::string json_line(const InDiskAnswer& answer, const HotWindow& window) {
                   {"commitLogOffset", or_null(answer.log_offset)},
                   {"behindBytes", answer.log_offset ? Json(answer.behind_bytes) : Json()},
                   {"thresholdBytes", window.bytes()},
-                  {"resident", answer.resident}});
+                  {"resident", answer.resident},
+                  {"minOffset", answer.range.min.value},
+                  {"maxOffset", answer.range.max.value}});
 }
 
 std::string json_line(const Comparison& comparison) {

@@ -47,7 +47,7 @@ class Repair : public Command {
     store_.declare(options, CommandInfo::Kind::writes);
     options.flag("--execute", "Carry the plan out in place", execute_);
     options.text("--output", "DIR", "Write a repaired copy there, and leave STORE alone", output_);
-    options.flag("--undo", "Take the last repair back", undo_);
+    options.flag("--undo", "Take the last change back", undo_);
     options.choice<Holes>("--holes", "What fills a lost queue offset (default: stand-in)",
                           choices_.holes,
                           {{"stand-in", Holes::stand_in}, {"repeat", Holes::repeat}});
@@ -85,7 +85,10 @@ class Repair : public Command {
   }
 
   [[nodiscard]] std::string outcome(const RepairReport& report) const {
-    if (undo_) return "Undone: the store is as it was before that repair.";
+    if (undo_ && report.actions.empty()) {
+      return "Only the draft of an interrupted change was removed; the store is as it was.";
+    }
+    if (undo_) return "Undone: the store is as it was before that change.";
     if (output_) return "The repaired copy is in " + printable(*output_) + ".";
     if (report.actions.empty())
       return report.unmended.empty() ? "Nothing to repair." : "Nothing that repair can do.";

@@ -49,8 +49,10 @@ class Reput : public Command {
           store_.options(console));
     }
     if (!result.unlisted_topics.empty()) {
-      console.warn(fmt::format("a broker will not serve these until topics.json lists them: {}",
-                               fmt::join(result.unlisted_topics, ", ")));
+      console.warn(
+          fmt::format("topics.json lacks {}, which a broker will not serve; to bring a "
+                      "deleted topic back, use 'mqstore repair --restore-topic'",
+                      fmt::join(result.unlisted_topics, ", ")));
     }
     if (result.problems.empty()) return;
     for (std::size_t i = 0; i < std::min(result.problems.size(), kProblemsShown); ++i) {

@@ -42,6 +42,10 @@ void write_checkpoint(const Store& store, const Checkpoint& checkpoint);
 
 /// `abort` tells a starting broker that the store was not closed cleanly.
 [[nodiscard]] bool has_abort_marker(const Store& store);
+/// Not closed cleanly, and nobody is writing it now.
+[[nodiscard]] inline bool has_crashed(const Store& store) {
+  return has_abort_marker(store) && !store.is_live();
+}
 /// Durable on return.
 void set_abort_marker(const Store& store, bool present);
 

@@ -4,9 +4,9 @@
 
 #include "formats/broker_json.hpp"
 #include "formats/failure.hpp"
+#include "formats/invariant.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
-#include "libstore/layout/saved_bytes.hpp"
 #include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
@@ -22,6 +22,7 @@ ConfigFile::ConfigFile(const Store& store, std::string_view name)
     : store_(store),
       path_(store.config_path(name)),
       document_(std::make_unique<nlohmann::json>(nlohmann::json::object())) {
+  if (name.empty()) return;
   const Path backup = with_suffix(path_, ".bak");
   std::string backup_problem;
   if (load(path_, problem_)) {
@@ -65,15 +66,19 @@ void ConfigFile::require_readable() const {
   }
 }
 
+std::string ConfigFile::print() const { return print_broker_json(*document_); }
+
+void ConfigFile::print_with_backup(ConfigTexts& texts) const {
+  texts[path_.filename()] = print();
+  if (source_ == Source::file) texts[with_suffix(path_.filename(), ".bak")] = loaded_text_;
+}
+
 void ConfigFile::save() {
+  assert_that(source_ == Source::file || !io::is_present(path_), "no unusable file is overwritten");
   if (io::make_directory(path_.parent_path(), io::Links::follow)) io::sync_directory(store_.root());
   const Path draft = with_suffix(path_, ".tmp");  // The broker's own name for it.
-  if (source_ == Source::file) {
-    io::replace_file(with_suffix(path_, ".bak"), loaded_text_, draft);
-  } else if (const auto unusable = io::File::open_if_present(path_)) {
-    save_bytes(store_, *unusable, {0, unusable->size()}, path_.filename().native());
-  }
-  loaded_text_ = print_broker_json(*document_);
+  if (source_ == Source::file) io::replace_file(with_suffix(path_, ".bak"), loaded_text_, draft);
+  loaded_text_ = print();
   io::replace_file(path_, loaded_text_, draft);
   source_ = Source::file;
   problem_.clear();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -9,6 +10,12 @@
 #include "libstore/layout/store.hpp"
 
 namespace mqstore {
+
+inline constexpr std::string_view kTopicsFile = "topics.json", kDelayFile = "delayOffset.json",
+                                  kGroupsFile = "subscriptionGroup.json", kTimerFile = "timercheck";
+
+/// By name in config/: a file's new content, or nothing to remove it.
+using ConfigTexts = std::map<std::string, std::optional<std::string>>;
 
 /// One of the broker's JSON tables in config/, loaded as a broker would: from the file, or from its
 /// .bak if the file is missing, empty or unparsable.
@@ -21,7 +28,7 @@ class ConfigFile {
     unreadable,  ///< Neither is usable, though one exists; the document is an empty object.
   };
 
-  /// Never writes, and never fails for what the files hold.
+  /// Never writes, and never fails for what the files hold. An empty name is an absent file.
   ConfigFile(const Store& store, std::string_view name);
   ConfigFile(ConfigFile&&) noexcept;
   ~ConfigFile();
@@ -36,8 +43,10 @@ class ConfigFile {
   /// Warns if the backup was used, and throws damaged if nothing was readable.
   void require_readable() const;
 
-  /// Durably replaces the file with document(). What was loaded becomes the .bak, and an unusable
-  /// file is first kept under STORE/mqstore/saved/.
+  [[nodiscard]] std::string print() const;
+  /// Adds document() as the file, and what was loaded from the file as its .bak.
+  void print_with_backup(ConfigTexts& texts) const;
+  /// Durably writes those two, as a broker does. Only the journal may replace an unusable file.
   void save();
 
  private:

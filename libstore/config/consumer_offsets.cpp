@@ -2,13 +2,70 @@
 
 #include <nlohmann/json.hpp>
 
+#include "formats/broker_json.hpp"
 #include "formats/text.hpp"
-#include "libstore/config/config_file.hpp"
+#include "formats/topic_names.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/file.hpp"
 
 namespace mqstore {
+namespace {
 
 using nlohmann::json;
+
+constexpr const char* kGroupTable = "subscriptionGroupTable";
+/// Where timercheck has the timer queue's offset: the broker's own, and its master's.
+constexpr std::array<std::size_t, 2> kTimerOffsetsAt{16, 24};
+
+/// Visits each position of a consumer offset or delay table as (group, queue, value).
+void for_each_position(ConfigFile& file,
+                       const std::function<void(std::string_view, const QueueKey&, json&)>& visit) {
+  json& document = file.document();
+  const bool has_delay_levels = file.path().filename() == kDelayFile;
+  for (const char* table : {"offsetTable", "lmqOffsetTable"}) {
+    if (!document.contains(table) || !document[table].is_object()) continue;
+    for (const auto& row : document[table].items()) {
+      std::string_view group = row.key();
+      const std::string topic(take_until(group, '@'));
+      if (has_delay_levels) {
+        const std::int32_t level = parse_decimal<std::int32_t>(row.key()).value_or(0);
+        if (level > 0) visit({}, {std::string(topic_name::kSchedule), level - 1}, row.value());
+      } else if (!row.value().is_object()) {
+        visit(group, {topic, 0}, row.value());
+      } else {
+        for (const auto& queue : row.value().items()) {
+          const auto id = parse_decimal<std::int32_t>(queue.key());
+          if (id) visit(group, {topic, *id}, queue.value());
+        }
+      }
+    }
+  }
+}
+
+std::string read_timer_checkpoint(const Store& store) {
+  std::string bytes = io::read_file(store.config_path(kTimerFile), kMiB).value_or("");
+  bytes.resize(std::max(bytes.size(), kTimerOffsetsAt.back() + sizeof(std::int64_t)));
+  return bytes;
+}
+
+// A broker that does not create groups by itself would refuse the group's consumers.
+void list_new_groups(const Store& store, std::span<const OffsetChange> changes,
+                     ConfigTexts& texts) {
+  std::optional<ConfigFile> file;
+  bool added = false;
+  for (const OffsetChange& change : changes) {
+    if (change.before || is_lmq(change.group)) continue;
+    if (!file) file.emplace(store, kGroupsFile).require_readable();
+    added |= object_at(file->document(), kGroupTable)
+                 .emplace(change.group, json{{"groupName", change.group}})
+                 .second;
+  }
+  if (!added) return;
+  advance_data_version(file->document());
+  file->print_with_backup(texts);
+}
+
+}  // namespace
 
 std::string ConsumerOffsets::file_name(const Store& store) {
   const std::string plain = "consumerOffset.json", light = "lmqConsumerOffset.json";
@@ -23,20 +80,20 @@ std::string ConsumerOffsets::file_name(const Store& store) {
 
 ConsumerOffsets::ConsumerOffsets(const Store& store) {
   store.require_file_config();
-  const ConfigFile file(store, file_name(store));
+  ConfigFile file(store, file_name(store));
   file.require_readable();
-
-  const auto add = [this](std::string_view name, std::string_view queue_id, const json& value) {
-    const std::string_view topic = take_until(name, '@');
-    const auto id = parse_decimal<std::int32_t>(queue_id);
-    const auto offset = as_integer(value);
-    if (id && offset) by_group_[std::string(name)][{std::string(topic), *id}] = {*offset};
-  };
-  for_each_member(file.document(), "offsetTable", [&](const std::string& name, const json& queues) {
-    for (const auto& queue : queues.items()) add(name, queue.key(), queue.value());
+  for_each_position(file, [this](std::string_view group, const QueueKey& queue, json& value) {
+    if (const auto offset = as_integer(value)) by_group_[std::string(group)][queue] = {*offset};
   });
-  for_each_member(file.document(), "lmqOffsetTable",
-                  [&](const std::string& name, const json& offset) { add(name, "0", offset); });
+}
+
+std::optional<ConsumerOffsets> ConsumerOffsets::if_readable(const Store& store) {
+  try {
+    return ConsumerOffsets(store);
+  } catch (const Error& error) {
+    store.warn(error.what());
+    return std::nullopt;
+  }
 }
 
 std::optional<QueueOffset> ConsumerOffsets::find(std::string_view group,
@@ -48,11 +105,88 @@ std::optional<QueueOffset> ConsumerOffsets::find(std::string_view group,
   return offset->second;
 }
 
+std::set<std::string> ConsumerOffsets::topics_of(std::string_view group) const {
+  const std::string retry = std::string(topic_name::kRetryPrefix).append(group);
+  std::set<std::string> topics{retry};
+  const auto committed = by_group_.find(group);
+  if (committed == by_group_.end()) return topics;
+  for (const auto& [queue, offset] : committed->second) {
+    // A pop consumer has a retry topic for each of its topics, in one of two spellings.
+    topics.insert({queue.topic, retry + "_" + queue.topic, retry + "+" + queue.topic});
+  }
+  return topics;
+}
+
 std::vector<std::string> subscription_groups(const Store& store) {
   std::vector<std::string> groups;
-  for_each_member(ConfigFile(store, "subscriptionGroup.json").document(), "subscriptionGroupTable",
+  for_each_member(ConfigFile(store, kGroupsFile).document(), kGroupTable,
                   [&](const std::string& name, const json& /*group*/) { groups.push_back(name); });
   return groups;
+}
+
+std::string print_groups(const std::set<std::string>& groups) {
+  json table = json::object();
+  for (const std::string& group : groups) table[group] = {{"groupName", group}};
+  return print_broker_json({{kGroupTable, table}});
+}
+
+ConfigTexts with_offsets(const Store& store, std::span<const OffsetChange> changes) {
+  const std::string name = ConsumerOffsets::file_name(store);
+  ConfigFile file(store, name);
+  bool changed = false;
+  for (const OffsetChange& change : changes) {
+    if (change.before == change.after) continue;
+    const std::string key = change.queue.topic + "@" + change.group;
+    if (name.starts_with("lmq") && is_lmq(change.group)) {
+      object_at(file.document(), "lmqOffsetTable")[key] = change.after.value;
+    } else {
+      json& queues = object_at(object_at(file.document(), "offsetTable"), key);
+      queues[std::to_string(change.queue.queue_id)] = change.after.value;
+    }
+    changed = true;
+  }
+  ConfigTexts texts;
+  if (!changed) return texts;
+  list_new_groups(store, changes, texts);
+  file.print_with_backup(texts);
+  return texts;
+}
+
+std::vector<SavedPosition> read_all_positions(const Store& store) {
+  std::vector<SavedPosition> positions;
+  const auto read_table = [&](const std::string& name) {
+    ConfigFile file(store, name);
+    for_each_position(file, [&](std::string_view group, const QueueKey& queue, json& value) {
+      positions.push_back({name, std::string(group), queue, {as_integer(value).value_or(0)}});
+    });
+  };
+  if (!store.has_rocksdb_config()) read_table(ConsumerOffsets::file_name(store));
+  read_table(std::string(kDelayFile));
+  const std::string timer = read_timer_checkpoint(store);
+  const QueueOffset furthest{std::max(load_be<std::int64_t>(&timer[kTimerOffsetsAt[0]]),
+                                      load_be<std::int64_t>(&timer[kTimerOffsetsAt[1]]))};
+  positions.push_back(
+      {std::string(kTimerFile), {}, {std::string(topic_name::kTimer), 0}, furthest});
+  return positions;
+}
+
+std::string with_positions_lowered(const Store& store, std::span<const SavedPosition> positions) {
+  const SavedPosition& first = positions.front();
+  if (first.file == kTimerFile) {
+    std::string bytes = read_timer_checkpoint(store);
+    for (const std::size_t at : kTimerOffsetsAt) {
+      store_be(&bytes[at], std::min(load_be<std::int64_t>(&bytes[at]), first.offset.value));
+    }
+    return bytes;
+  }
+  std::map<std::pair<std::string_view, QueueKey>, QueueOffset> limits;
+  for (const SavedPosition& one : positions) limits[{one.group, one.queue}] = one.offset;
+  ConfigFile file(store, first.file);
+  for_each_position(file, [&](std::string_view group, const QueueKey& queue, json& value) {
+    const auto limit = limits.find({group, queue});
+    if (limit != limits.end()) value = std::min(as_integer(value).value_or(0), limit->second.value);
+  });
+  return file.print();
 }
 
 }  // namespace mqstore

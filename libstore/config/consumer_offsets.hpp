@@ -2,22 +2,27 @@
 
 #include <map>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "libstore/layout/store.hpp"
-#include "mqstore/position.hpp"
+#include "libstore/config/config_file.hpp"
+#include "mqstore/offsets.hpp"
 
+// The places in queues that a broker saves: those of consumer groups, delay levels and the timer.
 namespace mqstore {
 
 /// The offsets that consumer groups have committed, from consumerOffset.json or, on a broker with
-/// light queues, lmqConsumerOffset.json.
+/// LMQs, lmqConsumerOffset.json.
 class ConsumerOffsets {
  public:
   using ByQueue = std::map<QueueKey, QueueOffset>;
 
   /// Throws unsupported if they are in RocksDB, and damaged if neither file nor .bak is usable.
   explicit ConsumerOffsets(const Store& store);
+  /// For answers that can do without them: warns of why they are missing.
+  [[nodiscard]] static std::optional<ConsumerOffsets> if_readable(const Store& store);
 
   /// The name in config/ of the file that this store's broker uses.
   [[nodiscard]] static std::string file_name(const Store& store);
@@ -28,6 +33,8 @@ class ConsumerOffsets {
   /// As stored, with no check against the queue's range.
   [[nodiscard]] std::optional<QueueOffset> find(std::string_view group,
                                                 const QueueKey& queue) const;
+  /// Those in which the group has committed an offset, and the retry topics that it may have.
+  [[nodiscard]] std::set<std::string> topics_of(std::string_view group) const;
 
  private:
   std::map<std::string, ByQueue, std::less<>> by_group_;
@@ -35,5 +42,24 @@ class ConsumerOffsets {
 
 /// The groups in subscriptionGroup.json, which include those that never committed an offset.
 [[nodiscard]] std::vector<std::string> subscription_groups(const Store& store);
+/// The text of a subscriptionGroup.json that gives these groups the broker's defaults.
+[[nodiscard]] std::string print_groups(const std::set<std::string>& groups);
+
+/// The files that hold the changes, with all else kept, and their .bak files. A group that gets its
+/// first offset is also listed in subscriptionGroup.json.
+[[nodiscard]] ConfigTexts with_offsets(const Store& store, std::span<const OffsetChange> changes);
+
+struct SavedPosition {
+  std::string file;   ///< Its name in config/.
+  std::string group;  ///< Empty for the broker's own delay and timer positions.
+  QueueKey queue;
+  QueueOffset offset;
+};
+
+/// From every file that can be read, a file at a time.
+[[nodiscard]] std::vector<SavedPosition> read_all_positions(const Store& store);
+/// The content of one file with these of its positions lowered to the offsets given.
+[[nodiscard]] std::string with_positions_lowered(const Store& store,
+                                                 std::span<const SavedPosition> positions);
 
 }  // namespace mqstore

@@ -27,7 +27,7 @@ TopicConfig read_topic(const json& topic) {
 
 }  // namespace
 
-TopicTable::TopicTable(const Store& store) : file_(store, "topics.json") {
+TopicTable::TopicTable(const Store& store, std::string_view file_name) : file_(store, file_name) {
   authoritative_ = file_.source() == ConfigFile::Source::file && !store.has_rocksdb_config();
   for_each_member(file_.document(), "topicConfigTable",
                   [this](const std::string& name, const json& topic) {

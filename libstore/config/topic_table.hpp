@@ -18,10 +18,8 @@ struct TopicConfig {
 /// config/topics.json. Fields that we do not know are kept.
 class TopicTable {
  public:
-  /// A broker makes a queue object for every id below a topic's count, so more is surely a mistake.
-  static constexpr std::int32_t kMaxQueues = 65536;
-
-  explicit TopicTable(const Store& store);
+  /// With an empty name, nothing is read.
+  explicit TopicTable(const Store& store, std::string_view file_name = kTopicsFile);
 
   [[nodiscard]] const ConfigFile& file() const { return file_; }
   /// Whether a topic's absence means anything: there is a table, and it is not stale.
@@ -31,6 +29,11 @@ class TopicTable {
   }
   /// Null if the topic is not listed.
   [[nodiscard]] const TopicConfig* find(std::string_view topic) const;
+  /// The kind of the queues that a broker would make for the topic.
+  [[nodiscard]] QueueKind kind_of(std::string_view topic, bool is_inner_batch) const {
+    const TopicConfig* listed = find(topic);
+    return listed != nullptr ? listed->kind : is_inner_batch ? QueueKind::batch : QueueKind::simple;
+  }
   /// Those that a consumer is given; none if the topic is not listed.
   [[nodiscard]] std::set<std::int32_t> queue_ids(std::string_view topic) const;
 

@@ -2,24 +2,13 @@
 #include <set>
 
 #include "libstore/config/consumer_offsets.hpp"
-#include "libstore/config/topic_table.hpp"
-#include "libstore/consume/queue_reading.hpp"
-#include "libstore/consume/recovered_queue.hpp"
-#include "libstore/log/scanner.hpp"
-#include "libstore/queue/queue_catalog.hpp"
+#include "libstore/reconcile/queue_view.hpp"
 #include "libstore/runtime/environment.hpp"
 #include "libstore/search/nearest_names.hpp"
 #include "mqstore/queues.hpp"
 
 namespace mqstore {
 namespace {
-
-std::optional<QueueEntry> live_entry(const ConsumeQueue& queue, QueueRange range,
-                                     QueueOffset offset) {
-  if (offset < range.min || offset >= range.max) return std::nullopt;
-  const QueueEntry entry = queue.entry(queue.slot_of(offset));
-  return entry.is_written() && !entry.is_blank() ? std::optional(entry) : std::nullopt;
-}
 
 bool is_resident(const CommitLog& log, const QueueEntry& entry) {
   const Segment* segment = log.segment_at_or_after(entry.log_offset);
@@ -29,11 +18,10 @@ bool is_resident(const CommitLog& log, const QueueEntry& entry) {
   return mapping && mapping->is_resident({within, within + entry.size});
 }
 
-std::set<std::int32_t> queue_ids(const Store& store, const OffsetQuery& query,
+std::set<std::int32_t> queue_ids(const QueueViews& queues, const OffsetQuery& query,
                                  const std::optional<ConsumerOffsets>& offsets) {
   if (query.queue_id) return {*query.queue_id};
-  std::set<std::int32_t> ids = TopicTable(store).queue_ids(query.topic);
-  for (const QueueKey& key : QueueCatalog(store).queues_of(query.topic)) ids.insert(key.queue_id);
+  std::set<std::int32_t> ids = queues.queue_ids(query.topic);
   if (offsets && offsets->by_group().contains(query.group)) {
     for (const auto& [key, offset] : offsets->by_group().at(query.group)) {
       if (key.topic == query.topic) ids.insert(key.queue_id);
@@ -42,11 +30,10 @@ std::set<std::int32_t> queue_ids(const Store& store, const OffsetQuery& query,
   return ids;
 }
 
-bool starts_at_zero(const ConsumeQueue& queue, QueueRange range, const CommitLog& log,
-                    const HotWindow& window) {
-  if (range.min.value > 0) return false;
-  const auto first = live_entry(queue, range, {});
-  return !first || find_end_of_log(log) - first->log_offset <= window.bytes();
+bool starts_at_zero(const QueueView& queue, LogOffset log_end, const HotWindow& window) {
+  if (queue.range().min.value > 0) return false;
+  const auto first = queue.entry_at({});
+  return !first || log_end - first->log_offset <= window.bytes();
 }
 
 }  // namespace
@@ -63,13 +50,18 @@ InDiskAnswer check_in_disk(const std::filesystem::path& path, const QueueKey& qu
                            const StoreOptions& options) {
   const Store store(path, options);
   warn_if_unknown_topic(store, queue.topic);
-  const ConsumeQueue opened = QueueCatalog(store).open(queue);
-  const CommitLog log(store);
-  InDiskAnswer answer{.range = range_of(opened, log)};
-  if (const auto entry = live_entry(opened, answer.range, offset)) {
+  // Asked first, since reading the log brings its pages in.
+  const ConsumeQueue files = QueueCatalog(store).open(queue);
+  const QueueEntry stored = files.entry(files.slot_of(offset));
+  const bool was_resident = stored.is_written() && is_resident(CommitLog(store), stored);
+
+  const QueueViews queues(store, {Reconciliation::Reading::samples});
+  InDiskAnswer answer{.range = queues[queue].range()};
+  if (const auto entry = queues[queue].entry_at(offset)) {
     answer.log_offset = entry->log_offset;
-    answer.resident = is_resident(log, *entry);  // Before finding the end brings pages in.
-    answer.behind_bytes = find_end_of_log(log) - entry->log_offset;
+    answer.resident =
+        entry->log_offset == stored.log_offset ? was_resident : is_resident(queues.log(), *entry);
+    answer.behind_bytes = queues.log_end() - entry->log_offset;
     answer.in_disk = answer.behind_bytes > window.bytes();
   }
   return answer;
@@ -84,10 +76,10 @@ std::vector<OffsetAnswer> query_offsets(const std::filesystem::path& path, const
   warn_if_unknown_topic(store, query.topic);
 
   std::vector<OffsetAnswer> answers;
-  CommitLog log(store);
-  for (const std::int32_t id : queue_ids(store, query, offsets)) {
+  const QueueViews queues(store, {Reconciliation::Reading::samples});
+  for (const std::int32_t id : queue_ids(queues, query, offsets)) {
     const QueueKey key{query.topic, id};
-    const RecoveredQueue queue(log, key);
+    const QueueView queue = queues[key];
     OffsetAnswer answer{.queue_id = id, .range = queue.range()};
     const auto committed = offsets ? offsets->find(query.group, key) : std::nullopt;
     if (query.time) {
@@ -95,8 +87,7 @@ std::vector<OffsetAnswer> query_offsets(const std::filesystem::path& path, const
       answer.source = OffsetAnswer::Source::time;
     } else if (committed && committed->value >= 0) {
       answer.offset = committed;
-    } else if (query.zero_fallback &&
-               starts_at_zero(queue.files(), answer.range, log, query.window)) {
+    } else if (query.zero_fallback && starts_at_zero(queue, queues.log_end(), query.window)) {
       answer.offset = QueueOffset{};
       answer.source = OffsetAnswer::Source::zero_fallback;
     }

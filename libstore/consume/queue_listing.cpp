@@ -30,7 +30,7 @@ bool list_queue_entries(const std::filesystem::path& path, const QueueListing& l
     QueueCursor cursor(queue);
     std::int64_t missing = queue.end_slot() - first;
     for (std::int64_t slot = first; slot < queue.end_slot();
-         slot = queue.next_slot_in_files(slot + 1)) {
+         slot = queue.next_stored_slot(slot + 1)) {
       const QueueEntry entry = cursor.at(slot);
       if (!entry.is_written()) continue;
       --missing;

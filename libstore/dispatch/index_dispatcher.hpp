@@ -1,46 +1,37 @@
 #pragma once
 
-#include <optional>
-
-#include "libstore/dispatch/dispatcher.hpp"
-#include "libstore/index/index_audit.hpp"
 #include "libstore/index/index_builder.hpp"
+#include "libstore/log/parallel_scan.hpp"
+#include "libstore/reconcile/dispatch_batch.hpp"
 
 namespace mqstore {
 
-/// Dispatches keys to the index. Entries can only be added at its end, so if it lacks keys before
-/// that, or its chains are broken, this stops and asks for a rebuild.
-class IndexDispatcher : public Dispatcher {
+/// Adds the keys of each batch at the end of an index.
+class IndexDispatcher {
  public:
-  /// For a pass over the whole log, with Treatment::check or extend.
-  IndexDispatcher(const Store& store, Treatment treatment);
-  /// For adding to an index that is known to be level.
-  explicit IndexDispatcher(const Store& store);
-  /// For making a new index in `staging`.
-  IndexDispatcher(const Store& store, const Path& staging, IndexGeometry geometry);
+  /// Makes a new index in `directory`.
+  IndexDispatcher(const Path& directory, IndexGeometry geometry) : builder_(directory, geometry) {}
+  /// Goes on with the store's index, which must be sound.
+  IndexDispatcher(const Store& store, const KeyIndex& index)
+      : builder_(store.index_directory(), index.require_geometry(),
+                 index.files().empty() ? nullptr : &index.files().back()) {}
 
-  void dispatch(const DispatchBatch& batch) override;
-  void flush() override;
-  void sync() override;
-  /// Ends a pass over the whole log.
-  void finish(LogOffset log_end);
+  /// Takes only these records, and not the first `keys_present` keys of the first of them.
+  void limit(LogRange records, std::size_t keys_present = 0) {
+    records_ = records;
+    keys_present_ = keys_present;
+  }
+  void dispatch(const DispatchBatch& batch);
+  /// Makes what was dispatched visible to readers.
+  void flush() { builder_.flush(); }
+  void sync() { builder_.sync(); }
 
-  [[nodiscard]] bool needs_rebuild() const { return needs_rebuild_; }
-  /// Keys that were added or, when checking, would be.
   [[nodiscard]] std::int64_t keys() const { return keys_; }
 
  private:
-  /// The keys of the record that have to be added.
-  std::span<const std::int32_t> lacking(const DispatchBatch& batch,
-                                        const DispatchBatch::IndexRequest& request);
-  void start_adding();
-
-  const Store& store_;
-  Treatment treatment_;
-  KeyIndex index_;
-  std::optional<IndexAudit> audit_;
-  std::optional<IndexBuilder> builder_;
-  bool needs_rebuild_ = false;
+  IndexBuilder builder_;
+  LogRange records_;
+  std::size_t keys_present_ = 0;
   std::int64_t keys_ = 0;
 };
 

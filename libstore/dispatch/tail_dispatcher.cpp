@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "libstore/dispatch/log_pass.hpp"
-
 namespace mqstore {
 
 TailDispatcher::TailDispatcher(const Store& store, LogOffset from)
-    : log_(store), rules_(store), queues_(log_, Treatment::extend), position_(from) {
-  if (store.settings().index_enabled) index_.emplace(store);
+    : log_(store),
+      rules_(DispatchBatch::Rules::of(store)),
+      queues_(store, store.root()),
+      position_(from) {
+  if (store.settings().index_enabled) index_.emplace(store, KeyIndex(store));
 }
 
 bool TailDispatcher::advance(LogOffset until) {
@@ -28,7 +29,7 @@ bool TailDispatcher::advance(LogOffset until) {
   if (index_) index_->dispatch(batch_);
   scanned_ += std::ssize(batch_.index_requests());
   if (const auto& damage = batch_.damage(); damage && !damage->is_torn_tail) {
-    refuse_damage(describe(*damage, log_), log_.store());
+    log_.store().refuse_damage(describe(*damage, log_));
   }
   return std::exchange(position_, scanner.position()) != scanner.position();
 }
@@ -36,9 +37,7 @@ bool TailDispatcher::advance(LogOffset until) {
 void TailDispatcher::flush() {
   queues_.flush();
   if (index_) index_->flush();
-  if (const auto problems = queues_.problems(); !problems.empty()) {
-    refuse_damage(problems.front(), log_.store());
-  }
+  if (!queues_.problem().empty()) log_.store().refuse_damage(queues_.problem());
 }
 
 void TailDispatcher::sync() {

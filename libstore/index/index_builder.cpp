@@ -35,7 +35,7 @@ std::string next_index_name(const std::string& previous, Timestamp stored) {
 }  // namespace
 
 IndexBuilder::IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest)
-    : directory_(std::move(directory)), geometry_(geometry), unsynced_(directory_) {
+    : directory_(std::move(directory)), geometry_(geometry) {
   check_geometry(geometry);
   head_ = runtime::ZeroedMemory(geometry.entry_at(0));
   pages_.assign((geometry.entry_at(0) + kPageBytes - 1) / kPageBytes, Page::on_disk);

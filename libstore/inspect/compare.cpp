@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "formats/properties.hpp"
-#include "libstore/config/committed_offsets.hpp"
+#include "libstore/config/consumer_offsets.hpp"
 #include "libstore/inspect/group_offsets.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
@@ -135,7 +135,7 @@ Comparison::Side side_of(const CommitLog& log, const Surplus& surplus, std::size
 
 std::vector<Comparison::OffsetDifference> offset_differences(const Store& a, const Store& b) {
   if (a.is_bare_log() || b.is_bare_log()) return {};
-  const auto in_a = offsets_if_readable(a), in_b = offsets_if_readable(b);
+  const auto in_a = ConsumerOffsets::if_readable(a), in_b = ConsumerOffsets::if_readable(b);
   if (!in_a || !in_b) return {};
   std::map<std::pair<std::string, QueueKey>, Comparison::OffsetDifference> sorted;
   const auto compare = [&](const std::string& group, const QueueKey& queue,

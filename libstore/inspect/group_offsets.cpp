@@ -2,59 +2,47 @@
 
 #include <algorithm>
 
+#include "formats/topic_names.hpp"
 #include "libstore/search/nearest_names.hpp"
-#include "libstore/search/queue_ledger.hpp"
 
 namespace mqstore {
-namespace {
-
-QueueOffset next_to_consume(const GroupOffset& row) { return std::max(row.offset, row.range.min); }
-
-std::optional<Timestamp> time_by_queue(const GroupOffset& row, const Census& census,
-                                       RecordReader& records) {
-  const auto& files = census.queue(row.queue).files;
-  if (!files) return std::nullopt;
-  const QueueEntry entry = files->entry(files->slot_of(next_to_consume(row)));
-  if (!is_true_entry(records, row.queue, entry)) return std::nullopt;
-  return records.at(entry.log_offset)->store_timestamp();
-}
-
-void add_times(std::vector<GroupOffset>& rows, Census& census) {
-  RecordReader records(census.log());
-  QueueMap<std::vector<GroupOffset*>> in_log_only;
-  for (GroupOffset& row : rows) {
-    if (row.lag == 0) continue;
-    row.oldest_unconsumed = time_by_queue(row, census, records);
-    if (!row.oldest_unconsumed && census.queue(row.queue).undispatched > 0) {
-      in_log_only[row.queue].push_back(&row);
-    }
-  }
-  if (in_log_only.empty()) return;
-  census.for_each_undispatched([&](const RecordView& record) {
-    const auto waiting = in_log_only.find(QueueRef(record.topic(), record.queue_id()));
-    if (waiting == in_log_only.end() || !record.is_queued()) return true;
-    std::erase_if(waiting->second, [&](GroupOffset* row) {
-      if (record.queue_offset() < next_to_consume(*row)) return false;
-      row->oldest_unconsumed = record.store_timestamp();
-      return true;
-    });
-    if (waiting->second.empty()) in_log_only.erase(waiting);
-    return !in_log_only.empty();
-  });
-}
-
-}  // namespace
 
 std::vector<GroupOffset> with_lag(const ConsumerOffsets& offsets, const OffsetFilter& filter,
-                                  Census& census) {
+                                  const QueueViews& queues) {
   std::vector<GroupOffset> rows;
-  for_each_offset(offsets, filter, [&](const auto& group, const auto& queue, QueueOffset offset) {
-    GroupOffset row{group, queue, offset, census.queue(queue).range};
-    row.lag = std::max<std::int64_t>(row.range.max - next_to_consume(row), 0);
-    if (offset.value >= 0) row.expired = next_to_consume(row) - offset;
+  const auto add = [&](const std::string& group, const QueueKey& key,
+                       std::optional<QueueOffset> offset) {
+    const QueueView queue = queues[key];
+    GroupOffset row{group, key, offset.value_or(queue.range().min), queue.range()};
+    const QueueOffset next = std::max(row.offset, row.range.min);
+    row.lag = std::max<std::int64_t>(row.range.max - next, 0);
+    if (row.offset.value >= 0) row.expired = next - row.offset;
+    if (row.lag > 0) row.oldest_unconsumed = queue.time_at(next);
+    row.committed = offset.has_value();
     rows.push_back(std::move(row));
+  };
+  const auto add_uncommitted = [&](const std::string& group) {
+    for (const std::string& topic : filter.topic.empty() || filter.group.empty()
+                                        ? offsets.topics_of(group)
+                                        : std::set{filter.topic}) {
+      if (!filter.topic.empty() && topic != filter.topic) continue;
+      for (const std::int32_t id : queues.queue_ids(topic)) {
+        const QueueKey key{topic, id};
+        const bool is_unused = is_retry_topic(topic) && queues[key].range().max.value == 0;
+        if (filter.queue_id.value_or(id) == id && !offsets.find(group, key) && !is_unused) {
+          add(group, key, std::nullopt);
+        }
+      }
+    }
+  };
+  for_each_offset(offsets, filter, add);
+  if (!filter.group.empty()) add_uncommitted(filter.group);
+  for (const auto& committed : offsets.by_group()) {
+    if (filter.group.empty()) add_uncommitted(committed.first);
+  }
+  std::sort(rows.begin(), rows.end(), [](const GroupOffset& a, const GroupOffset& b) {
+    return std::tie(a.group, a.queue) < std::tie(b.group, b.queue);
   });
-  add_times(rows, census);
   return rows;
 }
 
@@ -69,9 +57,7 @@ std::vector<GroupOffset> read_offsets(const std::filesystem::path& store,
   const Store opened(store, options);
   const ConsumerOffsets offsets(opened);
   warn_of_unknown_names(opened, offsets, filter);
-  const CommitLog log(opened);
-  Census census(log, Census::Effort::quick);
-  return with_lag(offsets, filter, census);
+  return with_lag(offsets, filter, {opened, {Reconciliation::Reading::samples}});
 }
 
 }  // namespace mqstore

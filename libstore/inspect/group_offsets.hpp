@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "libstore/config/consumer_offsets.hpp"
-#include "libstore/inspect/census.hpp"
+#include "libstore/reconcile/queue_view.hpp"
 #include "mqstore/offsets.hpp"
 
 namespace mqstore {
@@ -22,8 +22,10 @@ void for_each_offset(const ConsumerOffsets& offsets, const OffsetFilter& filter,
   }
 }
 
+/// Also has the queues of each group's topics in which it has committed no offset.
 [[nodiscard]] std::vector<GroupOffset> with_lag(const ConsumerOffsets& offsets,
-                                                const OffsetFilter& filter, Census& census);
+                                                const OffsetFilter& filter,
+                                                const QueueViews& queues);
 
 /// Warns of the filter's group and topic if the store does not know them.
 void warn_of_unknown_names(const Store& store, const ConsumerOffsets& offsets,

@@ -4,7 +4,6 @@
 
 #include "formats/dispatch_facts.hpp"
 #include "libstore/config/checkpoint.hpp"
-#include "libstore/config/committed_offsets.hpp"
 #include "libstore/index/key_index.hpp"
 #include "libstore/inspect/group_offsets.hpp"
 #include "libstore/io/directory.hpp"
@@ -89,29 +88,27 @@ void add_index(const CommitLog& log, StoreSummary& summary) {
   summary.unindexed_bytes += unindexed_bytes(log, {reached, summary.log_end});
 }
 
-void add_queues(const Census& census, StoreSummary& summary) {
-  summary.messages = census.unqueued_records();
-  for (const auto& [key, queue] : census.queues()) {
-    summary.queues.push_back({key, queue.range, queue.messages, queue.bytes});
-    if (is_lmq(key.topic)) continue;
-    summary.messages += queue.messages;
-    if (has_file_queues(census.log().store())) summary.undispatched += queue.undispatched;
+void add_queues(const Reconciliation& source, StoreSummary& summary) {
+  summary.messages = source.facts.messages + source.facts.stand_ins + source.accepted_records;
+  for (const QueueVerdict& queue : source.queues) {
+    if (queue.is_deleted) continue;
+    summary.queues.push_back({queue.key(), {queue.first, queue.end}, queue.records, queue.bytes});
+    if (source.catalog && !is_lmq(queue.key().topic)) summary.undispatched += queue.undispatched;
   }
-  std::sort(summary.queues.begin(), summary.queues.end(),
-            [](const QueueSummary& a, const QueueSummary& b) { return a.queue < b.queue; });
-  summary.bytes_are_estimates = census.bytes_are_estimates();
+  summary.bytes_are_estimates = source.bytes_are_estimates;
 }
 
 }  // namespace
 
 StoreSummary summarize(const std::filesystem::path& store, const StoreOptions& options) {
   const Store opened(store, options);
-  const CommitLog log(opened);
-  Census census(log, Census::Effort::quick);
+  const QueueViews queues(opened,
+                          {.reading = Reconciliation::Reading::samples, .estimates_bytes = true});
+  const CommitLog& log = queues.log();
   StoreSummary summary{.segments = std::ssize(log.segments()),
                        .segment_bytes = log.segment_bytes(),
                        .log_start = log.start(),
-                       .log_end = census.log_end()};
+                       .log_end = queues.log_end()};
   if (opened.is_live()) {
     summary.state = StoreSummary::State::live;
   } else if (has_abort_marker(opened)) {
@@ -119,12 +116,12 @@ StoreSummary summarize(const std::filesystem::path& store, const StoreOptions& o
   }
   add_times(log, summary);
   add_index(log, summary);
-  add_queues(census, summary);
+  add_queues(queues.source(), summary);
   summary.layout = layout_of(opened, summary);
-  if (const auto offsets = offsets_if_readable(opened)) {
-    summary.offsets = with_lag(*offsets, {}, census);
+  if (const auto offsets = ConsumerOffsets::if_readable(opened)) {
+    summary.offsets = with_lag(*offsets, {}, queues);
   }
-  summary.damaged_places = census.damaged_places();
+  summary.damaged_places = queues.damaged_places();
   return summary;
 }
 

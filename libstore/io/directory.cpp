@@ -121,21 +121,6 @@ void rename_path(const Path& from, const Path& to) {
   if (::rename(from.c_str(), to.c_str()) != 0) fail_with_errno("replace", to);
 }
 
-void swap_in(const Path& built, const Path& target) {
-  if (!is_present(target)) return rename_path(built, target);
-  copy_owner_and_mode(target, built);
-  announce(Step::exchange, built, target);
-  if (::renameat2(AT_FDCWD, built.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) == 0) return;
-  if (errno != EINVAL) fail_with_errno("replace", target);
-
-  // NFS cannot exchange. A crash between these renames leaves the target absent, which for derived
-  // files is a state that the next run repairs.
-  const Path aside = Path(built) += ".old";
-  rename_path(target, aside);
-  rename_path(built, target);
-  rename_path(aside, built);
-}
-
 void remove_path(const Path& path) {
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0 && means_absent(errno)) return;

@@ -54,10 +54,6 @@ void adopt_owner_of_parent(const Path& path);
 /// Replaces `to` if that is a file or an empty directory.
 void rename_path(const Path& from, const Path& to);
 
-/// Puts the directory `built` in the place of `target` in one step. What was there, if anything,
-/// is then found at `built`.
-void swap_in(const Path& built, const Path& target);
-
 /// Removes a file or a whole tree, if present. Links are removed, not followed.
 void remove_path(const Path& path);
 

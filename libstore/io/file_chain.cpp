@@ -17,13 +17,14 @@ constexpr std::size_t kNameDigits = 20;
 // Far beyond any real stream, and low enough that adding sizes to a position cannot overflow.
 constexpr std::int64_t kMaxStart = std::int64_t{1} << 62;
 
-SizeWeights size_weights(const std::vector<FileChain::Link>& links) {
+SizeWeights size_weights(const std::vector<FileChain::Member>& members) {
   SizeWeights weights;
-  for (std::size_t i = 0; i < links.size(); ++i) {
+  for (std::size_t i = 0; i < members.size(); ++i) {
     // A size counts for more than a distance, which a missing file doubles.
-    if (links[i].size > 0 && links[i].start % links[i].size == 0) weights[links[i].size] += 2;
-    const std::int64_t distance = i == 0 ? 0 : links[i].start - links[i - 1].start;
-    if (distance > 0 && links[i].start % distance == 0) ++weights[distance];
+    if (members[i].size > 0 && members[i].start % members[i].size == 0)
+      weights[members[i].size] += 2;
+    const std::int64_t distance = i == 0 ? 0 : members[i].start - members[i - 1].start;
+    if (distance > 0 && members[i].start % distance == 0) ++weights[distance];
   }
   return weights;
 }
@@ -43,7 +44,7 @@ std::int64_t likeliest_file_bytes(const SizeWeights& weights, std::int64_t expec
 
 FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
                      std::int64_t unit_bytes) {
-  std::vector<Link> named;
+  std::vector<Member> named;
   for (const Path& directory : directories) {
     for (const DirectoryEntry& entry : list_directory(directory)) {
       const std::int64_t start = parse_decimal(entry.name).value_or(-1);
@@ -57,13 +58,14 @@ FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected
     directories_.push_back(directory);
   }
   std::stable_sort(named.begin(), named.end(),
-                   [](const Link& a, const Link& b) { return a.start < b.start; });
+                   [](const Member& a, const Member& b) { return a.start < b.start; });
   file_bytes_ = likeliest_file_bytes(size_weights(named), expected_bytes, unit_bytes);
-  for (const Link& link : named) {
-    if (link.start % file_bytes_ != 0 || (!links_.empty() && links_.back().start == link.start)) {
-      strays_.push_back(path_of(link));
+  for (const Member& member : named) {
+    if (member.start % file_bytes_ != 0 ||
+        (!members_.empty() && members_.back().start == member.start)) {
+      strays_.push_back(path_of(member));
     } else {
-      links_.push_back(link);
+      members_.push_back(member);
     }
   }
 }
@@ -73,36 +75,38 @@ FileChain FileChain::of_one_file(const Path& file, std::int64_t start) {
   FileChain chain;
   chain.directories_ = {file.parent_path()};
   chain.only_name_ = file.filename();
-  chain.links_ = {{std::clamp<std::int64_t>(start, 0, kMaxStart), status.size, status.modified_ns}};
+  chain.members_ = {
+      {std::clamp<std::int64_t>(start, 0, kMaxStart), status.size, status.modified_ns}};
   chain.file_bytes_ = std::max<std::int64_t>(status.size, 1);
   return chain;
 }
 
 std::string FileChain::name_for(std::int64_t start) { return fmt::format("{:020}", start); }
 
-Path FileChain::path_of(const Link& link) const {
-  return Path(directories_[link.directory]) /
-         (only_name_.empty() ? name_for(link.start) : only_name_);
+Path FileChain::path_of(const Member& member) const {
+  return Path(directories_[member.directory]) /
+         (only_name_.empty() ? name_for(member.start) : only_name_);
 }
 
-const FileChain::Link* FileChain::at_or_after(std::int64_t position) const {
-  const auto found = std::partition_point(links_.begin(), links_.end(), [&](const Link& link) {
-    return link.start + file_bytes_ <= position;
-  });
-  return found == links_.end() ? nullptr : &*found;
+const FileChain::Member* FileChain::at_or_after(std::int64_t position) const {
+  const auto found = std::partition_point(
+      members_.begin(), members_.end(),
+      [&](const Member& member) { return member.start + file_bytes_ <= position; });
+  return found == members_.end() ? nullptr : &*found;
 }
 
-const FileChain::Link* FileChain::at(std::int64_t position) const {
-  const Link* link = at_or_after(position);
-  return link != nullptr && link->start <= position ? link : nullptr;
+const FileChain::Member* FileChain::at(std::int64_t position) const {
+  const Member* member = at_or_after(position);
+  return member != nullptr && member->start <= position ? member : nullptr;
 }
 
 void FileChain::read(std::int64_t position, std::span<char> out) const {
   while (!out.empty()) {
     const std::int64_t within = position % file_bytes_;
     const auto piece = out.first(std::min<std::size_t>(out.size(), file_bytes_ - within));
-    const Link* link = at(position);
-    if (const auto file = link == nullptr ? std::nullopt : File::open_if_present(path_of(*link))) {
+    const Member* member = at(position);
+    if (const auto file =
+            member == nullptr ? std::nullopt : File::open_if_present(path_of(*member))) {
       file->read_at(within, piece);
     } else {
       std::fill(piece.begin(), piece.end(), 0);

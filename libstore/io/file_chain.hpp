@@ -23,7 +23,7 @@ using SizeWeights = std::map<std::int64_t, int>;
 /// its first byte: a commit log or a consume queue. It holds nothing open.
 class FileChain {
  public:
-  struct Link {
+  struct Member {
     std::int64_t start = 0;
     std::int64_t size = 0;  ///< As found; other than file_bytes() in a damaged store.
     std::int64_t modified_ns = 0;
@@ -41,15 +41,15 @@ class FileChain {
 
   [[nodiscard]] std::int64_t file_bytes() const { return file_bytes_; }
   /// Sorted by start.
-  [[nodiscard]] const std::vector<Link>& links() const { return links_; }
+  [[nodiscard]] const std::vector<Member>& members() const { return members_; }
   /// Entries that are no part of the chain: a wrong name, or a second file for one position.
   [[nodiscard]] const std::vector<std::string>& strays() const { return strays_; }
 
-  [[nodiscard]] Path path_of(const Link& link) const;
-  /// The link that covers `position`, else the first after it; null if there is none.
-  [[nodiscard]] const Link* at_or_after(std::int64_t position) const;
-  /// The link that covers `position`; null if there is none.
-  [[nodiscard]] const Link* at(std::int64_t position) const;
+  [[nodiscard]] Path path_of(const Member& member) const;
+  /// The member that covers `position`, else the first after it; null if there is none.
+  [[nodiscard]] const Member* at_or_after(std::int64_t position) const;
+  /// The member that covers `position`; null if there is none.
+  [[nodiscard]] const Member* at(std::int64_t position) const;
 
   /// Reads from the stream, with zeros where no file has the bytes.
   void read(std::int64_t position, std::span<char> out) const;
@@ -57,7 +57,7 @@ class FileChain {
  private:
   std::vector<std::string> directories_;
   std::string only_name_;
-  std::vector<Link> links_;
+  std::vector<Member> members_;
   std::vector<std::string> strays_;
   std::int64_t file_bytes_ = 1;
 };

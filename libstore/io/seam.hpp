@@ -23,9 +23,8 @@ enum class Step {
   resize,
   write,
   set_attributes,
-  rename,    ///< `path` becomes `other`.
-  exchange,  ///< `path` and `other` trade places.
-  remove,    ///< A file, or a directory with all that it holds.
+  rename,  ///< `path` becomes `other`.
+  remove,  ///< A file, or a directory with all that it holds.
   sync_file,
   sync_directory,
   sync_file_system,

@@ -51,7 +51,8 @@ void StoreLock::acquire(Role role, std::chrono::milliseconds wait) {
       fail(ErrorKind::in_use,
            "{} is in use: another mqstore is {}. Let it finish, or wait longer with --wait",
            file_.path().parent_path().native(),
-           role == Role::log ? "writing it" : "dispatching (beside it, append needs --no-reput)");
+           role != Role::dispatch ? "writing it"
+                                  : "dispatching (beside it, append needs --no-reput)");
     }
     std::this_thread::sleep_for(kRetryPause);
   }

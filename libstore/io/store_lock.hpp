@@ -13,7 +13,8 @@ namespace mqstore::io {
 /// to get it can only mean a broker. The next bytes settle turns among mqstore processes.
 class StoreLock {
  public:
-  enum class Role { log = 1, dispatch = 2 };
+  /// Whoever lacks one of the first two takes `journal` to use the journal.
+  enum class Role { log = 1, dispatch = 2, journal = 3 };
 
   /// Throws in_use at once if a broker has the store.
   explicit StoreLock(const Path& store_root);

@@ -14,12 +14,9 @@ namespace mqstore::io {
 inline constexpr std::int64_t kBytesWorthSyncingAhead = 16 * kMiB;
 
 /// Remembers what has changed without holding it open, and makes all of it durable at once.
-/// Several threads may add files and directories at once.
+/// The paths may lie on any file systems. Several threads may add files and directories at once.
 class SyncSet {
  public:
-  /// The paths that are added may lie on any file systems, so the argument has no effect.
-  explicit SyncSet(const Path& = {}) {}
-
   /// Call it after the change.
   void add_file(const Path& file, std::int64_t bytes_written = 0);
   void add_directory(const Path& directory);

@@ -9,9 +9,8 @@
 #include "libstore/io/sync_set.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 #include "libstore/runtime/environment.hpp"
-#include "libstore/session/close_record.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
 constexpr const char *kDone = "done", *kDraft = "draft";
@@ -19,10 +18,10 @@ constexpr std::int64_t kMostManifestBytes = 128 * kMiB;
 
 Path journals_of(const Store& store) { return path_below(store.root(), "mqstore/repair"); }
 
-std::int32_t last_number(const Path& journals) {
-  std::int32_t last = 0;
+std::int64_t last_number(const Path& journals) {
+  std::int64_t last = 0;
   for (const auto& entry : io::list_directory(journals)) {
-    last = std::max<std::int32_t>(last, parse_decimal<std::int16_t>(entry.name).value_or(0));
+    last = std::max<std::int64_t>(last, parse_decimal<std::int32_t>(entry.name).value_or(0));
   }
   return last;
 }
@@ -38,11 +37,11 @@ bool is_in_log(const Change& change) {
 }  // namespace
 
 Journal::Journal(const Store& store, Path directory)
-    : store_(store), places_(store), directory_(std::move(directory)) {
+    : store_(store), parts_(store), directory_(std::move(directory)) {
   try {
     manifest_ = parse_manifest(
         io::read_file(path_below(directory_, kManifest), kMostManifestBytes).value_or(""));
-    for (const Change& change : manifest_.changes) std::ignore = places_.path_of(change.name);
+    for (const Change& change : manifest_.changes) std::ignore = parts_.path_of(change.name);
   } catch (const Error& error) {
     fail(error.kind(),
          "the undo data in {} cannot be used: {}. To go on without it, move it out of the store",
@@ -52,14 +51,14 @@ Journal::Journal(const Store& store, Path directory)
 
 std::optional<Journal> Journal::open_last(const Store& store) {
   const Path journals = journals_of(store);
-  const std::int32_t last = last_number(journals);
+  const std::int64_t last = last_number(journals);
   if (last == 0) return std::nullopt;
   return Journal(store, path_below(journals, std::to_string(last)));
 }
 
 std::optional<Path> Journal::find_unfinished(const Store& store) {
   const Path journals = store.own_path("repair");
-  const std::int32_t last = last_number(journals);
+  const std::int64_t last = last_number(journals);
   const Path directory = journals / std::to_string(last);
   return last > 0 && !io::is_present(directory / kDone) ? std::optional(directory) : std::nullopt;
 }
@@ -74,7 +73,7 @@ Path Journal::start_draft(const Store& store) {
 
 Journal Journal::publish_draft(const Store& store) {
   const Path journals = journals_of(store);
-  io::SyncSet unsynced(journals);
+  io::SyncSet unsynced;
   unsynced.add_tree(journals / kDraft);
   unsynced.add_directory(journals);
   unsynced.add_directory(journals.parent_path());
@@ -88,7 +87,7 @@ Journal Journal::publish_draft(const Store& store) {
 bool Journal::discard_draft(const Store& store) {
   const Path journals = journals_of(store);
   if (!io::is_present(journals)) return false;
-  const bool was_there = io::is_present(journals / kDraft) || io::list_directory(journals).empty();
+  const bool was_there = io::is_present(journals / kDraft);
   // The rename that ends an undo must be durable before the saved bytes go.
   if (was_there) io::sync_directory(journals);
   io::remove_path(journals / kDraft);
@@ -102,7 +101,7 @@ std::optional<io::File> Journal::open_side(const char* side, const Change& chang
 }
 
 bool Journal::fits(const Change& change, bool is_done) const {
-  const Path path = places_.path_of(change.name);
+  const Path path = parts_.path_of(change.name);
   const auto status = io::status_of(path);
   if (!status) return !change.after.exists || (!is_done && !change.before.exists);
   if (status->is_directory != change.is_directory || (is_done && !change.after.exists))
@@ -140,7 +139,7 @@ bool Journal::fits_store() const {
     if (!fits(change, is_done)) return false;
     changed.insert(change.name);
   }
-  return places_.fingerprint(changed) == manifest_.fingerprint;
+  return parts_.fingerprint(changed) == manifest_.fingerprint;
 }
 
 void Journal::check_saved_bytes(Direction direction) const {
@@ -164,7 +163,14 @@ void Journal::make_file(const Change& change, Direction direction) const {
   const bool forward = direction == Direction::forward;
   const std::int64_t size = (forward ? change.after : change.before).size;
   const MaybeFile source = open_side(forward ? kAfter : kBefore, change);
-  io::File file = io::File::open_for_writing(places_.path_of(change.name));
+  const Path path = parts_.path_of(change.name);
+  // A broker falls back on an older .bak if it finds half a table, so a table changes in one step.
+  if (StoreParts::is_text(change.name) && source && size <= kMostManifestBytes) {
+    std::string content(size, '\0');
+    source->read_at(0, content);
+    return io::replace_file(path, content, Path(path) += StoreParts::kScratchSuffix);
+  }
+  io::File file = io::File::open_for_writing(path);
   if (!forward && file.size() != size) {
     file.resize(size);
     if (is_in_log(change)) file.sync();
@@ -180,7 +186,6 @@ void Journal::make_file(const Change& change, Direction direction) const {
 
 void Journal::go(Direction direction) {
   const bool forward = direction == Direction::forward;
-  withdraw_close_record(store_);
   std::vector<const Change*> order;
   for (const Change& change : manifest_.changes) order.push_back(&change);
   if (!forward) std::reverse(order.begin(), order.end());
@@ -190,9 +195,11 @@ void Journal::go(Direction direction) {
   for (std::size_t i = 0; i < order.size(); ++i) {
     const Change& change = *order[i];
     const Side& side = forward ? change.after : change.before;
-    const Path path = places_.path_of(change.name);
-    const Path& top = places_.top_of(change.name);
+    const Path path = parts_.path_of(change.name);
+    const Path& top = parts_.top_of(change.name);
     if (!side.exists) {
+      if (StoreParts::is_text(change.name))
+        io::remove_path(Path(path) += StoreParts::kScratchSuffix);
       if (!change.is_directory || io::list_directory(path).empty()) io::remove_path(path);
     } else if (change.is_directory) {
       io::make_directory(path);
@@ -201,11 +208,11 @@ void Journal::go(Direction direction) {
     }
     if (side.exists) io::set_attributes(path, side.attributes);
 
-    if (!unsynced) unsynced.emplace(top);
+    if (!unsynced) unsynced.emplace();
     if (side.exists && !change.is_directory) unsynced->add_file(path);
     unsynced->add_directory(path.parent_path());
-    if (is_in_log(change) || i + 1 == order.size() || places_.top_of(order[i + 1]->name) != top) {
-      if (!io::is_present(top)) unsynced.emplace(store_.root()).add_directory(store_.root());
+    if (is_in_log(change) || i + 1 == order.size() || parts_.top_of(order[i + 1]->name) != top) {
+      if (!io::is_present(top)) unsynced.emplace().add_directory(store_.root());
       unsynced->sync();
       unsynced.reset();
     }
@@ -230,6 +237,11 @@ void Journal::undo() {
   discard_draft(store_);
 }
 
+bool Journal::is_of_writer() const {
+  const auto& actions = manifest_.actions;
+  return !actions.empty() && actions.front().code == kWriterAction;
+}
+
 Path Journal::abandon() {
   Path kept = directory_.parent_path() / fmt::format("abandoned-{}", runtime::now());
   io::rename_path(directory_, kept);
@@ -237,4 +249,4 @@ Path Journal::abandon() {
   return kept;
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

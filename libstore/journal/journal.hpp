@@ -3,19 +3,21 @@
 #include <optional>
 
 #include "libstore/journal/manifest.hpp"
-#include "libstore/journal/places.hpp"
+#include "libstore/journal/store_parts.hpp"
 
-// STORE/mqstore/repair/N/ holds repair number N: a manifest, the changed bytes of each file as they
+// STORE/mqstore/repair/N/ holds change number N: a manifest, the changed bytes of each file as they
 // were (before/) and as they become (after/), and `done` once the store has them. It is built as
 // draft/ and appears whole, before the store is touched. Going either way only copies from one side
 // into the store, so it can be interrupted and repeated at will, and works across file systems.
-namespace mqstore::check {
+namespace mqstore {
 
-/// The one executor of repairs. Whatever it reads from the journal is untrusted. To change
-/// anything, the caller holds the store's locks.
+/// The one way to overwrite or remove what a store holds. Whatever it reads from the journal is
+/// untrusted. To change anything, the caller holds the store's locks.
 class Journal {
  public:
   static constexpr const char *kBefore = "before", *kAfter = "after", *kManifest = "manifest";
+  /// The code of the first action, unless `repair` made the journal.
+  static constexpr const char* kWriterAction = "by-writer";
 
   /// The newest; nothing if there is none. Throws bad_input if it is damaged.
   [[nodiscard]] static std::optional<Journal> open_last(const Store& store);
@@ -32,7 +34,8 @@ class Journal {
   [[nodiscard]] const Path& directory() const { return directory_; }
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
 
-  /// Whether the store is as this repair left it, finished or not.
+  [[nodiscard]] bool is_of_writer() const;
+  /// Whether the store is as this change left it, finished or not.
   [[nodiscard]] bool fits_store() const;
 
   void apply();
@@ -53,9 +56,9 @@ class Journal {
   void make_file(const Change& change, Direction direction) const;
 
   const Store& store_;
-  Places places_;
+  StoreParts parts_;
   Path directory_;
   Manifest manifest_;
 };
 
-}  // namespace mqstore::check
+}  // namespace mqstore

@@ -12,7 +12,7 @@
 //   action  <code>  <file>  <message>
 //   lost  <queue id>  <first offset>  <count>  <topic>
 // A side is: exists (0 or 1), size, owner, group, mode, modification time, checksum.
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
 constexpr std::string_view kMagic = "mqstore-repair", kVersion = "1";
@@ -109,4 +109,4 @@ Manifest parse_manifest(std::string_view text) {
   return manifest;
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

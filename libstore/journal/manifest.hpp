@@ -7,7 +7,7 @@
 #include "libstore/io/file.hpp"
 #include "mqstore/check.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 
 /// A file or directory before a repair, or after it.
 struct Side {
@@ -19,7 +19,7 @@ struct Side {
 
 /// All that a repair does to one file or directory. Outside `extents` both sides read the same.
 struct Change {
-  std::string name;  ///< As Places has it.
+  std::string name;  ///< As StoreParts has it.
   bool is_directory = false;
   Side before, after;
   std::int64_t content_end = 0;  ///< From here on, both sides are zeros.
@@ -40,4 +40,4 @@ struct Manifest {
 /// Throws bad_input if the text is damaged, and unsupported if a later mqstore wrote it.
 [[nodiscard]] Manifest parse_manifest(std::string_view text);
 
-}  // namespace mqstore::check
+}  // namespace mqstore

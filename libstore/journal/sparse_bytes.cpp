@@ -5,7 +5,7 @@
 #include "formats/bytes.hpp"
 #include "formats/hashes.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
 constexpr std::int64_t kBlockBytes = 128 * kKiB;
@@ -75,4 +75,4 @@ std::int64_t checksum(const io::File* file, std::span<const io::Extent> ranges) 
   return static_cast<std::int64_t>(sum >> 1);
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

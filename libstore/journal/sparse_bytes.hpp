@@ -8,7 +8,7 @@
 
 // Comparing and copying ranges of files at the cost of their data, not of their holes. An absent
 // file, and whatever lies past a file's end, reads as zeros.
-namespace mqstore::check {
+namespace mqstore {
 
 using MaybeFile = std::optional<io::File>;
 
@@ -27,4 +27,4 @@ void copy_range(const io::File* from, io::File& to, io::Extent range);
   return file ? &*file : nullptr;
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

@@ -15,7 +15,7 @@ Store::Store(Path root, StoreOptions options, Access access)
     : root_(std::move(root)), options_(std::move(options)) {
   if (root_.empty()) fail(ErrorKind::not_a_store, "the store's path is empty");
   while (!root_.has_filename() && root_.has_relative_path()) root_ = root_.parent_path();
-  settings_ = load_settings(root_, options_.broker_conf);
+  reload_settings();
   find_dledger();
   classify(access);
 
@@ -70,11 +70,6 @@ Path Store::prepare_own_path(std::string_view name) const {
   return own_path(name);
 }
 
-void Store::save_settings() const {
-  io::replace_file(prepare_own_path("broker.conf"), print_settings(root_, settings_),
-                   own_path("broker.conf.tmp"));
-}
-
 // Those releases always create this folder, even with every RocksDB option off.
 bool Store::indexes_tags() const { return io::is_present(root_ / "rocksdbstore"); }
 
@@ -114,12 +109,24 @@ void Store::require_plain_log() const {
        root_.native());
 }
 
+void Store::refuse_damage(std::string_view what) const {
+  fail(ErrorKind::damaged, "{}. The log was left as it is; run 'mqstore repair {}' first", what,
+       root_.native());
+}
+
 bool Store::is_live() const {
   return !log_locked_ &&
          io::lock_holder(bare_log_ ? root_.parent_path() : root_) != io::Holder::nobody;
 }
 
 unsigned Store::thread_count() const { return runtime::thread_count(options_.jobs); }
+
+Store Store::without_reports() const {
+  Store copy = *this;
+  copy.options_.on_warning = {};
+  copy.options_.on_progress = {};
+  return copy;
+}
 
 void Store::warn(std::string_view text) const {
   if (options_.on_warning) options_.on_warning(text);

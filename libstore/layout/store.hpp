@@ -52,8 +52,9 @@ class Store {
   /// The same for writing: STORE/mqstore/ is durably created, and refused if it is a link.
   Path prepare_own_path(std::string_view name) const;
 
-  /// Durably writes settings() to STORE/mqstore/broker.conf, for later runs.
-  void save_settings() const;
+  /// Where settings() are kept for later runs.
+  [[nodiscard]] Path settings_path() const { return own_path("broker.conf"); }
+  void reload_settings() { settings_ = load_settings(root_, options_.broker_conf); }
 
   /// Whether the store's broker also puts tags in the key index, as 5.5 does.
   [[nodiscard]] bool indexes_tags() const;
@@ -63,14 +64,18 @@ class Store {
   void require_file_queues() const;
   void require_file_config() const;
   void require_plain_log() const;
+  /// Throws damaged, naming `repair`.
+  [[noreturn]] void refuse_damage(std::string_view what) const;
 
   /// Whether a broker or another mqstore may be writing the log at this moment.
   [[nodiscard]] bool is_live() const;
   /// To be called by whoever holds the log's lock through this Store: nobody else is writing.
-  void note_log_locked() { log_locked_ = true; }
+  void note_log_locked(bool locked = true) { log_locked_ = locked; }
 
   /// How many threads a job may use.
   [[nodiscard]] unsigned thread_count() const;
+  /// A copy that neither warns nor reports progress.
+  [[nodiscard]] Store without_reports() const;
   void warn(std::string_view text) const;
   void report_progress(std::int64_t done_bytes, std::int64_t total_bytes) const;
 

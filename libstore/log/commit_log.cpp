@@ -45,22 +45,22 @@ void CommitLog::list_bare_log() {
   const io::FileChain chain = io::status_of(path).value_or(io::FileStatus{}).is_directory
                                   ? io::FileChain({path}, segment_bytes_)
                                   : io::FileChain::of_one_file(path, start_of_lone_segment(path));
-  const auto& links = chain.links();
-  add_segments(chain, std::any_of(links.begin(), links.end(), [&](const auto& link) {
-                 return SegmentHead(chain.path_of(link)).is_dledger();
+  const auto& members = chain.members();
+  add_segments(chain, std::any_of(members.begin(), members.end(), [&](const auto& member) {
+                 return SegmentHead(chain.path_of(member)).is_dledger();
                }));
 }
 
 void CommitLog::add_segments(const io::FileChain& chain, bool is_dledger) {
   strays_.insert(strays_.end(), chain.strays().begin(), chain.strays().end());
-  if (chain.links().empty()) return;
+  if (chain.members().empty()) return;
   segment_bytes_ = chain.file_bytes();
   // In a mixed store, DLedger takes over from its first file on.
-  const LogOffset first{chain.links().front().start};
+  const LogOffset first{chain.members().front().start};
   std::erase_if(segments_, [&](const Segment& earlier) { return earlier.end > first; });
-  for (const auto& link : chain.links()) {
-    segments_.push_back({LogOffset{link.start}, LogOffset{link.start + segment_bytes_},
-                         chain.path_of(link), link.size, link.modified_ns, is_dledger});
+  for (const auto& member : chain.members()) {
+    segments_.push_back({LogOffset{member.start}, LogOffset{member.start + segment_bytes_},
+                         chain.path_of(member), member.size, member.modified_ns, is_dledger});
   }
 }
 

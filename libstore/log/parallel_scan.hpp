@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "formats/dledger.hpp"
 #include "libstore/log/scanner.hpp"
 #include "libstore/runtime/pipeline.hpp"
 
@@ -12,6 +13,14 @@ namespace mqstore {
 struct LogRange {
   LogOffset from, until = kNoLimit;
 };
+
+/// Where the scanner takes the record at `offset` to start: before it, in a DLedger log.
+[[nodiscard]] inline LogOffset frame_start(const CommitLog& log, LogOffset offset) {
+  const Segment* segment = log.segment_at_or_after(offset);
+  return segment != nullptr && segment->is_dledger
+             ? std::max(offset - dledger::kHeaderBytes, segment->start)
+             : offset;
+}
 
 /// A scan that is one step of a larger job leaves the reporting to that job.
 enum class Progress { report, quiet };

@@ -13,8 +13,8 @@
 #include "formats/text.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/config/checkpoint.hpp"
-#include "libstore/config/committed_offsets.hpp"
 #include "libstore/config/config_file.hpp"
+#include "libstore/config/consumer_offsets.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
@@ -70,7 +70,7 @@ SavedPositions read_positions(const Store& store) {
     saved.timer_offset = {load_be<std::int64_t>(&bytes[kTimerOffsetAt])};
   }
 
-  if (const auto offsets = offsets_if_readable(store)) {
+  if (const auto offsets = ConsumerOffsets::if_readable(store)) {
     saved.half_offset = offsets->find(kTransactionGroup, {std::string(topic_name::kHalf), 0})
                             .value_or(QueueOffset{});
   }

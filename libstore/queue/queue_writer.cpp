@@ -49,30 +49,4 @@ void QueueWriter::flush() {
   pending_ = {};
 }
 
-void QueueWriter::cut(std::int64_t slot) {
-  flush();
-  make_directories();
-  const std::int64_t position = slot * entry_bytes(kind_);
-  const io::FileChain files({directory_}, file_bytes_, entry_bytes(kind_));
-  const auto& links = files.links();
-  for (auto link = links.rbegin(); link != links.rend(); ++link) {
-    if (link->start + file_bytes_ <= position) break;
-    const bool is_only_record = position > 0 && &*link == &links.front();
-    if (link->start >= position && !is_only_record) {
-      io::remove_path(files.path_of(*link));
-      unsynced_->add_directory(directory_);
-    } else {
-      io::File file = io::File::open_for_writing(files.path_of(*link));
-      if (link->size < file_bytes_) file.resize(file_bytes_);
-      file.erase({std::max<std::int64_t>(position - link->start, 0), file_bytes_});
-      unsynced_->add_file(file.path());
-    }
-  }
-}
-
-void QueueWriter::remove_files() {
-  pending_.clear();
-  cut(0);
-}
-
 }  // namespace mqstore

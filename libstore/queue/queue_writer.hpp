@@ -35,11 +35,6 @@ class QueueWriter {
   void flush();
   [[nodiscard]] bool is_flushed() const { return pending_.empty(); }
 
-  /// Zeroes the slots from `slot` on, and removes the files that start there or later. One file
-  /// stays if it alone records where the queue stands.
-  void cut(std::int64_t slot);
-  void remove_files();
-
  private:
   static constexpr std::size_t kMostPendingBytes = 240 * kKiB;
 

@@ -5,7 +5,7 @@
 #include "formats/dispatch_facts.hpp"
 #include "formats/topic_names.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
 template <typename Int>
@@ -27,18 +27,18 @@ bool has_mangled_property_crc(const RecordView& record) {
 
 }  // namespace
 
-Label Label::of(const RecordView& record) {
+QueueFields QueueFields::of(const RecordView& record) {
   return {
       {std::string(record.topic()), record.queue_id()}, record.queue_offset(), record.sys_flag()};
 }
 
-std::string relabelled(const RecordView& record, const Label& label) {
+std::string with_fields(const RecordView& record, const QueueFields& fields) {
   std::string bytes(record.bytes());
-  store_be(&bytes[record_layout::kQueueIdAt], label.queue.queue_id);
-  store_be(&bytes[record_layout::kQueueOffsetAt], label.offset.value);
-  store_be(&bytes[record_layout::kSysFlagAt], label.sys_flag);
-  label.queue.topic.copy(&bytes[record.topic().data() - record.bytes().data()],
-                         record.topic().size());
+  store_be(&bytes[record_layout::kQueueIdAt], fields.queue.queue_id);
+  store_be(&bytes[record_layout::kQueueOffsetAt], fields.offset.value);
+  store_be(&bytes[record_layout::kSysFlagAt], fields.sys_flag);
+  fields.queue.topic.copy(&bytes[record.topic().data() - record.bytes().data()],
+                          record.topic().size());
   return bytes;
 }
 
@@ -52,7 +52,7 @@ bool has_unreadable_number(const RecordView& record) {
                     java_rejects<std::int64_t>(properties.inner_base)));
 }
 
-Scanner::Step CorrectedScanner::condemn(Defect cause) {
+Scanner::Step CorrectedScanner::treat_as_damage(Defect cause) {
   damage_ = {record_->log_offset(), record_->end(), cause};
   return Scanner::Step::damage;
 }
@@ -63,17 +63,18 @@ Scanner::Step CorrectedScanner::next() {
   if (step != Scanner::Step::record) return step;
 
   record_ = &scanner_.record();
-  if (has_mangled_property_crc(*record_)) return condemn(Defect::bad_property_crc);
-  if (has_unreadable_number(*record_)) return condemn(Defect::torn_properties);
+  if (has_mangled_property_crc(*record_)) return treat_as_damage(Defect::bad_property_crc);
+  if (has_unreadable_number(*record_)) return treat_as_damage(Defect::torn_properties);
   const LogOffset at = record_->log_offset();
   while (upcoming_ != corrections_.end() && upcoming_->first < at) ++upcoming_;
   if (upcoming_ == corrections_.end() || upcoming_->first != at) return step;
 
   const Correction& correction = upcoming_->second;
-  if (correction.kind == Correction::Kind::condemn) return condemn(Defect::torn_properties);
-  patched_bytes_ = relabelled(*record_, correction.right);
+  if (correction.kind == Correction::Kind::treat_as_damage)
+    return treat_as_damage(Defect::torn_properties);
+  patched_bytes_ = with_fields(*record_, correction.right);
   if (patched_.parse(patched_bytes_) == Defect::none) record_ = &patched_;
   return step;
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

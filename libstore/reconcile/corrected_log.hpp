@@ -7,36 +7,36 @@
 
 // No CRC covers a record's header, topic or properties. Where the rest of the store shows them to
 // be wrong, checking and rebuilding read the log as it will be once they are put right.
-namespace mqstore::check {
+namespace mqstore {
 
-/// Where a record says it belongs.
-struct Label {
+/// The fields of a record that say where it belongs.
+struct QueueFields {
   QueueKey queue;
   QueueOffset offset;
   std::int32_t sys_flag = 0;
 
-  [[nodiscard]] static Label of(const RecordView& record);
+  [[nodiscard]] static QueueFields of(const RecordView& record);
 };
 
 struct Correction {
   enum class Kind {
-    relabel,  ///< It gets `right`, whose topic is as long as that of `found`.
-    condemn,  ///< It counts as damage.
-    shadow,   ///< Another record has its queue offset. It stays as it is, in no queue.
+    rewrite,          ///< It gets `right`, whose topic is as long as that of `found`.
+    treat_as_damage,  ///< It counts as damage.
+    duplicate,        ///< Another record has its queue offset. It stays as it is, in no queue.
   };
-  Kind kind = Kind::relabel;
-  Label found, right;
+  Kind kind = Kind::rewrite;
+  QueueFields found, right;
 };
 
 using Corrections = std::map<LogOffset, Correction>;
 
-/// The record's bytes with another label.
-[[nodiscard]] std::string relabelled(const RecordView& record, const Label& label);
+/// The record's bytes with other fields.
+[[nodiscard]] std::string with_fields(const RecordView& record, const QueueFields& fields);
 
 /// Whether a broker throws on one of the numbers among the properties, and so ends the log here.
 [[nodiscard]] bool has_unreadable_number(const RecordView& record);
 
-/// A Scanner that applies corrections, and that takes for damage what a broker would choke on.
+/// A Scanner that applies corrections, and that takes for damage what a broker cannot read.
 class CorrectedScanner {
  public:
   CorrectedScanner(Scanner& scanner, const Corrections& corrections)
@@ -49,7 +49,7 @@ class CorrectedScanner {
   [[nodiscard]] const Damage& damage() const { return damage_; }
 
  private:
-  Scanner::Step condemn(Defect cause);
+  Scanner::Step treat_as_damage(Defect cause);
 
   Scanner& scanner_;
   const Corrections& corrections_;
@@ -60,4 +60,4 @@ class CorrectedScanner {
   Damage damage_;
 };
 
-}  // namespace mqstore::check
+}  // namespace mqstore

@@ -29,11 +29,12 @@ class DispatchBatch {
   };
   /// What the store's broker derives from a record.
   struct Rules {
-    explicit Rules(const Store& store)
-        : delays_ms(store.settings().delays_ms), index_tags(store.indexes_tags()) {}
+    [[nodiscard]] static Rules of(const Store& store) {
+      return {store.settings().delays_ms, store.indexes_tags()};
+    }
 
     std::vector<std::int64_t> delays_ms;
-    bool index_tags;
+    bool index_tags = false;
   };
 
   void clear();

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
-constexpr std::size_t kMostSuspects = 100'000;
+constexpr std::size_t kMostUnqueuedKept = 100'000;
 constexpr double kOddTimeMs = 24 * 3600 * 1000.0;
 
 template <typename Span>
@@ -35,13 +35,13 @@ RecordNote::RecordNote(const RecordView& record)
       is_rollback(record.is_rollback()),
       is_unqueued_with_offset(!record.is_queued() && record.queue_offset().value != 0) {}
 
-void LogFacts::sight(const RecordNote& record) {
+void LogFacts::note_traits(const RecordNote& record) {
   if (record.at >= segment_end_) {
-    segment_end_ = log_->segment_at_or_after(record.at)->end;
+    segment_end_ = segment_end_of(record.at);
     segment_traits_ = 0;
   }
   if ((record.traits & ~segment_traits_) == 0) return;
-  sightings.push_back({record.at, messages, record.traits});
+  first_with_traits.push_back({record.at, messages, record.traits});
   segment_traits_ |= record.traits;
   traits |= record.traits;
 }
@@ -60,7 +60,7 @@ void LogFacts::check_time(Timestamp next) {
 }
 
 void LogFacts::add(const RecordNote& record) {
-  sight(record);
+  note_traits(record);
   has_property_crc |= (record.traits & kNoPropertyCrc) == 0;
   if (last) {
     check_time(record.time);
@@ -69,7 +69,7 @@ void LogFacts::add(const RecordNote& record) {
   }
   last = record;
   latest_time = std::max(latest_time, record.time);
-  if (record.is_unqueued_with_offset && unqueued_with_offset.size() < kMostSuspects) {
+  if (record.is_unqueued_with_offset && unqueued_with_offset.size() < kMostUnqueuedKept) {
     unqueued_with_offset.push_back(record.at);
   }
   if (!record.is_from_repair) {
@@ -87,6 +87,7 @@ void LogFacts::add(const Damage& damage) {
     torn_tail = span;
   } else if (!spans.empty() && spans.back().end == damage.begin) {
     spans.back().end = damage.end;
+    spans.back().has_read_error |= damage.has_read_error;
   } else {
     spans.push_back(span);
   }
@@ -105,4 +106,4 @@ std::int64_t LogFacts::bytes_lost_between(LogOffset after, LogOffset before) con
   return bytes;
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -7,7 +8,7 @@
 #include "libstore/log/scanner.hpp"
 #include "mqstore/check.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 
 /// A damaged stretch that intact records follow, or a torn tail.
 struct DamagedSpan : Damage {
@@ -31,7 +32,7 @@ struct RecordNote {
 };
 
 /// The first record of a segment to have a trait.
-struct Sighting {
+struct FirstWithTraits {
   LogOffset at;
   std::int64_t messages_before = 0;
   std::uint8_t traits = 0;
@@ -40,7 +41,11 @@ struct Sighting {
 /// What one pass learns about the log itself. It grows with the damage, not with the records.
 class LogFacts {
  public:
-  explicit LogFacts(const CommitLog& log) : start(log.start()), end(start), log_(&log) {}
+  /// Gives the end of the segment that holds a record.
+  using SegmentEnd = std::function<LogOffset(LogOffset)>;
+
+  LogFacts(LogOffset log_start, SegmentEnd segment_end)
+      : start(log_start), end(log_start), segment_end_of(std::move(segment_end)) {}
 
   /// Call these in log order.
   void add(const RecordNote& record);
@@ -52,12 +57,13 @@ class LogFacts {
   [[nodiscard]] std::int64_t bytes_lost_between(LogOffset after, LogOffset before) const;
 
   LogOffset start, end;
+  SegmentEnd segment_end_of;
   std::int64_t messages = 0, stand_ins = 0;
   std::optional<RecordNote> last;
   Timestamp latest_time = 0;
   std::vector<DamagedSpan> spans;
   std::optional<DamagedSpan> torn_tail;
-  std::vector<Sighting> sightings;
+  std::vector<FirstWithTraits> first_with_traits;
   std::uint8_t traits = 0;
   bool has_property_crc = false;
   std::vector<LogOffset> unqueued_with_offset;
@@ -65,14 +71,13 @@ class LogFacts {
   LogOffset first_odd_time;
 
  private:
-  void sight(const RecordNote& record);
+  void note_traits(const RecordNote& record);
   void check_time(Timestamp next);
 
-  const CommitLog* log_;
   std::vector<LogSpan> fillers_;
   LogOffset segment_end_;
   std::uint8_t segment_traits_ = 0;
   std::optional<Timestamp> time_before_last_;
 };
 
-}  // namespace mqstore::check
+}  // namespace mqstore

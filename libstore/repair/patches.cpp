@@ -7,7 +7,7 @@
 #include "formats/record_encoder.hpp"
 #include "formats/topic_names.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
 constexpr std::string_view kLostTag = "MQSTORE_LOST";
@@ -96,11 +96,12 @@ StandIns take_what_fits(StandIns& wanted, const Patch& patch, std::int64_t& room
   return taken;
 }
 
-std::vector<Patch> empty_patches(const Survey& survey) {
+std::vector<Patch> empty_patches(const Survey& survey, const Remedy& remedy) {
   const bool demanded = survey.store.settings().require_property_crc;
   const std::int64_t bytes = survey.segment_bytes;
   std::vector<Patch> patches;
-  for (const DamagedSpan& span : survey.facts.spans) {
+  for (const DamagedSpan* filled : remedy.fill) {
+    const DamagedSpan& span = *filled;
     for (LogOffset at = span.begin; at < span.end; at = patches.back().end) {
       const LogOffset segment_end = at - at.value % bytes + bytes;
       Patch patch{at, std::min(span.end, segment_end), std::max<Timestamp>(span.time, 1),
@@ -119,50 +120,52 @@ std::vector<Patch> empty_patches(const Survey& survey) {
   return patches;
 }
 
-struct Wish {
+struct StandInRequest {
   StandIns stand_ins;
   const Hole* hole;
   /// A light queue's lost entry had no record of its own, so there may be no room for one.
   bool is_extra;
 };
 
-std::vector<Wish> wishes_of(const Survey& survey, Holes holes) {
-  std::vector<Wish> wishes;
+std::vector<StandInRequest> requests_for_stand_ins(const Survey& survey, Holes holes) {
+  std::vector<StandInRequest> requests;
   for (const QueueVerdict& queue : survey.queues) {
     const bool can_repeat = queue.kind() == QueueKind::simple && queue.records > 0;
     if (holes == Holes::repeat && can_repeat) continue;
     for (const Hole& hole : queue.holes) {
       if (!hole.is_new) continue;
-      wishes.push_back({{&queue, hole.first, hole.count}, &hole, is_lmq(queue.key().topic)});
+      requests.push_back({{&queue, hole.first, hole.count}, &hole, is_lmq(queue.key().topic)});
     }
   }
-  std::stable_sort(wishes.begin(), wishes.end(), [](const Wish& a, const Wish& b) {
-    return std::pair(a.is_extra, a.hole->before) < std::pair(b.is_extra, b.hole->before);
-  });
-  return wishes;
+  std::stable_sort(
+      requests.begin(), requests.end(), [](const StandInRequest& a, const StandInRequest& b) {
+        return std::pair(a.is_extra, a.hole->before) < std::pair(b.is_extra, b.hole->before);
+      });
+  return requests;
 }
 
 /// A stand-in may lie anywhere between its neighbours in the queue, and is smaller than the record
 /// that it replaces. Each patch takes the most urgent first. Returns whether all found room.
-bool distribute(std::vector<Wish> wishes, std::vector<Patch>& patches, bool tagged) {
+bool distribute(std::vector<StandInRequest> requests, std::vector<Patch>& patches, bool tagged) {
   bool all_placed = true;
   for (Patch& patch : patches) {
     patch.is_tagged = tagged;
     patch.stand_ins.clear();
-    std::erase_if(wishes, [&](const Wish& wish) {
-      const bool too_late = wish.stand_ins.count > 0 && wish.hole->before <= patch.begin;
+    std::erase_if(requests, [&](const StandInRequest& request) {
+      const bool too_late = request.stand_ins.count > 0 && request.hole->before <= patch.begin;
       all_placed &= !too_late;
-      return too_late || wish.stand_ins.count == 0;
+      return too_late || request.stand_ins.count == 0;
     });
     std::int64_t room = room_in(patch);
-    for (Wish& wish : wishes) {
-      if (wish.hole->after >= patch.begin) continue;
-      const StandIns taken = take_what_fits(wish.stand_ins, patch, room);
+    for (StandInRequest& request : requests) {
+      if (request.hole->after >= patch.begin) continue;
+      const StandIns taken = take_what_fits(request.stand_ins, patch, room);
       if (taken.count > 0) patch.stand_ins.push_back(taken);
     }
   }
-  return all_placed && std::all_of(wishes.begin(), wishes.end(),
-                                   [](const Wish& wish) { return wish.stand_ins.count == 0; });
+  return all_placed &&
+         std::all_of(requests.begin(), requests.end(),
+                     [](const StandInRequest& request) { return request.stand_ins.count == 0; });
 }
 
 void tag_if_there_is_room(Patch& patch) {
@@ -176,11 +179,11 @@ void tag_if_there_is_room(Patch& patch) {
 
 }  // namespace
 
-std::vector<Patch> lay_out_patches(const Survey& survey, Holes holes) {
-  std::vector<Patch> patches = empty_patches(survey);
-  const std::vector<Wish> wishes = wishes_of(survey, holes);
-  if (!distribute(wishes, patches, true)) {
-    distribute(wishes, patches, false);
+std::vector<Patch> lay_out_patches(const Survey& survey, const Remedy& remedy, Holes holes) {
+  std::vector<Patch> patches = empty_patches(survey, remedy);
+  const std::vector<StandInRequest> requests = requests_for_stand_ins(survey, holes);
+  if (!distribute(requests, patches, true)) {
+    distribute(requests, patches, false);
     for (Patch& patch : patches) tag_if_there_is_room(patch);
   }
   return patches;
@@ -225,4 +228,4 @@ LogOffset for_each_record(const Patch& patch, const std::function<void(const Rec
   return at;
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "formats/failure.hpp"
-#include "libstore/repair/plan.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/repair/repair_plan.hpp"
 #include "libstore/repair/store_copy.hpp"
 #include "libstore/session/write_session.hpp"
 #include "mqstore/check.hpp"
@@ -7,11 +10,11 @@
 namespace mqstore {
 namespace {
 
-using namespace check;
 using Role = WriteSession::Role;
 
 std::vector<RepairAction> actions_of(const Journal& journal, const Store& store) {
   std::vector<RepairAction> actions = journal.manifest().actions;
+  if (journal.is_of_writer() && actions.size() > 1) actions.erase(actions.begin());
   for (RepairAction& action : actions) action.file = store.root() / action.file;
   return actions;
 }
@@ -23,42 +26,73 @@ void refuse_if_live(const Store& store) {
        store.root().native());
 }
 
+void refuse_read_errors(const Survey& survey) {
+  const auto refuse = [&](const Damage& span) {
+    if (!span.has_read_error) return;
+    fail(ErrorKind::io,
+         "the disk fails to read {}, and a repair would overwrite what may be intact. Nothing was "
+         "changed; see 'mqstore verify'",
+         survey.file_at(span.begin).native());
+  };
+  for (const Damage& span : survey.facts.spans) refuse(span);
+  if (const auto& tail = survey.facts.torn_tail) refuse(*tail);
+}
+
+/// Takes the remedy of every fault.
+RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
+  const auto& queues = survey.queues;
+  for (const std::string& topic : choices.restore_topics) {
+    const auto is_of_topic = [&](const QueueVerdict& one) { return one.key().topic == topic; };
+    if (std::none_of(queues.begin(), queues.end(), is_of_topic)) {
+      fail(ErrorKind::bad_input, "topic '{}' cannot be restored: the log holds no message of it",
+           printable(topic));
+    }
+  }
+  refuse_read_errors(survey);
+  Remedy all;
+  std::vector<Finding> unmended;
+  const Diagnosis diagnosis(survey);
+  for (const Fault& fault : diagnosis.faults()) {
+    if (fault.remedy == Remedy{} && fault.finding.severity == Severity::error) {
+      unmended.push_back(fault.finding);
+    }
+    all.add(fault.remedy);
+  }
+  // A store that no broker has served has no config/, and is not damaged for that.
+  if (survey.config.is_absent && !choices.create_config &&
+      all == Remedy{.list_topics = all.list_topics, .closes_store = all.closes_store}) {
+    all.list_topics.clear();
+  }
+  // A queue that is left as it is may still need the broker's recovery to catch up.
+  const auto is_blocked = [](const QueueVerdict& one) { return one.is_blocked; };
+  const bool leaves_work =
+      survey.has_abort && std::any_of(queues.begin(), queues.end(), is_blocked);
+  all.closes_store = !leaves_work && all != Remedy{};
+
+  RepairPlan plan(survey, std::move(all), choices.holes);
+  plan.report.unmended = std::move(unmended);
+  return plan;
+}
+
 RepairReport plan_only(const Store& store, const RepairChoices& choices) {
   store.require_file_queues();
   refuse_if_live(store);
-  const Survey survey(store, choices.restore_topics);
-  return RepairPlan(survey, choices).report;
+  return plan_for(Survey(store, {.restore_topics = choices.restore_topics}), choices).report;
 }
 
-/// Returns the report of the interrupted repair, if there was one that could be finished.
-RepairReport finish_interrupted(const Store& store) {
-  auto journal = Journal::find_unfinished(store) ? Journal::open_last(store) : std::nullopt;
-  if (!journal) return {};
-  if (!journal->fits_store()) {
-    store.warn(fmt::format(
-        "the store has been written since a repair was interrupted, so that one can be neither "
-        "finished nor undone; what it saved is now in {}",
-        journal->abandon().native()));
-    return {};
-  }
-  journal->apply();
-  return {actions_of(*journal, store), journal->manifest().lost};
-}
-
-/// Nothing if there is nothing to do.
-std::optional<Journal> stage(const Store& store, const RepairChoices& choices,
-                             RepairReport& report) {
-  const Survey survey(store, choices.restore_topics);
-  const RepairPlan plan(survey, choices);
+/// Adds to `report`. Nothing if there is nothing to do.
+std::optional<Journal> make_journal(const Store& store, const RepairChoices& choices,
+                                    RepairReport& report) {
+  const Survey survey(store, {.restore_topics = choices.restore_topics});
+  const RepairPlan plan = plan_for(survey, choices);
   report.actions.insert(report.actions.end(), plan.report.actions.begin(),
                         plan.report.actions.end());
   report.lost.insert(report.lost.end(), plan.report.lost.begin(), plan.report.lost.end());
   report.unmended = plan.report.unmended;
   if (plan.report.actions.empty()) return std::nullopt;
 
-  Draft draft(store);
-  stage_log(plan, draft);
-  stage_the_rest(plan, stage_queues_and_index(plan, draft), draft);
+  JournalDraft draft(store);
+  stage(plan, draft);
   return draft.publish(plan.report);
 }
 
@@ -79,11 +113,13 @@ RepairReport repair(const Path& store_path, const RepairChoices& choices,
                     const StoreOptions& options) {
   Store store(store_path, options, Store::Access::write);
   store.require_file_queues();
-  const WriteSession session(store, {Role::log, Role::dispatch});
-  Journal::discard_draft(store);
+  WriteSession session(store, {Role::log, Role::dispatch});
   session.sync_everything();
-  RepairReport report = finish_interrupted(store);
-  if (auto journal = stage(store, choices, report)) journal->apply();
+  RepairReport report;
+  if (const auto journal = session.finish_interrupted()) {
+    report = {actions_of(*journal, store), journal->manifest().lost};
+  }
+  if (auto journal = make_journal(store, choices, report)) session.apply(*journal);
   return report;
 }
 
@@ -112,6 +148,7 @@ std::vector<RepairAction> undo_repair(const Path& store_path, const StoreOptions
          "The bytes that it replaced are in {}",
          store.root().native(), (journal->directory() / Journal::kBefore).native());
   }
+  withdraw_close_record(store);
   journal->undo();
   return actions_of(*journal, store);
 }

@@ -7,7 +7,7 @@
 #include "libstore/io/sync_set.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
 namespace fs = std::filesystem;
@@ -80,9 +80,9 @@ void copy_store(const Store& store, const Path& output) {
     io::make_directory(conf.parent_path());
     io::replace_file(conf, print_settings(output, settings), Path(conf) += ".tmp");
   }
-  io::SyncSet unsynced(output);
+  io::SyncSet unsynced;
   unsynced.add_tree(output);
   unsynced.sync();
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

@@ -2,7 +2,7 @@
 
 #include "libstore/layout/store.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 
 /// Throws bad_input unless `output` is absent or empty, and lies outside the store.
 void check_output(const Store& store, const Path& output);
@@ -12,4 +12,4 @@ void check_output(const Store& store, const Path& output);
 /// What `-c` said goes into the copy's mqstore/broker.conf.
 void copy_store(const Store& store, const Path& output);
 
-}  // namespace mqstore::check
+}  // namespace mqstore

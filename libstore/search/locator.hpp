@@ -4,7 +4,6 @@
 #include <optional>
 #include <span>
 
-#include "formats/dledger.hpp"
 #include "formats/filter/tag_filter.hpp"
 #include "libstore/log/parallel_scan.hpp"
 #include "libstore/search/queue_scope.hpp"
@@ -37,11 +36,5 @@ class Locator {
 /// The arguments must outlive the result. `tags`, which may be null, spares reading other tags.
 [[nodiscard]] std::unique_ptr<Locator> queue_locator(const CommitLog& log, const QueueScope& scope,
                                                      const TagFilter* tags);
-
-/// Where the scanner takes the record at `offset` to start: before it, in a DLedger log.
-[[nodiscard]] inline LogOffset frame_start(const CommitLog& log, LogOffset offset) {
-  const Segment* segment = log.segment_at_or_after(offset);
-  return segment != nullptr && segment->is_dledger ? offset - dledger::kHeaderBytes : offset;
-}
 
 }  // namespace mqstore

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "formats/utf8.hpp"
-#include "libstore/consume/queue_reading.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/queue/queue_catalog.hpp"
@@ -86,7 +85,8 @@ std::string explain_queues(const CommitLog& log, const Selection& selection) {
   QueueOffset max;
   bool any_left = false;
   for (const QueueKey& key : keys) {
-    const QueueRange range = range_of(catalog.open(key), log);
+    const ConsumeQueue queue = catalog.open(key);
+    const QueueRange range{queue.min_offset(log.start()), queue.max_offset()};
     max = std::max(max, range.max);
     any_left = any_left || range.min < range.max;
   }

@@ -2,21 +2,23 @@
 #include <vector>
 
 #include "libstore/queue/queue_catalog.hpp"
+#include "libstore/reconcile/queue_coverage.hpp"
 #include "libstore/search/locator.hpp"
-#include "libstore/search/queue_ledger.hpp"
+#include "libstore/search/tags_code_filter.hpp"
 
 namespace mqstore {
 namespace {
 
 /// Scanning this much costs less than opening every queue of a large store.
 constexpr std::int64_t kFirstScanBytes = 4 * kMiB;
-constexpr std::int64_t kWindowBytes = 64 * kMiB;
 constexpr std::size_t kLargestBatch = 4096;
 
 class QueueLocator final : public Locator {
  public:
   QueueLocator(const CommitLog& log, const QueueScope& scope, const TagFilter* tags)
-      : log_(log), scope_(scope), tags_(tags), records_(log) {}
+      : log_(log), scope_(scope), records_(log) {
+    if (tags != nullptr) tags_.emplace(log, *tags);
+  }
 
   LogOffset visit(LogRange range, RecordVisitor& visitor) override {
     range.from = std::max(range.from, log_.start());
@@ -74,27 +76,60 @@ class QueueLocator final : public Locator {
     if (!visitor.wants_more() || position >= range.until) return position;
     const LogOffset end =
         scope_.has_lmqs() ? position : std::min(range.until, log_.end_of_content());
-    std::vector<LogOffset> wanted;
     for (bool is_first = true; position < end && visitor.wants_more(); is_first = false) {
       const Segment& segment = *log_.segment_at_or_after(position);
       const LogOffset until =
-          std::min({position + (is_first ? kFirstScanBytes : kWindowBytes), segment.end, end});
-      if (!is_first && segment.start <= position) {
-        if (!ledger_) ledger_.emplace(log_, scope_, tags_);
-        position = ledger_->account({position, until}, wanted);
-        visitor.fetch(wanted);
-      }
+          std::min({position + (is_first ? kFirstScanBytes : QueueCoverage::kWindowBytes),
+                    segment.end, end});
+      if (!is_first && segment.start <= position)
+        position = fetch_covered({position, until}, visitor);
       position = visitor.scan({position, until});
       if (position < until) return position;
     }
     return visitor.scan({position, range.until});
   }
 
+  /// Fetches the wanted records as far as the queues are complete, and returns how far that is.
+  LogOffset fetch_covered(LogRange window, RecordVisitor& visitor) {
+    QueueCoverage& coverage = coverage_ ? *coverage_ : open_queues();
+    std::vector<LogOffset> wanted;
+    const LogOffset reach =
+        coverage.cover(window, [&](std::size_t queue, std::int64_t slot, const QueueEntry& entry) {
+          if (slot >= first_wanted_slots_[queue] &&
+              (!tags_ || tags_->may_match(queues_[queue].first.topic, entry))) {
+            wanted.push_back(entry.log_offset);
+          }
+        });
+    if (reach == window.from) return reach;
+    std::sort(wanted.begin(), wanted.end());
+    visitor.fetch(wanted);
+    return reach;
+  }
+
+  QueueCoverage& open_queues() {
+    queues_ = QueueCatalog(log_.store()).open_all();
+    std::vector<QueueCoverage::Queue> all;
+    for (const auto& [key, queue] : queues_) {
+      all.emplace_back(&key, &queue);
+      // Slots are passed over only if they are numbered as their records are: a broker that
+      // rebuilt a queue across a gap has shifted it.
+      const std::optional<QueueOffset> first = scope_.first_wanted(key);
+      const std::int64_t slot =
+          first ? std::min(queue.slot_of(*first), queue.end_slot()) : queue.end_slot();
+      const bool is_true =
+          !first || (slot > 0 && is_true_entry(records_, key, queue.entry(slot - 1)));
+      first_wanted_slots_.push_back(is_true ? slot : 0);
+    }
+    return coverage_.emplace(log_, all);
+  }
+
   const CommitLog& log_;
   const QueueScope& scope_;
-  const TagFilter* tags_;
   RecordReader records_;
-  std::optional<QueueLedger> ledger_;
+  std::optional<TagsCodeFilter> tags_;
+  std::vector<std::pair<QueueKey, ConsumeQueue>> queues_;
+  std::vector<std::int64_t> first_wanted_slots_;
+  std::optional<QueueCoverage> coverage_;
 };
 
 }  // namespace

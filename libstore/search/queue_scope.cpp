@@ -1,11 +1,10 @@
 #include "libstore/search/queue_scope.hpp"
 
-#include <fmt/core.h>
-
 #include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/config/consumer_offsets.hpp"
+#include "libstore/reconcile/queue_view.hpp"
 #include "libstore/search/nearest_names.hpp"
 
 namespace mqstore {
@@ -20,39 +19,49 @@ Topics backlog_of(const Store& store, const std::string& group) {
   }
   const ConsumerOffsets offsets(store);
   warn_if_unknown_group(store, offsets, group);
-  const std::string retry = fmt::format("{}{}", topic_name::kRetryPrefix, group);
-  Topics topics{{retry, {}}};
-  const auto committed = offsets.by_group().find(group);
-  if (committed == offsets.by_group().end()) return topics;
-  for (const auto& [queue, offset] : committed->second) {
-    topics[queue.topic][queue.queue_id] = offset;
-    // A pop consumer has a retry topic for each of its topics, in one of two spellings.
-    topics.try_emplace(retry + "_" + queue.topic);
-    topics.try_emplace(retry + "+" + queue.topic);
+  Topics topics;
+  for (const std::string& topic : offsets.topics_of(group)) topics[topic];
+  if (const auto committed = offsets.by_group().find(group);
+      committed != offsets.by_group().end()) {
+    for (const auto& [queue, offset] : committed->second)
+      topics[queue.topic][queue.queue_id] = offset;
   }
   return topics;
 }
 
 }  // namespace
 
-std::optional<QueueOffset> offset_in(const RecordView& record, QueueRef queue) {
-  if (!record.is_queued()) return std::nullopt;
-  const QueueRef::Equal same;
-  if (same(queue, {record.topic(), record.queue_id()})) return record.queue_offset();
-  std::optional<QueueOffset> found;
-  if (!is_lmq(queue.topic)) return found;
-  for_each_fan_out(record, DispatchProperties(record.properties()),
-                   [&](std::string_view topic, std::int32_t id, QueueOffset offset) {
-                     if (same(queue, {topic, id})) found = offset;
-                   });
-  return found;
-}
+class QueueScope::Deliverable {
+ public:
+  // The search itself tells of the damage that it meets.
+  Deliverable(const Store& store, Reconciliation::Reading reading)
+      : quiet_(store.without_reports()), views_(quiet_, {reading}) {
+    for (const QueueVerdict& queue : views_.source().queues) {
+      by_queue_.emplace(queue.key(), views_[queue.key()]);
+    }
+  }
+
+  [[nodiscard]] bool has(QueueRef queue, LogOffset record) const {
+    const auto found = by_queue_.find(queue);
+    return found != by_queue_.end() ? found->second.holds(record) : record >= views_.log_end();
+  }
+
+ private:
+  Store quiet_;
+  QueueViews views_;
+  QueueMap<QueueView> by_queue_;
+};
 
 QueueScope QueueScope::of(const Store& store, const Selection& selection) {
   QueueScope scope{.queue_id = selection.queue_id, .from = selection.from_offset};
   scope.queued_only = scope.queue_id || scope.from || !selection.unconsumed_by.empty();
   Topics topics;
-  if (!selection.unconsumed_by.empty()) topics = backlog_of(store, selection.unconsumed_by);
+  if (!selection.unconsumed_by.empty()) {
+    using Reading = Reconciliation::Reading;
+    topics = backlog_of(store, selection.unconsumed_by);
+    scope.deliverable =
+        std::make_shared<Deliverable>(store, selection.scan ? Reading::everything : Reading::gaps);
+  }
   if (!selection.topic.empty()) topics = Topics{{selection.topic, topics[selection.topic]}};
   if (!topics.empty()) scope.topics = std::move(topics);
   return scope;
@@ -71,6 +80,7 @@ std::optional<QueueOffset> QueueScope::first_wanted(QueueRef queue) const {
 bool QueueScope::wants(const RecordView& record, QueueRef queue, QueueOffset offset) const {
   const std::optional<QueueOffset> first = first_wanted(queue);
   if (!first || (queued_only && !record.is_queued())) return false;
+  if (deliverable && !deliverable->has(queue, record.log_offset())) return false;
   if (first->value <= 0 || offset >= *first) return true;
   return (record.sys_flag() & sys_flag::kInnerBatch) != 0 &&
          offset + offsets_taken(record.sys_flag(), DispatchProperties(record.properties())) >

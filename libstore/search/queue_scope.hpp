@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,7 +9,7 @@
 #include "formats/record.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/layout/store.hpp"
-#include "libstore/queue/queue_map.hpp"
+#include "libstore/reconcile/queue_coverage.hpp"
 #include "mqstore/selection.hpp"
 
 namespace mqstore {
@@ -23,6 +24,9 @@ struct QueueScope {
   std::optional<std::int32_t> queue_id;
   std::optional<QueueOffset> from;
   bool queued_only = false;  ///< Leaves out prepared and rollback records.
+  /// If set, leaves out the records that no consumer gets, such as those of a deleted topic.
+  class Deliverable;
+  std::shared_ptr<const Deliverable> deliverable;
 
   /// Warns of a group that the store does not know.
   [[nodiscard]] static QueueScope of(const Store& store, const Selection& selection);
@@ -43,8 +47,5 @@ struct QueueScope {
 [[nodiscard]] inline bool has_file_queues(const Store& store) {
   return !store.is_bare_log() && !store.has_rocksdb_queues();
 }
-
-/// The offset that the record has in this queue: its own, or that of a fan-out.
-[[nodiscard]] std::optional<QueueOffset> offset_in(const RecordView& record, QueueRef queue);
 
 }  // namespace mqstore

@@ -21,8 +21,6 @@ class Search {
 
   /// Leaves out what lies before `from`, which is where a record starts or ends.
   void start_at(LogOffset from) { from_ = from; }
-  /// May leave out any stretch of the log in which every record has its queue entry.
-  void pass_over_queued();
   /// After a search that ran to the end of the log: where that was.
   [[nodiscard]] LogOffset position() const { return position_; }
 
@@ -41,6 +39,8 @@ class Search {
   [[nodiscard]] Output one_by_one(std::function<bool(const Match&)> visit);
 
  private:
+  /// May leave out any stretch of the log in which every record has its queue entry.
+  void pass_over_queued();
   void choose_locator(Check check);
   [[nodiscard]] SearchPass::Context context(DamageReport* damage) const;
   [[nodiscard]] std::int64_t narrow_to_last(LogRange& range);

@@ -7,6 +7,7 @@
 #include "formats/hashes.hpp"
 #include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/log/scanner.hpp"
 #include "libstore/runtime/pipeline.hpp"
 
 // Version 1 is text. Topics hold no control characters, so tabs and line breaks can separate:

@@ -2,12 +2,27 @@
 
 #include <optional>
 
-#include "libstore/dispatch/log_pass.hpp"
+#include "formats/queue_entry.hpp"
+#include "libstore/log/commit_log.hpp"
+#include "libstore/queue/queue_map.hpp"
 
 // STORE/mqstore/closed: our word that we knew the whole store when we last closed it, so that the
 // next writer need not read the log. It carries a fingerprint of the files' names, sizes and times,
 // and is void once anything else has touched them. Losing it costs only a scan.
 namespace mqstore {
+
+/// Where a queue stands, which is what a writer needs to know.
+struct QueueEnd {
+  QueueOffset next;
+  QueueKind kind = QueueKind::simple;
+  bool is_blocked = false;  ///< It cannot take entries. A store with such a queue gets no record.
+};
+
+struct StoreEnds {
+  LogOffset log_end;
+  Timestamp last_store_time = 0;
+  QueueMap<QueueEnd> queues;
+};
 
 struct CloseRecord {
   StoreEnds ends;

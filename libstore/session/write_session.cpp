@@ -8,8 +8,9 @@
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/index/key_index.hpp"
 #include "libstore/io/directory.hpp"
-#include "libstore/layout/saved_bytes.hpp"
-#include "libstore/session/close_record.hpp"
+#include "libstore/io/sync_set.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/queue/queue_catalog.hpp"
 
 namespace mqstore {
 namespace {
@@ -30,61 +31,79 @@ WriteSession::WriteSession(Store& store, std::initializer_list<Role> roles)
 
 void WriteSession::take(Role role) {
   lock_.acquire(role, store_.options().lock_wait);
-  if (role == Role::log) store_.note_log_locked();
+  held_.insert(role);
+  store_.note_log_locked(holds(Role::log));
 }
 
 bool WriteSession::try_take(Role role) {
-  if (!lock_.try_acquire(role)) return false;
-  if (role == Role::log) store_.note_log_locked();
-  return true;
+  if (lock_.try_acquire(role)) held_.insert(role);
+  store_.note_log_locked(holds(Role::log));
+  return holds(role);
 }
 
-bool WriteSession::mend_tail(const PassOutcome& outcome) {
-  const CommitLog log(store_);
-  const auto& tail = outcome.torn_tail;
-  if (store_.dledger_directory()) {
-    if (tail) store_.warn(describe(*tail, log) + "; DLedger's own recovery will cut it");
-    return false;
+void WriteSession::give_up(Role role) {
+  lock_.release(role);
+  held_.erase(role);
+  store_.note_log_locked(holds(Role::log));
+}
+
+std::optional<Journal> WriteSession::finish_interrupted() {
+  Journal::discard_draft(store_);
+  auto journal = Journal::find_unfinished(store_) ? Journal::open_last(store_) : std::nullopt;
+  if (!journal) return std::nullopt;
+  if (!journal->fits_store()) {
+    store_.warn(fmt::format(
+        "the store has been written since a change to it was interrupted, so that one can be "
+        "neither finished nor undone; what it saved is now in {}",
+        journal->abandon().native()));
+    return std::nullopt;
   }
-  bool changed = false;
-  for (const Segment& segment : log.segments()) {
-    if (segment.file_bytes == 0) {
-      io::remove_path(segment.path);
-      io::sync_directory(segment.path.parent_path());
-      changed = true;
-    } else if (tail && segment.end > tail->begin && segment.start < tail->end) {
-      const LogOffset begin = std::max(tail->begin, segment.start);
-      const io::Extent range{begin - segment.start,
-                             std::min(tail->end, segment.end) - segment.start};
-      io::File file = io::File::open_for_writing(segment.path);
-      const Path saved = save_bytes(store_, file, range, fmt::format("tail-{:020}", begin.value));
-      file.erase(range);
-      file.sync();
-      store_.warn(fmt::format("{}; saved to {} and zeroed", describe(*tail, log), saved.native()));
-      changed = true;
-    }
+  apply(*journal);
+  return journal;
+}
+
+void WriteSession::finish_own_interrupted() {
+  if (!try_take(Role::journal)) return;  // It is not interrupted, but in the hands of another.
+  if (Journal::find_unfinished(store_) && !Journal::open_last(store_).value().is_of_writer()) {
+    store_.refuse_damage("a repair or its undo was interrupted");
   }
-  return changed;
+  if (const auto journal = finish_interrupted()) warn_of_lost(store_, journal->manifest().lost);
+}
+
+void WriteSession::apply(Journal journal) {
+  withdraw_close_record(store_);
+  journal.apply();
+  store_.reload_settings();
+}
+
+void WriteSession::write_config(const ConfigTexts& texts, std::string what) {
+  if (texts.empty()) return;
+  take(Role::journal);
+  JournalDraft draft(store_);
+  draft.write(texts);
+  draft.publish({{{Journal::kWriterAction, store_.root() / "config", std::move(what)}}}).apply();
+}
+
+void warn_of_lost(const Store& store, std::span<const LostMessages> lost) {
+  for (const LostMessages& some : lost) {
+    store.warn(fmt::format("lost in the crash: {} offsets {} to {}", describe(some.queue),
+                           some.first.value, some.first.value + some.count - 1));
+  }
 }
 
 void WriteSession::sync_everything() const {
-  // Each may be on a disk of its own.
   std::vector<Path> trees = store_.log_directories();
   trees.insert(trees.end(), {store_.queue_root(QueueKind::simple),
                              store_.queue_root(QueueKind::batch), store_.index_directory()});
   if (const auto& dledger = store_.dledger_directory()) trees.push_back(*dledger);
-  for (const Path& tree : trees) {
-    io::SyncSet files(tree);
-    files.add_tree(tree);
-    files.sync();
-  }
+  io::SyncSet unsynced;
+  for (const Path& tree : trees) unsynced.add_tree(tree);
   // Their files are synced before they are renamed in, but the renames may not be.
-  io::SyncSet rest(store_.root());
-  rest.add_directory(store_.config_path(""));
-  rest.add_directory(store_.own_path(""));
-  rest.add_file(store_.checkpoint_path());
-  rest.add_directory(store_.root());
-  rest.sync();
+  unsynced.add_directory(store_.config_path(""));
+  unsynced.add_directory(store_.own_path(""));
+  unsynced.add_file(store_.checkpoint_path());
+  unsynced.add_directory(store_.root());
+  unsynced.sync();
 }
 
 void WriteSession::mark_open(const CommitLog& log, LogOffset undispatched) {

@@ -2,12 +2,14 @@
 
 #include <initializer_list>
 
-#include "libstore/dispatch/log_pass.hpp"
 #include "libstore/io/store_lock.hpp"
+#include "libstore/journal/journal_draft.hpp"
+#include "libstore/session/close_record.hpp"
 
 namespace mqstore {
 
-/// A writer's hold on a store, and the ways in which it may leave checkpoint and `abort`.
+/// A writer's locks on a store, its use of the journal, and the ways in which it may leave
+/// checkpoint and `abort`.
 class WriteSession {
  public:
   using Role = io::StoreLock::Role;
@@ -18,11 +20,17 @@ class WriteSession {
   /// For a role that was not taken at the start.
   void take(Role role);
   [[nodiscard]] bool try_take(Role role);
-  void give_up(Role role) { lock_.release(role); }
+  void give_up(Role role);
+  [[nodiscard]] bool holds(Role role) const { return held_.contains(role); }
 
-  /// Saves and zeroes a torn tail, and removes segment files that never got their size.
-  /// Returns whether there was anything to do.
-  bool mend_tail(const PassOutcome& outcome);
+  /// Applies a journal that was interrupted, and returns it. One that no longer fits the store is
+  /// set aside with a warning.
+  std::optional<Journal> finish_interrupted();
+  /// The same for a writer, which finishes only a writer's journal and else throws damaged.
+  void finish_own_interrupted();
+  void apply(Journal journal);
+  /// Replaces config files through the journal. `what` says why, for `repair --undo`.
+  void write_config(const ConfigTexts& texts, std::string what);
 
   /// Syncs all that a writer relies on, whoever wrote it: what a killed run left may look complete
   /// and yet be in memory only.
@@ -44,6 +52,10 @@ class WriteSession {
  private:
   Store& store_;
   io::StoreLock lock_;
+  std::set<Role> held_;
 };
+
+/// Names the messages that a writer has cut off.
+void warn_of_lost(const Store& store, std::span<const LostMessages> lost);
 
 }  // namespace mqstore

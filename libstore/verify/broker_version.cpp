@@ -6,7 +6,7 @@
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 
 BrokerVersion BrokerVersion::parse(std::string_view text) {
   constexpr std::array<BrokerVersion, 14> kLastOfLine{{{4, 2, 0},
@@ -46,4 +46,4 @@ std::string BrokerVersion::text() const {
   return fmt::format("{}.{}.{}", generation, feature, patch);
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

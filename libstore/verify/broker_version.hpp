@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace mqstore::check {
+namespace mqstore {
 
 /// A RocketMQ release, and the ways in which its start differs from that of others.
 struct BrokerVersion {
@@ -33,4 +33,4 @@ struct BrokerVersion {
   int generation = 0, feature = 0, patch = 0;
 };
 
-}  // namespace mqstore::check
+}  // namespace mqstore

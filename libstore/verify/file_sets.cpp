@@ -5,14 +5,14 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/segment_head.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
 /// After a clean stop, most brokers recover from the third-last file.
 constexpr std::int64_t kMostSpareSegments = 2;
 
 void add_strays(const std::vector<std::string>& strays, const Path& last_file,
-                const QueueTrace* queue, std::vector<FileFault>& faults) {
+                const ComparedQueue* queue, std::vector<FileFault>& faults) {
   for (const std::string& name : strays) {
     const Path path = name;
     const io::FileStatus status = io::status_of(path).value_or(io::FileStatus{});
@@ -49,15 +49,15 @@ void check_segments(const CommitLog& log, const LogFacts& facts, std::vector<Fil
   }
 }
 
-void check_queue(const QueueTrace& queue, std::int64_t right_bytes,
+void check_queue(const ComparedQueue& queue, std::int64_t right_bytes,
                  std::vector<FileFault>& faults) {
-  const io::FileChain& chain = queue.files.files();
-  for (const auto& link : chain.links()) {
-    if (link.size == right_bytes) continue;
-    const bool sorts_last = &link == &chain.links().back() && chain.strays().empty();
+  const io::FileChain& chain = Reconciliation::files_of(queue).files();
+  for (const auto& member : chain.members()) {
+    if (member.size == right_bytes) continue;
+    const bool sorts_last = &member == &chain.members().back() && chain.strays().empty();
     faults.push_back({FileFault::Kind::wrong_size,
-                      chain.path_of(link),
-                      link.size,
+                      chain.path_of(member),
+                      member.size,
                       right_bytes,
                       false,
                       sorts_last,
@@ -65,8 +65,9 @@ void check_queue(const QueueTrace& queue, std::int64_t right_bytes,
                       &queue});
   }
   if (chain.strays().empty()) return;
-  add_strays(chain.strays(), chain.links().empty() ? Path() : chain.path_of(chain.links().back()),
-             &queue, faults);
+  add_strays(chain.strays(),
+             chain.members().empty() ? Path() : chain.path_of(chain.members().back()), &queue,
+             faults);
 }
 
 }  // namespace
@@ -92,20 +93,17 @@ std::int64_t right_segment_bytes(const CommitLog& log, const LogFacts& facts) {
   return was_cut ? expected : log.segment_bytes();
 }
 
-std::vector<FileFault> check_file_sets(const CommitLog& log, const LogFacts& facts,
-                                       const QueueTracer* queues, bool is_live) {
+std::vector<FileFault> check_file_sets(const Reconciliation& store) {
   std::vector<FileFault> faults;
-  check_segments(log, facts, faults);
-  if (queues != nullptr) {
-    for (const QueueTrace& queue : queues->traces()) {
-      check_queue(queue, queues->catalog().file_bytes(queue.files.kind()), faults);
-    }
+  check_segments(store.log, store.facts, faults);
+  for (const QueueVerdict& queue : store.queues) {
+    check_queue(*queue.queue, store.catalog.value().file_bytes(queue.kind()), faults);
   }
   // A file is empty for a moment after its creation.
-  if (is_live) {
+  if (store.is_live) {
     std::erase_if(faults, [](const FileFault& one) { return one.bytes == 0 && one.sorts_last; });
   }
   return faults;
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

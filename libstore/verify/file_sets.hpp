@@ -1,10 +1,9 @@
 #pragma once
 
-#include "libstore/reconcile/log_facts.hpp"
-#include "libstore/reconcile/queue_trace.hpp"
+#include "libstore/reconcile/reconciliation.hpp"
 
 // A broker loads a log or queue directory only if every file in it has the right name and size.
-namespace mqstore::check {
+namespace mqstore {
 
 struct FileFault {
   enum class Kind {
@@ -18,7 +17,7 @@ struct FileFault {
   bool is_directory = false;
   bool sorts_last = false;
   std::optional<LogOffset> segment_start;
-  const QueueTrace* queue = nullptr;  ///< Null in the log's directories.
+  const ComparedQueue* queue = nullptr;  ///< Null in the log's directories.
   /// A stray whose name begins with that of a segment which is missing or damaged.
   bool may_hold_lost_messages = false;
 };
@@ -26,8 +25,6 @@ struct FileFault {
 /// Unlike CommitLog::segment_bytes(), this sees when a log's only file has been cut short.
 [[nodiscard]] std::int64_t right_segment_bytes(const CommitLog& log, const LogFacts& facts);
 
-/// `queues` is null if they are not in files.
-[[nodiscard]] std::vector<FileFault> check_file_sets(const CommitLog& log, const LogFacts& facts,
-                                                     const QueueTracer* queues, bool is_live);
+[[nodiscard]] std::vector<FileFault> check_file_sets(const Reconciliation& store);
 
-}  // namespace mqstore::check
+}  // namespace mqstore

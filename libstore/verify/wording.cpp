@@ -4,7 +4,7 @@
 
 #include "formats/utf8.hpp"
 
-namespace mqstore::check {
+namespace mqstore {
 namespace {
 
 constexpr std::int64_t kNamesShown = 4;
@@ -25,18 +25,18 @@ std::string NameList::text() const {
                                : fmt::format("{} and {} more", first_few_, count_ - kNamesShown);
 }
 
-std::string phrase(const Label& label) {
-  if (sys_flag::is_queued(label.sys_flag)) {
-    return fmt::format("{} offset {}", describe(label.queue), label.offset.value);
+std::string phrase(const QueueFields& fields) {
+  if (sys_flag::is_queued(fields.sys_flag)) {
+    return fmt::format("{} offset {}", describe(fields.queue), fields.offset.value);
   }
-  return sys_flag::is_rollback(label.sys_flag) ? "a rollback" : "a prepared transaction";
+  return sys_flag::is_rollback(fields.sys_flag) ? "a rollback" : "a prepared transaction";
 }
 
-std::string phrase(const Overshoot& position) {
+std::string phrase(const PositionAhead& position) {
   if (position.file == kTimerFile) return "the timer";
   if (position.file == kDelayFile)
     return fmt::format("delay level {}", position.queue.queue_id + 1);
   return fmt::format("group {} on {}", printable(position.group), describe(position.queue));
 }
 
-}  // namespace mqstore::check
+}  // namespace mqstore

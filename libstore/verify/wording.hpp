@@ -8,7 +8,7 @@
 #include "libstore/verify/config_audit.hpp"
 
 // Phrases that findings and the actions of a repair share. All are fit for printing.
-namespace mqstore::check {
+namespace mqstore {
 
 /// "1 queue", "2 queues".
 [[nodiscard]] std::string quantity(std::int64_t count, std::string_view noun,
@@ -27,9 +27,9 @@ class NameList {
 };
 
 /// "orders/0 offset 12", or for a record in no queue, its type.
-[[nodiscard]] std::string phrase(const Label& label);
+[[nodiscard]] std::string phrase(const QueueFields& fields);
 
 /// "group billing on orders/0", or which of the broker's own positions it is.
-[[nodiscard]] std::string phrase(const Overshoot& position);
+[[nodiscard]] std::string phrase(const PositionAhead& position);
 
-}  // namespace mqstore::check
+}  // namespace mqstore

@@ -5,6 +5,7 @@
 #include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
+#include "libstore/log/record_reader.hpp"
 #include "libstore/runtime/environment.hpp"
 #include "libstore/session/close_record.hpp"
 
@@ -42,7 +43,7 @@ Appender::Appender(const Path& store, const WriterOptions& options,
   session_ = std::make_unique<WriteSession>(store_, std::initializer_list<Role>{Role::log});
   if (options.dispatch) session_->take(Role::dispatch);
   create_or_check_shape(store_, options);
-  Opened opened = recover(store_, *session_, options.dispatch);
+  CaughtUp opened = recover(store_, *session_, options.dispatch);
   ends_ = std::move(opened.ends);
   first_undispatched_ = opened.undispatched;
   const CommitLog log(store_);
@@ -192,6 +193,9 @@ void Appender::close() {
 }
 
 void Appender::leave_store() {
+  const bool leaves_work = std::any_of(ends_.queues.begin(), ends_.queues.end(),
+                                       [](const auto& queue) { return queue.second.is_blocked; });
+  if (leaves_work) return;  // A broker's recovery may still give that queue its entries.
   if (options_.dispatch) return session_->mark_closed(ends_);
   write_close_record(store_, ends_, false);
   if ((ends_.log_end - first_undispatched_) / rules_.segment_bytes >=

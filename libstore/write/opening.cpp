@@ -2,11 +2,11 @@
 
 #include "formats/failure.hpp"
 #include "formats/host.hpp"
-#include "libstore/config/checkpoint.hpp"
-#include "libstore/dispatch/index_shape.hpp"
+#include "libstore/config/topic_table.hpp"
+#include "libstore/index/key_index.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/recognise.hpp"
-#include "libstore/session/close_record.hpp"
+#include "libstore/queue/queue_catalog.hpp"
 
 namespace mqstore {
 namespace {
@@ -41,41 +41,12 @@ void create(Store& store, const WriterOptions& options) {
   settings.queue_file_bytes = QueueCatalog(store).file_bytes(QueueKind::simple);
   settings.index_slots = geometry.slots;
   settings.index_entries = geometry.entries;
-  store.save_settings();
+  io::replace_file(store.prepare_own_path("broker.conf"), print_settings(store.root(), settings),
+                   store.own_path("broker.conf.tmp"));
   // Once there is a log directory, later runs take the store for finished.
   io::sync_ancestors(store.root());
   io::sync_directory(store.root());
   for (const Path& directory : settings.log_directories) io::make_directories(directory);
-}
-
-/// What a broker would do at its start, but without its blind spots.
-Opened recover_from_log(Store& store, WriteSession& session, bool dispatch) {
-  const DispatchScope scope{.spare_deleted_topics = true};
-  PassOutcome outcome = pass_over_log(
-      store, {Treatment::check, dispatch ? Treatment::check : Treatment::skip, scope});
-  if (!outcome.queue_problems.empty()) refuse_damage(outcome.queue_problems.front(), store);
-  if (outcome.stale_entries > 0 && !outcome.torn_tail && !has_abort_marker(store)) {
-    refuse_damage(fmt::format("the store was closed cleanly, yet {} queue entries point at records "
-                              "that are not in the log",
-                              outcome.stale_entries),
-                  store);
-  }
-
-  if (dispatch && !(outcome.queues_level && outcome.index_level)) {
-    outcome = pass_over_log(store, {Treatment::extend, Treatment::extend, scope});
-  } else if (dispatch ||
-             (outcome.stale_entries > 0 && session.try_take(WriteSession::Role::dispatch))) {
-    // New records must not appear under old entries. A follower, if there is one, has done this.
-    const CommitLog log(store);
-    QueueDispatcher queues(log, Treatment::extend);
-    queues.trim();
-    queues.sync();
-    if (!dispatch) session.give_up(WriteSession::Role::dispatch);
-  }
-  session.mend_tail(outcome);
-  session.sync_everything();
-  const LogOffset end = outcome.ends.log_end;
-  return {std::move(outcome.ends), dispatch ? end : outcome.first_lacking.value_or(end)};
 }
 
 }  // namespace
@@ -85,7 +56,7 @@ Store store_for_appending(const Path& path, const WriterOptions& options,
   check_range("the segment size", options.segment_bytes, kSmallestSegmentBytes, INT32_MAX);
   check_range("the entries in a queue file", options.queue_file_entries, 1,
               INT32_MAX / entry_bytes(QueueKind::batch));
-  check_range("the number of queues", options.queues, 1, TopicTable::kMaxQueues);
+  check_range("the number of queues", options.queues, 1, kMaxQueues);
   std::ignore = geometry_of(options.index);
   std::ignore = Host::parse(options.store_host);
 
@@ -99,7 +70,7 @@ Store store_for_appending(const Path& path, const WriterOptions& options,
 
 void create_or_check_shape(Store& store, const WriterOptions& options) {
   // Another process may have made the store while we waited for the lock.
-  store.settings() = load_settings(store.root(), store.options().broker_conf);
+  store.reload_settings();
   if (is_vacant(store.root())) return create(store, options);
 
   TopicTable(store).file().require_readable();
@@ -117,13 +88,28 @@ void create_or_check_shape(Store& store, const WriterOptions& options) {
   }
 }
 
-Opened recover(Store& store, WriteSession& session, bool dispatch) {
-  auto record = read_close_record(CommitLog(store));
-  if (!record || (dispatch && !record->dispatched))
-    return recover_from_log(store, session, dispatch);
-  // If dispatch was left undone, the checkpoint already says from where.
-  const LogOffset end = record->ends.log_end;
-  return {std::move(record->ends), end};
+CaughtUp recover(Store& store, WriteSession& session, bool dispatch) {
+  using Role = WriteSession::Role;
+  session.finish_own_interrupted();
+  CaughtUp opened;
+  if (auto record = read_close_record(CommitLog(store));
+      record && (record->dispatched || !dispatch)) {
+    // If dispatch was left undone, the checkpoint already says from where.
+    opened = {record->ends, record->ends.log_end};
+  } else {
+    // New records must not appear under old entries. A follower, if there is one, has seen to that.
+    const bool borrows_lock = !dispatch && session.try_take(Role::dispatch);
+    opened = catch_up(store, &session, {.dispatches = dispatch, .will_append = true});
+    if (borrows_lock) session.give_up(Role::dispatch);
+    for (const std::string& problem : opened.result.problems) store.warn(problem);
+  }
+  const ConfigFile topics(store, kTopicsFile);
+  if (topics.source() == ConfigFile::Source::backup && io::is_present(topics.path())) {
+    session.write_config({{std::string(kTopicsFile), topics.print()}},
+                         "restore topics.json from its .bak");
+  }
+  session.give_up(Role::journal);
+  return opened;
 }
 
 }  // namespace mqstore

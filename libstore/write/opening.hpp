@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libstore/session/write_session.hpp"
+#include "libstore/write/catch_up.hpp"
 #include "mqstore/writer.hpp"
 
 // The steps that make a store ready for appending.
@@ -13,13 +13,8 @@ namespace mqstore {
 /// With the lock held: makes a new store's first files, or checks the options against an old one's.
 void create_or_check_shape(Store& store, const WriterOptions& options);
 
-struct Opened {
-  StoreEnds ends;
-  LogOffset undispatched;  ///< From here on, queues may lack entries.
-};
-
 /// With the lock held: learns where log and queues end, from our record of a clean close or else
 /// from the whole log, and recovers from a crash. Changes nothing if it throws damaged.
-[[nodiscard]] Opened recover(Store& store, WriteSession& session, bool dispatch);
+[[nodiscard]] CaughtUp recover(Store& store, WriteSession& session, bool dispatch);
 
 }  // namespace mqstore

@@ -17,9 +17,8 @@ namespace {
 /// A broker's recovery takes some of these mistakes for the end of the log.
 void check_draft(const MessageDraft& draft, const DispatchProperties& properties) {
   check_topic_name(draft.topic);
-  if (draft.queue_id && (*draft.queue_id < 0 || *draft.queue_id >= TopicTable::kMaxQueues)) {
-    fail(ErrorKind::bad_input, "queue id {} is not from 0 to {}", *draft.queue_id,
-         TopicTable::kMaxQueues - 1);
+  if (draft.queue_id && (*draft.queue_id < 0 || *draft.queue_id >= kMaxQueues)) {
+    fail(ErrorKind::bad_input, "queue id {} is not from 0 to {}", *draft.queue_id, kMaxQueues - 1);
   }
   if (!is_utf8(draft.properties)) fail(ErrorKind::bad_input, "a property is not UTF-8");
   if (draft.topic == topic_name::kSchedule && !properties.delay.empty() &&

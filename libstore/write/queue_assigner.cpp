@@ -23,7 +23,7 @@ QueueAssigner::QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends,
   topics_.file().require_readable();
   if (topics_.is_authoritative()) return;
   for (const auto& [key, end] : ends_) {
-    const std::int32_t in_use = std::min(key.queue_id, TopicTable::kMaxQueues) + 1;
+    const std::int32_t in_use = std::min(key.queue_id, kMaxQueues) + 1;
     list(key.topic, std::max(in_use, usual_queue_count(key.topic, 1)), end.kind);
   }
 }
@@ -48,7 +48,7 @@ QueueAssigner::Topic& QueueAssigner::topic_for(std::string_view name, bool is_in
            "to a broker",
            name);
     }
-    topic = {config->kind, std::clamp(config->write_queues, 1, TopicTable::kMaxQueues)};
+    topic = {config->kind, std::clamp(config->write_queues, 1, kMaxQueues)};
   }
   // The turn goes on from earlier runs, so that runs of one message each spread out too.
   for (std::int32_t id = 0; id < topic.queues; ++id) {
@@ -69,15 +69,24 @@ QueueAssigner::Choice QueueAssigner::choose(std::string_view name,
          "an inner batch (sysFlag 0x80) needs a topic with queue.type BatchCQ, and '{}' is none",
          name);
   }
-  const auto id = item.queue_id   ? *item.queue_id
-                  : item.key_hash ? std::abs(*item.key_hash % topic.queues)
-                                  : static_cast<std::int32_t>(topic.turn++ % topic.queues);
-  if (id >= std::ssize(topic.ends)) topic.ends.resize(id + 1);
-  if (topic.ends[id] == nullptr) {
-    topic.ends[id] = &end_of({name, id}, topic.kind);
-    list(name, id + 1, topic.kind);
+  for (std::int32_t tries = 1;; ++tries) {
+    const auto id = item.queue_id   ? *item.queue_id
+                    : item.key_hash ? std::abs(*item.key_hash % topic.queues)
+                                    : static_cast<std::int32_t>(topic.turn++ % topic.queues);
+    if (id >= std::ssize(topic.ends)) topic.ends.resize(id + 1);
+    if (topic.ends[id] == nullptr) {
+      topic.ends[id] = &end_of({name, id}, topic.kind);
+      list(name, id + 1, topic.kind);
+    }
+    if (!topic.ends[id]->is_blocked) return {id, topic.ends[id]};
+    if (item.queue_id || item.key_hash || tries == topic.queues) {
+      fail(
+          ErrorKind::bad_input,
+          "queue {} of '{}' takes no messages, because its offsets in the log go back or leap; see "
+          "'mqstore verify'",
+          id, name);
+    }
   }
-  return {id, topic.ends[id]};
 }
 
 }  // namespace mqstore

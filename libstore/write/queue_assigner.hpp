@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "libstore/config/topic_table.hpp"
-#include "libstore/dispatch/log_pass.hpp"
+#include "libstore/session/close_record.hpp"
 #include "libstore/write/prepared_records.hpp"
 
 namespace mqstore {

@@ -14,7 +14,7 @@
 namespace mqstore {
 namespace {
 
-static_assert(WriterOptions::kMaxQueues == TopicTable::kMaxQueues);
+static_assert(WriterOptions::kMaxQueues == kMaxQueues);
 
 /// Beyond the cores, for the time that threads spend waiting for input and for the disk.
 constexpr unsigned kWaitingThreads = 2;

@@ -1,5 +1,7 @@
 """Ways to damage a store, and a judge of repaired stores that shares no code with mqstore."""
+import json
 import random
+import re
 import shutil
 import struct
 import zlib
@@ -157,6 +159,21 @@ class Victim:
             for at, size in entries.values():
                 if at >= log_start and size != 0x7FFFFFFF:
                     assert len(by_position[at].raw) == size and by_position[at].queue
+
+
+def load_table(path):
+    """A broker leaves keys that are numbers without quotes."""
+    return json.loads(re.sub(r"([{,]\s*)(\d+):", r'\1"\2":', path.read_text()))
+
+
+def delete_topic(store, topic):
+    """As a broker does it: the messages stay in the log, and the groups keep their offsets."""
+    for directory in store.glob(f"*consumequeue/{topic}"):
+        shutil.rmtree(directory)
+    for path in store.glob("config/topics.json"):
+        table = load_table(path)
+        del table["topicConfigTable"][topic]
+        path.write_text(json.dumps(table))
 
 
 def remake_topic(store, spare, old, new):

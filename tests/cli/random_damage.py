@@ -35,8 +35,8 @@ def files_of(store):
             if not path[top:].startswith(("mqstore", "lock"))}
 
 
-def strike(victim, path, chance):
-    """Does one thing to one file, and returns what."""
+def strike(path, chance):
+    """Does one thing to one file. Returns what, and where that begins and ends."""
     old = path.read_bytes()
     used = max(1, len(old.rstrip(b"\0")))
     at = chance.randrange(used if chance.random() < 0.95 else max(1, len(old)))
@@ -55,9 +55,7 @@ def strike(victim, path, chance):
     else:
         begin, end = 0, len(old)
         path.unlink()
-    if path in victim.segments:
-        victim.touch(int(path.name) + begin, int(path.name) + end)
-    return f"{how} {path.relative_to(victim.store)} {begin}-{end}"
+    return how, begin, end
 
 
 class Target:
@@ -83,7 +81,11 @@ class Target:
             paths = [self.store / name for name in self.sound if part in name.split("/")[0]]
             paths = [path for path in paths if path.exists()]
             if paths:
-                story.append(strike(victim, chance.choice(paths), chance))
+                path = chance.choice(paths)
+                how, begin, end = strike(path, chance)
+                if path in victim.segments:
+                    victim.touch(int(path.name) + begin, int(path.name) + end)
+                story.append(f"{how} {path.relative_to(self.store)} {begin}-{end}")
         if chance.random() < 0.4:
             victim.crash()
         return victim, story

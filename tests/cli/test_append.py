@@ -129,8 +129,8 @@ def test_a_torn_tail_is_saved_and_written_over(store, bytes_lost):
     ack = append_one(store, "-t", "t", "-q", 0)
     assert (ack["queueOffset"], ack["commitLogOffset"]) == (2, last["commitLogOffset"])
     assert bodies(store) == ["one", "two", "x"]
-    [saved] = (store / "mqstore/saved").iterdir()
-    assert saved.read_bytes() == torn.rstrip(b"\0")
+    [saved] = (store / "mqstore/repair/1/before/commitlog").iterdir()
+    assert saved.read_bytes()[last["commitLogOffset"]:end] == torn
 
 
 @pytest.mark.parametrize("harm", [

@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import contents, jsonl, mqstore, start
+from support import contents, jsonl, mqstore, patch, start
 
 ROUNDS = int(os.environ.get("MQSTORE_CRASH_ROUNDS", "1"))
 SHAPE = ["--segment-size", "256KiB", "--queue-file-entries", "300",
@@ -105,8 +105,8 @@ def kill_once_present(process, path, then_seconds):
 
 @pytest.mark.parametrize("command, first_trace", [
     (["reput"], "consumequeue"),
-    (["reput", "--rebuild"], "mqstore/rebuild"),
-    (["rebuild-index"], "mqstore/rebuild"),
+    (["reput", "--rebuild"], "mqstore/repair"),
+    (["rebuild-index"], "mqstore/repair"),
 ], ids=["reput", "rebuild", "rebuild-index"])
 def test_a_killed_run_is_finished_by_the_next(store, command, first_trace):
     shape = [*SHAPE[:3], "10", *SHAPE[4:]]  # Many queue files make for a long run.
@@ -120,7 +120,7 @@ def test_a_killed_run_is_finished_by_the_next(store, command, first_trace):
             continue
         mqstore(command[0], store, *command[1:])
         assert (contents(store / "consumequeue"), contents(store / "commitlog")) == (queues, log)
-        assert not (store / "mqstore/rebuild").exists()
+        assert not (store / "mqstore/repair/draft").exists()
         kills += 1
         if kills == 2 * ROUNDS:
             break
@@ -188,6 +188,9 @@ def test_derived_files_fill_the_disk(disk, command, pages):
     owed = places(mqstore("append", store, "--ack", *SHAPE, stdin=messages("m", 900)).lines)
     if command == ["reput"]:
         shutil.rmtree(store / "consumequeue")
+    elif "--rebuild" in command:
+        for path in store.glob("consumequeue/*/*/*"):
+            patch(path, 0, b"\xff")
     before = contents(store)
     disk.leave_free(pages)
     assert_out_of_space(mqstore(command[0], store, *command[1:], code=None))

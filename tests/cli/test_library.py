@@ -13,8 +13,6 @@ LEVELS = ["io", "runtime", "input", "layout", "log", "queue", "index", "config",
           "journal", "session", "dispatch", "search pending", "consume", "inspect", "verify",
           "repair", "write", "producer", "replay"]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders.split()}
-# Includes that still point upwards. Remove from this list; do not add to it.
-UPWARDS = {("journal", "session"), ("session", "dispatch"), ("search", "consume")}
 LIBRARIES = Path(MQSTORE).parents[1] / "lib"
 
 
@@ -51,7 +49,7 @@ def test_includes_between_the_folders_of_libstore_point_downwards():
     for file, header in includes("libstore"):
         if header.startswith("libstore/"):
             source, target = file.split("/")[1], header.split("/")[1]
-            if LEVEL_OF[target] > LEVEL_OF[source] and (source, target) not in UPWARDS:
+            if LEVEL_OF[target] > LEVEL_OF[source]:
                 wrong.append((file, header))
     assert wrong == []
 

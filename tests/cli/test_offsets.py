@@ -75,7 +75,10 @@ def test_an_edit_keeps_all_else_and_the_old_file(unpack):
     assert json.loads(path.read_text()) == expected and "groupTopicMap" in expected
     assert (store / "config/consumerOffset.json.bak").read_text() == old_text
     changed = {name for name, _ in contents(store).items() ^ before.items()}
-    assert changed <= {"config/consumerOffset.json", "config/consumerOffset.json.bak"}
+    assert {name for name in changed if not name.startswith("mqstore/repair/")} <= {
+        "config/consumerOffset.json", "config/consumerOffset.json.bak"}
+    mqstore("repair", store, "--undo")
+    assert contents(store) == before
 
 
 def test_set_creates_a_group(unpack):

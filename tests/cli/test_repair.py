@@ -3,14 +3,13 @@ import fcntl
 import json
 import os
 import random
-import re
 import shutil
 import struct
 
 import pytest
 
 import damage
-from damage import KINDS, REPAIR_FLAG, Victim, read_log, read_queues
+from damage import KINDS, REPAIR_FLAG, Victim, load_table, read_log, read_queues
 from support import TINY, contents, jsonl, mqstore, patch, snapshot
 
 LAYOUTS = ["broker-4.9.8-expired", "store-5.3.3", "store-5.3.3-batchcq", "store-5.3.3-cqext",
@@ -46,10 +45,6 @@ def lost(report):
 def touched(victim):
     return {(*one.queue, one.offset) for one in victim.records
             if one.at in victim.touched and one.queue}
-
-
-def load_table(path):
-    return json.loads(re.sub(r"([{,]\s*)(\d+):", r'\1"\2":', path.read_text()))
 
 
 @pytest.mark.parametrize("place", [0, 0.9])
@@ -320,10 +315,7 @@ def test_positions_beyond_a_queue_are_pulled_back_and_reported(unpack):
 
 
 def test_a_deleted_topic_stays_deleted_unless_it_is_named(victim):
-    table = load_table(victim.store / "config/topics.json")
-    del table["topicConfigTable"]["payments"]
-    (victim.store / "config/topics.json").write_text(json.dumps(table))
-    shutil.rmtree(victim.store / "consumequeue/payments")
+    damage.delete_topic(victim.store, "payments")
     damage.flipped_body(victim, 0.5)
     mqstore("repair", victim.store, "--execute")
     assert not (victim.store / "consumequeue/payments").exists()

@@ -42,6 +42,11 @@ def test_undo_restores_bytes_names_modes_and_times(victim):
     assert "no repair to undo" in mqstore("repair", victim.store, "--undo", code=2).err
 
 
+def test_an_empty_folder_of_undo_data_is_nothing_to_undo(victim):
+    (victim.store / "mqstore/repair").mkdir(parents=True)
+    assert "no repair to undo" in mqstore("repair", victim.store, "--undo", code=2).err
+
+
 def test_undo_works_after_the_store_has_moved(victim, tmp_path):
     before = contents(victim.store)
     mqstore("repair", victim.store, "--execute")

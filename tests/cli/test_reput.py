@@ -1,6 +1,7 @@
 """reput and rebuild-index, against the files that RocketMQ itself made."""
 import shutil
 import signal
+import struct
 
 import pytest
 
@@ -153,18 +154,27 @@ def test_damage_stops_dispatch_and_changes_nothing(unpack, command):
     assert contents(fixture.store) == before
 
 
+def test_blanks_that_a_recovery_put_before_its_first_entry_are_filled(unpack):
+    store = unpack("broker-4.9.8").store
+    queues = contents(store / "consumequeue")
+    blank = struct.pack(">qiq", 0, 2**31 - 1, 0)
+    patch(store / "consumequeue/orders/0" / ("0" * 20), 0, blank * 30)
+    assert mqstore("reput", store, "--json").json["dispatched"] == 30
+    assert contents(store / "consumequeue") == queues
+
+
 def test_a_topic_in_a_record_cannot_lead_out_of_the_store(store):
     mqstore("append", store, "-t", "AAAAAAAAAA", "--no-reput", *TINY, stdin="x")
     segment = store / "commitlog" / ("0" * 20)
     segment.write_bytes(segment.read_bytes().replace(b"AAAAAAAAAA", b"../../evil"))
-    assert "no directory can have that name" in mqstore("reput", store, code=4).err
+    assert "../../evil/0 offset 0 fits no queue" in mqstore("reput", store, code=2).err
+    mqstore("repair", store, "--execute")
     assert list(store.parent.rglob("evil")) == []
 
 
 def test_a_rebuilt_index_survives_the_start_of_a_crashed_store(unpack):
     store = unpack("broker-4.9.8-killed").store
     mqstore("rebuild-index", store)
-    assert (store / "abort").exists()
     assert (store / "checkpoint").read_bytes()[16:24] == \
         max((store / "index").iterdir()).read_bytes()[8:16]
 

@@ -3,8 +3,6 @@
 tests/interop/test_repair.py holds the forecasts against real brokers.
 """
 import fcntl
-import json
-import shutil
 import struct
 import threading
 
@@ -187,17 +185,10 @@ def test_a_topic_that_topics_json_lacks(store):
     assert codes(verify(store, ok=False)) == ["topic-unlisted"]
 
 
-def delete_topic(store, topic):
-    shutil.rmtree(store / "consumequeue" / topic)
-    table = json.loads((store / "config/topics.json").read_text())
-    del table["topicConfigTable"][topic]
-    (store / "config/topics.json").write_text(json.dumps(table))
-
-
 def test_a_deleted_topic(store):
     append(store, "orders", 30)
     append(store, "other", 3)
-    delete_topic(store, "orders")
+    damage.delete_topic(store, "orders")
     assert codes(verify(store, ok=True), "note") == ["topic-deleted"]
 
 

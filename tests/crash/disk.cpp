@@ -117,8 +117,6 @@ void Disk::apply(Step step, const Path& path, const Path& other) {
       return change({edit_of(path, add_node(nullptr))});
     case Step::rename:
       return change({edit_of(other, find(path)), edit_of(path, std::nullopt)});
-    case Step::exchange:
-      return change({edit_of(other, find(path)), edit_of(path, find(other))});
     case Step::remove:
       return remove(path);
     case Step::sync_file:

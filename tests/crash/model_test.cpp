@@ -30,8 +30,9 @@ TEST_CASE("a dropped sync is caught") {
   caught(Step::sync_file, "broker.conf", "settings are lost");
 }
 
-TEST_CASE("files that are swapped in before they are synced are caught") {
-  const Job rebuild{.prepare = make_closed_store, .run = [](Site& site) { site.rebuild_index(); }};
+TEST_CASE("a journal that is applied before it is synced is caught") {
+  const Job rebuild{.prepare = make_closed_store,
+                    .run = [](Site& site) { site.rebuild_index({.slots = 7, .entries = 15}); }};
   CHECK(breach_without(Step::sync_file, "index", rebuild) != "");
 }
 

@@ -1,5 +1,8 @@
 #include <doctest/doctest.h>
 
+#include "formats/queue_entry.hpp"
+#include "libstore/io/file.hpp"
+#include "libstore/io/file_chain.hpp"
 #include "tests/crash/stores.hpp"
 
 namespace mqstore::crash {
@@ -44,7 +47,16 @@ TEST_CASE("reput of queue entries that tear") {
 }
 
 TEST_CASE("reput --rebuild") {
-  check_all_sweeps({.prepare = make_expired_store, .run = rebuild_queues});
+  const auto with_zeroed_entries = [](Site& site) {
+    make_expired_store(site);
+    for (const auto& queue :
+         std::filesystem::directory_iterator(site.store / "consumequeue/orders")) {
+      const io::FileChain files({queue.path()}, 0);
+      const io::Path last = files.path_of(files.members().back());
+      io::File::open_for_writing(last).write_at(0, std::string(entry_bytes(QueueKind::simple), 0));
+    }
+  };
+  check_all_sweeps({.prepare = with_zeroed_entries, .run = rebuild_queues});
 }
 
 TEST_CASE("rebuild-index") {

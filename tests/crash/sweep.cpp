@@ -15,8 +15,8 @@ namespace {
 
 using io::Step;
 
-constexpr std::array kStepNames{"create",   "mkdir",  "resize",    "write", "chown", "rename",
-                                "exchange", "remove", "fdatasync", "fsync", "syncfs"};
+constexpr std::array kStepNames{"create", "mkdir",  "resize",    "write", "chown",
+                                "rename", "remove", "fdatasync", "fsync", "syncfs"};
 
 /// How much of each sweep is run.
 struct Effort {

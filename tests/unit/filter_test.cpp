@@ -49,7 +49,7 @@ TEST_CASE("a tag expression lists exact tags") {
   CHECK_FALSE(filter.matches("taga"));
   CHECK_FALSE(filter.matches(""));
   CHECK(filter.may_match(2598919));
-  CHECK_FALSE(filter.may_match(0));
+  CHECK_FALSE(filter.may_match(-1234567890));
 
   CHECK(TagFilter("*").matches(""));
   CHECK(TagFilter("").matches("any"));

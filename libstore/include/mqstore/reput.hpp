@@ -11,8 +11,9 @@
 #include "mqstore/store_options.hpp"
 
 // Making consume queues and the key index from the commit log. Both functions take the store's
-// lock, can be repeated or killed at any point, and throw Error. They save and zero a torn tail; at
-// any other damage they throw damaged and leave the log alone.
+// lock, can be repeated or killed at any point, and throw Error. After a crash they cut a torn end
+// of the log, and warn of the messages lost; at any other damage to the log they throw damaged and
+// change nothing. undo_repair() takes back what they overwrite.
 namespace mqstore {
 
 struct ReputOptions {
@@ -35,7 +36,8 @@ struct ReputResult {
   /// One sentence for each queue that could not be brought level, for example at a gap in its
   /// offsets. A queue is never shifted to close one.
   std::vector<std::string> problems;
-  /// Dispatched like all others, but a broker serves them only once topics.json lists them.
+  /// A broker serves them only once topics.json lists them. One that has no queues either was
+  /// deleted, and is dispatched only if `topic` names it.
   std::vector<std::string> unlisted_topics;
 };
 
@@ -52,7 +54,7 @@ struct RebuildIndexResult {
   std::int64_t scanned = 0, keys = 0, files = 0;
 };
 
-/// Makes the key index anew, aside, and swaps it in. Without a shape it keeps the one it has.
+/// Makes the key index anew, and replaces the old one. Without a shape it keeps the one it has.
 MQSTORE_API RebuildIndexResult rebuild_index(const std::filesystem::path& store,
                                              const IndexShape& shape = {},
                                              const StoreOptions& store_options = {});

@@ -71,8 +71,8 @@ struct AppendTotals {
 class MQSTORE_API Writer {
  public:
   /// Creates the store if the directory is absent or empty. Unless mqstore itself last closed it,
-  /// the whole log is checked first: a crash is recovered from, but any damage other than a torn
-  /// tail throws damaged, with nothing changed.
+  /// the whole log is checked first: a crash is recovered from, but damage that no crash leaves
+  /// throws damaged, with nothing changed.
   explicit Writer(const std::filesystem::path& store, const WriterOptions& options = {},
                   const StoreOptions& store_options = {});
   Writer(Writer&&) noexcept;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <set>
+
+#include "libstore/config/config_file.hpp"
+#include "libstore/journal/journal.hpp"
+
+namespace mqstore {
+
+/// Builds a journal, and leaves the store alone. The new bytes of a file are first written at their
+/// own positions in staged(file); recording the change then saves the old ones. Changes will be
+/// made in the order in which they are recorded. Unless it is published, the draft is removed.
+class JournalDraft {
+ public:
+  explicit JournalDraft(const Store& store);
+  ~JournalDraft();
+  JournalDraft(const JournalDraft&) = delete;
+
+  /// Where the new bytes of a file or directory of the store go. Its parent exists.
+  [[nodiscard]] Path staged(const Path& target) const;
+
+  /// The file, which may be new, gets this size and the staged bytes of `extents`, which are in
+  /// order. It keeps its time; a new one gets `modified_ns`, or else that of the staged file.
+  void edit(const Path& target, std::int64_t size, std::vector<io::Extent> extents,
+            std::optional<std::int64_t> modified_ns = {});
+  /// The file becomes the staged one, unless it is that already.
+  void replace(const Path& target);
+  void write(const Path& target, std::string_view content);
+  void write(const ConfigTexts& texts);
+  /// A file or a whole directory, if present.
+  void remove(const Path& target);
+
+  [[nodiscard]] bool has_changes() const { return !manifest_.changes.empty(); }
+  [[nodiscard]] Journal publish(const RepairReport& report);
+
+ private:
+  [[nodiscard]] Path side_path(const char* side, const std::string& name) const;
+  void record(const Path& target, Change change);
+  void add_directory(const Path& directory);
+
+  const Store& store_;
+  StoreParts parts_;
+  Path directory_;
+  Manifest manifest_;
+  std::set<std::string> new_directories_;
+};
+
+}  // namespace mqstore

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "libstore/config/topic_table.hpp"
+#include "libstore/log/parallel_scan.hpp"
+#include "libstore/queue/queue_catalog.hpp"
+#include "libstore/reconcile/corrected_log.hpp"
+#include "libstore/reconcile/queue_model.hpp"
+
+namespace mqstore {
+
+/// The kind that the topic's queues have, or else would get.
+[[nodiscard]] QueueKind kind_of_queues(const QueueCatalog& catalog, const TopicTable& topics,
+                                       std::string_view topic, bool is_inner_batch);
+
+/// The model, applied to a store: every command learns from this what the queues should hold. It
+/// takes one parallel pass over the log, and another whenever a record's header turns out to be
+/// wrong. Never writes. `store` must outlive it.
+class Reconciliation {
+ public:
+  /// How much of the log is read. The short cuts take entries as right without their records, and
+  /// are not taken on a small log, or where anything speaks against them.
+  enum class Reading {
+    everything,
+    /// Only where the entries of all queues do not lie end to end.
+    gaps,
+    /// Only samples, and what follows the last entry. Not on a store that has crashed.
+    samples,
+  };
+  struct Options {
+    Reading reading = Reading::everything;
+    /// Takes this queue's entries as they are, and reads neither the log nor other queues.
+    std::optional<QueueKey> only_entries_of;
+    /// Topics that count as listed, whatever topics.json says.
+    std::span<const std::string> restore_topics;
+    /// Queues in RocksDB are not compared, unless this has them count as empty.
+    bool assumes_empty_queues = false;
+    /// Another process may be adding entries, although none is writing the log.
+    bool has_other_dispatcher = false;
+    /// The caller holds the dispatch lock, so no entries are being added even if the log is live.
+    bool holds_dispatch_lock = false;
+    std::int64_t most_entries_kept = 0;
+    /// With Reading::samples: reads some entries of each queue, to estimate QueueVerdict::bytes.
+    bool estimates_bytes = false;
+    /// Called before each pass, and then with each batch of it in log order.
+    std::function<void(const Reconciliation&)> on_pass;
+    std::function<void(const DispatchBatch&)> on_batch;
+  };
+
+  Reconciliation(const Store& store, const Options& options);
+  Reconciliation(const Reconciliation&) = delete;
+
+  /// Visits the requests of a stretch of the log in order, with the corrections applied, until
+  /// `visit` returns false.
+  void for_each_batch(LogRange range, const std::function<bool(const DispatchBatch&)>& visit) const;
+  /// The files of a queue, for a store that keeps its queues in files.
+  [[nodiscard]] static const ConsumeQueue& files_of(const ComparedQueue& queue) {
+    return dynamic_cast<const ConsumeQueue&>(*queue.stored);
+  }
+  [[nodiscard]] std::vector<LostMessages> lost() const;
+
+  // Read in this order, so that beside a live broker nothing is ahead of what it describes.
+  const Store& store;
+  bool is_live;
+  TopicTable topics;
+  std::optional<QueueCatalog> catalog;  ///< Absent if the queues are in RocksDB.
+
+ private:
+  QueueModel::Stored stored_;
+
+ public:
+  CommitLog log;
+  /// Where the entries end that DLedger is known to have committed; else kNoLimit.
+  LogOffset commit_point = kNoLimit;
+  std::optional<QueueModel> model;  ///< Absent if the queues are not compared.
+  LogFacts facts;
+  Corrections corrections;
+  std::vector<QueueVerdict> queues;
+  /// Records that were not read, because their entries were taken as right.
+  std::int64_t accepted_records = 0;
+  bool bytes_are_estimates = false;
+
+ private:
+  void make_model(const Options& options);
+  void pass_over_log(const Options& options, Reading reading);
+  LogOffset scan(LogRange range, const Options& options);
+  LogOffset scan_gaps(const Options& options);
+  LogOffset accept_all_entries(const Options& options);
+  void accept(std::size_t queue, const AcceptedEntries& entries);
+  [[nodiscard]] Reading choose_reading(Reading wanted) const;
+  [[nodiscard]] bool has_true_ends(const ComparedQueue& queue) const;
+  [[nodiscard]] bool agrees_with_samples() const;
+  [[nodiscard]] bool has_sign_of_lost_queue() const;
+  [[nodiscard]] std::vector<DamagedRecord> damaged_records() const;
+  bool check_last_record();
+
+  LogOffset log_end_;  ///< Known only if a short cut is considered.
+};
+
+}  // namespace mqstore

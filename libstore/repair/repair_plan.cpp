@@ -1,0 +1,186 @@
+#include "libstore/repair/repair_plan.hpp"
+
+#include <algorithm>
+
+#include "formats/failure.hpp"
+#include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/verify/wording.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::size_t kMostSingleActions = 20;
+
+void add(RepairPlan& plan, const char* code, Path file, std::string message) {
+  plan.report.actions.push_back({code, std::move(file), std::move(message)});
+}
+
+void refuse_if_dledger(const Survey& survey, LogOffset at) {
+  const Segment* segment = survey.log.segment_at_or_after(at);
+  if (segment == nullptr || !segment->is_dledger) return;
+  fail(ErrorKind::unsupported,
+       "the DLedger log is damaged at offset {}, and repair does not write one: it would differ "
+       "from its replicas. Empty this node's store and let it catch up from a sound replica, or "
+       "save the intact messages with 'mqstore dump'",
+       at.value);
+}
+
+void plan_patches(RepairPlan& plan, Holes holes) {
+  const Survey& survey = plan.survey;
+  for (const DamagedSpan* span : plan.remedy.fill) refuse_if_dledger(survey, span->end - 1);
+  plan.patches = lay_out_patches(survey, plan.remedy, holes);
+  for (std::size_t i = 0; i < plan.patches.size();) {
+    const LogOffset begin = plan.patches[i].begin;
+    const std::size_t count = i + 1 < kMostSingleActions ? 1 : plan.patches.size() - i;
+    std::int64_t bytes = 0, offsets = 0;
+    for (const Patch& patch : std::span(plan.patches).subspan(i, count)) {
+      bytes += patch.end - patch.begin;
+      for (const StandIns& stand_ins : patch.stand_ins) offsets += stand_ins.count;
+    }
+    add(plan, "fill-damage", survey.file_at(begin),
+        fmt::format("fill {} {} log offset {}{}", quantity(bytes, "byte"),
+                    count == 1 ? "at" : fmt::format("in {} places from", count), begin.value,
+                    offsets == 0 ? "" : ", standing in for " + quantity(offsets, "message")));
+    i += count;
+  }
+}
+
+void plan_headers(RepairPlan& plan) {
+  for (const LogOffset at : plan.remedy.rewrite_headers) {
+    const Correction& correction = plan.survey.corrections.at(at);
+    refuse_if_dledger(plan.survey, at);
+    add(plan, "relabel-record", plan.survey.file_at(at),
+        fmt::format("change the record at log offset {} from {} to {}", at.value,
+                    phrase(correction.found), phrase(correction.right)));
+  }
+}
+
+void plan_tail(RepairPlan& plan) {
+  const Survey& survey = plan.survey;
+  const LogOffset end = survey.facts.end;
+  if (plan.remedy.cuts_tail) {
+    refuse_if_dledger(survey, end);
+    add(plan, "cut-tail", survey.file_at(end),
+        fmt::format("zero {} after the log's end at offset {}",
+                    quantity(survey.facts.torn_tail.value().end - end, "byte"), end.value));
+  }
+  for (const Segment& segment : survey.log.segments()) {
+    if (segment.start < plan.remedy.drops_segments_from) continue;
+    refuse_if_dledger(survey, segment.start);
+    add(plan, "remove-segment", segment.path,
+        "remove this segment, which lies after the log's end");
+  }
+}
+
+void plan_files(RepairPlan& plan) {
+  for (const FileFault* file : plan.remedy.resize) {
+    if (file->segment_start) refuse_if_dledger(plan.survey, *file->segment_start);
+    add(plan, "resize-file", file->path,
+        fmt::format("bring it from {} to {} bytes", file->bytes, file->right_bytes));
+  }
+  for (const FileFault* file : plan.remedy.remove) {
+    add(plan, "remove-stray", file->path,
+        file->may_hold_lost_messages ? "move this into the undo data. It may be a good copy of a "
+                                       "damaged segment: if so, use it instead of repairing"
+                                     : "move this into the undo data");
+  }
+}
+
+void plan_queues_and_index(RepairPlan& plan) {
+  const Store& store = plan.survey.store;
+  const auto& queues = plan.remedy.rebuild_queues;
+  NameList names;
+  for (const QueueVerdict* queue : queues) names.add(describe(queue->key()));
+  if (!queues.empty()) {
+    add(plan, "rebuild-queues", store.queue_root((*queues.begin())->kind()),
+        fmt::format("bring {} in line with the log: {}", quantity(names.count(), "queue"),
+                    names.text()));
+  }
+  if (plan.remedy.index == Remedy::Index::rebuild) {
+    add(plan, "rebuild-index", store.index_directory(), "make the key index again from the log");
+  } else if (plan.remedy.index == Remedy::Index::remove) {
+    add(plan, "remove-index", store.index_directory(),
+        "remove the key index, which is switched off or of unknown shape; 'mqstore rebuild-index' "
+        "makes a new one");
+  }
+}
+
+/// Those that have committed an offset, or have dead letters.
+std::set<std::string> groups_in_use(const Survey& survey) {
+  std::set<std::string> groups;
+  for (SavedPosition& position : read_all_positions(survey.store)) {
+    groups.insert(std::move(position.group));
+  }
+  for (const QueueVerdict& queue : survey.queues) {
+    const std::string& topic = queue.key().topic;
+    if (topic.starts_with(topic_name::kDeadLetterPrefix))
+      groups.insert(topic.substr(topic_name::kDeadLetterPrefix.size()));
+  }
+  std::erase_if(groups, [](const std::string& name) { return name.empty() || !is_utf8(name); });
+  return groups;
+}
+
+void plan_table(RepairPlan& plan, const TableFault& table) {
+  const ConfigFile file(plan.survey.store, table.name);
+  if (table.has_backup) {
+    plan.config_files[table.name] = file.print();
+    return add(plan, "restore-config", file.path(), "restore it from its .bak, which may be older");
+  }
+  // A broker that finds neither file starts with an empty table.
+  plan.config_files[table.name] = plan.config_files[table.name + ".bak"] = std::nullopt;
+  if (table.name == kGroupsFile)
+    plan.config_files[table.name] = print_groups(groups_in_use(plan.survey));
+  const bool is_rebuilt = table.name == kGroupsFile || table.name == kTopicsFile;
+  add(plan, "reset-config", file.path(),
+      fmt::format("{}; {}", is_rebuilt ? "rebuild it from the store" : "set it aside", table.loss));
+}
+
+void plan_topics(RepairPlan& plan) {
+  if (plan.remedy.list_topics.empty()) return;
+  TopicTable table(plan.survey.store);
+  NameList names;
+  for (const TopicFault* fault : plan.remedy.list_topics) {
+    table.ensure(fault->topic, fault->queues, fault->queue_kind);
+    names.add(fault->topic);
+  }
+  table.update_document();
+  plan.config_files[std::string(kTopicsFile)] = table.file().print();
+  add(plan, "list-topics", table.file().path(),
+      fmt::format("list {} with every queue that has messages: {}",
+                  quantity(names.count(), "topic"), names.text()));
+}
+
+void plan_positions(RepairPlan& plan) {
+  const Store& store = plan.survey.store;
+  std::map<std::string, std::vector<SavedPosition>> by_file;
+  for (const PositionAhead* position : plan.remedy.pull_back) {
+    add(plan, "pull-back", store.config_path(position->file),
+        fmt::format("move {} from offset {} back to {}, the end of its queue", phrase(*position),
+                    position->offset.value, position->max.value));
+    by_file[position->file].push_back(
+        {position->file, position->group, position->queue, position->max});
+  }
+  for (const auto& [file, positions] : by_file) {
+    plan.config_files[file] = with_positions_lowered(store, positions);
+  }
+}
+
+}  // namespace
+
+RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
+    : survey(surveyed), remedy(std::move(chosen)), report{.lost = survey.lost()} {
+  plan_patches(*this, holes);
+  plan_headers(*this);
+  plan_tail(*this);
+  plan_files(*this);
+  plan_queues_and_index(*this);
+  for (const TableFault* table : remedy.restore_tables) plan_table(*this, *table);
+  plan_topics(*this);
+  plan_positions(*this);
+  if (!remedy.closes_store) return;
+  add(*this, "close-store", survey.store.checkpoint_path(),
+      "leave the checkpoint as a clean shutdown would, with no abort file");
+}
+
+}  // namespace mqstore

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "libstore/journal/journal_draft.hpp"
+#include "libstore/repair/patches.hpp"
+
+namespace mqstore {
+
+/// A remedy, worked out in detail and put in words. It borrows from the survey. Making one writes
+/// nothing.
+struct RepairPlan {
+  /// Throws unsupported if the store's layout does not allow what the remedy needs.
+  RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes = Holes::stand_in);
+
+  const Survey& survey;
+  Remedy remedy;
+  std::vector<Patch> patches;
+  ConfigTexts config_files;
+  RepairReport report;
+};
+
+struct StagingOptions {
+  bool has_staged_index = false;  ///< The new index is in the draft already.
+  /// An entry keeps a tags code that the log cannot confirm, such as an ext address.
+  bool keeps_tags_codes = true;
+  bool closes_only_with_changes = false;
+};
+
+/// Records the plan's changes. The log is made sound before anything that keeps a broker from
+/// starting is taken away, so no step lets a start destroy more.
+void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options = {});
+
+}  // namespace mqstore

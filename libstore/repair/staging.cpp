@@ -1,0 +1,202 @@
+#include <algorithm>
+
+#include "formats/record_encoder.hpp"
+#include "libstore/dispatch/index_dispatcher.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/repair/queue_rebuilder.hpp"
+#include "libstore/repair/repair_plan.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::size_t kRecordsInBatch = 4096, kMostEntriesBuffered = 1'000'000;
+
+/// The extents that change, for each segment that does, by its start.
+using SegmentEdits = std::map<LogOffset, std::vector<io::Extent>>;
+
+class SegmentWriter {
+ public:
+  SegmentWriter(const Survey& survey, JournalDraft& draft, LogOffset at)
+      : start_(at - at.value % survey.segment_bytes),
+        begin_(at - start_),
+        position_(begin_),
+        file_(io::File::open_for_writing(draft.staged(survey.file_at(at)))) {}
+
+  void add(std::string_view bytes) {
+    pending_ += bytes;
+    if (std::ssize(pending_) >= kMiB) flush();
+  }
+
+  void finish(SegmentEdits& edits) {
+    flush();
+    edits[start_].push_back({begin_, position_});
+  }
+
+ private:
+  void flush() {
+    file_.write_at(position_, pending_);
+    position_ += std::ssize(pending_);
+    pending_.clear();
+  }
+
+  LogOffset start_;
+  std::int64_t begin_, position_;
+  io::File file_;
+  std::string pending_;
+};
+
+void stage_patch(const Survey& survey, const Patch& patch, JournalDraft& draft,
+                 SegmentEdits& edits) {
+  SegmentWriter writer(survey, draft, patch.begin);
+  const LogOffset end =
+      for_each_record(patch, [&](const RecordView& record) { writer.add(record.bytes()); });
+  if (patch.closes_segment) {
+    std::array<char, record_layout::kBlankBytes> blank{};
+    encode_blank(blank.data(), patch.end - end);
+    writer.add({blank.data(), blank.size()});
+  }
+  writer.finish(edits);
+}
+
+void stage_log(const RepairPlan& plan, JournalDraft& draft) {
+  const Survey& survey = plan.survey;
+  SegmentEdits edits;
+  for (const Patch& patch : plan.patches) stage_patch(survey, patch, draft, edits);
+  RecordReader reader(survey.log);
+  for (const LogOffset at : plan.remedy.rewrite_headers) {
+    const RecordView* record = reader.at(at);
+    if (record == nullptr) continue;
+    SegmentWriter writer(survey, draft, at);
+    writer.add(with_fields(*record, survey.corrections.at(at).right));
+    writer.finish(edits);
+  }
+  for (const FileFault* file : plan.remedy.resize) {
+    if (file->segment_start) edits[*file->segment_start];
+  }
+  for (const Segment& segment : survey.log.segments()) {
+    const std::int64_t used = survey.facts.end - segment.start;
+    if (plan.remedy.cuts_tail && used >= 0 && used < survey.segment_bytes) {
+      edits[segment.start].push_back({used, survey.segment_bytes});
+    }
+  }
+
+  for (const bool stops_broker : {false, true}) {
+    for (auto& [start, extents] : edits) {
+      const Path path = survey.file_at(start);
+      const auto status = io::status_of(path);
+      if (stops_broker != (status && status->size != survey.segment_bytes)) continue;
+      std::sort(extents.begin(), extents.end(),
+                [](io::Extent a, io::Extent b) { return a.begin < b.begin; });
+      // A segment that is made again expires with the one after it.
+      draft.edit(path, survey.segment_bytes, extents,
+                 survey.log.segment_at_or_after(start)->modified_ns);
+    }
+  }
+  for (const Segment& segment : survey.log.segments()) {
+    if (segment.start >= plan.remedy.drops_segments_from) draft.remove(segment.path);
+  }
+}
+
+/// Visits the log as it will be once it is mended.
+void dispatch_mended_log(const RepairPlan& plan,
+                         const std::function<bool(const DispatchBatch&)>& visit) {
+  const Survey& survey = plan.survey;
+  const auto rules = DispatchBatch::Rules::of(survey.store);
+  LogOffset done = survey.facts.start;
+  DispatchBatch batch;
+  for (const Patch& patch : plan.patches) {
+    survey.for_each_batch({done, patch.begin}, visit);
+    for_each_record(patch, [&](const RecordView& record) {
+      batch.add(record, rules);
+      if (batch.index_requests().size() < kRecordsInBatch) return;
+      visit(batch);
+      batch.clear();
+    });
+    visit(batch);
+    batch.clear();
+    done = patch.end;
+  }
+  survey.for_each_batch({done, std::min(survey.facts.end, survey.commit_point)}, visit);
+}
+
+void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) {
+  const Survey& survey = plan.survey;
+  io::SyncSet synced_on_publishing;
+  QueueMap<QueueRebuilder> queues;
+  for (const QueueVerdict* queue : plan.remedy.rebuild_queues) {
+    queues.try_emplace(queue->key(), survey, *queue, draft, synced_on_publishing,
+                       options.keeps_tags_codes);
+  }
+  std::optional<IndexDispatcher> index;
+  if (plan.remedy.index == Remedy::Index::rebuild && !options.has_staged_index) {
+    index.emplace(draft.staged(survey.store.index_directory()), survey.index.require_geometry());
+  }
+  if (!index && queues.empty()) return;
+
+  std::size_t buffered = 0;
+  dispatch_mended_log(plan, [&](const DispatchBatch& batch) {
+    if (index) index->dispatch(batch);
+    for (const auto& request : batch.queue_requests()) {
+      const auto queue = queues.find(batch.queue_of(request));
+      if (queue == queues.end()) continue;
+      queue->second.add(request.entry);
+      if (++buffered % kMostEntriesBuffered != 0) continue;
+      for (auto& one : queues) one.second.flush();
+    }
+    return true;
+  });
+  for (const QueueVerdict* queue : plan.remedy.rebuild_queues) queues.at(queue->key()).finish();
+  if (index) index->flush();
+}
+
+/// Returns the end time of the staged index.
+Timestamp record_index(const Survey& survey, JournalDraft& draft) {
+  const Path directory = survey.store.index_directory(), staged = draft.staged(directory);
+  for (const IndexFile& old : survey.index.files()) {
+    if (!io::is_present(staged / old.path.filename())) draft.remove(old.path);
+  }
+  Timestamp end_time = 0;
+  for (const auto& file : io::list_directory(staged)) {
+    std::array<char, IndexHeader::kBytes> header{};
+    io::File::open(staged / file.name).read_at(0, header);
+    end_time = std::max(end_time, IndexHeader::decode(header.data()).end_time);
+    draft.replace(directory / file.name);
+  }
+  return end_time;
+}
+
+}  // namespace
+
+void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) {
+  const Survey& survey = plan.survey;
+  const Remedy& remedy = plan.remedy;
+  const Store& store = survey.store;
+  stage_log(plan, draft);
+  stage_queues_and_index(plan, draft, options);
+  const bool keeps_index = remedy.index == Remedy::Index::keep;
+  const Timestamp index_time =
+      keeps_index ? KeyIndex(store).end_time() : record_index(survey, draft);
+  for (const FileFault* file : remedy.resize) {
+    if (file->queue != nullptr &&
+        !remedy.rebuild_queues.contains(find_verdict(std::span(survey.queues), file->queue->key))) {
+      draft.edit(file->path, file->right_bytes, {});
+    }
+  }
+  draft.write(plan.config_files);
+  const bool is_idle = !draft.has_changes() && remedy.remove.empty();
+  if (remedy.closes_store && !(is_idle && options.closes_only_with_changes)) {
+    const auto& last = survey.facts.last;
+    const Timestamp time = last && last->time > 0 ? last->time : survey.facts.latest_time;
+    draft.write(store.checkpoint_path(),
+                encode_checkpoint(Checkpoint::closed(time, index_time, survey.facts.end)));
+    draft.remove(store.abort_path());
+  } else if (!keeps_index && index_time != survey.checkpoint.index_time) {
+    Checkpoint checkpoint = survey.checkpoint;
+    checkpoint.index_time = index_time;  // Or a start after a crash would delete the new index.
+    draft.write(store.checkpoint_path(), encode_checkpoint(checkpoint));
+  }
+  for (const FileFault* file : remedy.remove) draft.remove(file->path);
+}
+
+}  // namespace mqstore

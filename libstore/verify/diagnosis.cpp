@@ -1,0 +1,104 @@
+#include "libstore/verify/diagnosis.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/invariant.hpp"
+
+namespace mqstore {
+namespace {
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/._-+%@:,=").find(static_cast<char>(c)) != std::string::npos;
+  };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace
+
+void Remedy::add(Remedy other) {
+  fill.merge(other.fill);
+  rewrite_headers.merge(other.rewrite_headers);
+  cuts_tail |= other.cuts_tail;
+  drops_segments_from = std::min(drops_segments_from, other.drops_segments_from);
+  remove.merge(other.remove);
+  resize.merge(other.resize);
+  rebuild_queues.merge(other.rebuild_queues);
+  index = std::max(index, other.index);
+  restore_tables.merge(other.restore_tables);
+  list_topics.merge(other.list_topics);
+  pull_back.merge(other.pull_back);
+  closes_store |= other.closes_store;
+}
+
+Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions)
+    : survey_(survey),
+      restart_(predict_restart(survey, versions.empty() ? possible_writers(survey) : versions)),
+      repair_(survey.catalog ? command("repair", "--execute")
+                             : "repair does not write a store with RocksDB queues; restore it from "
+                               "a replica, or save its messages with " +
+                                   command("dump")) {
+  check_damage();
+  check_records();
+  check_record_formats();
+  check_files();
+  check_queue_entries();
+  check_queue_lag();
+  check_topic_history();
+  check_index();
+  check_tables_and_topics();
+  check_positions();
+  check_checkpoint();
+  check_state();
+  std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {
+    return a.finding.severity > b.finding.severity;
+  });
+}
+
+std::string Diagnosis::command(std::string_view name, std::string_view options) const {
+  const Path& conf = survey_.store.options().broker_conf;
+  return fmt::format("mqstore {} {}{}{}{}", name, shell_word(survey_.store.root()),
+                     conf.empty() ? "" : " -c " + shell_word(conf), options.empty() ? "" : " ",
+                     options);
+}
+
+Fault& Diagnosis::add(Finding finding, Remedy remedy, Harm harm) {
+  if (finding.fix.empty() && finding.severity != Severity::note && remedy != Remedy{}) {
+    finding.fix = repair_;
+  }
+  return faults_.emplace_back(Fault{std::move(finding), std::move(remedy), harm});
+}
+
+Fault& Diagnosis::log_fault() {
+  const auto found = std::find_if(faults_.begin(), faults_.end(),
+                                  [](const Fault& one) { return one.harm != Harm::not_to_log; });
+  assert_that(found != faults_.end(), "what is lost from the log has a finding");
+  return *found;
+}
+
+VerifyReport verify(const std::filesystem::path& store_path, std::string_view broker_version,
+                    const StoreOptions& options) {
+  std::vector<BrokerVersion> versions;
+  if (!broker_version.empty()) versions = {BrokerVersion::parse(broker_version)};
+  const Store store(store_path, options);
+  const Survey survey(store);
+  const Diagnosis diagnosis(survey, versions);
+
+  VerifyReport report{.messages = survey.facts.messages,
+                      .restart = diagnosis.forecast(),
+                      .log = {survey.facts.start, survey.facts.end},
+                      .segment_bytes = survey.segment_bytes,
+                      .lost = survey.lost()};
+  for (const Fault& fault : diagnosis.faults()) report.findings.push_back(fault.finding);
+  for (const Damage& span : survey.facts.spans) report.damage.push_back({span.begin, span.end});
+  if (const auto& tail = survey.facts.torn_tail) report.damage.push_back({tail->begin, tail->end});
+  return report;
+}
+
+}  // namespace mqstore

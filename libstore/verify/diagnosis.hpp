@@ -1,0 +1,94 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "libstore/verify/broker_start.hpp"
+
+namespace mqstore {
+
+/// Changes to a store. The pointers lead into a Survey, so each set is in that survey's order.
+struct Remedy {
+  enum class Index { keep, rebuild, remove };
+
+  std::set<const DamagedSpan*> fill;
+  std::set<LogOffset> rewrite_headers;
+  bool cuts_tail = false;
+  LogOffset drops_segments_from = kNoLimit;
+  std::set<const FileFault*> remove, resize;
+  std::set<const QueueVerdict*> rebuild_queues;
+  Index index = Index::keep;
+  std::set<const TableFault*> restore_tables;
+  std::set<const TopicFault*> list_topics;
+  std::set<const PositionAhead*> pull_back;
+  bool closes_store = false;
+
+  void add(Remedy other);
+  friend bool operator==(const Remedy&, const Remedy&) = default;
+};
+
+/// A finding, and what `repair` does about it.
+struct Fault {
+  /// This decides whether `append`, `reput` and `rebuild-index` may go on.
+  enum class Harm {
+    not_to_log,
+    to_log_end,  ///< Of a kind that a crash leaves.
+    to_log,
+  };
+
+  Finding finding;
+  Remedy remedy;
+  Harm harm = Harm::not_to_log;
+};
+
+/// Turns a survey into faults. Each kind of fault is coded once, in the *_check.cpp of its kind of
+/// file. A fault that another explains adds its remedy to that one, and gets no finding.
+class Diagnosis {
+ public:
+  /// Without `versions`, the forecast is for those that could have written the store.
+  explicit Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions = {});
+
+  /// The gravest first.
+  [[nodiscard]] const std::vector<Fault>& faults() const { return faults_; }
+  [[nodiscard]] const RestartForecast& forecast() const { return restart_.forecast; }
+
+ private:
+  using Harm = Fault::Harm;
+
+  /// "mqstore NAME STORE [-c CONF] OPTIONS", ready to paste into a shell.
+  [[nodiscard]] std::string command(std::string_view name, std::string_view options = {}) const;
+  /// Its fix is to run `repair`, unless it has another or no remedy. The result lasts until the
+  /// next.
+  Fault& add(Finding finding, Remedy remedy = {}, Harm harm = Harm::not_to_log);
+  /// The first fault of the log. There must be one.
+  [[nodiscard]] Fault& log_fault();
+  void note_that_last_explains_end() { explains_end_ = explains_end_.value_or(faults_.size() - 1); }
+
+  // log_check.cpp
+  void check_damage();
+  void add_damaged_span(const DamagedSpan& span);
+  void add_log_error(std::string code, LogOffset at, std::string message, Remedy remedy, Harm harm);
+  void check_records();
+  void check_record_formats();
+  void check_files();
+  void add_wrong_segment_size(const FileFault& fault);
+  // queue_check.cpp
+  void check_queue_entries();
+  void check_queue_lag();
+  void check_topic_history();
+  void check_index();
+  // config_check.cpp
+  void check_tables_and_topics();
+  void check_positions();
+  void check_checkpoint();
+  void check_state();
+
+  const Survey& survey_;
+  Restart restart_;
+  std::string repair_;
+  std::optional<std::size_t> explains_end_;  ///< The fault that says why the log ends early.
+  std::vector<Fault> faults_;
+};
+
+}  // namespace mqstore

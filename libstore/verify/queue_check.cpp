@@ -1,0 +1,180 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "libstore/io/directory.hpp"
+#include "libstore/verify/diagnosis.hpp"
+#include "libstore/verify/wording.hpp"
+
+namespace mqstore {
+namespace {
+
+/// Queues with the same kind of fault.
+struct FaultyQueues {
+  void add(const QueueVerdict& queue, QueueOffset offset, std::int64_t count) {
+    if (count == 0) return;
+    if (queues.empty()) first_offset = offset;
+    queues.insert(&queue);
+    names.add(fmt::format("{} from offset {}", describe(queue.key()), offset.value));
+    total += count;
+  }
+
+  [[nodiscard]] Finding finding(const Store& store, Severity severity, const char* code,
+                                const std::string& what, std::string fix = {}) const {
+    const QueueVerdict& first = **queues.begin();
+    return {severity,
+            code,
+            queue_directory(store.queue_root(first.kind()), first.key()),
+            first_offset.value,
+            fmt::format("{}: {}", what, names.text()),
+            std::move(fix)};
+  }
+  [[nodiscard]] Remedy rebuilding() const { return {.rebuild_queues = queues}; }
+
+  std::set<const QueueVerdict*> queues;
+  NameList names;
+  QueueOffset first_offset;
+  std::int64_t total = 0;
+};
+
+}  // namespace
+
+void Diagnosis::check_queue_entries() {
+  FaultyQueues wrong, ahead, repeats, disorder;
+  LogOffset last_lost{-1};
+  for (const QueueVerdict& queue : survey_.queues) {
+    if (queue.wrong > 0) wrong.add(queue, queue.first_wrong, queue.wrong + queue.missing);
+    ahead.add(queue, queue.end, queue.lost_at_tail);
+    last_lost = std::max(last_lost, queue.last_lost);
+    if (queue.repeats > 0) repeats.add(queue, queue.holes.front().first, queue.repeats);
+    if (queue.disorder) disorder.add(queue, queue.disorder->offset, 1);
+    if (queue.has_new_holes()) log_fault().remedy.rebuild_queues.insert(&queue);
+  }
+  const Store& store = survey_.store;
+  if (wrong.total > 0) {
+    add(wrong.finding(store, Severity::error, "queue-mismatch",
+                      quantity(wrong.total, "queue entry disagrees", "queue entries disagree") +
+                          " with the log"),
+        wrong.rebuilding());
+  }
+  if (ahead.total > 0) {
+    if (!explains_end_) {
+      add(ahead.finding(store, Severity::error, "queue-ahead",
+                        "the log ends before " + quantity(ahead.total, "queued message"), repair_),
+          {}, Harm::to_log_end);
+      note_that_last_explains_end();
+    }
+    Fault& fault = faults_[explains_end_.value()];
+    fault.remedy.add(ahead.rebuilding());
+    // A crash loses what was not flushed, but no whole file that had been written to.
+    const Segment* segment = survey_.log.segment_at_or_after(last_lost);
+    if (last_lost.value >= 0 &&
+        (segment == nullptr || segment->start > last_lost || segment->file_bytes == 0)) {
+      fault.harm = Harm::to_log;
+    }
+  }
+  if (repeats.total > 0) {
+    add(repeats.finding(
+        store, Severity::warning, "queue-repeats",
+        "a neighbour is delivered again in place of " + quantity(repeats.total, "lost message")));
+  }
+  if (disorder.total > 0) {
+    add(disorder.finding(
+        store, Severity::error, "queue-disorder",
+        "the queue offsets in the log go back or leap, as after a broker has rebuilt its queues "
+        "across lost records, so no queue can hold each message at its own offset",
+        "consume these queues to their end, or move their messages with dump and append"));
+  }
+}
+
+void Diagnosis::check_queue_lag() {
+  if (survey_.is_live) return;
+  const Store& store = survey_.store;
+  const auto& queues = survey_.queues;
+  const bool were_deleted =
+      survey_.checkpoint.queue_time > 0 && !io::is_present(store.settings_path()) &&
+      std::none_of(queues.begin(), queues.end(), [](const auto& one) { return one.queue->exists; });
+  // Lag is the normal state of a store that is open, or whose log is replicated before dispatch.
+  const bool may_lag = (survey_.has_abort || store.dledger_directory()) && !were_deleted;
+  FaultyQueues pending, behind;
+  for (const QueueVerdict& queue : queues) {
+    if (queue.wrong > 0) continue;
+    const bool catches_up = may_lag && queue.first_missing.at >= restart_.dispatches_from;
+    (catches_up ? pending : behind).add(queue, queue.first_missing.offset, queue.missing);
+  }
+  if (behind.total > 0) {
+    add(behind.finding(store, Severity::error, "queue-behind",
+                       quantity(behind.total, "message has", "messages have") +
+                           " no queue entry, and a broker's start cannot be relied on to add any"),
+        behind.rebuilding());
+  }
+  if (pending.total > 0) {
+    add(pending.finding(store, Severity::warning, "dispatch-pending",
+                        quantity(pending.total, "message has", "messages have") +
+                            " yet to be dispatched, which a broker's start would do"),
+        pending.rebuilding());
+  }
+}
+
+void Diagnosis::check_topic_history() {
+  std::set<std::string_view> present, deleted, remade;
+  for (const QueueVerdict& queue : survey_.queues) {
+    if (!queue.is_deleted) present.insert(queue.key().topic);
+    if (queue.superseded_records > 0)
+      (queue.is_deleted ? deleted : remade).insert(queue.key().topic);
+  }
+  std::erase_if(deleted, [&](std::string_view topic) { return present.contains(topic); });
+  const auto add_note = [this](const auto& topics, const char* code, const char* what) {
+    NameList names;
+    for (const std::string_view topic : topics) names.add(topic);
+    if (names.count() == 0) return;
+    add({Severity::note, code, survey_.store.config_path(kTopicsFile), {}, what + names.text()});
+  };
+  add_note(deleted, "topic-deleted", "the log still holds messages of deleted topics: ");
+  add_note(remade, "topic-remade",
+           "the log still holds messages from before these topics were made again: ");
+}
+
+void Diagnosis::check_index() {
+  const IndexFacts& facts = survey_.index_facts;
+  const Path directory = survey_.store.index_directory();
+  const bool can_be_built = survey_.index.geometry() && survey_.store.settings().index_enabled;
+  const Remedy anew{.index = can_be_built ? Remedy::Index::rebuild : Remedy::Index::remove};
+  const bool may_point_at_lost_records =
+      !survey_.facts.spans.empty() ||
+      (!facts.unchecked.empty() && (survey_.facts.torn_tail || !survey_.lost().empty()));
+  if (may_point_at_lost_records && !survey_.index.files().empty()) log_fault().remedy.add(anew);
+
+  if (!facts.unchecked.empty()) {
+    add({survey_.is_live ? Severity::note : Severity::warning, "not-checked", directory,
+         std::nullopt, fmt::format("the index was not checked: {}", facts.unchecked),
+         survey_.is_live ? "" : "pass the broker's conf with -c"});
+  } else if (facts.flaw && facts.flaw->points_past_log && explains_end_) {
+    faults_[*explains_end_].remedy.add(anew);
+  } else if (facts.flaw && facts.flaw->points_past_log) {
+    add({Severity::error, "index-ahead", facts.flaw->file, std::nullopt,
+         "a broker would index no new message: " + facts.flaw->what},
+        anew);
+  } else if (facts.flaw) {
+    // A broker that is killed while adding a key leaves this, and deletes the file when it starts.
+    const IndexFile& newest = survey_.index.files().back();
+    const bool is_from_crash = survey_.has_abort && facts.flaw->file == newest.path &&
+                               newest.header.end_time > survey_.checkpoint.index_time;
+    add({is_from_crash ? Severity::warning : Severity::error, "index-damaged", facts.flaw->file,
+         std::nullopt, "look-ups by key would miss messages: " + facts.flaw->what},
+        anew);
+  } else if (facts.records_lacking_keys > 0) {
+    add({Severity::warning, "index-partial", directory, facts.first_lacking.value,
+         "the index lacks keys of " + quantity(facts.records_lacking_keys, "message"),
+         command("rebuild-index")},
+        anew);
+  } else if (facts.repeated_entries > 0) {
+    add({Severity::warning, "index-duplicates", directory, std::nullopt,
+         fmt::format("the index repeats {}, as is usual after a crash",
+                     quantity(facts.repeated_entries, "entry", "entries")),
+         command("rebuild-index")});
+  }
+}
+
+}  // namespace mqstore
