@@ -35,7 +35,8 @@ disk. The exit status is 0 either way, unless *--quiet* is given.
 
 *-c*, *--broker-conf* _FILE_; *-j*, *--jobs* _N_; *--json*
 	See *mqstore*(1). The report has *found*, *inDisk*, *commitLogOffset*,
-	*behindBytes*, *thresholdBytes* and *resident*.
+	*behindBytes*, *thresholdBytes*, *resident*, and the queue's *minOffset*
+	and *maxOffset*.
 
 # EXAMPLES
 

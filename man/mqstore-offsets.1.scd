@@ -24,7 +24,8 @@ repeat. Only *--execute* writes them. The broker must be stopped; stop the
 group's consumers too, or they will commit their old positions again.
 
 The file is replaced in one step, with all its other fields kept, and the old
-one becomes config/consumerOffset.json.bak. A group that gets its first offset is
+one becomes config/consumerOffset.json.bak; *mqstore repair --undo* takes the edit
+back. A group that gets its first offset is
 also added to subscriptionGroup.json. Offsets that a broker keeps in RocksDB can
 be neither read nor edited.
 

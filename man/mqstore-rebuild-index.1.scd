@@ -11,8 +11,9 @@ mqstore-rebuild-index - make the key index anew from the log
 # DESCRIPTION
 
 Builds the index under _STORE/mqstore/_, with the bytes that a broker would
-write, and then puts it in the place of _index/_ in one step. Both must be on
-one file system. Until then the old index is untouched.
+write, and then replaces _index/_ through the journal. That takes room for two
+copies of the new index and one of the old; see *mqstore-repair*(1), under "Undo
+data". Like every writer, it first catches up queues that lag.
 
 After a crash, a broker deletes its newest index file and rebuilds only a part
 of it. This command also sets the checkpoint, so that the new index is kept.

@@ -48,8 +48,12 @@ files. Delete the directory once it is no longer wanted.
 After a kill, a full disk or a power cut, *--execute* finishes the repair and
 *--undo* takes it back.
 
+*append*, *reput*, *rebuild-index* and *offsets* use the same journal for what they
+overwrite or remove. They finish their own interrupted changes, but not a repair.
+
 ## What it refuses
 
+A log that the disk fails to read is refused, since it may be intact.
 A DLedger log is never written, since it would differ from its replicas; if the
 log is sound, everything else is mended. A store with RocksDB queues is refused.
 Config in RocksDB is left as it is. So is a link inside a log or queue directory,
@@ -67,8 +71,8 @@ which stops a repair that would have to change it.
 	empty _DIR_ and start again.
 
 *--undo*
-	Take the last repair back, byte for byte. Refused if a broker or writer has
-	changed the store since. Pass the same *-c* as to the repair.
+	Take the last change back, byte for byte, be it a repair or another command's.
+	Refused if the store has been written since. Pass the same *-c* as then.
 
 *--holes* stand-in|repeat
 	With *repeat*, the entry of a lost message repeats the one before it, so
@@ -138,6 +142,9 @@ The codes of actions:
 
 *finish-repair*
 	In a plan: an interrupted repair will be finished first.
+
+*by-writer*
+	With *--undo*: a change that another command made.
 
 # EXIT STATUS
 

@@ -11,23 +11,24 @@ mqstore-reput - bring consume queues and index level with the log
 # DESCRIPTION
 
 Reads the whole log and gives each queue the entries that it lacks, at its end
-or anywhere before. Entries for records that a crash cut from the log are
-removed. The key index is extended, or rebuilt if it has holes or broken chains.
+or anywhere before. After a crash it cuts a torn end of the log, as *mqstore*(1)
+describes. The key index is extended, or rebuilt if it has holes or broken chains.
 It can be killed and run again at any point. When all is level, the store is
 left as a clean shutdown leaves it.
 
-Like a broker, it dispatches every topic in the log, even a deleted one. It
-names those that _topics.json_ lacks, since a broker will not serve them.
+A topic that is gone from both the queues and _topics.json_ was deleted, and gets
+no entries unless *-t* names it. Topics that _topics.json_ lacks are named, since
+a broker will not serve them. In a DLedger log it stops at the commit point.
 
 Every entry goes to the offset that its record names. Where a queue's records
-skip or repeat an offset, or its entries are shifted, that queue is left behind
-and reported, and the exit status is 4. *--rebuild* mends shifted entries, and
+skip offsets, or its entries disagree with the log, that queue is left behind
+and reported, and the exit status is 4. *--rebuild* mends wrong entries, and
 *mqstore-repair*(1) fills gaps.
 
 # OPTIONS
 
 *--rebuild*
-	Make the queues anew under _STORE/mqstore/_, then swap them in one by one.
+	Make the queues anew, and replace what differs through the journal.
 	Queues with no record left in the log keep their files, and so their
 	offsets. Tags codes are written plainly, not to _consumequeue_ext/_.
 

@@ -73,7 +73,8 @@ a crash. The broker then scans the log from about the checkpoint's time, and
 deletes everything from the first bad record on.
 
 A broker holds an fcntl lock on byte 0 of _lock_. mqstore writers share that
-byte, and take turns through byte 1 (the log) and byte 2 (dispatch).
+byte, and take turns through byte 1 (the log), byte 2 (dispatch) and byte 3
+(the journal).
 
 # OUR OWN FILES
 
@@ -87,14 +88,13 @@ _mqstore/closed_
 	the files' sizes and times. While it matches, *append* need not read the
 	log. It can be deleted. Version: on its first line.
 
+_mqstore/repair/N/_
+	The journal of one change: its old and new bytes. See *mqstore-repair*(1).
+	Version: on the first line of its manifest.
+
 _mqstore/saved/v1-WHAT-TIME_
-	Bytes as they were before a writer replaced them: a torn tail, named by its
-	log offset, or an unusable config file. mqstore never deletes them.
-
-_mqstore/rebuild/_
-	Queues or index being built. The next rebuild removes what a killed one left.
-
-For undo data, see *mqstore-repair*(1).
+	From release 1.0: a torn tail, named by its log offset, or an unusable config
+	file, as it was before a writer replaced it. mqstore never deletes them.
 
 # SEE ALSO
 

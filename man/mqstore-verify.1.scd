@@ -73,6 +73,9 @@ config/, and records that have yet to be dispatched.
 *torn-tail*
 	Half-written or stale bytes follow the last intact record.
 
+*read-error*
+	The disk fails to read part of the log, which may be intact.
+
 *segment-size*, *queue-file-size*, *stray-file*
 	A log or queue directory holds a file that a broker refuses to load.
 

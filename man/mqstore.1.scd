@@ -58,9 +58,18 @@ Commands that write take the broker's lock. They exit 3 at once if a broker
 holds it, and wait for another mqstore. *Keep the broker stopped meanwhile*: a
 starting broker cuts the log before it tries the lock.
 
-A record at the end of the log that was only partly written is a _torn tail_.
-Writers save its bytes under _STORE/mqstore/saved/_ and zero it. At any other
-damage, every writer but *repair* stops and leaves the log alone.
+*append*, *reput* and *rebuild-index* finish a crash, and nothing more. They
+catch up queues that lag. If the _abort_ file shows a crash, they also cut the
+end of the log that the crash tore, name the messages that were lost, and pull
+back every position that pointed into it. At anything else (a bad end on a
+cleanly closed store, a missing or misnamed segment, a read error) they exit 2,
+name the command that helps, and change nothing.
+
+Whatever a command overwrites or removes is first saved in a journal, and
+*mqstore repair --undo* takes the last such change back.
+
+Every command gives the same range, lag and backlog for a queue: those that the
+log calls for, even where the queue's files lack entries.
 
 # COMMON OPTIONS
 
