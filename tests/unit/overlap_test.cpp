@@ -54,7 +54,7 @@ TEST_CASE("a sync that fails ahead of time fails the last one") {
   set_step_observer([&](Step step, const Path&, const Path&) {
     return step == Step::sync_file && ++syncs == 1 ? EIO : 0;
   });
-  SyncSet unsynced(scratch.path());
+  SyncSet unsynced;
   unsynced.add_file(file.path(), kBytesWorthSyncingAhead);
   unsynced.sync_ahead();
   CHECK_THROWS_AS(unsynced.sync(), Error);

@@ -10,6 +10,7 @@
 #include "libstore/log/record_reader.hpp"
 #include "mqstore/check.hpp"
 #include "mqstore/reader.hpp"
+#include "mqstore/reput.hpp"
 #include "mqstore/writer.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -185,6 +186,22 @@ TEST_CASE("read errors: an unreadable queue, index or config file is an error th
       });
     }
   }
+}
+
+TEST_CASE("read errors: no command overwrites what it could not read, even after a crash") {
+  const testing::Scratch scratch;
+  const Path segment =
+      write_store(scratch.path(), 8 * kPage, 10, {"t", std::string(kPage / 2, 'b')});
+  io::remove_path(scratch.path() / "mqstore/closed");
+  const auto before = io::read_file(segment, kMiB);
+  for (const io::Extent bad : {io::Extent{kPage, 2 * kPage}, io::Extent{4 * kPage, 8 * kPage}}) {
+    const Observing observing(failing(segment, bad));
+    CHECK(verify(scratch.path()).findings.at(0).code == "read-error");
+    check_throws_io(segment, [&] { repair(scratch.path()); });
+    CHECK_THROWS_AS(reput(scratch.path()), Error);
+    CHECK_THROWS_AS(Writer{scratch.path()}, Error);
+  }
+  CHECK(io::read_file(segment, kMiB) == before);
 }
 
 TEST_CASE("real zeros in the log are read a bounded number of times") {

@@ -3,7 +3,10 @@
 #include <atomic>
 #include <set>
 #include <thread>
+#include <utility>
 
+#include "formats/record.hpp"
+#include "libstore/io/file.hpp"
 #include "libstore/io/seam.hpp"
 #include "mqstore/reader.hpp"
 #include "mqstore/writer.hpp"
@@ -88,6 +91,41 @@ TEST_CASE("a pull has the broker's statuses") {
   CHECK(answers(orders, 150, PullStatus::offset_found_null, 200));
   std::filesystem::remove(store / "commitlog/00000000000001310720");
   CHECK(answers(orders, 352, PullStatus::message_was_removing, 353));
+}
+
+TEST_CASE("a body that cannot be decompressed costs a pull nothing else") {
+  const testing::Scratch scratch;
+  Writer writer(scratch.path(), {.segment_bytes = 4096});
+  for (const char* body : {"one", "two", "three"}) writer.append({"t", body, 0});
+  writer.close();
+  const LogOffset second = Reader(scratch.path()).pull({"t", 0}, {1}).messages.at(0).log_offset;
+  io::File::open_for_writing(scratch.path() / "commitlog/00000000000000000000")
+      .write_at(second.value + record_layout::kSysFlagAt + 3, "\1");
+
+  int warnings = 0;
+  const Reader reader(scratch.path(), {.on_warning = [&](std::string_view) { ++warnings; }});
+  std::vector<std::string> bodies;
+  for (const auto& message : reader.pull({"t", 0}, {}).messages) bodies.push_back(message.body);
+  CHECK(bodies == std::vector<std::string>{"one", "two", "three"});
+  CHECK(warnings == 1);
+}
+
+TEST_CASE("a reader searches the log of a crashed store once, whatever it is asked") {
+  const testing::Scratch scratch;
+  int passes = 0;
+  const auto count_passes = [&](std::int64_t done, std::int64_t total) {
+    passes += done == total ? 1 : 0;
+  };
+  const Reader reader(scratch.unpack("broker-4.9.8-killed") / "store",
+                      {.on_progress = count_passes});
+  CHECK(reader.range({"orders", 0}).max == QueueOffset{321});  // truth/queues.jsonl
+  REQUIRE(std::exchange(passes, 0) > 0);
+  for (const QueueKey& queue : reader.queues()) {
+    const QueueOffset max = reader.range(queue).max;
+    CHECK(reader.pull(queue, max - 1).next_offset == max);
+    CHECK(reader.offset_at_time(queue, INT64_MAX) == max);
+  }
+  CHECK(passes == 0);
 }
 
 }  // namespace mqstore
