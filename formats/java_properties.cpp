@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "formats/byte_order_mark.hpp"
 #include "formats/text.hpp"
+#include "formats/utf8.hpp"
 
 namespace mqstore {
 namespace {
@@ -26,7 +26,7 @@ bool continues(std::string_view line) {
 }
 
 /// Removes and unescapes what precedes the first unescaped character of `stops`.
-std::string take_unescaped(std::string_view& text, std::string_view stops) {
+std::string take_unescaped(std::string_view& text, std::string_view stops, bool* has_bad_escape) {
   constexpr std::string_view kLetters = "tnrf", kMeanings = "\t\n\r\f";
   std::string out;
   while (!text.empty() && stops.find(text.front()) == std::string_view::npos) {
@@ -39,6 +39,7 @@ std::string take_unescaped(std::string_view& text, std::string_view stops) {
       append_code_point(out, unit);
       text.remove_prefix(4);
     } else {
+      if (escaped && c == 'u' && has_bad_escape != nullptr) *has_bad_escape = true;
       const std::size_t letter = escaped ? kLetters.find(c) : std::string_view::npos;
       out += letter == std::string_view::npos ? c : kMeanings[letter];
     }
@@ -48,9 +49,8 @@ std::string take_unescaped(std::string_view& text, std::string_view stops) {
 
 }  // namespace
 
-JavaProperties parse_java_properties(std::string_view text) {
+JavaProperties parse_java_properties(std::string_view text, bool* has_bad_escape) {
   JavaProperties properties;
-  text = without_byte_order_mark(text);
   while (!text.empty()) {
     std::string line(take_line(text));
     if (line.empty() || line.front() == '#' || line.front() == '!') continue;
@@ -59,10 +59,11 @@ JavaProperties parse_java_properties(std::string_view text) {
       line += take_line(text);
     }
     std::string_view rest = line;
-    std::string key = take_unescaped(rest, "=: \t\f");
+    std::string key = take_unescaped(rest, "=: \t\f", has_bad_escape);
     rest = skip_spaces(rest);
     if (rest.starts_with('=') || rest.starts_with(':')) rest.remove_prefix(1);
-    properties.insert_or_assign(std::move(key), std::string(trim(take_unescaped(rest, {}))));
+    rest = skip_spaces(rest);
+    properties.insert_or_assign(std::move(key), take_unescaped(rest, {}, has_bad_escape));
   }
   return properties;
 }

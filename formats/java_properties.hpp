@@ -10,7 +10,9 @@ namespace mqstore {
 using JavaProperties = std::map<std::string, std::string, std::less<>>;
 
 /// Reads the syntax of broker.conf: comments, continuation lines, escapes, and `=`, `:` or a space
-/// after the key. Values are trimmed, as the broker trims them. Throws bad_input for UTF-16.
-[[nodiscard]] JavaProperties parse_java_properties(std::string_view text);
+/// after the key. As in Java, a value keeps the blanks at its end, and a byte order mark is part of
+/// the first key. Sets `has_bad_escape` at a Unicode escape that Java refuses.
+[[nodiscard]] JavaProperties parse_java_properties(std::string_view text,
+                                                   bool* has_bad_escape = nullptr);
 
 }  // namespace mqstore

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "formats/byte_order_mark.hpp"
 #include "formats/delay_levels.hpp"
 #include "formats/failure.hpp"
 #include "formats/java_properties.hpp"
@@ -26,7 +27,7 @@ class ConfFile {
   ConfFile(fs::path path, std::string_view text, fs::path store_root)
       : path_(std::move(path)), store_root_(std::move(store_root)) {
     try {
-      values_ = parse_java_properties(text);
+      values_ = parse_java_properties(without_byte_order_mark(text));
     } catch (const Error& error) {
       fail(error.kind(), "{}: {}", path_.native(), error.what());
     }
@@ -61,8 +62,8 @@ class ConfFile {
 
   [[nodiscard]] std::optional<std::string_view> text(std::string_view key) const {
     const auto found = values_.find(key);
-    if (found == values_.end() || found->second.empty()) return std::nullopt;
-    return found->second;
+    if (found == values_.end() || trim(found->second).empty()) return std::nullopt;
+    return trim(found->second);
   }
 
   [[noreturn]] void reject(std::string_view key, std::string_view expected) const {
@@ -167,11 +168,13 @@ Settings load_settings(const io::Path& store_root, const io::Path& broker_conf) 
   const fs::path saved = store_root / "mqstore" / "broker.conf";
   if (const auto text = io::read_file(saved, kMaxConfBytes)) {
     ConfFile(saved, *text, store_root).apply(settings);
+    settings.conf = {saved, *text};
   }
   if (!broker_conf.empty()) {
     const auto text = io::read_file(broker_conf, kMaxConfBytes);
     if (!text) fail(ErrorKind::bad_input, "there is no broker.conf at {}", broker_conf.native());
     ConfFile(broker_conf, *text, store_root).apply(settings);
+    settings.conf = {broker_conf, *text};
   }
   return settings;
 }

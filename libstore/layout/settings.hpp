@@ -7,6 +7,7 @@
 
 #include "formats/bytes.hpp"
 #include "libstore/io/seam.hpp"
+#include "libstore/layout/broker_conf.hpp"
 
 namespace mqstore {
 
@@ -31,6 +32,10 @@ struct Settings {
   bool write_property_crc = false, require_property_crc = false;
   bool lmq_enabled = false;
   bool rocksdb_queues = false;
+
+  /// The conf that a broker would run with, for any other key: the one that the user named, else
+  /// STORE/mqstore/broker.conf, else an empty one.
+  BrokerConf conf;
 };
 
 /// Reads STORE/mqstore/broker.conf, then `broker_conf` over it unless that is empty.
