@@ -112,7 +112,10 @@ which stops a repair that would have to change it.
 	Each has *code*, *file* and *message*. With *--undo*, those taken back.
 
 *lost*
-	*topic*, *queueId* and *queueOffset* of each lost message.
+	*topic*, *queueId* and *queueOffset* of each lost message. *storedFrom* and
+	*storedUntil* are the store times of the intact records around it. *keys*,
+	*msgId* and *realTopic* (where a delayed, timer, half or retried message was
+	sent) are read from its damaged bytes. What is not known is null, or empty.
 
 *unmended*
 	Errors that repair leaves, in the form of verify's findings.

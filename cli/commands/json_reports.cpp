@@ -288,9 +288,18 @@ void print_json(Console& console, const RepairReport& report, bool executed) {
   for (const LostMessages& lost : report.lost) {
     const std::string queue =
         unclosed({{"topic", lost.queue.topic}, {"queueId", lost.queue.queue_id}});
+    const auto text_or_null = [](const std::string& text) {
+      return text.empty() ? Json() : Json(text);
+    };
+    const std::string known = unclosed({{"realTopic", text_or_null(lost.real_topic)},
+                                        {"storedFrom", or_null(lost.stored_from)},
+                                        {"storedUntil", or_null(lost.stored_until)},
+                                        {"msgId", text_or_null(lost.msg_id)},
+                                        {"keys", lost.keys}})
+                                  .substr(1);
     for (std::int64_t i = 0; i < lost.count; ++i, separator = ",") {
-      console.print(
-          fmt::format(R"({}{},"queueOffset":{}}})", separator, queue, lost.first.value + i));
+      console.print(fmt::format(R"({}{},"queueOffset":{},{}}})", separator, queue,
+                                lost.first.value + i, known));
     }
   }
   console.print("]}\n");

@@ -1,4 +1,6 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "cli/commands/check_output.hpp"
 #include "cli/commands/commands.hpp"
@@ -25,18 +27,39 @@ std::string actions_text(const Terminal& terminal, std::span<const RepairAction>
   return text;
 }
 
+/// Without the date, if that is the same.
+std::string end_of_window(Timestamp from, Timestamp until) {
+  const std::string begin = human_time(from), end = human_time(until);
+  const std::size_t clock_at = end.find(' ') + 1;
+  return begin.starts_with(end.substr(0, clock_at)) ? end.substr(clock_at) : end;
+}
+
+std::string window_of(const LostMessages& lost) {
+  const auto &from = lost.stored_from, &until = lost.stored_until;
+  if (from && until) return human_time(*from) + " to " + end_of_window(*from, *until);
+  if (from) return "after " + human_time(*from);
+  return until ? "before " + human_time(*until) : "";
+}
+
 std::string lost_text(const Terminal& terminal, std::span<const LostMessages> lost) {
   if (lost.empty()) return {};
-  Table table(terminal, {{"TOPIC"}, {"QUEUE", Column::number}, {"OFFSETS", Column::fixed}});
+  Table table(terminal, {{"TOPIC"},
+                         {"QUEUE", Column::fixed},
+                         {"OFFSETS", Column::fixed},
+                         {"STORED", Column::fixed},
+                         {"KEYS", Column::prose}});
   for (const LostMessages& range : lost.first(std::min(lost.size(), kMostLostRows))) {
     const std::int64_t first = range.first.value;
-    table.add({range.queue.topic, std::to_string(range.queue.queue_id),
+    const bool is_parked = !range.real_topic.empty();
+    table.add({is_parked ? range.real_topic : range.queue.topic,
+               fmt::format("{}{}", is_parked ? range.queue.topic + "/" : "", range.queue.queue_id),
                range.count == 1 ? std::to_string(first)
-                                : fmt::format("{}-{}", first, first + range.count - 1)});
+                                : fmt::format("{}-{}", first, first + range.count - 1),
+               window_of(range), fmt::to_string(fmt::join(range.keys, " "))});
   }
   return fmt::format("\n{}\n{}{}",
                      terminal.paint(Style::bad, counted(count_messages(lost), "message") +
-                                                    " cannot be recovered:"),
+                                                    " cannot be recovered from this store:"),
                      table.take(),
                      lost.size() > kMostLostRows ? "... --json lists them all\n" : "");
 }
@@ -92,9 +115,24 @@ class Repair : public Command {
     if (output_) return "The repaired copy is in " + printable(*output_) + ".";
     if (report.actions.empty())
       return report.unmended.empty() ? "Nothing to repair." : "Nothing that repair can do.";
-    return execute_ ? "Repaired. Until the store is next written, --undo takes this back."
-                    : "That is the plan; nothing has been changed. Carry it out with --execute, or "
-                      "on a copy with --output DIR.";
+    if (!execute_) {
+      return std::string(
+                 report.lost.empty()
+                     ? ""
+                     : "A replica or backup may hold those messages: compare it first, with "
+                       "'mqstore diff'.\n") +
+             "That is the plan; nothing has been changed. Carry it out with --execute, or on a "
+             "copy "
+             "with --output DIR.";
+    }
+    const bool only_closed =
+        report.actions.size() == 1 && report.actions.front().code == "close-store";
+    return std::string(
+               !report.unmended.empty() ? "Partly repaired: the errors above remain."
+               : only_closed
+                   ? "No message or queue was damaged; the store is now marked as cleanly closed."
+                   : "Repaired.") +
+           " Until the store is next written, --undo takes this back.";
   }
 
   StoreArguments store_;

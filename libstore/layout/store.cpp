@@ -110,8 +110,8 @@ void Store::require_plain_log() const {
 }
 
 void Store::refuse_damage(std::string_view what) const {
-  fail(ErrorKind::damaged, "{}. The log was left as it is; run 'mqstore repair {}' first", what,
-       root_.native());
+  fail(ErrorKind::damaged, "{}. The log was left as it is; see the plan of 'mqstore repair {}'",
+       what, root_.native());
 }
 
 bool Store::is_live() const {

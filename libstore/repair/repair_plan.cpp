@@ -5,6 +5,7 @@
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/verify/lost_messages.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
@@ -169,7 +170,7 @@ void plan_positions(RepairPlan& plan) {
 }  // namespace
 
 RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
-    : survey(surveyed), remedy(std::move(chosen)), report{.lost = survey.lost()} {
+    : survey(surveyed), remedy(std::move(chosen)), report{.lost = describe_lost(survey)} {
   plan_patches(*this, holes);
   plan_headers(*this);
   plan_tail(*this);

@@ -1,10 +1,11 @@
 #include "libstore/session/write_session.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "formats/failure.hpp"
+#include "formats/utf8.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/index/key_index.hpp"
 #include "libstore/io/directory.hpp"
@@ -86,8 +87,11 @@ void WriteSession::write_config(const ConfigTexts& texts, std::string what) {
 
 void warn_of_lost(const Store& store, std::span<const LostMessages> lost) {
   for (const LostMessages& some : lost) {
-    store.warn(fmt::format("lost in the crash: {} offsets {} to {}", describe(some.queue),
-                           some.first.value, some.first.value + some.count - 1));
+    const std::string keys = fmt::format(", keys {}", fmt::join(some.keys, " "));
+    store.warn(fmt::format("lost in the crash: {} offsets {} to {}{}{}", describe(some.queue),
+                           some.first.value, some.first.value + some.count - 1,
+                           some.real_topic.empty() ? "" : ", sent to " + printable(some.real_topic),
+                           some.keys.empty() ? "" : printable(keys)));
   }
 }
 

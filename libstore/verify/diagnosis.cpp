@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formats/invariant.hpp"
+#include "libstore/verify/lost_messages.hpp"
 
 namespace mqstore {
 namespace {
@@ -40,7 +41,7 @@ void Remedy::add(Remedy other) {
 Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions)
     : survey_(survey),
       restart_(predict_restart(survey, versions.empty() ? possible_writers(survey) : versions)),
-      repair_(survey.catalog ? command("repair", "--execute")
+      repair_(survey.catalog ? "see the plan with " + command("repair")
                              : "repair does not write a store with RocksDB queues; restore it from "
                                "a replica, or save its messages with " +
                                    command("dump")) {
@@ -56,6 +57,14 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
   check_positions();
   check_checkpoint();
   check_state();
+  if (!survey.lost().empty()) {
+    for (Fault& fault : faults_) {
+      if (fault.harm == Harm::not_to_log || fault.finding.fix != repair_) continue;
+      fault.finding.fix = fmt::format(
+          "first look for a replica or backup, which may hold the lost messages: {}; then {}",
+          command("diff", "REPLICA"), repair_);
+    }
+  }
   std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {
     return a.finding.severity > b.finding.severity;
   });
@@ -94,7 +103,7 @@ VerifyReport verify(const std::filesystem::path& store_path, std::string_view br
                       .restart = diagnosis.forecast(),
                       .log = {survey.facts.start, survey.facts.end},
                       .segment_bytes = survey.segment_bytes,
-                      .lost = survey.lost()};
+                      .lost = describe_lost(survey)};
   for (const Fault& fault : diagnosis.faults()) report.findings.push_back(fault.finding);
   for (const Damage& span : survey.facts.spans) report.damage.push_back({span.begin, span.end});
   if (const auto& tail = survey.facts.torn_tail) report.damage.push_back({tail->begin, tail->end});

@@ -192,16 +192,19 @@ void Diagnosis::add_wrong_segment_size(const FileFault& fault) {
   const LogOffset cut = start + std::min(fault.bytes, fault.right_bytes - 1);
   Remedy remedy =
       start > facts.end ? Remedy{.drops_segments_from = start} : Remedy{.resize = {&fault}};
+  LogOffset damage_at = cut;
   const auto add_if_cut_here = [&](const DamagedSpan& span) {
     const Segment* segment = cut_segment(survey_, span);
-    if (segment != nullptr && segment->start == start) remedy.add(remedy_for(survey_, span));
-    return segment != nullptr && segment->start == start;
+    if (segment == nullptr || segment->start != start) return false;
+    remedy.add(remedy_for(survey_, span));
+    damage_at = std::min(damage_at, span.begin);
+    return true;
   };
   for (const DamagedSpan& span : facts.spans) add_if_cut_here(span);
   const bool has_tail = facts.torn_tail && add_if_cut_here(*facts.torn_tail);
   // A file is empty for a moment after its creation.
   add_log_error(
-      "segment-size", cut,
+      "segment-size", damage_at,
       fmt::format("the segment has {} bytes instead of {}", fault.bytes, fault.right_bytes),
       std::move(remedy), fault.bytes == 0 && start >= facts.end ? Harm::to_log_end : Harm::to_log);
   if (has_tail || (start <= facts.end && facts.end <= cut)) note_that_last_explains_end();

@@ -102,7 +102,7 @@ class Target:
         assert repair["actions"] or found.json["ok"]
         victim.assert_repaired()
         kept = {(*record.queue, record.offset) for record in victim.intact if record.queue}
-        assert not kept & {tuple(lost.values()) for lost in repair["lost"]}
+        assert not kept & {tuple(lost.values())[:3] for lost in repair["lost"]}
         if repair["actions"]:
             again = self.run("repair", "--json").json
             assert again["actions"] == again["unmended"] == again["lost"] == []

@@ -3,6 +3,7 @@
 tests/interop/test_repair.py holds the forecasts against real brokers.
 """
 import fcntl
+import re
 import struct
 import threading
 
@@ -58,7 +59,13 @@ def test_one_fault_is_one_finding(victim, name):
     report = verify(victim.store, ok=False)
     assert sorted(codes(report)) == sorted(KINDS[name].codes)
     assert report["messages"] == len(victim.intact)
-    assert report["findings"][0]["fix"] == f"mqstore repair {victim.store} --execute"
+    first = report["findings"][0]
+    assert first["fix"].endswith(f"see the plan with mqstore repair {victim.store}")
+    assert first["fix"].startswith("first look for a replica") == (report["lostMessages"] > 0)
+    if victim.touched:  # Every command gives the fault the same offset.
+        said = mqstore("dump", victim.store, "--count", code=None).err + mqstore(
+            "repair", victim.store).out
+        assert set(re.findall(r"at (?:log )?offset (\d+)", said)) == {str(first["offset"])}
     dumped = mqstore("dump", victim.store, "--no-body", code=None).lines
     assert [one["commitLogOffset"] for one in dumped] == [one.at for one in victim.intact]
 
@@ -84,7 +91,7 @@ def test_the_fix_can_be_pasted_and_names_cannot_drive_the_terminal(victim, tmp_p
     store = victim.store.rename(tmp_path / "it's here")
     (store / "commitlog" / "\x1b[2J").touch()
     text = mqstore("verify", store, code=1).out
-    assert "\x1b" not in text and "it'\\''s here' --execute" in text
+    assert "\x1b" not in text and "it'\\''s here'\n" in text
 
 
 def test_versions_differ_in_where_recovery_starts(victim):

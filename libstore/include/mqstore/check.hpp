@@ -51,6 +51,12 @@ struct LostMessages {
   QueueKey queue;
   QueueOffset first;
   std::int64_t count = 0;
+  /// The store times of the intact records on both sides, where there are any.
+  std::optional<Timestamp> stored_from, stored_until;
+  /// The rest is read from damaged bytes, and is empty where those do not tell.
+  std::string real_topic;  ///< Where a delayed, timer, half or retried message was sent.
+  std::string msg_id;
+  std::vector<std::string> keys;
 };
 
 struct VerifyReport {

@@ -1,0 +1,130 @@
+#include "libstore/verify/lost_messages.hpp"
+
+#include <algorithm>
+
+#include "formats/properties.hpp"
+#include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/log/record_reader.hpp"
+
+namespace mqstore {
+namespace {
+
+/// Messages beyond this many get only the time window of their hole.
+constexpr std::int64_t kMostExamined = 100'000;
+
+/// A property in what is left of a record. Its lengths may be gone, so this searches from its end.
+std::string_view remaining_property(std::string_view record, std::string_view name) {
+  record.remove_prefix(record.size() - std::min(record.size(), kMaxPropertiesBytes + 2));
+  const std::size_t at = record.rfind(std::string(name) + kNameEnd);
+  if (at == std::string_view::npos || at < 2) return {};
+  const bool is_first = load_be<std::uint16_t>(&record[at - 2]) == record.size() - at;
+  if (!is_first && record[at - 1] != kValueEnd) return {};
+  std::string_view rest = record.substr(at + name.size() + 1);
+  const std::string_view value = take_until(rest, kValueEnd);
+  return is_utf8(value) && value.find('\0') == std::string_view::npos ? value : "";
+}
+
+class LossExaminer {
+ public:
+  explicit LossExaminer(const Reconciliation& store) : store_(store), records_(store.log) {}
+
+  void add(const LostMessages& lost) {
+    const QueueVerdict& queue = *find_verdict(std::span(store_.queues), lost.queue);
+    const auto hole = std::find_if(queue.holes.begin(), queue.holes.end(),
+                                   [&](const Hole& one) { return one.first == lost.first; });
+    const bool is_at_tail = hole == queue.holes.end();
+    const LogRange whole =
+        is_at_tail ? LogRange{store_.facts.end} : LogRange{hole->after, hole->before};
+    const QueueOffset end = lost.first + lost.count;
+    for (QueueOffset offset = lost.first; offset < end;) {
+      LostMessages part{lost.queue, offset, end - offset};
+      LogRange place = whole;
+      if (++examined_ <= kMostExamined) {
+        const QueueEntry entry = queue.stored().entry(queue.stored().slot_of(offset));
+        const bool is_known = entry.is_written() && !entry.is_blank() && entry.batch_size > 0 &&
+                              entry.queue_offset == offset && entry.log_offset >= whole.from &&
+                              entry.log_offset < whole.until;
+        part.count = is_known ? std::min<std::int64_t>(entry.batch_size, part.count) : 1;
+        if (is_known) place = {entry.log_offset, entry.log_offset + 1};
+        read_remains(is_known ? records_.bytes_from(entry.log_offset).substr(0, entry.size)
+                              : record_with_header(part, whole),
+                     part);
+      }
+      set_window(place, part);
+      offset = offset + part.count;
+      append(std::move(part));
+    }
+  }
+
+  std::vector<LostMessages> all;
+
+ private:
+  /// The damaged record that names this queue offset, among those that begin a damaged span.
+  std::string_view record_with_header(const LostMessages& lost, LogRange place) {
+    const auto spans = store_.facts.spans_between(place.from, place.until);
+    const auto& tail = store_.facts.torn_tail;
+    RecordView record;
+    if ((!spans.empty() || tail) &&
+        record.parse(records_.bytes_from(spans.empty() ? tail->begin : spans.front().begin)) ==
+            Defect::none &&
+        record.queue_offset() == lost.first && record.queue_id() == lost.queue.queue_id &&
+        record.topic() == lost.queue.topic) {
+      return record.bytes();
+    }
+    return {};
+  }
+
+  static void read_remains(std::string_view record, LostMessages& lost) {
+    for (std::string_view keys = remaining_property(record, property::kKeys); !keys.empty();) {
+      if (const std::string_view key = take_until(keys, ' '); !key.empty())
+        lost.keys.emplace_back(key);
+    }
+    lost.msg_id = remaining_property(record, property::kUniqueKey);
+    if (is_system_topic(lost.queue.topic)) {
+      lost.real_topic = remaining_property(record, property::kRealTopic);
+    } else if (is_retry_topic(lost.queue.topic)) {
+      lost.real_topic = remaining_property(record, "RETRY_TOPIC");
+    }
+  }
+
+  /// From the intact records on both sides of the damage in `place`.
+  void set_window(LogRange place, LostMessages& lost) {
+    const LogFacts& facts = store_.facts;
+    const auto spans = facts.spans_between(place.from, place.until);
+    if (spans.empty()) {
+      if (facts.last) lost.stored_from = facts.last->time;
+      return;
+    }
+    if (spans.front().begin > facts.start) lost.stored_from = spans.front().time;
+    const RecordView* next = records_.at(spans.back().end);
+    if (next != nullptr) lost.stored_until = next->store_timestamp();
+  }
+
+  void append(LostMessages part) {
+    const auto facts_of = [](const LostMessages& one) {
+      return std::tie(one.queue, one.stored_from, one.stored_until, one.real_topic, one.msg_id,
+                      one.keys);
+    };
+    if (!all.empty() && all.back().first + all.back().count == part.first &&
+        facts_of(all.back()) == facts_of(part)) {
+      all.back().count += part.count;
+    } else {
+      all.push_back(std::move(part));
+    }
+  }
+
+  const Reconciliation& store_;
+  RecordReader records_;
+  std::int64_t examined_ = 0;
+};
+
+}  // namespace
+
+std::vector<LostMessages> describe_lost(const Reconciliation& store) {
+  LossExaminer examiner(store);
+  for (const LostMessages& lost : store.lost()) examiner.add(lost);
+  return std::move(examiner.all);
+}
+
+}  // namespace mqstore
