@@ -12,8 +12,6 @@
 namespace mqstore {
 namespace {
 
-using Role = WriteSession::Role;
-
 /// 5.5's recovery looks back this many files at most (commitLogRecoverMaxNum).
 constexpr std::int64_t kSegmentsThatBrokersRecover = 10;
 constexpr std::size_t kPrefetchAhead = 16;
@@ -40,6 +38,7 @@ RecordRules rules_for(const CommitLog& log, const WriterOptions& options, const 
 Appender::Appender(const Path& store, const WriterOptions& options,
                    const StoreOptions& store_options)
     : options_(options), store_(store_for_appending(store, options, store_options)) {
+  using Role = WriteSession::Role;
   session_ = std::make_unique<WriteSession>(store_, std::initializer_list<Role>{Role::log});
   if (options.dispatch) session_->take(Role::dispatch);
   create_or_check_shape(store_, options);

@@ -100,7 +100,7 @@ TEST_CASE("a body that cannot be decompressed costs a pull nothing else") {
   writer.close();
   const LogOffset second = Reader(scratch.path()).pull({"t", 0}, {1}).messages.at(0).log_offset;
   io::File::open_for_writing(scratch.path() / "commitlog/00000000000000000000")
-      .write_at(second.value + record_layout::kSysFlagAt + 3, "\1");
+      .write_at(second.value + std::int64_t{record_layout::kSysFlagAt} + 3, "\1");
 
   int warnings = 0;
   const Reader reader(scratch.path(), {.on_warning = [&](std::string_view) { ++warnings; }});
