@@ -14,10 +14,22 @@ Mends what *mqstore-verify*(1) finds. Without *--execute* or *--output* it print
 the plan and changes nothing. Stop the broker first and keep it stopped: a
 starting broker cuts the log before it looks at the lock.
 
-Intact records never move, and keep their queue offsets. The store ends up as
+Intact records keep their log offsets and queue offsets. The store ends up as
 after a clean shutdown. Owners, modes and the times of segments are kept. A
 broker expires segments by those times, so after a long outage raise
 *fileReservedTime* before starting it.
+
+## Records in the wrong place
+
+Each record names its own log offset, and repair puts it there. This mends
+segments that are swapped, misnamed or joined, and writes that went to the wrong
+place. Segments that were cut short get their size back.
+
+Every other file in a log directory is searched too: _NAME_.bak, or a second
+file of one name in another log directory. Of two copies, the intact records of
+both are used, and the spare file goes into the undo data. So to mend a segment
+from a backup or a replica, put the copy beside it under any name. Its records
+also replace the stand-ins of an earlier repair.
 
 ## Lost messages
 
@@ -126,6 +138,9 @@ The codes of actions:
 	Change the log. The last corrects a record's topic, queue, offset or
 	transaction type. A record that fits no queue is marked as a prepared
 	transaction, which *mqstore dump* still prints.
+
+*place-records*
+	Put intact records where they belong.
 
 *resize-file*, *remove-stray*, *remove-segment*
 	Mend the set of files.

@@ -43,7 +43,7 @@ std::int64_t likeliest_file_bytes(const SizeWeights& weights, std::int64_t expec
 }
 
 FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
-                     std::int64_t unit_bytes) {
+                     std::int64_t unit_bytes, std::int64_t known_bytes) {
   std::vector<Member> named;
   for (const Path& directory : directories) {
     for (const DirectoryEntry& entry : list_directory(directory)) {
@@ -59,7 +59,9 @@ FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected
   }
   std::stable_sort(named.begin(), named.end(),
                    [](const Member& a, const Member& b) { return a.start < b.start; });
-  file_bytes_ = likeliest_file_bytes(size_weights(named), expected_bytes, unit_bytes);
+  file_bytes_ = known_bytes > 0
+                    ? known_bytes
+                    : likeliest_file_bytes(size_weights(named), expected_bytes, unit_bytes);
   for (const Member& member : named) {
     if (member.start % file_bytes_ != 0 ||
         (!members_.empty() && members_.back().start == member.start)) {

@@ -31,9 +31,10 @@ class FileChain {
   };
 
   FileChain() = default;
-  /// The file size is inferred from the sizes of the files and the distances between their names.
+  /// The file size is inferred from the sizes of the files and the distances between their names,
+  /// unless `known_bytes` gives it.
   FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
-            std::int64_t unit_bytes = 1);
+            std::int64_t unit_bytes = 1, std::int64_t known_bytes = 0);
   /// One file, whatever its name, whose first byte is at `start`.
   [[nodiscard]] static FileChain of_one_file(const Path& file, std::int64_t start);
 

@@ -29,8 +29,7 @@ struct OpenFile {
   [[nodiscard]] ipc::mapping_handle_t get_mapping_handle() const { return {descriptor, false}; }
 };
 
-std::unique_ptr<ipc::mapped_region> map_whole(const File& file) try {
-  const std::int64_t size = file.size();
+std::unique_ptr<ipc::mapped_region> map_whole(const File& file, std::int64_t size) try {
   if (size == 0) return std::make_unique<ipc::mapped_region>();
   return std::make_unique<ipc::mapped_region>(OpenFile{file.descriptor()}, ipc::read_only, 0, size);
 } catch (const ipc::interprocess_exception& error) {
@@ -83,7 +82,10 @@ bool MappedFile::replace_page(const char* address) {
                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
-MappedFile::MappedFile(File file) : file_(std::move(file)), region_(map_whole(file_)) {
+MappedFile::MappedFile(File file, std::optional<std::int64_t> shown_bytes)
+    : file_(std::move(file)),
+      file_bytes_(file_.size()),
+      region_(map_whole(file_, shown_bytes.value_or(file_bytes_))) {
   static std::once_flag installed;
   std::call_once(installed, [] {
     page_bytes = static_cast<std::int64_t>(ipc::mapped_region::get_page_size());
@@ -112,6 +114,50 @@ MappedFile::MappedFile(File file) : file_(std::move(file)), region_(map_whole(fi
        mapped_files.size());
 }
 
+MappedFile::MappedFile(File file, std::int64_t size, std::span<const Layer> layers)
+    : MappedFile(std::move(file), size) {
+  // The rest of the file's last page reads as zeros already.
+  const std::int64_t mapped_end = (file_bytes_ + page_bytes - 1) / page_bytes * page_bytes;
+  if (mapped_end < size) lay_over({{mapped_end, size}});
+  for (const Layer& layer : layers) lay_over(layer);
+}
+
+// Whole pages are mapped from the layer's file, and only the others take memory.
+void MappedFile::lay_over(const Layer& layer) {
+  const auto [begin, end] = layer.extent;
+  assert(begin >= 0 && end <= std::ssize(bytes_));
+  const auto file = layer.file.empty() ? std::nullopt : std::optional(File::open(layer.file));
+  const std::int64_t shift = layer.position - begin;
+  const auto map = [&](std::int64_t from, std::int64_t until, int protection, const File* source) {
+    void* pages =
+        ::mmap(const_cast<char*>(&bytes_[from]), until - from, protection,
+               MAP_PRIVATE | MAP_FIXED | (source != nullptr ? 0 : MAP_ANONYMOUS),
+               source != nullptr ? source->descriptor() : -1, source != nullptr ? from + shift : 0);
+    if (pages == MAP_FAILED) fail_with_errno("map", file_.path());
+    return static_cast<char*>(pages);
+  };
+  const auto copy = [&](std::int64_t from, std::int64_t until) {
+    if (from >= until) return;
+    const std::int64_t first = from - from % page_bytes;
+    std::string pages(
+        bytes_.substr(first, (until - first + page_bytes - 1) / page_bytes * page_bytes));
+    const auto part = std::span(pages).subspan(from - first, until - from);
+    std::fill(part.begin(), part.end(), 0);
+    if (file) file->read_at(from + shift, part);
+    pages.copy(map(first, until, PROT_READ | PROT_WRITE, nullptr), pages.size());
+  };
+  const std::int64_t whole_begin = (begin + page_bytes - 1) / page_bytes * page_bytes;
+  const std::int64_t whole_end = end == std::ssize(bytes_) && !file ? end : end - end % page_bytes;
+  if (whole_begin < whole_end && (!file || shift % page_bytes == 0)) {
+    copy(begin, whole_begin);
+    map(whole_begin, whole_end, PROT_READ, file ? &*file : nullptr);
+    copy(whole_end, end);
+  } else {
+    copy(begin, end);
+  }
+  if (file) layers_end_ = std::max(layers_end_, end);
+}
+
 MappedFile::~MappedFile() {
   assert(*slot_ == this);
   *slot_ = nullptr;
@@ -127,7 +173,8 @@ std::int64_t MappedFile::end_of_unreadable(Extent range) const {
     // A full tmpfs has no room to show a hole, and there the zeros are right.
     const std::int64_t end = (page + 1) * page_bytes;
     const auto data = file_.next_data(page * page_bytes);
-    if (data && data->begin < end) return std::min(end, range.end);
+    if ((data && data->begin < end) || page * page_bytes < layers_end_)
+      return std::min(end, range.end);
   }
   return 0;
 }
@@ -135,6 +182,7 @@ std::int64_t MappedFile::end_of_unreadable(Extent range) const {
 // On tmpfs a page that is touched stops being a hole, so a reader that followed only the holes
 // would never end. Finding the end of the content reads all zeros after it, so it is remembered.
 std::optional<Extent> MappedFile::next_content(std::int64_t position) const {
+  if (position < layers_end_) return Extent{position, layers_end_};
   std::int64_t end = known_content_end_;
   if (position >= end) known_content_end_ = end = file_.end_of_content(Unreadable::is_content);
   const auto data = file_.next_data(position);
@@ -150,12 +198,12 @@ void MappedFile::confirm(Extent used) const {
 }
 
 void MappedFile::check_size() const {
-  const std::size_t size = file_.size();
-  if (size < bytes_.size()) {
+  const std::int64_t size = file_.size();
+  if (size < file_bytes_) {
     fail(ErrorKind::io,
          "{} shrank from {} to {} bytes while it was being read; stop whatever is changing it and "
          "run the command again",
-         file_.path().native(), bytes_.size(), size);
+         file_.path().native(), file_bytes_, size);
   }
 }
 

@@ -39,11 +39,20 @@ class Mapping {
   std::atomic<bool> has_faulted_ = false;
 };
 
+/// Bytes that are shown in place of a file's own.
+struct Layer {
+  Extent extent;
+  Path file;                  ///< Empty for zeros.
+  std::int64_t position = 0;  ///< Of the first byte, in `file`.
+};
+
 /// A whole file, mapped for reading. Touching its bytes never raises SIGBUS. A SIGBUS anywhere else
 /// goes to the handler that was installed before the first MappedFile was made.
 class MappedFile final : public Mapping {
  public:
-  explicit MappedFile(File file);
+  explicit MappedFile(File file) : MappedFile(std::move(file), std::nullopt) {}
+  /// The file as if it had this size, and the layers had been written to it in order.
+  MappedFile(File file, std::int64_t size, std::span<const Layer> layers);
   ~MappedFile() override;
 
   [[nodiscard]] const File& file() const { return file_; }
@@ -57,11 +66,14 @@ class MappedFile final : public Mapping {
   [[nodiscard]] bool is_resident(Extent range) const;
 
  private:
+  MappedFile(File file, std::optional<std::int64_t> shown_bytes);
+  void lay_over(const Layer& layer);
   static void on_bus_error(int signal, siginfo_t* info, void* context);
   bool replace_page(const char* address);
   void check_size() const;
 
   File file_;
+  std::int64_t file_bytes_, layers_end_ = 0;
   std::unique_ptr<boost::interprocess::mapped_region> region_;
   std::vector<std::atomic<std::uint64_t>> faulted_pages_;  ///< A bit for each page.
   mutable std::atomic<std::int64_t> known_content_end_ = 0;

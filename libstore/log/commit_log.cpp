@@ -4,6 +4,7 @@
 
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/segment_head.hpp"
+#include "libstore/log/segment_size.hpp"
 
 namespace mqstore {
 namespace {
@@ -18,7 +19,12 @@ std::int64_t start_of_lone_segment(const Path& file) {
 
 }  // namespace
 
-CommitLog::CommitLog(const Store& store) : store_(store) { refresh(); }
+CommitLog::CommitLog(const Store& store, const std::vector<Segment>* overlay) : store_(store) {
+  refresh();
+  if (overlay == nullptr || overlay->empty()) return;
+  segments_ = *overlay;
+  segment_bytes_ = segments_.back().end - segments_.back().start;
+}
 
 void CommitLog::refresh() {
   segments_.clear();
@@ -27,7 +33,14 @@ void CommitLog::refresh() {
   if (store_.is_bare_log()) {
     list_bare_log();
   } else {
-    add_segments(io::FileChain(store_.log_directories(), segment_bytes_), false);
+    const io::FileChain chain(store_.log_directories(), segment_bytes_);
+    segment_bytes_ = true_segment_bytes(chain, segment_bytes_);
+    if (segment_bytes_ == chain.file_bytes()) {
+      add_segments(chain, false);
+    } else {
+      add_segments(io::FileChain(store_.log_directories(), segment_bytes_, 1, segment_bytes_),
+                   false);
+    }
     if (const auto& directory = store_.dledger_directory()) {
       add_segments(io::FileChain({*directory / "data"}, segment_bytes_), true);
     }
@@ -79,10 +92,14 @@ std::shared_ptr<const io::MappedFile> CommitLog::map(const Segment& segment) con
   for (const auto& [start, mapping] : cache_) {
     if (start == segment.start) return mapping;
   }
-  auto file = io::File::open_if_present(segment.path);
+  const bool is_overlaid = !segment.source.empty();
+  auto file = io::File::open_if_present(is_overlaid ? segment.source : segment.path);
   if (!file) return nullptr;
   if (cache_.size() == kCachedMappings) cache_.pop_back();
-  cache_.emplace_front(segment.start, std::make_shared<const io::MappedFile>(std::move(*file)));
+  cache_.emplace_front(segment.start,
+                       is_overlaid ? std::make_shared<const io::MappedFile>(
+                                         std::move(*file), segment.file_bytes, segment.layers)
+                                   : std::make_shared<const io::MappedFile>(std::move(*file)));
   return cache_.front().second;
 }
 
@@ -96,8 +113,10 @@ void CommitLog::prefetch(LogOffset from, LogOffset until) const {
 
 LogOffset CommitLog::end_of_content() const {
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-    const auto file = io::File::open_if_present(segment->path);
-    const std::int64_t end = file ? file->end_of_content(io::Unreadable::is_content) : 0;
+    const auto file =
+        io::File::open_if_present(segment->source.empty() ? segment->path : segment->source);
+    std::int64_t end = file ? file->end_of_content(io::Unreadable::is_content) : 0;
+    for (const io::Layer& layer : segment->layers) end = std::max(end, layer.extent.end);
     if (end > 0) return std::min(segment->start + end, segment->end);
   }
   return start();

@@ -19,6 +19,9 @@ struct Segment {
   std::int64_t file_bytes = 0;
   std::int64_t modified_ns = 0;
   bool is_dledger = false;
+  /// In an overlay: unless this is empty, the segment reads as that file with the layers on it.
+  Path source;
+  std::vector<io::Layer> layers;
 };
 
 /// The segments that a Scanner reads. Its const functions may be called from several threads.
@@ -46,7 +49,8 @@ class SegmentSource {
 /// Never writes. `store` must outlive it.
 class CommitLog final : public SegmentSource {
  public:
-  explicit CommitLog(const Store& store);
+  /// With an `overlay`, it has those segments: the log as a repair will leave it.
+  explicit CommitLog(const Store& store, const std::vector<Segment>* overlay = nullptr);
 
   /// Lists the segments again. Pointers to them, and scanners, are invalid afterwards.
   void refresh();

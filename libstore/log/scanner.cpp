@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "formats/dledger.hpp"
+#include "libstore/log/whole_records.hpp"
 
 namespace mqstore {
 namespace {
@@ -119,8 +120,8 @@ Scanner::Found Scanner::read_dledger_entry(std::string_view rest, LogOffset posi
   return defect_ == Defect::none ? Found::record : Found::defect;
 }
 
-/// Whether the next segment's first record was too large for the place of this blank. Such a blank
-/// is real, and intact records after it are left over from before a truncation.
+/// Whether the next segment's first record was too large for the place of this blank, and any
+/// intact records after it are left over from before a truncation. Such a blank is real.
 bool Scanner::is_needed_blank(LogOffset blank) const {
   const Segment* next = log_.segment_at_or_after(segment_->end);
   const auto mapping = next != nullptr && next->start == segment_->end ? log_.open(*next) : nullptr;
@@ -131,7 +132,9 @@ bool Scanner::is_needed_blank(LogOffset blank) const {
   } else if (RecordView first; first.parse(mapping->bytes()) == Defect::none) {
     size = first.size();
   }
-  return size + kBlankBytes > segment_->end - blank;
+  const LogOffset first = segment_->start;
+  return size + kBlankBytes > segment_->end - blank &&
+         !hides_current_records(*mapping_, first, blank - first, *mapping);
 }
 
 /// Reads at the scan's position. A blank that would hide intact records is a defect.

@@ -106,7 +106,7 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
       topics(store, options.only_entries_of ? "" : kTopicsFile),
       catalog(store.has_rocksdb_queues() ? std::nullopt : std::make_optional<QueueCatalog>(store)),
       stored_(open_queues(catalog, options.only_entries_of)),
-      log(store),
+      log(store, options.overlay),
       facts(no_facts(log)) {
   if (catalog || options.assumes_empty_queues) make_model(options);
   if (options.only_entries_of || options.reading != Reading::everything) {

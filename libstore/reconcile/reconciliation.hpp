@@ -47,6 +47,8 @@ class Reconciliation {
     /// Called before each pass, and then with each batch of it in log order.
     std::function<void(const Reconciliation&)> on_pass;
     std::function<void(const DispatchBatch&)> on_batch;
+    /// The segments to read, in place of the files as they are.
+    const std::vector<Segment>* overlay = nullptr;
   };
 
   Reconciliation(const Store& store, const Options& options);

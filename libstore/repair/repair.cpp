@@ -77,14 +77,15 @@ RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
 RepairReport plan_only(const Store& store, const RepairChoices& choices) {
   store.require_file_queues();
   refuse_if_live(store);
-  return plan_for(Survey(store, {.restore_topics = choices.restore_topics}), choices).report;
+  return plan_for(*survey_after_placing(store, {.restore_topics = choices.restore_topics}), choices)
+      .report;
 }
 
 /// Adds to `report`. Nothing if there is nothing to do.
 std::optional<Journal> make_journal(const Store& store, const RepairChoices& choices,
                                     RepairReport& report) {
-  const Survey survey(store, {.restore_topics = choices.restore_topics});
-  const RepairPlan plan = plan_for(survey, choices);
+  const auto survey = survey_after_placing(store, {.restore_topics = choices.restore_topics});
+  const RepairPlan plan = plan_for(*survey, choices);
   report.actions.insert(report.actions.end(), plan.report.actions.begin(),
                         plan.report.actions.end());
   report.lost.insert(report.lost.end(), plan.report.lost.begin(), plan.report.lost.end());

@@ -5,6 +5,7 @@
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/repair/placing.hpp"
 #include "libstore/verify/lost_messages.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -81,10 +82,7 @@ void plan_files(RepairPlan& plan) {
         fmt::format("bring it from {} to {} bytes", file->bytes, file->right_bytes));
   }
   for (const FileFault* file : plan.remedy.remove) {
-    add(plan, "remove-stray", file->path,
-        file->may_hold_lost_messages ? "move this into the undo data. It may be a good copy of a "
-                                       "damaged segment: if so, use it instead of repairing"
-                                     : "move this into the undo data");
+    add(plan, "remove-stray", file->path, "move this into the undo data");
   }
 }
 
@@ -171,6 +169,7 @@ void plan_positions(RepairPlan& plan) {
 
 RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
     : survey(surveyed), remedy(std::move(chosen)), report{.lost = describe_lost(survey)} {
+  plan_placing(*this);
   plan_patches(*this, holes);
   plan_headers(*this);
   plan_tail(*this);

@@ -3,7 +3,9 @@
 #include "formats/record_encoder.hpp"
 #include "libstore/dispatch/index_dispatcher.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/journal/sparse_bytes.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/repair/placing.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
 #include "libstore/repair/repair_plan.hpp"
 
@@ -59,9 +61,25 @@ void stage_patch(const Survey& survey, const Patch& patch, JournalDraft& draft,
   writer.finish(edits);
 }
 
+/// Sorts the extents, and joins those that overlap.
+void join(std::vector<io::Extent>& extents) {
+  std::sort(extents.begin(), extents.end(),
+            [](io::Extent a, io::Extent b) { return a.begin < b.begin; });
+  std::vector<io::Extent> joined;
+  for (const io::Extent extent : extents) {
+    if (joined.empty() || joined.back().end <= extent.begin) joined.push_back(extent);
+    joined.back().end = std::max(joined.back().end, extent.end);
+  }
+  extents = std::move(joined);
+}
+
 void stage_log(const RepairPlan& plan, JournalDraft& draft) {
   const Survey& survey = plan.survey;
   SegmentEdits edits;
+  for (const Segment& segment : survey.log.segments()) {
+    if (segment.source.empty() || segment.start >= plan.remedy.drops_segments_from) continue;
+    edits[segment.start] = stage_placing(segment, draft);
+  }
   for (const Patch& patch : plan.patches) stage_patch(survey, patch, draft, edits);
   RecordReader reader(survey.log);
   for (const LogOffset at : plan.remedy.rewrite_headers) {
@@ -78,6 +96,9 @@ void stage_log(const RepairPlan& plan, JournalDraft& draft) {
     const std::int64_t used = survey.facts.end - segment.start;
     if (plan.remedy.cuts_tail && used >= 0 && used < survey.segment_bytes) {
       edits[segment.start].push_back({used, survey.segment_bytes});
+      if (segment.source.empty()) continue;
+      io::File staged = io::File::open_for_writing(draft.staged(segment.path));
+      copy_range(nullptr, staged, {used, survey.segment_bytes});
     }
   }
 
@@ -86,8 +107,7 @@ void stage_log(const RepairPlan& plan, JournalDraft& draft) {
       const Path path = survey.file_at(start);
       const auto status = io::status_of(path);
       if (stops_broker != (status && status->size != survey.segment_bytes)) continue;
-      std::sort(extents.begin(), extents.end(),
-                [](io::Extent a, io::Extent b) { return a.begin < b.begin; });
+      join(extents);
       // A segment that is made again expires with the one after it.
       draft.edit(path, survey.segment_bytes, extents,
                  survey.log.segment_at_or_after(start)->modified_ns);
@@ -96,6 +116,8 @@ void stage_log(const RepairPlan& plan, JournalDraft& draft) {
   for (const Segment& segment : survey.log.segments()) {
     if (segment.start >= plan.remedy.drops_segments_from) draft.remove(segment.path);
   }
+  if (!plan.remedy.places_records) return;
+  for (const Path& file : survey.found().placement.emptied) draft.remove(file);
 }
 
 /// Visits the log as it will be once it is mended.

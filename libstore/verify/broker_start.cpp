@@ -198,7 +198,21 @@ class BrokerStart {
         from = *next;
       }
     }
-    return meets_foreign ? std::optional(Cut{foreign->at, foreign->messages_before}) : std::nullopt;
+    if (meets_foreign) return Cut{foreign->at, foreign->messages_before};
+    // A broker takes records that are not in their place, and cuts where they end.
+    if (misplaced_messages_from(facts_.end) == 0) return std::nullopt;
+    from = std::max(from, facts_.end);
+    while (const auto next = step_from(from)) from = *next;
+    return Cut{from, facts_.messages};
+  }
+
+  /// The messages that lie at or after `at` and belong elsewhere.
+  [[nodiscard]] std::int64_t misplaced_messages_from(LogOffset at) const {
+    std::int64_t messages = 0;
+    for (const Placement::Move& move : survey_.placement.moves) {
+      if (move.found_at >= at) messages += move.messages;
+    }
+    return messages;
   }
 
   void recover(LogOffset queues_reach) {
@@ -210,12 +224,15 @@ class BrokerStart {
     }
 
     const auto cut = restart_.forecast.starts ? find_cut(first.start) : std::nullopt;
-    if (!cut || cut->at >= loaded_.back()->end || cut->messages_before == facts_.messages) return;
+    if (!cut || cut->at >= loaded_.back()->end) return;
+    const std::int64_t discarded =
+        facts_.messages - cut->messages_before + misplaced_messages_from(cut->at);
+    if (discarded == 0) return;
     if (is_dledger && loaded_.back()->start - cut->at > survey_.segment_bytes) {
       return refuse("DLedger finds damage more than one file before its last");
     }
     restart_.forecast.cuts_at = cut->at;
-    restart_.forecast.discards_messages = facts_.messages - cut->messages_before;
+    restart_.forecast.discards_messages = discarded;
   }
 
   const Survey& survey_;

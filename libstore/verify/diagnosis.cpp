@@ -36,15 +36,18 @@ void Remedy::add(Remedy other) {
   list_topics.merge(other.list_topics);
   pull_back.merge(other.pull_back);
   closes_store |= other.closes_store;
+  places_records |= other.places_records;
 }
 
 Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions)
     : survey_(survey),
-      restart_(predict_restart(survey, versions.empty() ? possible_writers(survey) : versions)),
+      restart_(
+          predict_restart(survey.found(), versions.empty() ? possible_writers(survey) : versions)),
       repair_(survey.catalog ? "see the plan with " + command("repair")
                              : "repair does not write a store with RocksDB queues; restore it from "
                                "a replica, or save its messages with " +
                                    command("dump")) {
+  check_placement();
   check_damage();
   check_records();
   check_record_formats();
@@ -96,7 +99,8 @@ VerifyReport verify(const std::filesystem::path& store_path, std::string_view br
   std::vector<BrokerVersion> versions;
   if (!broker_version.empty()) versions = {BrokerVersion::parse(broker_version)};
   const Store store(store_path, options);
-  const Survey survey(store);
+  const auto surveyed = survey_after_placing(store);
+  const Survey& survey = *surveyed;
   const Diagnosis diagnosis(survey, versions);
 
   VerifyReport report{.messages = survey.facts.messages,

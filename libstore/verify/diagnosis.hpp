@@ -23,6 +23,7 @@ struct Remedy {
   std::set<const TopicFault*> list_topics;
   std::set<const PositionAhead*> pull_back;
   bool closes_store = false;
+  bool places_records = false;  ///< As the survey's Placement says.
 
   void add(Remedy other);
   friend bool operator==(const Remedy&, const Remedy&) = default;
@@ -41,6 +42,9 @@ struct Fault {
   Remedy remedy;
   Harm harm = Harm::not_to_log;
 };
+
+/// The errors that leave it in doubt which files are the log. Nothing is mended while there is one.
+[[nodiscard]] std::vector<Finding> doubts_about_segments(const Survey& survey);
 
 /// Turns a survey into faults. Each kind of fault is coded once, in the *_check.cpp of its kind of
 /// file. A fault that another explains adds its remedy to that one, and gets no finding.
@@ -65,6 +69,8 @@ class Diagnosis {
   [[nodiscard]] Fault& log_fault();
   void note_that_last_explains_end() { explains_end_ = explains_end_.value_or(faults_.size() - 1); }
 
+  // placement_check.cpp
+  void check_placement();
   // log_check.cpp
   void check_damage();
   void add_damaged_span(const DamagedSpan& span);

@@ -213,11 +213,13 @@ void Diagnosis::add_wrong_segment_size(const FileFault& fault) {
 void Diagnosis::check_files() {
   std::set<const FileFault*> strays, queue_files, surplus;
   for (const FileFault& fault : survey_.file_faults) {
-    if (fault.may_hold_lost_messages) {
+    if (fault.kind == FileFault::Kind::stray && survey_.found().placement.explains(fault.path)) {
+      log_fault().remedy.remove.insert(&fault);
+    } else if (fault.may_hold_lost_messages) {
       add({Severity::error, "stray-file", fault.path, std::nullopt,
-           "this file does not belong here, but may be a copy of a segment that is missing or "
-           "damaged",
-           "if it is a good copy, put it in that segment's place; else " + repair_},
+           "this file does not belong here. It has the name of a segment that is missing or "
+           "damaged, but no record is taken from it",
+           "if it is a packed or partial copy, put a whole one beside it; then " + repair_},
           {.remove = {&fault}}, Harm::to_log);
     } else if (fault.kind == FileFault::Kind::stray) {
       strays.insert(&fault);

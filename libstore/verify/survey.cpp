@@ -56,8 +56,18 @@ Survey::Survey(const Store& surveyed, const Options& options, bool audits_index)
       segment_bytes(right_segment_bytes(log, facts)),
       file_faults(check_file_sets(*this)) {
   finish_audit(facts.end);
+  if (!is_live && options.overlay == nullptr) placement = find_placement(log, facts, segment_bytes);
   // A running broker has its tables in memory, and rewrites these files every few seconds.
   if (!is_live) config = audit_config(store, topics, queues);
+}
+
+std::unique_ptr<const Survey> survey_after_placing(const Store& store, Survey::Options options) {
+  auto found = std::make_unique<const Survey>(store, options);
+  if (found->placement.moves.empty()) return found;
+  options.overlay = &found->placement.segments;
+  auto placed = std::make_unique<Survey>(store, options);
+  placed->before_placing = std::move(found);
+  return placed;
 }
 
 Path Survey::file_at(LogOffset at) const {

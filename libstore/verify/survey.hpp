@@ -5,6 +5,7 @@
 #include "libstore/reconcile/reconciliation.hpp"
 #include "libstore/verify/config_audit.hpp"
 #include "libstore/verify/file_sets.hpp"
+#include "libstore/verify/placement.hpp"
 
 namespace mqstore {
 
@@ -43,6 +44,8 @@ class IndexSurvey {
 struct Survey : IndexSurvey, Reconciliation {
   explicit Survey(const Store& surveyed, const Options& options = {}, bool audits_index = true);
 
+  /// The survey of the files as a broker finds them.
+  [[nodiscard]] const Survey& found() const { return before_placing ? *before_placing : *this; }
   /// The segment file that holds `at`, or would if it were there.
   [[nodiscard]] Path file_at(LogOffset at) const;
 
@@ -51,6 +54,13 @@ struct Survey : IndexSurvey, Reconciliation {
   std::int64_t segment_bytes;
   std::vector<FileFault> file_faults;
   ConfigFacts config;
+  Placement placement;
+  std::unique_ptr<const Survey> before_placing;
 };
+
+/// Surveys the store as it will be once its whole records are where they belong. Where some are
+/// not, that takes a second survey.
+[[nodiscard]] std::unique_ptr<const Survey> survey_after_placing(const Store& store,
+                                                                 Survey::Options options = {});
 
 }  // namespace mqstore

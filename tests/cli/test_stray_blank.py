@@ -1,4 +1,5 @@
 """An end-of-file blank in the middle of a segment, as a misdirected write leaves it."""
+import random
 import struct
 
 import pytest
@@ -18,6 +19,20 @@ def test_only_the_record_under_it_is_lost(store, number, within_record):
 
     assert mqstore("dump", store, code=4).lines == messages
     assert "log-damage" in mqstore("verify", store, code=1).out
+    mqstore("repair", store, "--execute")
+    mqstore("verify", store)
+    assert mqstore("dump", store).lines == messages
+
+
+@pytest.mark.parametrize("within_record", [0, 200])
+def test_even_if_the_next_segment_starts_with_a_large_record(store, within_record):
+    bodies = [f"{n:0500}" for n in range(80)] + [random.Random(1).randbytes(30000).hex(), "last"]
+    mqstore("append", store, *TINY, "-t", "t", stdin="\n".join(bodies))
+    messages = mqstore("dump", store).lines
+    at = messages.pop(20)["commitLogOffset"] + within_record
+    patch_log(store, at, struct.pack(">II", SEGMENT_BYTES - at, BLANK_MAGIC))
+
+    assert mqstore("dump", store, code=4).lines == messages
     mqstore("repair", store, "--execute")
     mqstore("verify", store)
     assert mqstore("dump", store).lines == messages

@@ -1,0 +1,90 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/utf8.hpp"
+#include "libstore/verify/diagnosis.hpp"
+#include "libstore/verify/wording.hpp"
+
+namespace mqstore {
+namespace {
+
+/// A lost disk takes a share of the segments with it, but not many times all that are left.
+constexpr std::int64_t kLeastAbsurdSegments = 32, kAbsurdPerSegment = 4;
+
+std::string name_in_store(const Survey& survey, const Path& file) {
+  return printable(file.lexically_proximate(survey.store.root()).native());
+}
+
+}  // namespace
+
+std::vector<Finding> doubts_about_segments(const Survey& survey) {
+  std::vector<Finding> doubts;
+  for (const auto& [file, at] : survey.found().placement.conflicts) {
+    doubts.push_back(
+        {Severity::error, "segment-conflict", file, at.value,
+         fmt::format("{} has records for log offset {} that are of another history than the log's: "
+                     "it is from another store, or from before a truncation",
+                     name_in_store(survey, file), at.value),
+         "compare the two with 'mqstore dump', and move the one that does not belong out of the "
+         "store"});
+  }
+  const auto& segments = survey.log.segments();
+  std::int64_t missing = 0, widest = 0;
+  const Segment* after_widest = nullptr;
+  for (std::size_t i = 1; i < segments.size() && segments[i].start < survey.facts.end; ++i) {
+    const std::int64_t count = (segments[i].start - segments[i - 1].end) / survey.segment_bytes;
+    missing += count;
+    if (count <= widest) continue;
+    widest = count;
+    after_widest = &segments[i];
+  }
+  if (after_widest != nullptr &&
+      missing > std::max(kLeastAbsurdSegments, kAbsurdPerSegment * std::ssize(segments))) {
+    const auto file_of = [](const Segment& one) {
+      return one.source.empty() ? one.path : one.source;
+    };
+    doubts.push_back(
+        {Severity::error, "segment-far-off", file_of(*after_widest), after_widest->start.value,
+         fmt::format("{} and {} are {} apart, too far to be of one log; repair would have to make "
+                     "{} files",
+                     name_in_store(survey, file_of(*(after_widest - 1))),
+                     name_in_store(survey, file_of(*after_widest)), quantity(widest, "segment"),
+                     missing),
+         "move the segments that do not belong out of the store, or bring the missing ones back"});
+  }
+  return doubts;
+}
+
+void Diagnosis::check_placement() {
+  using Kind = Placement::Move::Kind;
+  for (Finding& doubt : doubts_about_segments(survey_)) add(std::move(doubt), {}, Harm::to_log);
+
+  const auto& moves = survey_.found().placement.moves;
+  for (const Kind kind : {Kind::misnamed, Kind::copy, Kind::misdirected}) {
+    NameList names;
+    std::int64_t messages = 0;
+    const Placement::Move* first = nullptr;
+    for (const Placement::Move& move : moves) {
+      if (move.kind != kind) continue;
+      if (first == nullptr) first = &move;
+      messages += move.messages;
+      names.add(fmt::format(fmt::runtime(kind == Kind::misdirected ? "{} has some of log offset {}"
+                                                                   : "{} holds segment {:020}"),
+                            name_in_store(survey_, move.file), move.to.value));
+    }
+    if (first == nullptr) continue;
+    const char* code = kind == Kind::misnamed ? "segment-misnamed"
+                       : kind == Kind::copy   ? "segment-copy"
+                                              : "record-misplaced";
+    const char* where = kind == Kind::misnamed ? "in segments that have the wrong name"
+                        : kind == Kind::copy   ? "only in files that are no part of the log"
+                                               : "at the wrong place in the log";
+    add({Severity::error, code, first->file, first->to.value,
+         fmt::format("{} {}: {}", quantity(messages, "intact message lies", "intact messages lie"),
+                     where, names.text())},
+        {.places_records = true}, Harm::to_log);
+  }
+}
+
+}  // namespace mqstore
