@@ -25,11 +25,19 @@ Each record names its own log offset, and repair puts it there. This mends
 segments that are swapped, misnamed or joined, and writes that went to the wrong
 place. Segments that were cut short get their size back.
 
-Every other file in a log directory is searched too: _NAME_.bak, or a second
-file of one name in another log directory. Of two copies, the intact records of
-both are used, and the spare file goes into the undo data. So to mend a segment
-from a backup or a replica, put the copy beside it under any name. Its records
-also replace the stand-ins of an earlier repair.
+Every other file in a log directory is searched too: _NAME_.bak, the files in
+lost+found/, or a second file of one name in another log directory. Of two
+copies, the intact records of both are used, and the spare file goes into the
+undo data. So to mend a segment from a backup or a replica, put the copy beside
+it under any name. Its records also replace the stand-ins of an earlier repair.
+A copy that ends before the log's start, with a gap between them, has expired
+and is not used.
+
+A copy may be from another store, or from before a truncation. Its records are
+compared with those of the log, with the queue entries that point to their
+place, and with the queue offsets and store times around them. If a spare copy
+contradicts a log that agrees with its queues, it is used only up to the last
+record that both have. In any other conflict, repair refuses and names the file.
 
 ## Lost messages
 
@@ -66,8 +74,10 @@ overwrite or remove. They finish their own interrupted changes, but not a repair
 ## What it refuses
 
 A log that the disk fails to read is refused, since it may be intact.
-A DLedger log is never written, since it would differ from its replicas; if the
-log is sound, everything else is mended. A store with RocksDB queues is refused.
+So is a log that lacks more than 32 segments, and more than four for each that it
+has: its files are hardly of one log. A DLedger log gets its own entries put
+back in place. If it is still damaged then, it is refused, since fillers would
+make it differ from its replicas. A store with RocksDB queues is refused.
 Config in RocksDB is left as it is. So is a link inside a log or queue directory,
 which stops a repair that would have to change it.
 

@@ -79,15 +79,16 @@ config/, and records that have yet to be dispatched.
 *segment-size*, *queue-file-size*, *stray-file*
 	A log or queue directory holds a file that a broker refuses to load.
 
-*segment-misnamed*, *segment-copy*, *record-misplaced*
-	Intact messages lie in a segment that has the wrong name, in a file that is
-	no part of the log, or at the wrong place. The other findings and *messages*
-	then describe the store with these messages put back. The forecast is for the
-	files as they are.
+*segment-misnamed*, *record-misplaced*
+	Intact messages lie in a segment that has the wrong name, or at the wrong
+	place in the log. Those that lie only in a copy give *stray-file*. The other
+	findings and *messages* then describe the store with all of them put back.
+	The forecast is for the files as they are.
 
 *segment-conflict*, *segment-far-off*
-	A copy of a segment is of another history than the log, or two segments lie
-	too far apart to be of one log. Repair refuses until you settle this.
+	A copy of a segment seems to be of another history than the log, or two
+	segments lie too far apart to be of one log. Repair refuses until you settle
+	this.
 
 *surplus-segment*
 	An empty segment lies so far beyond the log's end that a recovery would

@@ -33,16 +33,9 @@ void CommitLog::refresh() {
   if (store_.is_bare_log()) {
     list_bare_log();
   } else {
-    const io::FileChain chain(store_.log_directories(), segment_bytes_);
-    segment_bytes_ = true_segment_bytes(chain, segment_bytes_);
-    if (segment_bytes_ == chain.file_bytes()) {
-      add_segments(chain, false);
-    } else {
-      add_segments(io::FileChain(store_.log_directories(), segment_bytes_, 1, segment_bytes_),
-                   false);
-    }
+    list_segments(store_.log_directories(), false);
     if (const auto& directory = store_.dledger_directory()) {
-      add_segments(io::FileChain({*directory / "data"}, segment_bytes_), true);
+      list_segments({*directory / "data"}, true);
     }
   }
   std::erase_if(cache_, [this](const auto& cached) {
@@ -51,6 +44,15 @@ void CommitLog::refresh() {
            segment->file_bytes != std::ssize(cached.second->bytes()) ||
            cached.second->has_faulted() || !cached.second->file().is_at_its_path();
   });
+}
+
+void CommitLog::list_segments(const std::vector<Path>& directories, bool is_dledger) {
+  io::FileChain chain(directories, segment_bytes_);
+  segment_bytes_ = true_segment_bytes(chain, segment_bytes_);
+  if (segment_bytes_ != chain.file_bytes()) {
+    chain = io::FileChain(directories, segment_bytes_, 1, segment_bytes_);
+  }
+  add_segments(chain, is_dledger);
 }
 
 void CommitLog::list_bare_log() {

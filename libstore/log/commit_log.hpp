@@ -74,6 +74,7 @@ class CommitLog final : public SegmentSource {
 
  private:
   void add_segments(const io::FileChain& chain, bool is_dledger);
+  void list_segments(const std::vector<Path>& directories, bool is_dledger);
   void list_bare_log();
 
   const Store& store_;

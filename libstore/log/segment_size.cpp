@@ -5,6 +5,7 @@
 
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/segment_head.hpp"
+#include "libstore/log/whole_records.hpp"
 #include "mqstore/error.hpp"
 
 namespace mqstore {
@@ -17,21 +18,50 @@ struct FileEnd {
   bool is_full = false;            ///< There is no room left for a blank.
 };
 
-FileEnd end_of_file(const io::Path& path) {
+FileEnd end_of_file(const io::Path& path, bool is_dledger) {
   using namespace record_layout;
   const auto file = io::File::open_if_present(path);
   if (!file) return {};
   const std::int64_t end = file->end_of_content(io::Unreadable::is_content);
   FileEnd result{.size = file->size()};
   if (end < kBlankBytes) return result;
-  std::array<char, kBlankBytes> last{};
-  file->read_at(end - kBlankBytes, last);
-  if (load_be<std::uint32_t>(&last[kMagicAt]) == kBlankMagic) {
-    result.size_by_blank = end - kBlankBytes + load_be<std::int32_t>(last.data());
-  }
   result.is_full = result.size - end < kBlankBytes;
+  // DLedger's blank ends with its size, whose last bytes may be zeros.
+  constexpr std::int64_t kMostZeros = 3;
+  std::array<char, kBlankBytes + kMostZeros> last{};
+  file->read_at(end - kBlankBytes, last);
+  for (std::int64_t zeros = 0; zeros <= (is_dledger ? kMostZeros : 0); ++zeros) {
+    const std::int64_t size = blank_size({&last[zeros], kBlankBytes}, is_dledger);
+    if (size >= kBlankBytes) result.size_by_blank = end - kBlankBytes + zeros + size;
+  }
   return result;
 }
+
+/// What the files that begin with a record say of the segment size.
+struct SizeEvidence {
+  void add(const io::Path& path) try {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) return;
+    const SegmentHead head(path);
+    const std::int64_t start = head.start();
+    if (!head.starts_with_record() || start < 0) return;
+    const FileEnd end = end_of_file(path, head.is_dledger());
+    if (end.size == 0) return;
+    if (end.size_by_blank > 0 && start % end.size_by_blank == 0) ++by_blank[end.size_by_blank];
+    if (start % end.size == 0 && !end.is_full) ++by_size[end.size];
+    largest = std::max(largest, end.size);
+    was_cut |= end.is_full;
+    if (start_in_name(path.filename().native()) != start) return;
+    distance = std::gcd(distance, start);
+    ++rightly_named;
+  } catch (const Error&) {
+    return;  // A file that cannot be read shows nothing here. The scan reports it.
+  }
+
+  io::SizeWeights by_blank, by_size;
+  std::int64_t distance = 0, largest = 0, rightly_named = 0;
+  bool was_cut = false;
+};
 
 }  // namespace
 
@@ -40,42 +70,26 @@ std::int64_t true_segment_bytes(const io::FileChain& chain, std::int64_t expecte
   const auto follow_on = [&](const auto& a, const auto& b) {
     return b.start - a.start == chain.file_bytes();
   };
-  if ((members.size() == 1 && chain.strays().empty()) ||
+  if ((members.size() <= 1 && chain.strays().empty()) ||
       std::adjacent_find(members.begin(), members.end(), follow_on) != members.end()) {
     return chain.file_bytes();
   }
-  std::vector<io::Path> files(chain.strays().begin(), chain.strays().end());
-  for (const auto& member : members) files.push_back(chain.path_of(member));
-
-  io::SizeWeights by_blank, by_size;
-  std::int64_t distance = 0, largest = 0, count = 0;
-  bool was_cut = false;
-  for (const io::Path& path : files) {
-    try {
-      if (!std::filesystem::is_regular_file(path) || !SegmentHead(path).starts_with_record()) {
-        continue;
-      }
-      const std::int64_t start = SegmentHead(path).start();
-      const FileEnd end = end_of_file(path);
-      if (start < 0 || end.size == 0) continue;
-      if (end.size_by_blank > 0 && start % end.size_by_blank == 0) ++by_blank[end.size_by_blank];
-      if (start % end.size == 0 && !end.is_full) ++by_size[end.size];
-      largest = std::max(largest, end.size);
-      was_cut |= end.is_full;
-      if (start_in_name(path.filename().native()) != start) continue;
-      distance = std::gcd(distance, start);
-      ++count;
-    } catch (const Error&) {
-      continue;  // A file that cannot be read shows nothing here. The scan reports it.
+  SizeEvidence files;
+  for (const auto& member : members) files.add(chain.path_of(member));
+  // A stray may be from another store, so it has no say against a segment that looks whole.
+  const bool looks_whole = !files.by_size.empty();
+  if (!looks_whole) {
+    for (const std::string& stray : chain.strays()) files.add(stray);
+  }
+  if (!files.by_blank.empty()) return io::likeliest_file_bytes(files.by_blank, expected_bytes, 1);
+  if (files.was_cut && files.rightly_named > 1 && files.distance >= files.largest) {
+    if (expected_bytes >= files.largest && files.distance % expected_bytes == 0) {
+      return expected_bytes;
     }
+    if (files.distance <= INT32_MAX) return files.distance;
   }
-  if (!by_blank.empty()) return io::likeliest_file_bytes(by_blank, expected_bytes, 1);
-  if (was_cut && count > 1 && distance >= largest) {
-    if (expected_bytes >= largest && distance % expected_bytes == 0) return expected_bytes;
-    if (distance <= INT32_MAX) return distance;
-  }
-  return members.empty() ? io::likeliest_file_bytes(by_size, chain.file_bytes(), 1)
-                         : chain.file_bytes();
+  return looks_whole ? chain.file_bytes()
+                     : io::likeliest_file_bytes(files.by_size, chain.file_bytes(), 1);
 }
 
 }  // namespace mqstore

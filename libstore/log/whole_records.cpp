@@ -59,6 +59,16 @@ void for_each_whole_record(const io::Mapping& file, io::Extent range,
   }
 }
 
+std::int64_t blank_size(std::string_view rest, bool is_dledger) {
+  using namespace record_layout;
+  if (rest.size() < kBlankBytes) return 0;
+  const auto first = load_be<std::int32_t>(rest.data());
+  if (is_dledger) {
+    return first == dledger::kBlankMagic ? load_be<std::int32_t>(&rest[dledger::kSizeAt]) : 0;
+  }
+  return load_be<std::uint32_t>(&rest[kMagicAt]) == kBlankMagic ? first : 0;
+}
+
 bool hides_current_records(const io::Mapping& segment, LogOffset start, std::int64_t blank,
                            const io::Mapping& next) {
   using Queue = std::pair<std::string_view, std::int32_t>;

@@ -14,6 +14,9 @@ namespace mqstore {
 void for_each_whole_record(const io::Mapping& file, io::Extent range,
                            const std::function<bool(std::int64_t, const RecordView&)>& visit);
 
+/// The size that the end-of-file blank at the start of `rest` claims; 0 if there is no blank.
+[[nodiscard]] std::int64_t blank_size(std::string_view rest, bool is_dledger);
+
 /// Whether the end-of-file blank at `blank` is followed in its segment by intact records of the
 /// log's present history. A broker that cuts its log zeroes nothing, so records from before the cut
 /// may follow a true blank. `next` is the segment after `segment`, which starts at `start`.

@@ -77,7 +77,6 @@ void plan_tail(RepairPlan& plan) {
 
 void plan_files(RepairPlan& plan) {
   for (const FileFault* file : plan.remedy.resize) {
-    if (file->segment_start) refuse_if_dledger(plan.survey, *file->segment_start);
     add(plan, "resize-file", file->path,
         fmt::format("bring it from {} to {} bytes", file->bytes, file->right_bytes));
   }

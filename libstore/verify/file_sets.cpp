@@ -74,8 +74,8 @@ void check_queue(const ComparedQueue& queue, std::int64_t right_bytes,
 
 std::int64_t right_segment_bytes(const CommitLog& log, const LogFacts& facts) {
   const auto& segments = log.segments();
-
-  if (segments.size() != 1 || segments.front().file_bytes == 0) {
+  // Unless the size of a lone file is all there is to go by, the log has weighed the evidence.
+  if (segments.size() != 1 || segments.front().file_bytes != log.segment_bytes()) {
     return log.segment_bytes();
   }
   const Segment& only = segments.front();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "libstore/log/record_reader.hpp"
+#include "libstore/log/whole_records.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -23,25 +24,21 @@ const Segment* cut_segment(const Survey& survey, const Damage& span) {
 /// Whether the span has a whole record from another place in the log, which that place lacks. No
 /// crash leaves one; a misnamed segment does.
 bool has_displaced_record(const CommitLog& log, const Damage& span) {
-  using namespace record_layout;
-  RecordReader here(log), there(log);
-  RecordView record;
+  RecordReader there(log);
+  bool is_found = false;
   for (const Segment& segment : log.segments()) {
-    const LogOffset from = std::max(span.begin, segment.start);
-    if (from >= std::min(span.end, segment.end)) continue;
-    const std::string_view bytes = here.bytes_from(from);
-    for (std::size_t at = 0; at + kMinBytes < bytes.size() && from + at < span.end; ++at) {
-      const auto magic = load_be<std::uint32_t>(&bytes[at + kMagicAt]);
-      if ((magic == kMagicV1 || magic == kMagicV2) &&
-          record.parse(bytes.substr(at)) == Defect::none && record.log_offset() != from + at &&
-          record.check(bytes.substr(at), record.log_offset()) == Defect::none &&
-          (at == 0 || record.log_offset() >= log.start()) &&
-          there.at(record.log_offset()) == nullptr) {
-        return true;
-      }
-    }
+    const io::Extent part{std::max(span.begin, segment.start) - segment.start,
+                          std::min(span.end, segment.end) - segment.start};
+    const auto file = is_found || part.begin >= part.end ? nullptr : log.map(segment);
+    if (!file) continue;
+    for_each_whole_record(*file, part, [&](std::int64_t at, const RecordView& record) {
+      const LogOffset own = record.log_offset();
+      is_found = own != segment.start + at && (at == part.begin || own >= log.start()) &&
+                 there.at(own) == nullptr;
+      return !is_found;
+    });
   }
-  return false;
+  return is_found;
 }
 
 Remedy remedy_for(const Survey& survey, const DamagedSpan& span) {
@@ -60,7 +57,8 @@ Remedy remedy_for(const Survey& survey, const DamagedSpan& span) {
 void Diagnosis::add_log_error(std::string code, LogOffset at, std::string message, Remedy remedy,
                               Harm harm) {
   const Segment* segment = survey_.log.segment_at_or_after(at);
-  const bool is_dledger = segment != nullptr && segment->is_dledger;
+  const bool only_resizes = !remedy.resize.empty() && remedy == Remedy{.resize = remedy.resize};
+  const bool is_dledger = segment != nullptr && segment->is_dledger && !only_resizes;
   add({Severity::error, std::move(code), survey_.file_at(at), at.value, std::move(message),
        is_dledger ? "repair does not write a DLedger log; empty this node's store and let it catch "
                     "up from a sound replica"

@@ -1,28 +1,31 @@
 #include "libstore/verify/placement.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
 #include "libstore/io/directory.hpp"
-#include "libstore/layout/segment_head.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/log/whole_records.hpp"
+#include "libstore/verify/history_evidence.hpp"
+#include "libstore/verify/record_groups.hpp"
 
 // A record names its own offset, but no CRC covers that field, and a file may be from another store
 // or from before a truncation. So records are judged in groups: those of one file that all lie at
 // the same distance from their place. A gap is a part of the log that has no intact message.
 //
-// | A record's place          | In a copy of a segment           | Among other bytes    |
-// |---------------------------|----------------------------------|----------------------|
-// | has the same record       | not needed                       | not needed           |
-// | has another record        | conflict                         | the group is ignored |
-// | is in a gap               | taken                            | taken, if it fits    |
-// | the same, but no time of  | conflict, unless the file is in  | the group is ignored |
-// |   the group fits the gap  |   the log or shares a record     |                      |
-// | is before the log's start | taken, if the file is in the log | ignored              |
-// |                           |   or ends where the log starts   |                      |
+// | A record's place       | In a copy of a segment                    | Among other bytes    |
+// |------------------------|-------------------------------------------|----------------------|
+// | has the same record    | not needed                                | not needed           |
+// | has another record     | conflict; but a spare copy beside a log   | the group is ignored |
+// |                        |   of one history counts up to their fork  |                      |
+// | is in a gap            | taken                                     | taken, if it fits    |
+// | the same, but times or | conflict                                  | the group is ignored |
+// |   queues speak against |                                           |                      |
+// | is before the log's    | taken, if the file is in the log or ends  | ignored              |
+// |   start                |   where the log starts                    |                      |
 namespace mqstore {
 namespace {
 
@@ -31,24 +34,36 @@ using Kind = Placement::Move::Kind;
 constexpr std::int64_t kDiskSectorBytes = 512;
 constexpr auto kLeastRecordBytes = static_cast<std::int64_t>(record_layout::kMinBytes);
 
-struct RecordGroup {
-  Path file;
-  const Segment* member = nullptr;  ///< Null if the file is not in the log.
-  std::int64_t shift = 0;           ///< A record's own offset, less its position in the file.
-  std::vector<io::Extent> runs;
-  std::int64_t records = 0, bytes = 0;
-  /// Its first record lies where one would start, so its offset may be all that is wrong.
-  bool is_in_line = false;
-  bool is_copy = false;
-};
-
 /// What a group has to give.
 struct Offer {
+  explicit Offer(const Reconciliation& found) : history(found) {}
+
+  void add(LogSpan span) {
+    if (spans.empty() || spans.back().end != span.begin) spans.push_back(span);
+    spans.back().end = span.end;
+  }
+  void keep_only_common_history() {
+    const LogOffset until = shared_until.value_or(LogOffset{});
+    std::erase_if(spans, [&](LogSpan span) { return span.begin >= until; });
+    if (!spans.empty()) spans.back().end = std::min(spans.back().end, until);
+    messages = messages_before_shared;
+  }
+
   std::vector<LogSpan> spans;
   std::int64_t messages = 0;
-  bool shares_record = false, fits_in_time = false;
+  /// The end of the last record that the log has too, and the messages before that.
+  std::optional<LogOffset> shared_until;
+  std::int64_t messages_before_shared = 0;
+  bool fits_in_time = false, has_records_on_both_sides = false;
+  HistoryEvidence history;
   std::optional<LogOffset> contradicts_at;
+  bool contradicts_other_copy = false;
 };
+
+bool is_within(const Path& file, const Path& folder) {
+  const Path relative = file.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
 
 /// No CRC covers the times, so one of them may be damaged.
 bool is_same_record(const RecordView& a, const RecordView& b) {
@@ -58,20 +73,27 @@ bool is_same_record(const RecordView& a, const RecordView& b) {
 
 class PlacementFinder {
  public:
-  PlacementFinder(const CommitLog& log, const LogFacts& facts, std::int64_t segment_bytes)
-      : log_(log), facts_(facts), segment_bytes_(segment_bytes), in_place_(log) {
-    add_gap({LogOffset{}, log.start()});
-    for (const Damage& span : facts.spans) add_gap({span.begin, span.end});
-    add_gap({facts.end, kNoLimit});
-    for (const Segment& segment : log.segments()) segments_[segment.start] = segment;
+  PlacementFinder(const Reconciliation& found, std::int64_t segment_bytes,
+                  std::vector<RecordGroup> groups)
+      : found_(found),
+        log_(found.log),
+        facts_(found.facts),
+        segment_bytes_(segment_bytes),
+        in_place_(log_),
+        groups_(std::move(groups)) {
+    add_gap({LogOffset{}, log_.start()});
+    for (const Damage& span : facts_.spans) add_gap({span.begin, span.end});
+    add_gap({facts_.end, kNoLimit});
+    for (Segment segment : log_.segments()) {
+      segment.end = segment.start + segment_bytes;
+      segments_[segment.start] = segment;
+    }
+    for (const RecordGroup& group : groups_) {
+      if (group.is_copy) copied_.insert(LogOffset{group.shift});
+    }
   }
 
   Placement run() && {
-    for (const Segment& segment : log_.segments()) collect(segment.path, &segment);
-    for (const std::string& stray : log_.strays()) collect(stray, nullptr);
-    for (RecordGroup& group : groups_) {
-      if (group.is_copy && group.records == 1) group.is_copy = is_copy_by_one_record(group);
-    }
     // Copies go from last to first, so that each may extend the log's start.
     std::stable_sort(groups_.begin(), groups_.end(), [](const auto& a, const auto& b) {
       return std::tuple(a.is_copy, a.is_copy ? a.shift : 0, a.bytes) >
@@ -102,79 +124,12 @@ class PlacementFinder {
     return LogSpan{gap->first, gap->second};
   }
 
-  /// Whether the log as it was found has no intact record in this segment.
   [[nodiscard]] bool is_vacant_at(LogOffset start) const {
-    const auto spans = facts_.spans_between(start, start + 1);
-    return start < log_.start() || start >= facts_.end ||
-           (!spans.empty() && spans.front().end >= start + segment_bytes_);
+    return is_vacant(facts_, {start, start + segment_bytes_});
   }
 
-  /// The parts of a segment's file in which the scan took no record.
-  [[nodiscard]] std::vector<io::Extent> unused_parts(const Segment& segment) const {
-    std::vector<io::Extent> parts;
-    const auto add = [&](LogOffset begin, LogOffset end) {
-      begin = std::max(begin, segment.start);
-      end = std::min(end, segment.end);
-      if (begin < end) parts.push_back({begin - segment.start, end - segment.start});
-    };
-    for (const Damage& span : facts_.spans_between(segment.start, segment.end)) {
-      add(span.begin, span.end);
-    }
-    if (const auto& tail = facts_.torn_tail) add(tail->begin, tail->end);
-    if (segment.file_bytes > segment_bytes_) parts.push_back({segment_bytes_, segment.file_bytes});
-    return parts;
-  }
-
-  void collect(const Path& path, const Segment* member) {
-    const auto parts =
-        member != nullptr ? unused_parts(*member) : std::vector<io::Extent>{{0, INT32_MAX}};
-    if (parts.empty() || !std::filesystem::is_regular_file(path)) return;
-    const io::Mapping& file = mapped(path);
-    std::map<std::int64_t, RecordGroup> by_shift;
-    std::int64_t all_bytes = 0;
-    for (const io::Extent part : parts) {
-      std::int64_t last_end = part.begin;
-      for_each_whole_record(file, part, [&](std::int64_t at, const RecordView& record) {
-        const std::int64_t shift = record.log_offset().value - at, end = at + record.size();
-        RecordGroup& group = by_shift[shift];
-        if (group.records++ == 0) group.is_in_line = at == last_end || end == part.end;
-        if (group.runs.empty() || group.runs.back().end != at) group.runs.push_back({at, at});
-        group.runs.back().end = last_end = end;
-        group.bytes += record.size();
-        all_bytes += record.size();
-        return true;
-      });
-    }
-    for (auto& [shift, group] : by_shift) {
-      if (member != nullptr && shift == member->start.value &&
-          group.runs.back().end <= segment_bytes_) {
-        continue;  // They are in place, and the survey had its reason not to take them.
-      }
-      group.file = path;
-      group.member = member;
-      group.shift = shift;
-      group.is_copy = shift >= 0 && shift % segment_bytes_ == 0 && 2 * group.bytes > all_bytes &&
-                      (member == nullptr || is_vacant_at(member->start)) &&
-                      (member == nullptr || group.runs.front().begin < segment_bytes_);
-      groups_.push_back(std::move(group));
-    }
-  }
-
-  /// One flipped bit could give that record its offset, so the names must speak for it too.
-  [[nodiscard]] bool is_copy_by_one_record(const RecordGroup& group) const {
-    if (group.member == nullptr) {
-      const auto named = start_in_name(group.file.filename().native());
-      return named ? *named == group.shift : group.runs.front().begin == 0;
-    }
-    const std::int64_t name = group.member->start.value;
-    const bool has_expired = group.shift + segment_bytes_ < log_.start().value && facts_.last;
-    return (group.shift < name && !has_expired) ||
-           std::any_of(groups_.begin(), groups_.end(),
-                       [&](const RecordGroup& other) { return other.shift == name; });
-  }
-
-  /// A few files stay mapped. The result lasts until two more have been asked for.
-  const io::Mapping& mapped(const Path& path) {
+  /// The last few files stay mapped.
+  std::shared_ptr<const io::MappedFile> mapped_file(const Path& path) {
     const auto found = std::find_if(files_.begin(), files_.end(), [&](const auto& file) {
       return file->file().path().native() == path.native();
     });
@@ -184,7 +139,7 @@ class PlacementFinder {
       if (files_.size() > 2) files_.pop_back();
       files_.insert(files_.begin(), std::make_shared<io::MappedFile>(io::File::open(path)));
     }
-    return *files_.front();
+    return files_.front();
   }
 
   /// What an earlier repair wrote in this segment gives way to the true records.
@@ -250,11 +205,16 @@ class PlacementFinder {
   /// Whether a record that lies among other bytes may be trusted to go into this gap.
   [[nodiscard]] bool fits(const RecordGroup& group, const RecordView& record, std::string_view next,
                           LogSpan gap) const {
-    const LogOffset at = record.log_offset(), end = record.end();
+    using namespace record_layout;
+    const LogOffset at = record.log_offset() - group.header_bytes(), end = record.end();
     const LogOffset last = log_.segments().empty() ? LogOffset{} : log_.segments().back().end;
-    if (at < log_.start() || at >= std::max(last, segment_of(facts_.end) + segment_bytes_)) {
-      return false;
-    }
+    // A file that was joined to the last segment goes on past it.
+    const bool is_in_reach = at < std::max(last, segment_of(facts_.end) + segment_bytes_) ||
+                             (group.member != nullptr && group.shift == group.member->start.value);
+    if (at < log_.start() || !is_in_reach) return false;
+    // Its header repeats the offset, and no filler has to fit beside it.
+    if (group.is_dledger) return true;
+
     const std::int64_t room_before = at - std::max(gap.begin, segment_of(at));
     const std::int64_t room_after = gap.end - end;
     if ((room_before > 0 && room_before < kLeastRecordBytes) ||
@@ -265,9 +225,8 @@ class PlacementFinder {
     const std::int64_t file_end = end.value - group.shift;
     const std::int64_t uncovered = record.bytes().end() - record.body().end();
     const bool is_followed =
-        next.size() >= record_layout::kBlankBytes &&
-        (record_layout::is_record_magic(load_be<std::uint32_t>(&next[record_layout::kMagicAt])) ||
-         load_be<std::uint32_t>(&next[record_layout::kMagicAt]) == record_layout::kBlankMagic);
+        blank_size(next, false) != 0 ||
+        (next.size() >= kBlankBytes && is_record_magic(load_be<std::uint32_t>(&next[kMagicAt])));
     if (!is_followed && !record.has_property_crc() && group.shift % kDiskSectorBytes == 0 &&
         (file_end - 1) % kDiskSectorBytes < uncovered) {
       return false;
@@ -281,59 +240,151 @@ class PlacementFinder {
     return !is_same_gap && (room_before == 0 || room_after == 0);
   }
 
-  void offer_record(const RecordGroup& group, const RecordView& record, std::string_view next,
+  bool is_free(LogSpan span) { return gap_around(span) && first_taken(span) == taken_.end(); }
+
+  /// Whether the log lacks the entry at `at`, which is one without a record, as a new DLedger
+  /// leader writes.
+  bool is_wanted_empty_entry(const RecordGroup& group, std::string_view file, LogOffset at) {
+    const std::int64_t position = at.value - group.shift;
+    return group.is_dledger && position >= 0 && position < std::ssize(file) &&
+           dledger::entry_size(file.substr(position), at) == dledger::kHeaderBytes &&
+           is_free({at, at + dledger::kHeaderBytes});
+  }
+
+  void offer_empty_entries_before(const RecordGroup& group, std::string_view file, LogOffset end,
+                                  Offer& offer) {
+    const LogOffset floor =
+        std::max(segment_of(end), offer.spans.empty() ? LogOffset{} : offer.spans.back().end);
+    LogOffset begin = end;
+    while (begin - dledger::kHeaderBytes >= floor &&
+           is_wanted_empty_entry(group, file, begin - dledger::kHeaderBytes)) {
+      begin = begin - dledger::kHeaderBytes;
+    }
+    if (begin < end) offer.add({begin, end});
+  }
+
+  /// Offers the empty entries and the blank that follow a record which ends at `at`.
+  void offer_what_follows(const RecordGroup& group, std::string_view file, LogOffset at,
+                          Offer& offer) {
+    const LogOffset segment_end = segment_of(at) + segment_bytes_;
+    for (; is_wanted_empty_entry(group, file, at); at = at + dledger::kHeaderBytes) {
+      offer.add({at, at + dledger::kHeaderBytes});
+    }
+    const LogSpan blank{at, at + record_layout::kBlankBytes};
+    if (blank_size(file.substr(at.value - group.shift), group.is_dledger) == segment_end - at &&
+        is_free(blank) && (!offer.spans.empty() || first_filler(blank) == fillers_.end())) {
+      offer.add(blank);
+    }
+  }
+
+  /// Whether the log's segment at that place, or else the store, has the group's kind of framing.
+  [[nodiscard]] bool has_framing_of(const RecordGroup& group, LogOffset at) const {
+    const auto segment = segments_.find(segment_of(at));
+    return segment != segments_.end() ? segment->second.is_dledger == group.is_dledger
+                                      : !group.is_dledger || log_.store().dledger_directory();
+  }
+
+  void offer_record(const RecordGroup& group, const RecordView& record, std::string_view file,
                     Offer& offer) {
-    using namespace record_layout;
-    LogSpan place{record.log_offset(), record.end()};
-    const LogOffset segment_end = segment_of(place.begin) + segment_bytes_;
-    if (segment_end - place.end < kBlankBytes) return;
-    const auto add = [&](LogSpan span) {
-      if (offer.spans.empty() || offer.spans.back().end != span.begin) offer.spans.push_back(span);
-      offer.spans.back().end = span.end;
-    };
+    const LogSpan place{record.log_offset() - group.header_bytes(), record.end()};
+    if (place.begin.value < 0 ||
+        segment_of(place.begin) + segment_bytes_ - place.end < record_layout::kBlankBytes) {
+      return;
+    }
+    const std::string_view next = file.substr(place.end.value - group.shift);
 
     RecordView earlier;
-    const RecordView* there = in_place_.at(place.begin);
+    const RecordView* there = in_place_.at(record.log_offset());
     const auto taken = first_taken(place);
     if (taken != taken_.end()) {
       const RecordGroup& other = *taken->second.group;
-      const bool has_record =
-          taken->first <= place.begin &&
-          earlier.parse(mapped(other.file).bytes().substr(place.begin.value - other.shift)) ==
-              Defect::none;
+      const std::string_view bytes = mapped_file(other.file)->bytes();
+      const std::int64_t position = record.log_offset().value - other.shift;
+      const bool has_record = taken->first <= place.begin && position < std::ssize(bytes) &&
+                              earlier.parse(bytes.substr(position)) == Defect::none;
       there = has_record ? &earlier : nullptr;
     }
-    const auto gap = gap_around(place);
-    if (there != nullptr && is_same_record(*there, record)) {
-      offer.shares_record = true;
+    const auto gap = taken == taken_.end() ? gap_around(place) : std::nullopt;
+    const bool has_filler = first_filler(place) != fillers_.end();
+    // In a gap, a whole record may lie behind a damaged DLedger header.
+    if (!gap && there != nullptr && is_same_record(*there, record)) {
+      offer.shared_until = place.end;
+      offer.messages_before_shared = offer.messages;
       // Damage that follows a record may have begun in its last bytes, which no CRC covers.
       if (group.is_copy && taken == taken_.end() && place.end != facts_.end &&
-          gaps_.contains(place.end) && !all_zero(next.substr(0, kBlankBytes)) &&
+          gaps_.contains(place.end) && !all_zero(next.substr(0, record_layout::kBlankBytes)) &&
           there->properties() != record.properties()) {
-        add(place);
+        offer.add(place);
       }
-    } else if (record.is_from_repair() &&
-               (!gap || taken != taken_.end() || first_filler(place) != fillers_.end())) {
+    } else if (record.is_from_repair() && (!gap || has_filler)) {
       return;
-    } else if (!gap || taken != taken_.end()) {
-      if (!offer.contradicts_at) offer.contradicts_at = place.begin;
+    } else if (!gap || !has_framing_of(group, place.begin)) {
+      offer.contradicts_at = place.begin;
+      offer.contradicts_other_copy = taken != taken_.end();
       return;
     } else if (group.is_copy || fits(group, record, next, *gap)) {
       const auto [earliest, latest] = times_around(*gap);
-      offer.fits_in_time |=
-          record.store_timestamp() >= earliest && record.store_timestamp() <= latest;
+      const Timestamp time = record.store_timestamp();
+      offer.fits_in_time |= time >= earliest && time <= latest;
+      offer.has_records_on_both_sides |= earliest != INT64_MIN && latest != INT64_MAX;
       offer.messages += record.is_from_repair() ? 0 : 1;
-      add(place);
+      offer.history.add(record, has_filler || record.is_from_repair());
+      offer_empty_entries_before(group, file, place.begin, offer);
+      offer.add(place);
     } else {
       return;
     }
-    const LogSpan blank{place.end, place.end + kBlankBytes};
-    if (next.size() >= kBlankBytes && load_be<std::uint32_t>(&next[kMagicAt]) == kBlankMagic &&
-        load_be<std::int32_t>(next.data()) == segment_end - place.end && gap_around(blank) &&
-        first_taken(blank) == taken_.end() &&
-        (!offer.spans.empty() || first_filler(blank) == fillers_.end())) {
-      add(blank);
+    offer_what_follows(group, file, place.end, offer);
+  }
+
+  /// Stops at the first record that contradicts the log.
+  Offer make_offer(const RecordGroup& group) {
+    Offer offer(found_);
+    const auto file = mapped_file(group.file);
+    const std::string_view bytes = file->bytes();
+    RecordView record;
+    for (const io::Extent run : group.runs) {
+      for (std::int64_t at = run.begin + group.header_bytes();
+           at < run.end && !offer.contradicts_at && record.parse(bytes.substr(at)) == Defect::none;
+           at += record.size() + group.header_bytes()) {
+        offer_record(group, record, bytes, offer);
+      }
     }
+    file->confirm({});
+    return offer;
+  }
+
+  /// Whether no segment is missing between the log's end and the one that starts at `start`.
+  [[nodiscard]] bool follows_on(LogOffset start) const {
+    while (start - segment_bytes_ >= facts_.end && copied_.contains(start - segment_bytes_)) {
+      start = start - segment_bytes_;
+    }
+    return start - segment_bytes_ < facts_.end;
+  }
+
+  /// Whether the messages on offer are of another history, though no record contradicts them.
+  [[nodiscard]] bool is_foreign(const RecordGroup& group, const Offer& offer) const {
+    if (offer.messages == 0) return false;
+    // Two histories that have forked never have the same record again.
+    if (offer.messages == offer.messages_before_shared) return false;
+    const auto by_entries = offer.history.agrees_with_entries();
+    const auto by_neighbours = offer.history.agrees_with_neighbours();
+    if (!by_entries.value_or(!group.is_copy || by_neighbours.value_or(true))) return true;
+    if (offer.shared_until || (group.is_copy && group.member != nullptr && group.records > 1)) {
+      return false;
+    }
+    if (!offer.fits_in_time) return true;
+    if (!group.is_copy || by_entries.has_value() || !facts_.last) return false;
+    // Any later store fits in time after the log's end, so it takes two more signs.
+    const std::array signs{by_neighbours.has_value(), offer.has_records_on_both_sides,
+                           follows_on(LogOffset{group.shift}), offer.history.has_same_host()};
+    return std::count(signs.begin(), signs.end(), true) < 2;
+  }
+
+  /// Whether someone has set this file aside, and nothing suggests that they took the wrong one.
+  [[nodiscard]] bool is_spare(const RecordGroup& group) const {
+    return group.member == nullptr &&
+           group.file.filename() != io::FileChain::name_for(group.shift) && has_one_history(found_);
   }
 
   void judge(const RecordGroup& group) {
@@ -343,29 +394,18 @@ class PlacementFinder {
       return;  // It has expired.
     }
     if (group.is_copy) open_fillers(home);
-    Offer offer;
-    std::ignore = mapped(group.file);
-    const auto file = files_.front();
-    for (const io::Extent run : group.runs) {
-      RecordView record;
-      for (std::int64_t at = run.begin;
-           at < run.end && record.parse(file->bytes().substr(at)) == Defect::none;) {
-        at += record.size();
-        offer_record(group, record, file->bytes().substr(at), offer);
-      }
-    }
-    file->confirm({});
-
-    const bool is_misnamed = group.is_copy && group.member != nullptr;
-    const bool is_out_of_time = offer.messages > 0 && !offer.fits_in_time && !offer.shares_record &&
-                                !(is_misnamed && group.records > 1);
-    if (offer.contradicts_at || is_out_of_time) {
+    Offer offer = make_offer(group);
+    if (offer.contradicts_at && group.is_copy && !offer.contradicts_other_copy && is_spare(group)) {
+      offer.keep_only_common_history();
+    } else if (offer.contradicts_at || is_foreign(group, offer)) {
+      // The offset of a lone record may be what is damaged.
       if (!group.is_copy || group.records == 1) return;
       result_.conflicts.push_back(
           {group.file, offer.contradicts_at ? *offer.contradicts_at : offer.spans.front().begin});
       return;
     }
     // A needless copy in the place of a segment is damage to that segment.
+    const bool is_misnamed = group.is_copy && group.member != nullptr;
     if (offer.spans.empty() && (!is_misnamed || segments_.contains(group.member->end))) return;
 
     if (is_misnamed) misnamed_.insert(group.member->start);
@@ -377,6 +417,16 @@ class PlacementFinder {
     for (const LogSpan span : offer.spans) take(group, span);
   }
 
+  /// Where a segment that the log lacks is made: on the disk that has its records, if it may be.
+  [[nodiscard]] Path directory_for(const RecordGroup& group) const {
+    const Store& store = log_.store();
+    if (const auto& top = store.dledger_directory(); top && group.is_dledger) return *top / "data";
+    const auto& all = store.log_directories();
+    const auto found = std::find_if(all.begin(), all.end(),
+                                    [&](const Path& one) { return is_within(group.file, one); });
+    return found != all.end() ? *found : all.front();
+  }
+
   void take(const RecordGroup& group, LogSpan span) {
     taken_[span.begin] = {span.end, &group};
     const LogOffset start = segment_of(span.begin);
@@ -384,7 +434,8 @@ class PlacementFinder {
     Segment& segment = found->second;
     if (is_new) {
       segment = {start, start + segment_bytes_,
-                 group.file.parent_path() / io::FileChain::name_for(start.value)};
+                 directory_for(group) / io::FileChain::name_for(start.value)};
+      segment.is_dledger = group.is_dledger;
       segment.modified_ns = io::status_of(group.file).value_or(io::FileStatus{}).modified_ns;
     }
     if (segment.source.empty()) {
@@ -436,6 +487,7 @@ class PlacementFinder {
     const RecordGroup* group = nullptr;
   };
 
+  const Reconciliation& found_;
   const CommitLog& log_;
   const LogFacts& facts_;
   std::int64_t segment_bytes_;
@@ -448,26 +500,28 @@ class PlacementFinder {
   std::map<LogOffset, Taken> taken_;
   std::map<LogOffset, Segment> segments_;
   std::map<LogOffset, const RecordGroup*> replaced_by_;
-  std::set<LogOffset> misnamed_, opened_;
+  std::set<LogOffset> copied_, misnamed_, opened_;
   Placement result_;
 };
 
 }  // namespace
 
 bool Placement::explains(const Path& file) const {
-  const auto is_of_file = [&](const auto& one) { return one.file == file; };
+  const auto is_of_file = [&](const auto& one) { return is_within(one.file, file); };
   return std::any_of(moves.begin(), moves.end(), is_of_file) ||
          std::any_of(conflicts.begin(), conflicts.end(), is_of_file);
 }
 
-Placement find_placement(const CommitLog& log, const LogFacts& facts, std::int64_t segment_bytes) {
+Placement find_placement(const Reconciliation& found, std::int64_t segment_bytes) {
+  const LogFacts& facts = found.facts;
   const auto is_unreadable = [](const Damage& span) { return span.has_read_error; };
-  if (log.store().dledger_directory() ||
-      std::any_of(facts.spans.begin(), facts.spans.end(), is_unreadable) ||
+  if (std::any_of(facts.spans.begin(), facts.spans.end(), is_unreadable) ||
       (facts.torn_tail && is_unreadable(*facts.torn_tail))) {
     return {};
   }
-  return PlacementFinder(log, facts, segment_bytes).run();
+  auto groups = find_record_groups(found.log, facts, segment_bytes);
+  if (groups.empty()) return {};
+  return PlacementFinder(found, segment_bytes, std::move(groups)).run();
 }
 
 }  // namespace mqstore

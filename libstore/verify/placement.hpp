@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libstore/reconcile/log_facts.hpp"
+#include "libstore/reconcile/reconciliation.hpp"
 
 namespace mqstore {
 
@@ -21,13 +21,13 @@ struct Placement {
     /// Where they are in the log as it was found; nothing if the file is not in it.
     std::optional<LogOffset> found_at;
   };
-  /// A copy of a segment that is of another history than the log.
+  /// A copy of a segment that does not fit the log, where it is in doubt which of them is right.
   struct Conflict {
     Path file;
     LogOffset at;  ///< The first place at which that shows.
   };
 
-  /// Whether records are taken from the file, or it is in conflict with the log.
+  /// Whether records are taken from the file or folder, or it is in conflict with the log.
   [[nodiscard]] bool explains(const Path& file) const;
 
   std::vector<Move> moves;  ///< Empty if there is a conflict.
@@ -37,8 +37,7 @@ struct Placement {
 };
 
 /// Reads only the damaged parts of the log, and the files that are no segment. Finds nothing in a
-/// DLedger log, or in one that the disk fails to read.
-[[nodiscard]] Placement find_placement(const CommitLog& log, const LogFacts& facts,
-                                       std::int64_t segment_bytes);
+/// log that the disk fails to read.
+[[nodiscard]] Placement find_placement(const Reconciliation& found, std::int64_t segment_bytes);
 
 }  // namespace mqstore

@@ -23,11 +23,11 @@ std::vector<Finding> doubts_about_segments(const Survey& survey) {
   for (const auto& [file, at] : survey.found().placement.conflicts) {
     doubts.push_back(
         {Severity::error, "segment-conflict", file, at.value,
-         fmt::format("{} has records for log offset {} that are of another history than the log's: "
-                     "it is from another store, or from before a truncation",
+         fmt::format("{} has records for log offset {} that seem to be of another history than the "
+                     "log's: from another store, or from before a truncation",
                      name_in_store(survey, file), at.value),
-         "compare the two with 'mqstore dump', and move the one that does not belong out of the "
-         "store"});
+         "compare the two with 'mqstore dump'. Move the file that does not belong out of the "
+         "store, or give the one that does its segment's name"});
   }
   const auto& segments = survey.log.segments();
   std::int64_t missing = 0, widest = 0;
@@ -60,8 +60,29 @@ void Diagnosis::check_placement() {
   using Kind = Placement::Move::Kind;
   for (Finding& doubt : doubts_about_segments(survey_)) add(std::move(doubt), {}, Harm::to_log);
 
-  const auto& moves = survey_.found().placement.moves;
-  for (const Kind kind : {Kind::misnamed, Kind::copy, Kind::misdirected}) {
+  const Survey& found = survey_.found();
+  const auto& moves = found.placement.moves;
+  const auto absent = std::find_if(moves.begin(), moves.end(), [&](const Placement::Move& move) {
+    const Segment* next = found.log.segment_at_or_after(move.to);
+    return move.kind == Kind::copy && move.to > found.facts.start && move.to < found.facts.end &&
+           next != nullptr && next->start > move.to;
+  });
+  if (absent != moves.end()) {
+    add({Severity::error, "missing-segment", survey_.file_at(absent->to), absent->to.value,
+         fmt::format("the log has no file for offsets {} to {}, but there is a copy",
+                     absent->to.value, absent->to.value + survey_.segment_bytes)},
+        {.places_records = true}, Harm::to_log);
+  }
+
+  struct Wording {
+    Kind kind;
+    const char *code, *where, *fix;
+  };
+  for (const auto& [kind, code, where, fix] :
+       {Wording{Kind::misnamed, "segment-misnamed", "in segments that have the wrong name", ""},
+        Wording{Kind::copy, "stray-file", "only in a copy of a segment",
+                "keep the copy, and let repair put it in that segment's place; "},
+        Wording{Kind::misdirected, "record-misplaced", "at the wrong place in the log", ""}}) {
     NameList names;
     std::int64_t messages = 0;
     const Placement::Move* first = nullptr;
@@ -74,15 +95,10 @@ void Diagnosis::check_placement() {
                             name_in_store(survey_, move.file), move.to.value));
     }
     if (first == nullptr) continue;
-    const char* code = kind == Kind::misnamed ? "segment-misnamed"
-                       : kind == Kind::copy   ? "segment-copy"
-                                              : "record-misplaced";
-    const char* where = kind == Kind::misnamed ? "in segments that have the wrong name"
-                        : kind == Kind::copy   ? "only in files that are no part of the log"
-                                               : "at the wrong place in the log";
     add({Severity::error, code, first->file, first->to.value,
          fmt::format("{} {}: {}", quantity(messages, "intact message lies", "intact messages lie"),
-                     where, names.text())},
+                     where, names.text()),
+         fix + repair_},
         {.places_records = true}, Harm::to_log);
   }
 }

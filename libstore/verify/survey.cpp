@@ -56,7 +56,7 @@ Survey::Survey(const Store& surveyed, const Options& options, bool audits_index)
       segment_bytes(right_segment_bytes(log, facts)),
       file_faults(check_file_sets(*this)) {
   finish_audit(facts.end);
-  if (!is_live && options.overlay == nullptr) placement = find_placement(log, facts, segment_bytes);
+  if (!is_live && options.overlay == nullptr) placement = find_placement(*this, segment_bytes);
   // A running broker has its tables in memory, and rewrites these files every few seconds.
   if (!is_live) config = audit_config(store, topics, queues);
 }

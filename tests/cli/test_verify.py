@@ -182,7 +182,8 @@ def test_a_checkpoint_ahead_of_the_log(victim):
 def test_a_renamed_segment_is_pointed_out(victim):
     victim.segments[2].rename(victim.segments[2].with_suffix(".bak"))
     report = verify(victim.store, ok=False)
-    assert codes(report) == ["segment-copy"]
+    assert codes(report) == ["missing-segment", "stray-file"]
+    assert "put it in that segment's place" in report["findings"][1]["fix"]
 
 
 def test_a_topic_that_topics_json_lacks(store):

@@ -1,0 +1,111 @@
+#include "libstore/verify/history_evidence.hpp"
+
+#include <algorithm>
+
+#include "libstore/log/record_reader.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::int64_t kRecordsWeighed = 1000;
+constexpr int kEntriesAskedPerQueue = 8, kEntriesAsked = 64;
+
+std::optional<bool> majority_of(int balance) {
+  return balance == 0 ? std::nullopt : std::optional(balance > 0);
+}
+
+}  // namespace
+
+void HistoryEvidence::add(const RecordView& record, bool has_stand_in) {
+  if (++records_ > kRecordsWeighed) return;
+  if (hosts_.empty() || hosts_.back() != record.store_host()) {
+    hosts_.emplace_back(record.store_host());
+  }
+  if (has_stand_in) return;
+  sizes_[record.log_offset()] = record.size();
+  if (record.is_queued()) {
+    queues_.try_emplace({std::string(record.topic()), record.queue_id()},
+                        FirstOfQueue{record.log_offset(), record.queue_offset(), bytes_});
+  }
+  bytes_ += record.size();
+}
+
+std::optional<bool> HistoryEvidence::agrees_with_entries() const {
+  if (sizes_.empty()) return std::nullopt;
+  const LogOffset begin = sizes_.begin()->first;
+  const LogOffset end = sizes_.rbegin()->first + sizes_.rbegin()->second;
+  int balance = 0, asked = 0;
+  for (const QueueVerdict& queue : found_.queues) {
+    if (asked >= kEntriesAsked) break;
+    const QueueEntries& stored = queue.stored();
+    if (stored.end_slot() == stored.first_slot()) continue;
+    const std::int64_t first = stored.first_slot_from(begin);
+    const std::int64_t until = std::min(stored.end_slot(), first + kEntriesAskedPerQueue);
+    for (std::int64_t slot = first; slot < until; ++slot) {
+      const QueueEntry entry = stored.entry(slot);
+      if (!entry.is_written() || entry.log_offset < begin || entry.log_offset >= end) break;
+      // An entry that points between the records may lead to one that is damaged there.
+      const auto& [at, size] = *std::prev(sizes_.upper_bound(entry.log_offset));
+      if (entry.log_offset >= at + size) continue;
+      balance += entry.log_offset == at && entry.size == size ? 1 : -1;
+      ++asked;
+    }
+  }
+  return majority_of(balance);
+}
+
+std::int64_t HistoryEvidence::bytes_absent(LogOffset after, LogOffset before) const {
+  const LogFacts& facts = found_.facts;
+  return facts.bytes_lost_between(after, before) +
+         std::max<std::int64_t>(std::min(before, facts.start) - after, 0) +
+         std::max<std::int64_t>(before - facts.end, 0);
+}
+
+int HistoryEvidence::vote_on(const QueueKey& queue, const FirstOfQueue& first) const {
+  // Any queue may start again at 0, as its topic may have been deleted and made again.
+  if (first.offset.value <= 0 || !found_.model || first.at >= found_.commit_point) return 0;
+  const QueueVerdict* verdict = find_verdict(std::span(found_.queues), queue);
+  const Run *before = nullptr, *after = nullptr;
+  for (const Run& run :
+       verdict != nullptr ? std::span(verdict->queue->runs) : std::span<const Run>()) {
+    if (run.first.at < first.at) before = &run;
+    if (run.first.at > first.at && after == nullptr) after = &run;
+  }
+  const std::int64_t room =
+      bytes_absent(before != nullptr ? before->last.at : LogOffset{}, first.at) -
+      first.bytes_before;
+  const std::int64_t most_absent =
+      std::max<std::int64_t>(room, 0) / static_cast<std::int64_t>(record_layout::kMinBytes);
+  const bool may_have_started = first.offset.value <= most_absent;
+  if (before != nullptr) {
+    if (first.offset < before->end) return may_have_started ? 0 : -1;
+    return first.offset - before->end <= most_absent || verdict->queue->is_batch ? 1 : -1;
+  }
+  if (after == nullptr) return may_have_started ? 0 : -1;
+  if (after->first.offset.value == 0) return 0;
+  return after->first.offset > first.offset ? 1 : -1;
+}
+
+std::optional<bool> HistoryEvidence::agrees_with_neighbours() const {
+  int balance = 0;
+  for (const auto& [queue, first] : queues_) balance += vote_on(queue, first);
+  return majority_of(balance);
+}
+
+bool has_one_history(const Reconciliation& store) {
+  const auto is_at_odds = [](const QueueVerdict& one) {
+    return one.conflicting > 0 || one.disorder.has_value();
+  };
+  return store.corrections.empty() &&
+         std::none_of(store.queues.begin(), store.queues.end(), is_at_odds);
+}
+
+bool HistoryEvidence::has_same_host() const {
+  RecordReader reader(found_.log);
+  const auto& last = found_.facts.last;
+  const RecordView* record = last ? reader.at(last->at) : nullptr;
+  return record != nullptr &&
+         std::find(hosts_.begin(), hosts_.end(), record->store_host()) != hosts_.end();
+}
+
+}  // namespace mqstore

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+
+#include "libstore/reconcile/reconciliation.hpp"
+
+namespace mqstore {
+
+/// Weighs whether records that the log lacks are of its own history, and not of another store or
+/// from before a truncation. Any one field may be damaged, so majorities decide.
+class HistoryEvidence {
+ public:
+  /// `found` is the store without them, and must outlive this.
+  explicit HistoryEvidence(const Reconciliation& found) : found_(found) {}
+
+  /// Call it in log order. Where an earlier repair left stand-ins, the queues tell of those.
+  void add(const RecordView& record, bool has_stand_in);
+
+  /// Whether the stored queue entries that point among the records lead to them. Nothing if there
+  /// are none, or as many do as do not.
+  [[nodiscard]] std::optional<bool> agrees_with_entries() const;
+  /// Whether their queue offsets fit between those of the log's own records. Nothing likewise.
+  [[nodiscard]] std::optional<bool> agrees_with_neighbours() const;
+  /// Whether one of them was stored by the same broker as the log's last record.
+  [[nodiscard]] bool has_same_host() const;
+
+ private:
+  struct FirstOfQueue {
+    LogOffset at;
+    QueueOffset offset;
+    std::int64_t bytes_before = 0;  ///< Of the records that were added before it.
+  };
+  /// +1 if it fits, -1 if it cannot, 0 if the log does not tell.
+  [[nodiscard]] int vote_on(const QueueKey& queue, const FirstOfQueue& first) const;
+  [[nodiscard]] std::int64_t bytes_absent(LogOffset after, LogOffset before) const;
+
+  const Reconciliation& found_;
+  /// The first records stand for all.
+  std::map<LogOffset, std::int32_t> sizes_;
+  std::map<QueueKey, FirstOfQueue> queues_;
+  std::vector<std::string> hosts_;
+  std::int64_t records_ = 0, bytes_ = 0;
+};
+
+/// Whether the log's intact records contradict neither each other nor the queues.
+[[nodiscard]] bool has_one_history(const Reconciliation& store);
+
+}  // namespace mqstore
