@@ -15,4 +15,7 @@ using JavaProperties = std::map<std::string, std::string, std::less<>>;
 [[nodiscard]] JavaProperties parse_java_properties(std::string_view text,
                                                    bool* has_bad_escape = nullptr);
 
+/// A value in the form that Java reads back, all in ASCII. Text that is not UTF-8 keeps its bytes.
+[[nodiscard]] std::string escape_java_property(std::string_view value);
+
 }  // namespace mqstore

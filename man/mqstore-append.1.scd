@@ -69,7 +69,9 @@ error. An option beats a field.
 
 *-t*, *--topic* _TOPIC_; *-q*, *--queue* _N_; *--tags* _TAG_; *-k*, *--key* _KEY_; *--property* _K_=_V_
 	Set this for every message. The last two may be repeated. A queue id beyond
-	the topic's count raises the count.
+	the topic's count raises the count, unless the topic was shrunk or drained:
+	it has messages beyond its read queues, or fewer write queues than those. Its
+	counts then stay, and there is a warning if no consumer reads that queue.
 
 *--queues* _N_
 	How many queues a new topic gets; 4 by default. Messages without a queue id

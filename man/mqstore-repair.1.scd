@@ -73,6 +73,9 @@ overwrite or remove. They finish their own interrupted changes, but not a repair
 
 ## What it refuses
 
+A wrong setting is not damage. Repair refuses a log directory that overlaps the
+store's other files, and one that is absent or empty though it held segments.
+
 A log that the disk fails to read is refused, since it may be intact.
 So is a log that lacks more than 32 segments, and more than four for each that it
 has: its files are hardly of one log. A DLedger log gets its own entries put
@@ -105,6 +108,11 @@ which stops a repair that would have to change it.
 *--restore-topic* _TOPIC_
 	A topic that is gone from both the queues and a readable topics.json counts as
 	deleted. This brings it back from the log. May be repeated.
+
+*--log-is-gone*
+	Go on though a log directory is absent or empty, and count its messages as
+	lost. First make sure that its disk is mounted and its path is right: once
+	the segments are back, the repair can no longer be undone.
 
 *--create-config*
 	Write topics.json for a store that has no config/ and needs no other repair.

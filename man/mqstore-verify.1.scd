@@ -19,6 +19,9 @@ intact messages it would destroy in doing so; and whether the store is sound.
 They are independent. A broker examines only its newest segments, so it may
 start on a damaged store and hand the damage to consumers.
 
+It then names the log directories that were read, and the conf. Pass the broker's
+own conf with *-c*: without it, the forecast assumes a conf that fits the files.
+
 Each finding comes with the command that mends it. If the log is damaged, a map
 of its segments follows: *=* is intact, *X* is damaged, and *!* is intact but
 would be destroyed by a start.
@@ -55,7 +58,8 @@ config/, and records that have yet to be dispatched.
 	Print the report as one JSON object.
 
 *-c*, *--broker-conf* _FILE_
-	The broker's settings, for what the files cannot tell.
+	The broker's conf. It is read as the release in question reads it, and held
+	against the files. See *mqstore*(1).
 
 *-j*, *--jobs* _N_
 	Threads that read the log.
@@ -64,6 +68,40 @@ config/, and records that have yet to be dispatched.
 	Print the options.
 
 # FINDINGS
+
+## Settings
+
+A wrong setting is not damage, so repair mends none of these.
+
+*log-absent*
+	An error. A log directory is absent or empty, though the other files show
+	that it held segments. Most likely a disk is not mounted. The findings that
+	may follow from this have no fix, and repair refuses without *--log-is-gone*.
+
+*log-path*
+	An error. A log directory overlaps the store's other files, holds only other
+	files, or is not where the log lies. Nothing writes until it is corrected.
+
+*conf-mismatch*
+	The conf does not fit the files. It is an error if the broker would exit or
+	miss its log: other file sizes, a blank after a path (before 5.2.0), the
+	default log path (up to 4.9.3, _~/store/commitlog_ whatever the root), or
+	DLedger switched off. It is a warning for the index's sizes and *enableLmq*.
+
+*conf-unusable*
+	An error. A broker cannot work with this conf, whatever the store holds.
+
+*config-syntax*
+	An error. A table in config/ was edited in a way that only other releases
+	can read: 5.4.0 changed the JSON parser. What all releases accept, such as a
+	comma before a closing brace, is no finding.
+
+*conf-ignored*
+	A warning. The broker ignores a line, or reads it otherwise than it seems.
+
+*conf-elsewhere*
+	A warning. The conf's log path is of another host, and _STORE/commitlog_ was
+	read instead.
 
 ## Errors
 
@@ -148,12 +186,14 @@ config/, and records that have yet to be dispatched.
 	It is missing, cut, zeroed or ahead of the log.
 
 *no-config*, *topic-queues*
-	There is no config/, or a topic lists fewer queues than have messages.
+	There is no config/, or a topic lists fewer queues than have messages. Repair
+	leaves the second, since an operator may have shrunk the topic.
 
 ## Notes
 
 *in-use*, *not-closed*, *not-checked*, *stand-ins*, *topic-deleted* and
-*topic-remade* describe the store. A topic that was made again and has had no
+*topic-remade* describe the store. A topic that was lost from both topics.json and
+the queues looks deleted; *repair --restore-topic* brings it back. A topic that was made again and has had no
 message since cannot be told from one whose queues are lost, and is reported as
 *queue-behind*.
 
@@ -174,6 +214,10 @@ message since cannot be told from one whose queues are lost, and is reported as
 *restart*
 	*brokerVersion*, *starts*, and *discardsMessages*: the intact messages that
 	the start would destroy.
+
+*logDirectories*, *conf*
+	The directories that were read for the log; and the file given with *-c*, or
+	null.
 
 # EXIT STATUS
 

@@ -78,11 +78,7 @@ log calls for, even where the queue's files lack entries.
 	they cannot tell: log paths, index slots, the size of a queue file when none
 	is left, delay levels, property CRC and light queues. What it leaves open
 	comes from _STORE/mqstore/broker.conf_, then from RocketMQ's defaults.
-
-	Relative paths are relative to the file. A log path under the conf's
-	*storePathRootDir* is looked for under _STORE_, so a copy is never taken for
-	its original. Writers refuse a log path outside _STORE_ unless _STORE_ is
-	that root.
+	See *THE BROKER'S CONF*.
 
 *-j*, *--jobs* _N_
 	Threads to use. The default is one per core, up to 8. The result is the same
@@ -93,6 +89,37 @@ log calls for, even where the queue's files lack entries.
 
 *--wait* _SECONDS_
 	For writers: how long to wait for another mqstore. The default is 60.
+
+# THE BROKER'S CONF
+
+The conf is read as a broker reads it. Commands warn about what a broker would
+ignore, and about sizes that the files do not have; they follow the files.
+*mqstore-verify*(1) says what the difference does to a start.
+
+- A number that Java cannot parse leaves the default: *4M*, or a number with a
+  blank or a comment after it. Only *true*, in any case, is true.
+- A key in the wrong case, or directly after a byte order mark, is ignored.
+- The size keys with one p, such as *mapedFileSizeCommitLog*, are those of
+  releases up to 4.5.1. They count only if the segments have the size that they
+  give.
+- *enableLmq*, and not *enableMultiDispatch*, moves the groups' progress to
+  _config/lmqConsumerOffset.json_.
+
+Writers refuse a conf that no broker can use, such as one with a malformed
+*messageDelayLevel*.
+
+## Paths
+
+Relative paths are relative to the file. A broker starts them at its working
+directory, so the conf that mqstore saves has absolute ones.
+
+A log path under the conf's *storePathRootDir*, or under its default _~/store_,
+is looked for under _STORE_. So a copy is never taken for its original, and a
+conf from Windows or from a container works as it is. Writers refuse a log path
+outside _STORE_ unless _STORE_ is that root.
+
+If the conf's log directories hold no segment and _STORE/commitlog_ does, readers
+take that, with a warning. Writers do so only if the conf is from another host.
 
 # VALUES
 

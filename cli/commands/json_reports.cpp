@@ -272,7 +272,9 @@ std::string json_line(const VerifyReport& report) {
                   {"messages", report.messages},
                   {"lostMessages", count_messages(report.lost)},
                   {"findings", json_of(report.findings)},
-                  {"restart", restart}});
+                  {"restart", restart},
+                  {"logDirectories", report.log_directories},
+                  {"conf", report.conf.empty() ? Json() : Json(report.conf.native())}});
 }
 
 void print_json(Console& console, const RepairReport& report, bool executed) {

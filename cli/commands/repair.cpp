@@ -78,6 +78,8 @@ class Repair : public Command {
                  choices_.restore_topics);
     options.flag("--create-config", "List the topics even if the store has no config/",
                  choices_.create_config);
+    options.flag("--log-is-gone", "Go on though a log directory is absent or empty",
+                 choices_.log_is_gone);
   }
 
   Exit run(Console& console) override {

@@ -8,6 +8,7 @@
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
+#include "formats/utf8.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -36,6 +37,14 @@ Cell store_verdict(const VerifyReport& report) {
   text += "; " + counted(report.messages, "intact message");
   if (!report.lost.empty()) text += ", " + human_count(count_messages(report.lost)) + " lost";
   return {text, report.ok() ? Style::good : Style::bad};
+}
+
+std::string log_directories(const VerifyReport& report) {
+  std::string text;
+  for (const auto& directory : report.log_directories) {
+    text += (text.empty() ? "" : ", ") + printable(directory.native());
+  }
+  return text;
 }
 
 /// The segments side by side, each as several cells or several to a cell.
@@ -84,8 +93,13 @@ class Verify : public Command {
 
  private:
   [[nodiscard]] std::string to_text(const Terminal& terminal, const VerifyReport& report) const {
-    return fact_lines(terminal, {{"Restart", restart_verdict(report.restart)},
-                                 {"Store", store_verdict(report)}}) +
+    return fact_lines(terminal,
+                      {{"Restart", restart_verdict(report.restart)},
+                       {"Store", store_verdict(report)},
+                       {"Log", log_directories(report)},
+                       {"Conf", report.conf.empty()
+                                    ? "none given with -c, so it is assumed to fit the files"
+                                    : printable(report.conf.native())}}) +
            findings_text(terminal, report.findings, store_.path) +
            (report.damage.empty() ? "" : segment_map(terminal, report));
   }

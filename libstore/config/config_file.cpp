@@ -1,10 +1,12 @@
 #include "libstore/config/config_file.hpp"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "formats/broker_json.hpp"
 #include "formats/failure.hpp"
+#include "formats/filter/java_numbers.hpp"
 #include "formats/invariant.hpp"
+#include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/runtime/environment.hpp"
@@ -15,6 +17,47 @@ namespace {
 constexpr std::int64_t kMaxConfigBytes = 256 * kMiB;
 
 Path with_suffix(Path path, std::string_view suffix) { return path += suffix; }
+
+void require_value(bool is_right, const std::string& name, std::string_view wanted) {
+  if (is_right) return;
+  fail(ErrorKind::bad_input, "the value of '{}' is not {}", printable(name.substr(0, 200)), wanted);
+}
+
+/// A broker gives up the whole file at one value that it cannot convert.
+void check_types(const nlohmann::json& document, bool has_delay_levels) {
+  using nlohmann::json;
+  for (const char* table : {"offsetTable", "lmqOffsetTable", "topicConfigTable"}) {
+    const auto found = document.find(table);
+    require_value(found == document.end() || found->is_null() || found->is_object(), table,
+                  "a table");
+  }
+  for_each_member(document, "offsetTable", [&](const std::string& name, const json& row) {
+    if (has_delay_levels) return require_value(as_integer(row).has_value(), name, "a number");
+    require_value(row.is_object(), name, "a table");
+    for (const auto& queue : row.items()) {
+      require_value(parse_java_long(queue.key()) && as_integer(queue.value()), name,
+                    "a table of numbers");
+    }
+  });
+  for_each_member(document, "topicConfigTable", [](const std::string& name, const json& topic) {
+    require_value(topic.is_object(), name, "a table");
+    for (const char* field : {"readQueueNums", "writeQueueNums", "perm"}) {
+      const auto found = topic.find(field);
+      if (found == topic.end() || found->is_null() || as_integer(*found)) continue;
+      require_value(false, fmt::format("{}.{}", name, field), "a number");
+    }
+  });
+}
+
+nlohmann::json parse_table(const Path& path, std::string_view text, JsonRefusals& refusals) {
+  nlohmann::json document = parse_broker_json(text, &refusals);
+  if (!refusals.by_fastjson1.empty() && !refusals.by_fastjson2.empty()) {
+    fail(ErrorKind::bad_input, "not JSON: it has {}, and {}", refusals.by_fastjson1,
+         refusals.by_fastjson2);
+  }
+  check_types(document, path.filename().native().starts_with(kDelayFile));
+  return document;
+}
 
 }  // namespace
 
@@ -44,13 +87,26 @@ bool ConfigFile::load(const Path& path, std::string& problem) {
     return false;
   }
   try {
-    *document_ = parse_broker_json(*text);
+    *document_ = parse_table(path, *text, refusals_);
   } catch (const Error& error) {
     problem = error.what();
     return false;
   }
   loaded_text_ = std::move(*text);
   return true;
+}
+
+bool ConfigFile::has_unusable_backup() const {
+  const auto text = io::read_file(with_suffix(path_, ".bak"), kMaxConfigBytes);
+  if (!text || text->empty()) return false;
+  try {
+    JsonRefusals of_backup;
+    std::ignore = parse_table(path_, *text, of_backup);
+    return (!of_backup.by_fastjson1.empty() && !refusals_.by_fastjson1.empty()) ||
+           (!of_backup.by_fastjson2.empty() && !refusals_.by_fastjson2.empty());
+  } catch (const Error&) {
+    return true;
+  }
 }
 
 void ConfigFile::require_readable() const {
@@ -92,6 +148,15 @@ void for_each_member(const nlohmann::json& object, const std::string& key,
 }
 
 std::optional<std::int64_t> as_integer(const nlohmann::json& value) {
+  if (value.is_boolean()) return value.get<bool>() ? 1 : 0;
+  if (value.is_string()) {
+    std::string digits = value.get<std::string>();
+    std::erase(digits, ',');
+    return parse_java_long(digits);
+  }
+  if (value.is_number_float() && std::abs(value.get<double>()) < 0x1p63) {
+    return static_cast<std::int64_t>(value.get<double>());
+  }
   const bool too_large = value.is_number_unsigned() && value.get<std::uint64_t>() > INT64_MAX;
   if (!value.is_number_integer() || too_large) return std::nullopt;
   return value.get<std::int64_t>();

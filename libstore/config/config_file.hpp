@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "formats/broker_json.hpp"
 #include "libstore/layout/store.hpp"
 
 namespace mqstore {
@@ -37,6 +38,10 @@ class ConfigFile {
   [[nodiscard]] Source source() const { return source_; }
   /// Why the file itself was not used; empty if it was.
   [[nodiscard]] const std::string& problem() const { return problem_; }
+  /// What only some releases accept in the text that was loaded.
+  [[nodiscard]] const JsonRefusals& refusals() const { return refusals_; }
+  /// Whether a broker that cannot read the file would fail at its .bak too.
+  [[nodiscard]] bool has_unusable_backup() const;
   [[nodiscard]] nlohmann::json& document() { return *document_; }
   [[nodiscard]] const nlohmann::json& document() const { return *document_; }
 
@@ -56,6 +61,7 @@ class ConfigFile {
   Path path_;
   Source source_ = Source::absent;
   std::string problem_, loaded_text_;
+  JsonRefusals refusals_;
   std::unique_ptr<nlohmann::json> document_;
 };
 
@@ -64,7 +70,7 @@ void for_each_member(
     const nlohmann::json& object, const std::string& key,
     const std::function<void(const std::string& name, const nlohmann::json& value)>& visit);
 
-/// `value` if it is a whole number that fits 64 bits.
+/// `value` as a broker takes it for a whole number: also "5", or 5.0. Nothing beyond 64 bits.
 [[nodiscard]] std::optional<std::int64_t> as_integer(const nlohmann::json& value);
 
 /// `parent[name]`, made an empty object first unless it is an object.

@@ -5,8 +5,8 @@
 #include "formats/broker_json.hpp"
 #include "formats/text.hpp"
 #include "formats/topic_names.hpp"
-#include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
+#include "libstore/layout/conf_review.hpp"
 
 namespace mqstore {
 namespace {
@@ -68,14 +68,7 @@ void list_new_groups(const Store& store, std::span<const OffsetChange> changes,
 }  // namespace
 
 std::string ConsumerOffsets::file_name(const Store& store) {
-  const std::string plain = "consumerOffset.json", light = "lmqConsumerOffset.json";
-  // Both exist once enableLmq has been switched; the broker keeps rewriting the one that it uses.
-  const auto last_saved = [&store](const std::string& name) {
-    const auto status = io::status_of(store.config_path(name));
-    const auto backup = io::status_of(store.config_path(name + ".bak"));
-    return std::max(status ? status->modified_ns : -1, backup ? backup->modified_ns : -1);
-  };
-  return store.settings().lmq_enabled || last_saved(light) > last_saved(plain) ? light : plain;
+  return std::string(offsets_file_in_use(store));
 }
 
 ConsumerOffsets::ConsumerOffsets(const Store& store) {

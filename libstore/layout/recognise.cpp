@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/segment_head.hpp"
 
@@ -15,6 +16,12 @@ constexpr int kLevelsToLookUp = 4;  // From consumequeue/TOPIC/QUEUE/FILE.
 bool has_queues(const io::Path& path) {
   return !io::list_directory(path / "consumequeue").empty() ||
          !io::list_directory(path / "batchconsumequeue").empty();
+}
+
+bool has_log_by_other_name(const io::Path& path) {
+  const auto entries = io::list_directory(path);
+  return std::any_of(entries.begin(), entries.end(),
+                     [](const auto& entry) { return entry.name.starts_with("commitlog"); });
 }
 
 bool looks_like_store(const io::Path& path) {
@@ -33,12 +40,12 @@ bool is_vacant(const io::Path& path) {
 }
 
 bool is_store_without_messages(const io::Path& path) {
-  const auto entries = io::list_directory(path);
-  const bool log_lies_elsewhere =
-      std::any_of(entries.begin(), entries.end(),
-                  [](const auto& entry) { return entry.name.starts_with("commitlog"); });
   return io::is_present(path / "checkpoint") && io::is_present(path / "lock") &&
-         !log_lies_elsewhere && !has_queues(path);
+         !has_log_by_other_name(path) && !has_queues(path);
+}
+
+bool lacks_only_log(const io::Path& path, bool has_conf) {
+  return has_queues(path) && (has_conf || !has_log_by_other_name(path));
 }
 
 bool is_log_or_segment(const io::Path& path) {
@@ -52,13 +59,18 @@ bool is_log_or_segment(const io::Path& path) {
   });
 }
 
-std::string explain_why_no_store(const io::Path& path) {
+std::string explain_why_no_store(const io::Path& path, const io::Path& log_directory) {
   const std::string& name = path.native();
   if (!io::is_present(path)) return fmt::format("there is no store at {}: it does not exist", name);
   if (io::is_present(path / "consumequeue") || io::is_present(path / "checkpoint")) {
+    if (log_directory != path / "commitlog") {
+      return fmt::format(
+          "the log directory of {}, {}, does not exist. Mount its disk, or correct the conf", name,
+          printable(log_directory.native()));
+    }
     return fmt::format(
-        "{} has no commitlog/. If its log lies elsewhere, pass the broker's conf "
-        "(storePathCommitLog) with -c",
+        "{} has no commitlog/. Mount its disk; or if its log lies elsewhere, pass a conf that has "
+        "storePathCommitLog with -c",
         name);
   }
   for (const auto& entry : io::list_directory(path)) {

@@ -1,17 +1,14 @@
 #include "libstore/layout/settings.hpp"
 
 #include <algorithm>
-#include <cctype>
 
-#include "formats/byte_order_mark.hpp"
 #include "formats/delay_levels.hpp"
 #include "formats/failure.hpp"
-#include "formats/java_properties.hpp"
-#include "formats/queue_entry.hpp"
 #include "formats/text.hpp"
-#include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/io/paths.hpp"
+#include "libstore/layout/log_paths.hpp"
 
 namespace mqstore {
 namespace {
@@ -21,161 +18,128 @@ namespace fs = std::filesystem;
 constexpr int kFormatVersion = 1;
 constexpr std::int64_t kMaxConfBytes = kMiB;
 
-/// One conf file, which overrides the settings that it mentions.
-class ConfFile {
- public:
-  ConfFile(fs::path path, std::string_view text, fs::path store_root)
-      : path_(std::move(path)), store_root_(std::move(store_root)) {
-    try {
-      values_ = parse_java_properties(without_byte_order_mark(text));
-    } catch (const Error& error) {
-      fail(error.kind(), "{}: {}", path_.native(), error.what());
-    }
+/// Besides the timers' keys, those that a saved conf keeps though Settings has no field for them.
+constexpr std::string_view kKeptKeys =
+    " enableDLegerCommitLog dLegerSelfId enableConsumeQueueExt mappedFileSizeConsumeQueueExt "
+    "mappedFileSizeTimerLog commitLogRecoverMaxNum duplicationEnable checkCRCOnRecover "
+    "enableAcceleratedRecovery indexFileWriteEnable ";
+
+void apply_paths(const BrokerConf& conf, const fs::path& store_root, Settings& settings) {
+  LogPaths paths = log_paths_in(conf, store_root);
+  if (paths.foreign || !paths.writable.empty()) settings.foreign_log_path = paths.foreign;
+  if (paths.dledger_parent) settings.dledger_parent = paths.dledger_parent;
+  if (const auto id = conf.text("dLegerSelfId"); id && !id->empty()) settings.dledger_id = *id;
+  if (paths.writable.empty()) return;
+  settings.log_directories = std::move(paths.writable);
+  settings.read_only_log_directories = std::move(paths.read_only);
+}
+
+/// Readers follow the files: they take STORE/commitlog if the conf's directories have no log.
+void find_log(const fs::path& store_root, Settings& settings) {
+  const fs::path usual = store_root / "commitlog";
+  std::vector<fs::path> all = settings.log_directories;
+  all.insert(all.end(), settings.read_only_log_directories.begin(),
+             settings.read_only_log_directories.end());
+  if (all == std::vector{usual} || std::any_of(all.begin(), all.end(), holds_segments)) return;
+  const bool is_from_another_host = settings.foreign_log_path && is_of_another_host(settings.conf);
+  if (is_from_another_host ? !io::is_visible(usual) : !holds_segments(usual)) return;
+  settings.is_from_another_host = is_from_another_host;
+  if (settings.is_from_another_host) settings.foreign_log_path.reset();
+  settings.unused_log_directories = std::move(all);
+  settings.log_directories = {usual};
+  settings.read_only_log_directories.clear();
+}
+
+/// Only segments of the size that the old key alone gives show that the broker reads that key.
+bool has_old_broker(const Settings& settings) {
+  const auto bytes = kSegmentSizeKey.bytes_in(settings.conf, true);
+  if (!bytes ||
+      *bytes ==
+          kSegmentSizeKey.bytes_in(settings.conf, false).value_or(kSegmentSizeKey.default_bytes)) {
+    return false;
   }
+  const auto has_that_size = [&](const fs::path& directory) {
+    return holds_segments(directory) &&
+           !io::for_each_entry(
+               directory, [&](const io::DirectoryEntry& entry) { return entry.size != *bytes; });
+  };
+  return std::any_of(settings.log_directories.begin(), settings.log_directories.end(),
+                     has_that_size);
+}
 
-  void apply(Settings& settings) const {
-    if (number("mqstoreFormat").value_or(1) > kFormatVersion) {
-      fail(ErrorKind::unsupported, "{} was written by a later mqstore; upgrade", path_.native());
-    }
-    apply_sizes(settings);
-    apply_paths(settings);
-    if (const auto levels = text("messageDelayLevel")) {
-      const auto delays = parse_delay_levels(*levels);
-      if (!delays) reject("messageDelayLevel", "a list such as '1s 30s 5m 2h'");
-      settings.delays_ms = *delays;
-    }
-    if (const auto type = text("storeType")) {
-      settings.rocksdb_queues = lower_case(*type) == "defaultrocksdb";
-    }
-    read_flag("messageIndexEnable", settings.index_enabled);
-    read_flag("enabledAppendPropCRC", settings.write_property_crc);
-    read_flag("forceVerifyPropCRC", settings.require_property_crc);
-    read_flag("enableMultiDispatch", settings.lmq_enabled);
+/// Overrides the settings that the conf mentions.
+void apply_values(const BrokerConf& conf, bool old_size_keys, Settings& settings) {
+  const auto take = [](auto& setting, const auto& value) {
+    if (value) setting = *value;
+  };
+  const auto positive = [&](std::string_view key) {
+    const auto value = conf.int32(key);
+    return value > 0 ? value : std::nullopt;
+  };
+  take(settings.segment_bytes, kSegmentSizeKey.bytes_in(conf, old_size_keys));
+  take(settings.queue_file_bytes, kQueueSizeKey.bytes_in(conf, old_size_keys));
+  take(settings.batch_queue_file_bytes, kBatchQueueSizeKey.bytes_in(conf, false));
+  take(settings.index_slots, positive("maxHashSlotNum"));
+  take(settings.index_entries, positive("maxIndexNum"));
+  take(settings.max_message_bytes, positive("maxMessageSize"));
+  take(settings.delays_ms, parse_delay_levels(conf.text("messageDelayLevel").value_or("")));
+  take(settings.index_enabled, conf.flag("messageIndexEnable"));
+  take(settings.write_property_crc, conf.flag("enabledAppendPropCRC"));
+  take(settings.require_property_crc, conf.flag("forceVerifyPropCRC"));
+  take(settings.lmq_enabled, conf.flag("enableLmq"));
+  take(settings.multi_dispatch, conf.flag("enableMultiDispatch"));
+  if (const auto type = conf.text("storeType")) {
+    settings.rocksdb_queues = equal_but_for_case(*type, "defaultRocksDB");
   }
+}
 
- private:
-  static std::string lower_case(std::string_view text) {
-    std::string out(text);
-    for (char& c : out) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return out;
+std::optional<BrokerConf> read_conf(const fs::path& path) {
+  const auto text = io::read_file(path, kMaxConfBytes);
+  if (!text) return std::nullopt;
+  BrokerConf conf(path, *text);
+  if (conf.int64("mqstoreFormat") > kFormatVersion) {
+    fail(ErrorKind::unsupported, "{} was written by a later mqstore; upgrade", path.native());
   }
+  return conf;
+}
 
-  [[nodiscard]] std::optional<std::string_view> text(std::string_view key) const {
-    const auto found = values_.find(key);
-    if (found == values_.end() || trim(found->second).empty()) return std::nullopt;
-    return trim(found->second);
-  }
-
-  [[noreturn]] void reject(std::string_view key, std::string_view expected) const {
-    fail(ErrorKind::bad_input, "{}: {} is '{}', but must be {}", path_.native(), key,
-         printable(text(key).value_or("").substr(0, 80)), expected);
-  }
-
-  [[nodiscard]] std::optional<std::int32_t> number(std::string_view key) const {
-    const auto value = text(key);
-    if (!value) return std::nullopt;
-    const auto parsed = parse_decimal<std::int32_t>(*value);
-    if (parsed.value_or(0) <= 0) reject(key, "a whole number from 1 to 2147483647");
-    return parsed;
-  }
-
-  void read_flag(std::string_view key, bool& flag) const {
-    const std::string value = lower_case(text(key).value_or(""));
-    if (value.empty()) return;
-    if (value != "true" && value != "false") reject(key, "true or false");
-    flag = value == "true";
-  }
-
-  void apply_sizes(Settings& settings) const {
-    const auto whole_entries = [](std::int64_t bytes, QueueKind kind) {
-      return (bytes + entry_bytes(kind) - 1) / entry_bytes(kind) * entry_bytes(kind);
-    };
-    // Up to 4.5.1 the keys were spelled with one p.
-    for (const std::string prefix : {"maped", "mapped"}) {
-      if (const auto bytes = number(prefix + "FileSizeCommitLog")) settings.segment_bytes = *bytes;
-      if (const auto bytes = number(prefix + "FileSizeConsumeQueue")) {
-        settings.queue_file_bytes = whole_entries(*bytes, QueueKind::simple);
-      }
-    }
-    if (const auto bytes = number("mapperFileSizeBatchConsumeQueue")) {
-      settings.batch_queue_file_bytes = whole_entries(*bytes, QueueKind::batch);
-    }
-    if (const auto slots = number("maxHashSlotNum")) settings.index_slots = slots;
-    if (const auto entries = number("maxIndexNum")) settings.index_entries = entries;
-    settings.max_message_bytes = number("maxMessageSize").value_or(settings.max_message_bytes);
-  }
-
-  /// A copy of a store must never be mistaken for its original, so what lay under the conf's root
-  /// is looked for under the store that the user named.
-  fs::path follow(std::string_view configured, Settings& settings) const {
-    fs::path path = io::normal(path_.parent_path() / configured);
-    const auto root_text = text("storePathRootDir");
-    const fs::path conf_root = root_text ? path_.parent_path() / *root_text : store_root_;
-    for (const fs::path& root : {conf_root, store_root_}) {
-      if (const auto relative = io::relative_within(path, root)) return store_root_ / *relative;
-    }
-    if (!root_text || io::resolved(conf_root) != io::resolved(store_root_)) {
-      settings.foreign_log_path = path;
-    }
-    return path;
-  }
-
-  std::vector<fs::path> follow_all(std::string_view list, Settings& settings) const {
-    std::vector<fs::path> paths;
-    for_each_piece(list, ',', [&](std::string_view piece) {
-      if (!trim(piece).empty()) paths.push_back(follow(trim(piece), settings));
-    });
-    std::sort(paths.begin(), paths.end());
-    paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
-    return paths;
-  }
-
-  void apply_paths(Settings& settings) const {
-    if (const auto list = text("storePathCommitLog")) {
-      settings.foreign_log_path.reset();
-      settings.log_directories = follow_all(*list, settings);
-      if (settings.log_directories.empty()) reject("storePathCommitLog", "a list of directories");
-      const bool several = list->find(',') != std::string_view::npos;
-      settings.read_only_log_directories =
-          follow_all(several ? text("readOnlyCommitLogStorePaths").value_or("") : "", settings);
-    }
-    if (const auto parent = text("storePathDLedgerCommitLog")) {
-      settings.dledger_parent = follow(*parent, settings);
-    }
-    settings.dledger_id = text("dLegerSelfId").value_or(settings.dledger_id);
-  }
-
-  fs::path path_, store_root_;
-  JavaProperties values_;
-};
-
-std::string print_paths(const std::vector<fs::path>& paths, const fs::path& store_root) {
+std::string print_paths(const std::vector<fs::path>& paths) {
   std::string list;
-  for (const fs::path& path : paths) {
-    const auto relative = io::relative_within(path, store_root);
-    list += (relative ? ".." / *relative : path).native() + ",";
-  }
+  for (const fs::path& path : paths) list += (list.empty() ? "" : ",") + io::normal(path).native();
   return list;
 }
 
 }  // namespace
 
+std::optional<std::int64_t> SizeKey::bytes_in(const BrokerConf& conf, bool old) const {
+  const std::int64_t bytes = conf.int32(name_for(old)).value_or(0);
+  const std::int64_t rounded = (bytes + unit_bytes - 1) / unit_bytes * unit_bytes;
+  return bytes > 0 && rounded <= INT32_MAX ? std::optional(rounded) : std::nullopt;
+}
+
 Settings load_settings(const io::Path& store_root, const io::Path& broker_conf) {
+  const auto saved = read_conf(store_root / "mqstore" / "broker.conf");
+  const auto given = broker_conf.empty() ? std::nullopt : read_conf(broker_conf);
+  if (!broker_conf.empty() && !given) {
+    fail(ErrorKind::bad_input, "there is no broker.conf at {}", broker_conf.native());
+  }
   Settings settings;
+  settings.conf = given.value_or(saved.value_or(BrokerConf()));
   settings.delays_ms = parse_delay_levels(kDefaultDelayLevels).value();
   settings.log_directories = {store_root / "commitlog"};
+  if (saved) apply_paths(*saved, store_root, settings);
+  if (given) apply_paths(*given, store_root, settings);
+  find_log(store_root, settings);
 
-  const fs::path saved = store_root / "mqstore" / "broker.conf";
-  if (const auto text = io::read_file(saved, kMaxConfBytes)) {
-    ConfFile(saved, *text, store_root).apply(settings);
-    settings.conf = {saved, *text};
+  if (saved) apply_values(*saved, false, settings);
+  if (!given) return settings;
+  settings.has_old_size_keys = has_old_broker(settings);
+  // A broker with this conf can load the log, so any queue files made anew must suit it too.
+  if (settings.segment_bytes == kSegmentSizeKey.bytes_in(*given, settings.has_old_size_keys)
+                                    .value_or(kSegmentSizeKey.default_bytes)) {
+    settings.queue_file_bytes = settings.batch_queue_file_bytes = std::nullopt;
   }
-  if (!broker_conf.empty()) {
-    const auto text = io::read_file(broker_conf, kMaxConfBytes);
-    if (!text) fail(ErrorKind::bad_input, "there is no broker.conf at {}", broker_conf.native());
-    ConfFile(broker_conf, *text, store_root).apply(settings);
-    settings.conf = {broker_conf, *text};
-  }
+  apply_values(*given, settings.has_old_size_keys, settings);
   return settings;
 }
 
@@ -185,12 +149,14 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
       "mqstoreFormat={}\n",
       kFormatVersion);
   const auto line = [&text](std::string_view key, const auto& value) {
-    text += fmt::format("{}={}\n", key, value);
+    text += fmt::format("{}={}\n", key, escape_java_property(fmt::format("{}", value)));
   };
-  if (settings.segment_bytes) line("mappedFileSizeCommitLog", *settings.segment_bytes);
-  if (settings.queue_file_bytes) line("mappedFileSizeConsumeQueue", *settings.queue_file_bytes);
-  if (const auto bytes = settings.batch_queue_file_bytes) {
-    line("mapperFileSizeBatchConsumeQueue", *bytes);
+  for (const auto& [key, bytes] :
+       {std::pair(kSegmentSizeKey, settings.segment_bytes),
+        std::pair(kQueueSizeKey, settings.queue_file_bytes),
+        std::pair(kBatchQueueSizeKey, settings.batch_queue_file_bytes)}) {
+    if (bytes) line(key.name, *bytes);
+    if (bytes && settings.has_old_size_keys) line(key.name_for(true), *bytes);
   }
   if (settings.index_slots) line("maxHashSlotNum", *settings.index_slots);
   if (settings.index_entries) line("maxIndexNum", *settings.index_entries);
@@ -202,16 +168,29 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
     for (const std::int64_t delay : settings.delays_ms) levels += fmt::format("{}s ", delay / 1000);
     line("messageDelayLevel", trim(levels));
   }
-  if (settings.log_directories != std::vector{store_root / "commitlog"}) {
-    line("storePathRootDir", "..");
-    line("storePathCommitLog", print_paths(settings.log_directories, store_root));
-    line("readOnlyCommitLogStorePaths",
-         print_paths(settings.read_only_log_directories, store_root));
+  const auto& read_only = settings.read_only_log_directories;
+  if (settings.log_directories != std::vector{store_root / "commitlog"} || !read_only.empty()) {
+    // Absolute, since a broker would start a relative path at its working directory.
+    line("storePathRootDir", print_paths({store_root}));
+    // Only a comma makes a broker look at the read-only ones.
+    line("storePathCommitLog",
+         print_paths(settings.log_directories) + (read_only.empty() ? "" : ","));
+    if (!read_only.empty()) line("readOnlyCommitLogStorePaths", print_paths(read_only));
   }
   if (!settings.index_enabled) line("messageIndexEnable", false);
   if (settings.write_property_crc) line("enabledAppendPropCRC", true);
   if (settings.require_property_crc) line("forceVerifyPropCRC", true);
-  if (settings.lmq_enabled) text += "enableLmq=true\nenableMultiDispatch=true\n";
+  if (settings.lmq_enabled) line("enableLmq", true);
+  if (settings.multi_dispatch) line("enableMultiDispatch", true);
+  for (const auto& [key, value] : settings.conf.values()) {
+    const bool is_word = std::all_of(key.begin(), key.end(), [](char c) {
+      return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    });
+    if (is_word &&
+        (key.starts_with("timer") || kKeptKeys.find(" " + key + " ") != std::string::npos)) {
+      line(key, value);
+    }
+  }
   return text;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/bytes.hpp"
+#include "formats/queue_entry.hpp"
 #include "libstore/io/seam.hpp"
 #include "libstore/layout/broker_conf.hpp"
 
@@ -27,10 +28,16 @@ struct Settings {
   std::string dledger_id;
   /// A log path that belongs to another store than this one; writers refuse it.
   std::optional<io::Path> foreign_log_path;
+  /// The conf's log directories, if none holds a segment and STORE/commitlog is read instead.
+  std::vector<io::Path> unused_log_directories;
+  /// Those lie outside the conf's root, and the conf is not of this host.
+  bool is_from_another_host = false;
+  /// The segments show that the broker reads the size keys of 4.5.1 and before.
+  bool has_old_size_keys = false;
 
   bool index_enabled = true;
   bool write_property_crc = false, require_property_crc = false;
-  bool lmq_enabled = false;
+  bool lmq_enabled = false, multi_dispatch = false;
   bool rocksdb_queues = false;
 
   /// The conf that a broker would run with, for any other key: the one that the user named, else
@@ -38,8 +45,27 @@ struct Settings {
   BrokerConf conf;
 };
 
+/// A key that gives the size of one kind of file.
+struct SizeKey {
+  [[nodiscard]] std::string_view name_for(bool old) const { return old ? old_name : name; }
+  /// Rounded up to whole entries. Nothing unless the conf has a size that can be used.
+  [[nodiscard]] std::optional<std::int64_t> bytes_in(const BrokerConf& conf, bool old) const;
+
+  std::string_view name, old_name;
+  std::int64_t unit_bytes = 1;
+  std::int64_t default_bytes = Settings::kDefaultQueueFileEntries * unit_bytes;
+};
+
+inline constexpr SizeKey kSegmentSizeKey{"mappedFileSizeCommitLog", "mapedFileSizeCommitLog", 1,
+                                         Settings::kDefaultSegmentBytes};
+inline constexpr SizeKey kQueueSizeKey{"mappedFileSizeConsumeQueue", "mapedFileSizeConsumeQueue",
+                                       entry_bytes(QueueKind::simple)};
+inline constexpr SizeKey kBatchQueueSizeKey{"mapperFileSizeBatchConsumeQueue",
+                                            "mapperFileSizeBatchConsumeQueue",
+                                            entry_bytes(QueueKind::batch)};
+
 /// Reads STORE/mqstore/broker.conf, then `broker_conf` over it unless that is empty.
-/// Throws bad_input, naming file and key, for a value that cannot be used.
+/// A value that a broker ignores or cannot use is left out; see conf_review.hpp.
 [[nodiscard]] Settings load_settings(const io::Path& store_root, const io::Path& broker_conf);
 
 /// The text of STORE/mqstore/broker.conf: what a later run needs, in a form that a broker reads.

@@ -6,6 +6,8 @@
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/store_lock.hpp"
+#include "libstore/layout/conf_review.hpp"
+#include "libstore/layout/log_paths.hpp"
 #include "libstore/layout/recognise.hpp"
 #include "libstore/runtime/environment.hpp"
 
@@ -18,28 +20,82 @@ Store::Store(Path root, StoreOptions options, Access access)
   reload_settings();
   find_dledger();
   classify(access);
+  if (access == Access::write || access == Access::create || access == Access::repair) {
+    refuse_to_write(access);
+  }
+  if (access != Access::verify && options_.on_warning) warn_of_conf(access);
+}
 
-  const bool writes = access == Access::write || access == Access::create;
-  if (writes && settings_.foreign_log_path) {
+void Store::refuse_to_write(Access access) const {
+  if (settings_.foreign_log_path) {
     fail(ErrorKind::bad_input,
-         "the conf puts the log in {}, outside {}, and its storePathRootDir is not that store. "
+         "{} puts the log in {}, outside {}, and its storePathRootDir is not that store. "
          "That log may belong to another store; correct storePathRootDir or storePathCommitLog",
-         settings_.foreign_log_path->native(), root_.native());
+         settings_.conf.path().native(), printable(settings_.foreign_log_path->native()),
+         root_.native());
+  }
+  const BrokerConf& conf = settings_.conf;
+  if (const auto why = why_unusable(conf, settings_.has_old_size_keys); !why.empty()) {
+    fail(ErrorKind::bad_input, "{}: {}", conf.path().native(), why);
+  }
+  // An undo must stay possible.
+  if (access == Access::repair) return;
+  if (const auto wrong = find_wrong_log_path(*this)) {
+    fail(ErrorKind::bad_input, "{}; {}", wrong->message, wrong->fix);
+  }
+}
+
+void Store::warn_of_conf(Access access) const {
+  const BrokerConf& conf = settings_.conf;
+  const auto say = [&](std::string_view text) {
+    warn(fmt::format("{}: {}", printable(conf.path().native()), text));
+  };
+  if (!options_.broker_conf.empty()) {
+    const bool old_keys = settings_.has_old_size_keys;
+    for (const std::string& remark : ignored_in(conf, old_keys)) say(remark);
+    if (const auto why = why_unusable(conf, old_keys); !why.empty()) say(why);
+    for (const SizeConflict& conflict : size_conflicts(conf, old_keys, sample_file_sizes(*this))) {
+      say(conflict.message + "; mqstore follows the files, but a broker follows the conf");
+    }
+    if (const auto conflict = offsets_file_conflict(*this); !conflict.empty()) say(conflict);
+  }
+  // Whoever writes refuses instead, and says more.
+  const bool reads = access == Access::read || access == Access::read_log;
+  if (const auto wrong = reads && dledger_ ? find_wrong_log_path(*this) : std::nullopt) {
+    warn(wrong->message);
+  } else if (!settings_.unused_log_directories.empty()) {
+    if (reads || settings_.is_from_another_host) warn(describe_unused_log_paths(*this));
+  } else if (reads && !bare_log_ && !dledger_) {
+    const auto all = log_directories();
+    const bool has_log = std::any_of(all.begin(), all.end(), holds_segments);
+    for (const Path& directory : settings_.log_directories) {
+      if (has_log ? io::is_present(directory) : sample_file_sizes(*this).queues.empty()) continue;
+      warn(fmt::format("the log directory {} {}; is its disk mounted?",
+                       printable(directory.native()),
+                       io::is_present(directory) ? "holds no segment" : "does not exist"));
+    }
   }
 }
 
 void Store::find_dledger() {
-  const Path parent = settings_.dledger_parent.value_or(root_);
-  const std::string named = "dledger-" + settings_.dledger_id;
-  for (const auto& entry : io::list_directory(parent)) {
-    const bool wanted =
-        settings_.dledger_id.empty() ? entry.name.starts_with(named) : entry.name == named;
-    if (!wanted || !io::is_present(parent / entry.name / "data")) continue;
-    if (dledger_) {
-      fail(ErrorKind::bad_input,
-           "{} holds several DLedger logs; pass -c with the right dLegerSelfId", parent.native());
+  const auto look_in = [this](const Path& parent, const std::string& id) {
+    const std::string named = "dledger-" + id;
+    for (const auto& entry : io::list_directory(parent)) {
+      const bool wanted = id.empty() ? entry.name.starts_with(named) : entry.name == named;
+      if (!wanted || !io::is_present(parent / entry.name / "data")) continue;
+      if (dledger_) {
+        fail(ErrorKind::bad_input,
+             "{} holds several DLedger logs; pass -c with the right dLegerSelfId", parent.native());
+      }
+      dledger_ = parent / entry.name;
     }
-    dledger_ = parent / entry.name;
+  };
+  look_in(settings_.dledger_parent.value_or(root_), settings_.dledger_id);
+  if (dledger_ || dledger_directory_in_conf(*this).empty()) return;
+  look_in(root_, {});
+  if (dledger_ && settings_.dledger_parent && is_of_another_host(settings_.conf)) {
+    settings_.dledger_parent.reset();
+    settings_.foreign_log_path.reset();
   }
 }
 
@@ -53,8 +109,15 @@ void Store::classify(Access access) {
   const bool has_log =
       dledger_ || std::any_of(directories.begin(), directories.end(), io::is_present);
   if (io::is_present(root_) && (has_log || is_store_without_messages(root_))) return;
+  const bool checks_log =
+      access == Access::verify || access == Access::plan || access == Access::repair;
+  const bool can_undo = access == Access::repair && io::is_present(own_path("repair"));
+  if (can_undo || (checks_log && lacks_only_log(root_, !settings_.conf.path().empty()))) return;
   bare_log_ = access == Access::read_log && is_log_or_segment(root_);
-  if (!bare_log_) fail(ErrorKind::not_a_store, "{}", explain_why_no_store(root_));
+  if (bare_log_) return;
+  const Path named = dledger_directory_in_conf(*this);
+  fail(ErrorKind::not_a_store, "{}",
+       explain_why_no_store(root_, named.empty() ? directories.front() : named));
 }
 
 std::vector<Path> Store::log_directories() const {

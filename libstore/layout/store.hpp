@@ -22,6 +22,10 @@ class Store {
     read_log,  ///< Also takes a bare commit log directory, or one segment file.
     write,
     create,  ///< Like write, but also takes an absent or empty directory.
+    // These also take a store whose log directory is absent, and must see to that themselves.
+    verify,  ///< Like read, with no warnings about the conf.
+    plan,    ///< Like read.
+    repair,  ///< Like write.
   };
 
   /// Throws not_a_store, saying what the path is instead and where the store seems to be.
@@ -82,6 +86,8 @@ class Store {
  private:
   void find_dledger();
   void classify(Access access);
+  void refuse_to_write(Access access) const;
+  void warn_of_conf(Access access) const;
 
   Path root_;
   StoreOptions options_;

@@ -267,7 +267,7 @@ Reconciliation::Reading Reconciliation::choose_reading(Reading wanted) const {
   }
   const auto is_an_lmq = [](const ComparedQueue& one) { return is_lmq(one.key.topic); };
   const bool has_lmqs =
-      store.settings().lmq_enabled || std::any_of(all.begin(), all.end(), is_an_lmq);
+      store.settings().multi_dispatch || std::any_of(all.begin(), all.end(), is_an_lmq);
   return has_lmqs ? Reading::everything : Reading::gaps;
 }
 

@@ -5,6 +5,7 @@
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/repair/store_copy.hpp"
 #include "libstore/session/write_session.hpp"
+#include "libstore/verify/conf_check.hpp"
 #include "mqstore/check.hpp"
 
 namespace mqstore {
@@ -40,6 +41,7 @@ void refuse_read_errors(const Survey& survey) {
 
 /// Takes the remedy of every fault.
 RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
+  refuse_wrong_log_setting(survey, choices.log_is_gone);
   const auto& queues = survey.queues;
   for (const std::string& topic : choices.restore_topics) {
     const auto is_of_topic = [&](const QueueVerdict& one) { return one.key().topic == topic; };
@@ -53,7 +55,8 @@ RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
   std::vector<Finding> unmended;
   const Diagnosis diagnosis(survey);
   for (const Fault& fault : diagnosis.faults()) {
-    if (fault.remedy == Remedy{} && fault.finding.severity == Severity::error) {
+    if (fault.remedy == Remedy{} && fault.finding.severity == Severity::error &&
+        fault.finding.code != kLogAbsent) {
       unmended.push_back(fault.finding);
     }
     all.add(fault.remedy);
@@ -101,7 +104,7 @@ std::optional<Journal> make_journal(const Store& store, const RepairChoices& cho
 
 RepairReport plan_repair(const Path& store_path, const RepairChoices& choices,
                          const StoreOptions& options) {
-  const Store store(store_path, options);
+  const Store store(store_path, options, Store::Access::plan);
   RepairReport report = plan_only(store, choices);
   if (const auto journal = Journal::find_unfinished(store)) {
     report.actions.insert(report.actions.begin(),
@@ -112,7 +115,7 @@ RepairReport plan_repair(const Path& store_path, const RepairChoices& choices,
 
 RepairReport repair(const Path& store_path, const RepairChoices& choices,
                     const StoreOptions& options) {
-  Store store(store_path, options, Store::Access::write);
+  Store store(store_path, options, Store::Access::repair);
   store.require_file_queues();
   WriteSession session(store, {Role::log, Role::dispatch});
   session.sync_everything();
@@ -126,7 +129,7 @@ RepairReport repair(const Path& store_path, const RepairChoices& choices,
 
 RepairReport repair_copy(const Path& store_path, const Path& output, const RepairChoices& choices,
                          const StoreOptions& options) {
-  const Store store(store_path, options);
+  const Store store(store_path, options, Store::Access::plan);
   check_output(store, output);
   std::ignore = plan_only(store, choices);  // Refuses before the long copy.
   copy_store(store, output);
@@ -137,7 +140,7 @@ RepairReport repair_copy(const Path& store_path, const Path& output, const Repai
 }
 
 std::vector<RepairAction> undo_repair(const Path& store_path, const StoreOptions& options) {
-  Store store(store_path, options, Store::Access::write);
+  Store store(store_path, options, Store::Access::repair);
   const WriteSession session(store, {Role::log, Role::dispatch});
   // That is all there is to a repair that had not yet begun, or to an undo that had nearly ended.
   if (Journal::discard_draft(store)) return {};

@@ -10,6 +10,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/verify/conf_check.hpp"
 
 namespace mqstore {
 namespace {
@@ -51,9 +52,15 @@ class BrokerStart {
   }
 
   Restart run(LogOffset queues_reach) && {
+    const ConfEffect conf = effect_of_conf(survey_, version_);
+    if (!conf.obstacle.empty()) refuse(conf.obstacle);
     load_config();
     load_files();
     if (!loaded_.empty()) recover(queues_reach);
+    if (conf.misses_log && restart_.forecast.starts && facts_.messages > 0) {
+      restart_.forecast.cuts_at = facts_.start;
+      restart_.forecast.discards_messages = facts_.messages;
+    }
     return restart_;
   }
 
@@ -272,6 +279,7 @@ std::vector<BrokerVersion> possible_writers(const Survey& survey) {
                         store.has_rocksdb_queues() || store.has_rocksdb_config() ||
                         has("batchconsumequeue") || has("compaction") || has("timerwheel");
   if (needs_5x) return versions;
+  if (store.settings().has_old_size_keys && (survey.facts.traits & kIpv6) == 0) return {{4, 5, 1}};
   // A 5.x broker always leaves one of those marks, whereas mqstore writes for any broker.
   const bool ours = io::is_present(store.settings_path());
   if (!ours && has("checkpoint")) versions.clear();

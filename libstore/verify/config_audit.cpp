@@ -34,6 +34,12 @@ std::vector<Table> tables_of(const Store& store) {
 
 void check_table(const Table& table, const ConfigFile& file, ConfigFacts& facts) {
   using Source = ConfigFile::Source;
+  const JsonRefusals& refusals = file.refusals();
+  if (file.source() == Source::file &&
+      !(refusals.by_fastjson1.empty() && refusals.by_fastjson2.empty())) {
+    facts.hand_edited.push_back(
+        {table.name, refusals, file.has_unusable_backup(), table.is_read_by_4x});
+  }
   if (file.source() == Source::file || file.source() == Source::absent) return;
   const auto backup = io::status_of(Path(file.path()) += ".bak");
   const bool has_backup = file.source() == Source::backup;

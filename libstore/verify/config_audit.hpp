@@ -18,6 +18,14 @@ struct TableFault {
   std::string_view loss;  ///< What follows if there is no usable backup.
 };
 
+/// A JSON table that only some releases can read.
+struct HandEditedTable {
+  std::string name;
+  JsonRefusals refusals;
+  bool stops_broker = false;  ///< One that cannot read it.
+  bool is_read_by_4x = true;
+};
+
 /// A topic whose queues topics.json does not wholly serve.
 struct TopicFault {
   enum class Kind { unlisted, too_few_queues, wrong_type };
@@ -37,6 +45,7 @@ struct PositionAhead : SavedPosition {
 struct ConfigFacts {
   bool is_absent = false;
   std::vector<TableFault> tables;
+  std::vector<HandEditedTable> hand_edited;
   std::vector<TopicFault> topics;
   std::vector<PositionAhead> positions_ahead;
 };

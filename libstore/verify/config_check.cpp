@@ -57,8 +57,9 @@ void Diagnosis::check_tables_and_topics() {
   }
   if (too_few.names.count() > 0) {
     add({Severity::warning, "topic-queues", path, std::nullopt,
-         "messages lie in queues beyond the readQueueNums of " + too_few.names.text()},
-        too_few.remedy);
+         "messages lie in queues beyond the readQueueNums of " + too_few.names.text() +
+             ", where no consumer reads them",
+         "nothing, if the topic was shrunk on purpose; else raise it with 'mqadmin updateTopic'"});
   }
   if (wrong_type.names.count() > 0) {
     add({Severity::error, "topic-type", path, std::nullopt,

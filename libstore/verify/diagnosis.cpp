@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "formats/invariant.hpp"
+#include "libstore/io/directory.hpp"
 #include "libstore/verify/lost_messages.hpp"
 
 namespace mqstore {
@@ -68,6 +69,7 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
           command("diff", "REPLICA"), repair_);
     }
   }
+  check_conf();  // Last, since it moves the other faults.
   std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {
     return a.finding.severity > b.finding.severity;
   });
@@ -98,7 +100,7 @@ VerifyReport verify(const std::filesystem::path& store_path, std::string_view br
                     const StoreOptions& options) {
   std::vector<BrokerVersion> versions;
   if (!broker_version.empty()) versions = {BrokerVersion::parse(broker_version)};
-  const Store store(store_path, options);
+  const Store store(store_path, options, Store::Access::verify);
   const auto surveyed = survey_after_placing(store);
   const Survey& survey = *surveyed;
   const Diagnosis diagnosis(survey, versions);
@@ -108,6 +110,12 @@ VerifyReport verify(const std::filesystem::path& store_path, std::string_view br
                       .log = {survey.facts.start, survey.facts.end},
                       .segment_bytes = survey.segment_bytes,
                       .lost = describe_lost(survey)};
+  report.log_directories = store.log_directories();
+  if (const auto& dledger = store.dledger_directory()) {
+    std::erase_if(report.log_directories, [](const Path& one) { return !io::is_present(one); });
+    report.log_directories.push_back(*dledger / "data");
+  }
+  report.conf = options.broker_conf;
   for (const Fault& fault : diagnosis.faults()) report.findings.push_back(fault.finding);
   for (const Damage& span : survey.facts.spans) report.damage.push_back({span.begin, span.end});
   if (const auto& tail = survey.facts.torn_tail) report.damage.push_back({tail->begin, tail->end});

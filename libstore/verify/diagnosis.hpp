@@ -84,6 +84,8 @@ class Diagnosis {
   void check_queue_lag();
   void check_topic_history();
   void check_index();
+  // conf_check.cpp
+  void check_conf();
   // config_check.cpp
   void check_tables_and_topics();
   void check_positions();

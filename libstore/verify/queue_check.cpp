@@ -132,6 +132,10 @@ void Diagnosis::check_topic_history() {
     add({Severity::note, code, survey_.store.config_path(kTopicsFile), {}, what + names.text()});
   };
   add_note(deleted, "topic-deleted", "the log still holds messages of deleted topics: ");
+  if (!deleted.empty() && survey_.catalog) {
+    faults_.back().finding.fix =
+        "if one was lost and not deleted: " + command("repair", "--restore-topic TOPIC");
+  }
   add_note(remade, "topic-remade",
            "the log still holds messages from before these topics were made again: ");
 }

@@ -9,6 +9,7 @@
 #include "libstore/dispatch/queue_dispatcher.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/repair/repair_plan.hpp"
+#include "libstore/verify/conf_check.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
@@ -99,15 +100,7 @@ class CatchUp {
   }
 
   void judge_log(const Survey& survey) {
-    const auto has_entries = [](const QueueVerdict& one) { return one.stored().end_slot() > 0; };
-    if (survey.log.segments().empty() &&
-        std::any_of(survey.queues.begin(), survey.queues.end(), has_entries)) {
-      fail(
-          ErrorKind::damaged,
-          "{} has queues but no log. If the log lies elsewhere, pass the broker's conf with -c; if "
-          "it is lost, see 'mqstore repair'",
-          store_.root().native());
-    }
+    refuse_wrong_log_setting(survey);
     const Diagnosis diagnosis(survey);
     for (const Fault& fault : diagnosis.faults()) {
       if (fault.harm == Fault::Harm::not_to_log) continue;

@@ -4,6 +4,7 @@
 
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
 
 namespace mqstore {
 namespace {
@@ -19,8 +20,17 @@ std::int32_t usual_queue_count(std::string_view topic, std::int32_t for_ordinary
 
 QueueAssigner::QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends,
                              std::int32_t new_topic_queues)
-    : ends_(ends), topics_(store), new_topic_queues_(new_topic_queues) {
+    : store_(store), ends_(ends), topics_(store), new_topic_queues_(new_topic_queues) {
   topics_.file().require_readable();
+  for (const auto& [name, config] : topics_.topics()) {
+    if (config.read_queues != config.write_queues || config.read_queues == 0) shrunk_.insert(name);
+  }
+  for (const auto& [key, end] : ends_) {
+    const TopicConfig* config = topics_.find(key.topic);
+    if (config != nullptr && key.queue_id >= config->read_queues && end.next.value > 0) {
+      shrunk_.insert(key.topic);
+    }
+  }
   if (topics_.is_authoritative()) return;
   for (const auto& [key, end] : ends_) {
     const std::int32_t in_use = std::min(key.queue_id, kMaxQueues) + 1;
@@ -29,7 +39,7 @@ QueueAssigner::QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends,
 }
 
 void QueueAssigner::list(std::string_view topic, std::int32_t queues, QueueKind kind) {
-  if (!is_lmq(topic)) topics_.ensure(topic, queues, kind);
+  if (!is_lmq(topic) && !shrunk_.contains(topic)) topics_.ensure(topic, queues, kind);
 }
 
 QueueEnd& QueueAssigner::end_of(QueueRef queue, QueueKind kind) {
@@ -48,7 +58,14 @@ QueueAssigner::Topic& QueueAssigner::topic_for(std::string_view name, bool is_in
            "to a broker",
            name);
     }
-    topic = {config->kind, std::clamp(config->write_queues, 1, kMaxQueues)};
+    const bool is_drained = config->write_queues == 0;
+    if (is_drained) {
+      store_.warn(fmt::format(
+          "topic '{}' has writeQueueNums 0, which stays; the messages go to its read queues",
+          printable(name)));
+    }
+    topic = {config->kind,
+             std::clamp(is_drained ? config->read_queues : config->write_queues, 1, kMaxQueues)};
   }
   // The turn goes on from earlier runs, so that runs of one message each spread out too.
   for (std::int32_t id = 0; id < topic.queues; ++id) {
@@ -77,6 +94,11 @@ QueueAssigner::Choice QueueAssigner::choose(std::string_view name,
     if (topic.ends[id] == nullptr) {
       topic.ends[id] = &end_of({name, id}, topic.kind);
       list(name, id + 1, topic.kind);
+      if (shrunk_.contains(name) && id >= topics_.find(name)->read_queues) {
+        store_.warn(
+            fmt::format("no consumer reads queue {} of '{}', which is beyond its readQueueNums", id,
+                        printable(name)));
+      }
     }
     if (!topic.ends[id]->is_blocked) return {id, topic.ends[id]};
     if (item.queue_id || item.key_hash || tries == topic.queues) {

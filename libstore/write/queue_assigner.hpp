@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,8 @@
 namespace mqstore {
 
 /// Gives each message its queue, keeps the queues' next offsets, and sees that topics.json lists
-/// every queue in use. For one thread at a time.
+/// every queue in use, unless the operator has shrunk or drained the topic. For one thread at a
+/// time.
 class QueueAssigner {
  public:
   struct Choice {
@@ -40,8 +42,11 @@ class QueueAssigner {
   Topic& topic_for(std::string_view name, bool is_inner_batch);
   void list(std::string_view topic, std::int32_t queues, QueueKind kind);
 
+  const Store& store_;
   QueueMap<QueueEnd>& ends_;
   TopicTable topics_;
+  /// Those that have queues beyond their counts, or two different counts.
+  std::set<std::string, std::less<>> shrunk_;
   std::int32_t new_topic_queues_;
   ByTopic<Topic> in_use_;
 };

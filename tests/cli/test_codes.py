@@ -65,7 +65,6 @@ CASES = [
     (zero_tables("consumerOffset.json", "consumerOffset.json.bak"), "config-lost",
      ["reset-config"]),
     (lambda victim: edit_topic(victim, "orders"), "topic-unlisted", ["list-topics"]),
-    (lambda victim: edit_topic(victim, "orders", readQueueNums=2), "topic-queues", ["list-topics"]),
     (group_beyond_its_queue, "position-ahead", ["pull-back"]),
     (Victim.crash, "not-closed", []),
 ]

@@ -175,7 +175,8 @@ def test_output_keeps_several_log_directories(unpack, tmp_path):
     fixture = unpack("store-5.3.3-multipath")
     victim = Victim(fixture.store)
     damage.missing_segment(victim, 0.5)
-    mqstore("repair", victim.store, "-c", fixture.conf, "--output", tmp_path / "copy")
+    mqstore("repair", victim.store, "-c", fixture.conf, "--output", tmp_path / "copy",
+            "--log-is-gone")
     shutil.rmtree(victim.store)
     victim.assert_repaired(tmp_path / "copy")
     mqstore("verify", tmp_path / "copy")

@@ -67,6 +67,9 @@ struct VerifyReport {
   std::int64_t segment_bytes = 0;
   std::vector<LogSpan> damage;     ///< In log order. A torn tail lies after `log.end`.
   std::vector<LostMessages> lost;  ///< As far as queues and damaged bytes tell.
+  std::vector<std::filesystem::path> log_directories;  ///< Those that were read.
+  /// The conf that the forecast follows. If empty, it assumes one that fits the files.
+  std::filesystem::path conf;
 
   [[nodiscard]] bool ok() const {
     return findings.empty() || findings.front().severity != Severity::error;
@@ -90,6 +93,8 @@ struct RepairChoices {
   Holes holes = Holes::stand_in;
   std::vector<std::string> restore_topics;  ///< Deleted topics to bring back from the log.
   bool create_config = false;               ///< List the topics even if there is no config/.
+  /// Go on though a log directory is absent or empty: its files are lost, and not just unmounted.
+  bool log_is_gone = false;
 };
 
 struct RepairAction {

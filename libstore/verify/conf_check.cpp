@@ -1,0 +1,333 @@
+#include "libstore/verify/conf_check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/failure.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/layout/conf_review.hpp"
+#include "libstore/layout/log_paths.hpp"
+#include "libstore/layout/segment_head.hpp"
+#include "libstore/verify/diagnosis.hpp"
+
+namespace mqstore {
+namespace {
+
+bool has_entries(const QueueVerdict& queue) { return queue.stored().end_slot() > 0; }
+
+/// The first log directory without segments, if the other files show that it had some. Of several
+/// directories, one may rightly be empty.
+std::optional<Path> find_absent_log_directory(const Survey& survey) {
+  const Store& store = survey.store;
+  const auto any_queue = [&](const auto& is) {
+    return std::any_of(survey.queues.begin(), survey.queues.end(), is);
+  };
+  const std::vector<Path> directories = store.log_directories();
+  const auto& segments = survey.log.segments();
+  if (segments.empty()) {
+    if (std::any_of(directories.begin(), directories.end(), holds_segments)) return std::nullopt;
+    // The queues may lie on the same disk. Even the oldest log keeps its last segment.
+    const bool had_log = any_queue(has_entries) ||
+                         (survey.checkpoint.log_time > 0 && !survey.config.positions_ahead.empty());
+    if (!had_log) return std::nullopt;
+    if (const auto& dledger = store.dledger_directory()) return *dledger / "data";
+    const Path named = dledger_directory_in_conf(store);
+    return named.empty() ? directories.front() : named;
+  }
+  if (store.dledger_directory() || directories.size() == 1) return std::nullopt;
+
+  const auto is_gap = [](const Segment& a, const Segment& b) { return a.end < b.start; };
+  if (std::adjacent_find(segments.begin(), segments.end(), is_gap) == segments.end() &&
+      !any_queue([&](const QueueVerdict& one) { return one.last_lost >= segments.back().end; })) {
+    return std::nullopt;
+  }
+  auto found = std::find_if_not(directories.begin(), directories.end(), io::is_present);
+  if (found == directories.end()) {
+    found = std::find_if_not(directories.begin(), directories.end(), holds_segments);
+  }
+  return found != directories.end() ? std::optional(*found) : std::nullopt;
+}
+
+Finding log_absent(const Path& directory, std::string_view evidence, std::string fix) {
+  return {Severity::error,
+          std::string(kLogAbsent),
+          directory,
+          std::nullopt,
+          fmt::format("the log directory {} {}, {}", printable(directory.native()),
+                      io::is_present(directory) ? "holds no segment" : "does not exist", evidence),
+          std::move(fix)};
+}
+
+std::optional<Finding> find_absent_log(const Survey& survey) {
+  const BrokerConf& conf = survey.store.settings().conf;
+  const auto& segments = survey.log.segments();
+  if (const auto absent = find_absent_log_directory(survey)) {
+    const bool may_be_at_home = root_in(conf) && !conf.text("storePathCommitLog");
+    return log_absent(
+        *absent,
+        fmt::format("and {} is missing. Most likely its disk is not mounted, or the log lies "
+                    "elsewhere{}. Do not start a broker: it would delete queue entries",
+                    segments.empty() ? "the store's log" : "a part of the log",
+                    may_be_at_home ? " (up to 4.9.3, in ~/store/commitlog)" : ""),
+        fmt::format("mount the disk, or {}. Only if those files are lost for good, run repair with "
+                    "--log-is-gone",
+                    conf.path().empty() ? "pass the broker's conf with -c"
+                                        : "correct the path in the conf"));
+  }
+  if (segments.empty() || segments.front().start.value == 0 || segments.back().is_dledger) {
+    return std::nullopt;
+  }
+  // Without its oldest segment a log looks expired, but a broker would have made the directory.
+  for (const Path& directory : survey.store.settings().log_directories) {
+    if (io::is_present(directory)) continue;
+    return log_absent(directory, "and may have held the oldest part of the log",
+                      "mount its disk; or create the directory, if it is new or lost for good");
+  }
+  return std::nullopt;
+}
+
+/// A directory that the conf chose, with no log and with other files, which are not ours to move.
+std::optional<WrongLogPath> find_directory_of_others(const Survey& survey) {
+  if (!survey.log.segments().empty()) return std::nullopt;
+  const auto is_foreign = [](const io::DirectoryEntry& one) {
+    return one.name != "lost+found" && !start_in_name(one.name);
+  };
+  for (const Path& directory : survey.store.log_directories()) {
+    const auto entries = io::list_directory(directory);
+    if (directory == survey.store.root() / "commitlog" ||
+        std::none_of(entries.begin(), entries.end(), is_foreign)) {
+      continue;
+    }
+    return WrongLogPath{directory,
+                        fmt::format("the log directory {} holds other files and no segment, so the "
+                                    "path is wrong, or else its disk is not mounted",
+                                    printable(directory.native())),
+                        "correct storePathCommitLog in the conf, or empty that directory"};
+  }
+  return std::nullopt;
+}
+
+/// A fault at which nothing may be written.
+std::optional<Finding> find_wrong_log_setting(const Survey& survey) {
+  auto wrong = find_wrong_log_path(survey.store);
+  if (!wrong) wrong = find_directory_of_others(survey);
+  if (!wrong) return find_absent_log(survey);
+  return Finding{Severity::error, "log-path",     wrong->path,
+                 std::nullopt,    wrong->message, wrong->fix};
+}
+
+class ConfCheck {
+ public:
+  ConfCheck(const Survey& survey, BrokerVersion version)
+      : survey_(survey), store_(survey.store), conf_(store_.settings().conf), version_(version) {
+    if (!store_.settings().unused_log_directories.empty() && !find_wrong_log_path(store_)) {
+      add(Severity::warning, "conf-elsewhere",
+          describe_unused_log_paths(store_) + ". The forecast is for a broker that finds that log");
+    }
+    check_table_syntax();
+    // Our saved conf is not known to be the broker's.
+    if (store_.options().broker_conf.empty()) return;
+    for (std::string& remark : ignored_in(conf_, has_old_size_keys())) {
+      add(Severity::warning, "conf-ignored", std::move(remark));
+    }
+    check_values();
+    check_root();
+    check_log_paths();
+    check_sizes();
+    if (auto conflict = offsets_file_conflict(store_); !conflict.empty()) {
+      add(Severity::warning, "conf-mismatch", std::move(conflict),
+          "set enableLmq as it was when the broker last ran");
+    }
+  }
+
+  std::vector<Finding> findings;
+  ConfEffect effect;
+
+ private:
+  [[nodiscard]] bool has_old_size_keys() const { return !version_.since({4, 5, 2}); }
+  [[nodiscard]] Spelling spelling() const {
+    return version_.since({5, 2, 0}) ? Spelling::trimmed : Spelling::untrimmed;
+  }
+
+  void add(Severity severity, const char* code, std::string message, std::string fix = {}) {
+    findings.push_back(
+        {severity, code, conf_.path(), std::nullopt, std::move(message), std::move(fix)});
+  }
+
+  void stop(const std::string& obstacle) {
+    if (effect.obstacle.empty()) effect.obstacle = obstacle;
+  }
+
+  void check_table_syntax() {
+    for (const HandEditedTable& table : survey_.config.hand_edited) {
+      const std::string& refused =
+          version_.since({5, 4, 0}) ? table.refusals.by_fastjson2 : table.refusals.by_fastjson1;
+      if (refused.empty() || !(table.is_read_by_4x || version_.is_5x())) continue;
+      if (table.stops_broker) {
+        stop(fmt::format("it can read neither config/{} nor its .bak", table.name));
+      }
+      findings.push_back(
+          {Severity::error, "config-syntax", store_.config_path(table.name), std::nullopt,
+           fmt::format("{} has {}. Other releases accept that, but a {} broker takes the older "
+                       ".bak instead, or else an empty table",
+                       table.name, refused, version_.text()),
+           "correct that line"});
+    }
+  }
+
+  void check_values() {
+    std::string why = why_unusable(conf_, has_old_size_keys());
+    const bool has_controller = version_.is_5x() && conf_.flag("enableControllerMode") == true;
+    if (has_controller && conf_.flag("enableDLegerCommitLog") == true) {
+      why = "enableControllerMode and enableDLegerCommitLog are both true";
+    } else if (!has_controller && conf_.text("brokerRole") == "SLAVE" &&
+               (spelling() == Spelling::trimmed || conf_.untrimmed("brokerRole") == "SLAVE") &&
+               conf_.int64("brokerId").value_or(0) <= 0) {
+      why = "brokerRole is SLAVE, but brokerId is not above 0";
+    }
+    if (why.empty()) return;
+    stop("its conf is wrong: " + why);
+    add(Severity::error, "conf-unusable", why, "correct the conf");
+  }
+
+  void check_root() {
+    const auto root = root_in(conf_, spelling());
+    if (root && root != root_in(conf_) && names_store(conf_, store_.root())) {
+      add(Severity::error, "conf-mismatch",
+          fmt::format("a {} broker reads storePathRootDir as '{}', which is not this store",
+                      version_.text(), printable(root->native())),
+          "remove any blank after the path, and write letters outside ASCII as \\uXXXX");
+      effect.misses_log = !conf_.text("storePathCommitLog");
+    }
+    if (conf_.text("mqstoreFormat") && conf_.text("storePathRootDir") == "..") {
+      add(Severity::warning, "conf-ignored",
+          "its paths are relative, and a broker starts them at its working directory, where it "
+          "finds no log",
+          "give the broker a conf with absolute paths");
+    }
+  }
+
+  void miss_log(const std::string& why, std::string fix) {
+    effect.misses_log = true;
+    add(Severity::error, "conf-mismatch",
+        fmt::format("{}, so it would not load that log, and would delete the queues' entries", why),
+        std::move(fix));
+  }
+
+  void check_log_paths() {
+    const auto& segments = survey_.log.segments();
+    if (segments.empty()) return;
+    if (segments.back().is_dledger) {
+      if (conf_.flag("enableDLegerCommitLog") == true) {
+        effect.misses_log = find_wrong_log_path(store_).has_value();
+        return;
+      }
+      return miss_log("the log is DLedger's, which this conf does not make a broker use",
+                      "set enableDLegerCommitLog=true and its other keys in the conf");
+    }
+    if (const auto wrong = find_wrong_log_path(store_)) {
+      // A broker takes each file there for a segment.
+      const auto entries = io::list_directory(wrong->path);
+      const auto is_loaded = [&](const io::DirectoryEntry& one) {
+        return !one.is_directory || !version_.skips_subdirectories();
+      };
+      if (store_.settings().unused_log_directories.empty()) return;
+      effect.misses_log = true;
+      if (std::any_of(entries.begin(), entries.end(), is_loaded) && !version_.loads_what_it_can()) {
+        stop(wrong->message);
+      }
+    }
+    if (!store_.settings().unused_log_directories.empty()) return;
+
+    LogPaths paths = log_paths_in(conf_, store_.root(), spelling());
+    if (paths.writable.empty()) {
+      const auto root = root_in(conf_);
+      const bool is_at_home = root && !is_default_root(*root) && !version_.since({4, 9, 4});
+      paths.writable = {is_at_home ? "~/store/commitlog" : store_.root() / "commitlog"};
+    }
+    if (!version_.since({4, 9, 2}) && paths.writable.size() > 1) {
+      return miss_log("the log is in several directories, but a broker before 4.9.2 takes one",
+                      "move the segments into one directory");
+    }
+    paths.writable.insert(paths.writable.end(), paths.read_only.begin(), paths.read_only.end());
+    const std::vector<Path> read = store_.log_directories();
+    const auto is_among = [](const std::vector<Path>& all, const Path& path) {
+      return std::any_of(all.begin(), all.end(),
+                         [&](const Path& one) { return is_same_place(one, path); });
+    };
+    for (const Path& directory : read) {
+      if (is_among(paths.writable, directory) || !holds_segments(directory)) continue;
+      const auto instead = std::find_if(paths.writable.begin(), paths.writable.end() - 1,
+                                        [&](const Path& one) { return !is_among(read, one); });
+      return miss_log(
+          fmt::format("the log is in {}, but a {} broker looks in '{}'",
+                      printable(directory.native()), version_.text(), printable(instead->native())),
+          "set storePathCommitLog with no blanks, and with letters outside ASCII as \\uXXXX");
+    }
+  }
+
+  void check_sizes() {
+    using Files = SizeConflict::Files;
+    // Files that differ from the rest of their kind are damaged, and have their own finding.
+    FileSizes sizes = sample_file_sizes(store_);
+    const auto settle = [](std::set<std::int64_t>& found, std::int64_t right_bytes) {
+      if (!found.empty()) found = {right_bytes};
+    };
+    settle(sizes.segments, survey_.segment_bytes);
+    if (const auto& catalog = survey_.catalog) {
+      settle(sizes.queues, catalog->file_bytes(QueueKind::simple));
+      settle(sizes.batch_queues, catalog->file_bytes(QueueKind::batch));
+    }
+    if (const auto& geometry = survey_.index.geometry()) {
+      settle(sizes.index, geometry->file_bytes());
+    }
+    if (!version_.is_5x()) sizes.batch_queues.clear();
+
+    for (SizeConflict& conflict : size_conflicts(conf_, has_old_size_keys(), sizes)) {
+      if (conflict.files == Files::index) {
+        conflict.message += ", so look-ups by key would miss messages";
+      } else if (!version_.loads_what_it_can()) {
+        stop(conflict.message);
+      } else if (conflict.files == Files::segments) {
+        effect.misses_log = true;
+      }
+      add(conflict.files == Files::index ? Severity::warning : Severity::error, "conf-mismatch",
+          std::move(conflict.message), std::move(conflict.fix));
+    }
+  }
+
+  const Survey& survey_;
+  const Store& store_;
+  const BrokerConf& conf_;
+  BrokerVersion version_;
+};
+
+}  // namespace
+
+ConfEffect effect_of_conf(const Survey& survey, BrokerVersion version) {
+  return ConfCheck(survey, version).effect;
+}
+
+void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone) {
+  const auto wrong = find_wrong_log_setting(survey);
+  if (!wrong || (log_is_gone && wrong->code == kLogAbsent)) return;
+  fail(wrong->code == kLogAbsent ? ErrorKind::damaged : ErrorKind::bad_input,
+       "{}. Nothing was changed; {}", wrong->message, wrong->fix);
+}
+
+void Diagnosis::check_conf() {
+  auto findings = ConfCheck(survey_, BrokerVersion::parse(forecast().broker_version)).findings;
+  if (auto wrong = find_wrong_log_setting(survey_)) {
+    // The other faults may only follow from this one.
+    for (Fault& fault : faults_) {
+      if (fault.remedy != Remedy{}) fault.finding.fix.clear();
+    }
+    findings.insert(findings.begin(), std::move(*wrong));
+  }
+  auto next = faults_.begin();
+  for (Finding& finding : findings) next = faults_.insert(next, Fault{std::move(finding)}) + 1;
+}
+
+}  // namespace mqstore

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "libstore/verify/broker_version.hpp"
+#include "libstore/verify/survey.hpp"
+
+// The broker's conf, as one release reads it, held against the files. A wrong setting is not
+// damage, so none of these faults has a remedy.
+namespace mqstore {
+
+/// What the conf alone does to a start.
+struct ConfEffect {
+  std::string obstacle;     ///< Why the broker exits; empty if it does not.
+  bool misses_log = false;  ///< It starts without the log, or a part, and deletes the entries.
+};
+
+[[nodiscard]] ConfEffect effect_of_conf(const Survey& survey, BrokerVersion version);
+
+/// The code of the finding that RepairChoices::log_is_gone overrules.
+inline constexpr std::string_view kLogAbsent = "log-absent";
+
+/// Throws if a log directory is wrong, or seems not to be mounted: nothing may then be written.
+void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone = false);
+
+}  // namespace mqstore
