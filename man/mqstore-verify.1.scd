@@ -37,7 +37,7 @@ unless the broker writes property CRCs.
 ## The forecast
 
 It follows the release's own loading and recovery, with default settings apart
-from *forceVerifyPropCRC*. It is tested against 4.9.7, 5.3.3 and 5.5.0; for other
+from *forceVerifyPropCRC*. It is tested against 4.9.4, 5.3.3 and 5.5.0; for other
 releases it follows their source. Controller mode and *messageIndexSafe* are not
 modelled.
 

@@ -71,7 +71,7 @@ def test_batch_queues(rocketmq, tmp_path):
         (message["queueOffset"], body_of(message)) for message in unpacked]
 
 
-@pytest.mark.releases("4.9.7", "5.3.3")
+@pytest.mark.releases("4.9.4", "5.3.3")
 def test_dledger_after_a_plain_log(rocketmq, tmp_path):
     fixture = Fixture("broker-4.9.7-dledger-mixed", tmp_path)
     rebuild(fixture)
