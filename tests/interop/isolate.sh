@@ -6,7 +6,7 @@ export PYTHONPATH=$PWD/tests/cli
 
 # Fetches each release in releases.txt and compiles our Java tools against it. Needs the network.
 prepare_rocketmq() {
-  need_packages openjdk-17-jdk-headless maven iproute2 util-linux zstd \
+  need_packages openjdk-17-jdk-headless maven g++ iproute2 util-linux zstd \
     python3-pytest python3-pytest-xdist
   local project=tests/interop release stamp
   for release in $(<$project/releases.txt); do
@@ -19,6 +19,8 @@ prepare_rocketmq() {
       touch "$stamp"
     fi
   done
+  [[ $project/target/shifted_clock.so -nt $project/shifted_clock.cpp ]] ||
+    g++ -O2 -shared -fPIC -o $project/target/shifted_clock.so $project/shifted_clock.cpp
 }
 
 # isolated COMMAND...: runs it in a new network namespace that has only loopback. No setting keeps

@@ -12,6 +12,7 @@ from pathlib import Path
 from harness import RELEASES, Release, ToolError, read_conf, wait_until
 from harness.servers import conf_text
 from harness.store import put_records, read_truth
+from judge import traffic as judged
 from workloads import (SMALL_FILES as SMALL, Traffic, create_topics, run_broker_features,
                        run_timers_and_pop)
 
@@ -21,6 +22,7 @@ CHECKED = {"transactionCheckInterval": 3000, "transactionTimeOut": 3000,
            "transactionCheckMax": 1000, "transactionOpBatchInterval": 100}
 TIMERS = {"timerWheelEnable": True, "mappedFileSizeTimerLog": 65536}
 DLEDGER = {"enableDLegerCommitLog": True, "dLegerGroup": "broker-a", "dLegerSelfId": "n0"}
+EXT = {"enableConsumeQueueExt": True, "mappedFileSizeConsumeQueueExt": 1024}
 EXPIRING = {"deleteWhen": ";".join(f"{hour:02}" for hour in range(24)), "fileReservedTime": 72}
 
 
@@ -138,9 +140,7 @@ FIXTURES = {
     f"store-{MIDDLE}": (MIDDLE, SMALL, by_store_module(odd_records)),
     f"store-{MIDDLE}-batchcq": (
         MIDDLE, {**SMALL, "mapperFileSizeBatchConsumeQueue": 4600}, batch_queues),
-    f"store-{MIDDLE}-cqext": (
-        MIDDLE, {**SMALL, "enableConsumeQueueExt": True, "mappedFileSizeConsumeQueueExt": 1024},
-        ordinary),
+    f"store-{MIDDLE}-cqext": (MIDDLE, {**SMALL, **EXT}, ordinary),
     f"store-{MIDDLE}-lmq": (
         MIDDLE, {**SMALL, "enableLmq": True, "enableMultiDispatch": True},
         by_store_module(light_records)),
@@ -157,6 +157,12 @@ FIXTURES = {
     f"broker-{MIDDLE}-rocksdb": (MIDDLE, {**SMALL, "storeType": "defaultRocksDB"}, plain),
     f"broker-{MIDDLE}-rocksdb-config": (MIDDLE, {**SMALL, "configManagerVersion": "v2"}, plain),
     f"broker-{NEWEST}": (NEWEST, {**SMALL, **CHECKED}, features(700)),
+    f"judged/{OLDEST}": (OLDEST, judged.CONF, judged.write),
+    f"judged/{MIDDLE}": (MIDDLE, {**judged.CONF, **judged.TIMERS}, judged.write),
+    f"judged/{MIDDLE}-cqext": (MIDDLE, {**judged.CONF, **judged.TIMERS, **EXT}, judged.write),
+    f"judged/{NEWEST}": (
+        NEWEST, {**judged.CONF, **judged.TIMERS, "appendTopicForTimerDeleteKey": False},
+        judged.write),
 }
 
 
@@ -175,13 +181,15 @@ def write_tables(directory, tables):
 def make(name, work, output):
     version, settings, write = FIXTURES[name]
     fixture = work / name
-    fixture.mkdir()
+    fixture.mkdir(parents=True)
+    (output / name).parent.mkdir(exist_ok=True)
     (fixture / "broker.conf").write_text(conf_text(settings))
     conf = read_conf(fixture / "broker.conf")
     with Release(version, work / "rocketmq") as rocketmq:
         tables = write(rocketmq, fixture / "store", conf) or {}
-        truth = read_truth(rocketmq, fixture / "store", conf)
-    write_tables(fixture / "truth", {**truth, **tables})
+        if write is not judged.write:
+            truth = read_truth(rocketmq, fixture / "store", conf)
+            write_tables(fixture / "truth", {**truth, **tables})
     # RocksDB's LOG and OPTIONS files describe the machine, not the store.
     subprocess.run(
         ["tar", "--create", "--sparse", "--sort=name", "--format=posix", "--owner=0", "--group=0",

@@ -18,8 +18,9 @@ WORDS = "basket coupon invoice refund stock total café São Paulo 订单 \"quot
 
 
 class Traffic:
-    def __init__(self, seed):
+    def __init__(self, seed, topics=TOPICS):
         self.random = random.Random(seed)
+        self._topics = topics
         self._serial = 0
 
     def message(self, topic=None, **fields):
@@ -28,7 +29,7 @@ class Traffic:
         pick = self.random
         topic = topic or pick.choices(list(TOPICS), weights=[10, 4, 3, 1, 1, 1])[0]
         message = {
-            "topic": topic, "queueId": pick.randrange(TOPICS.get(topic, 1)),
+            "topic": topic, "queueId": pick.randrange(self._topics.get(topic, 1)),
             "msgId": f"{pick.getrandbits(128):032X}", "flag": pick.choice([0, 0, 0, 7, -1]),
             "keys": [f"order-{self._serial}", f"user-{pick.randrange(40)}"][:pick.randrange(3)],
             "properties": pick.choice([{}, {}, {"region": pick.choice(WORDS), "amount": "12"}]),

@@ -131,12 +131,12 @@ class BrokerClient:
             "originMsgId": message["msgId"], "originTopic": message["topic"], "unitMode": False,
             "maxReconsumeTimes": 16})
 
-    def pop(self, group, topic, queue, count, invisible_millis):
+    def pop(self, group, topic, queue, count, invisible_millis, now=None):
         """5.x: takes messages out of the group's sight for a while. Each has a `receipt`."""
         response = self.request(POP, {
             "consumerGroup": group, "topic": topic, "queueId": queue, "maxMsgNums": count,
             "invisibleTime": invisible_millis, "pollTime": 0, "initMode": 0,
-            "bornTime": time.time_ns() // 1_000_000})
+            "bornTime": now or time.time_ns() // 1_000_000})
         popped = self.call("Reader.decode", bodyBase64=response["bodyBase64"])
         receipt = "{start} {popTime} {invisibleTime} {reviveQid} 0 {broker} {queue}".format(
             start=popped[0]["queueOffset"], broker=self.name, queue=queue, **response["fields"])

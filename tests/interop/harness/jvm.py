@@ -1,5 +1,6 @@
 """Starts JVMs, and only where they can reach nothing but loopback."""
 
+import contextlib
 import json
 import socket
 import subprocess
@@ -19,7 +20,7 @@ LOGGING = """<configuration>
     <file>${{user.home}}/rocketmq.log</file>
     <encoder><pattern>%d %p %t %m%n</pattern></encoder>
   </appender>
-  <root level="INFO"><appender-ref ref="out"/></root>
+  <root level="${{interop.logLevel:-INFO}}"><appender-ref ref="out"/></root>
 </configuration>
 """
 
@@ -96,13 +97,14 @@ class ToolError(Exception):
 class Tools:
     """The Python end of ToolServer.java."""
 
-    def __init__(self, jvm, home):
+    def __init__(self, jvm, home, options=(), environment=None):
         home.mkdir(parents=True)
         self._log = home / "stderr.log"
         self._turn = threading.Lock()
         with self._log.open("w") as log:
             self._process = jvm.start(home, "interop.ToolServer", stderr=log, encoding="utf-8",
-                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                                      stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                      options=options, env=environment)
 
     def call(self, method, /, **arguments):
         given = {name: value for name, value in arguments.items() if value is not None}
@@ -117,6 +119,11 @@ class Tools:
             raise ToolError(answer["error"])
         return answer.get("result")
 
-    def close(self):
+    def kill(self):
+        """Any thread may call this. A call that is waiting then fails."""
         self._process.kill()
-        self._process.communicate()
+
+    def close(self):
+        self.kill()
+        with contextlib.suppress(BrokenPipeError):
+            self._process.communicate()

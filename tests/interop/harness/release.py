@@ -29,17 +29,18 @@ class Release:
     def new_home(self, role):
         return self._directory / f"{role}-{next(self._serial)}"
 
-    def cluster(self, *stores, conf=None, options=(), files=None, namesrv=None, client=None):
+    def cluster(self, *stores, conf=None, options=(), files=None, namesrv=None, client=None,
+                clock=None):
         """Starts a broker on each store, named broker-a, broker-b... Use it in a `with`.
 
         `conf` is added to broker.conf, `options` go to the JVM, and `files` (path: text) are
         written under ROCKETMQ_HOME. `client` may hold `accessKey`, `secretKey` and `tls`.
-        Raises DidNotStart if a broker exits instead.
+        The brokers follow `clock`, if there is one. Raises DidNotStart if a broker exits instead.
         """
         namesrv = namesrv or self.namesrv
         brokers = [
             ClusterBroker(self.jvm, self.new_home("broker"), store, f"broker-{letter}", namesrv,
-                          conf or {}, options, files)
+                          conf or {}, options, files, clock and clock.environment)
             for letter, store in zip("abcdefgh", stores)]
         return Cluster(self, namesrv, brokers, client or {})
 

@@ -8,11 +8,6 @@ from pathlib import Path
 
 from .jvm import wait_until
 
-# Each pytest worker has a range of its own, below the ephemeral ports. A broker on port P also
-# takes P - 2 and P + 1.
-_WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-_PORTS = itertools.count(10901 + 2500 * _WORKER, 5)
-
 # For a store that does not exist yet. The default files are a gigabyte each.
 SMALL_FILES = {
     "mappedFileSizeCommitLog": 8 << 20, "mappedFileSizeConsumeQueue": 200_000,
@@ -32,8 +27,18 @@ class DidNotStart(Exception):
     """The server exited before it served; the text ends with its log."""
 
 
+def use_ports_of(worker):
+    """Each worker has a range of its own, below the ephemeral ports."""
+    global _ports
+    # A broker on port P also takes P - 2 and P + 1.
+    _ports = itertools.count(10901 + 2500 * worker, 5)
+
+
+use_ports_of(int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
+
+
 def free_port():
-    return next(_PORTS)
+    return next(_ports)
 
 
 def is_dledger(conf):
@@ -65,7 +70,7 @@ def store_conf(store):
 
 
 class Server:
-    def __init__(self, jvm, home, conf, options=(), files=None):
+    def __init__(self, jvm, home, conf, options=(), files=None, environment=None):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.home = home
@@ -74,6 +79,7 @@ class Server:
         self.options = ["-Dtls.server.mode=disabled", *options]
         self.process = None
         self._jvm = jvm
+        self._environment = environment
         home.mkdir(parents=True)
         for name, text in (files or {}).items():
             (home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -90,7 +96,8 @@ class Server:
         with (self.home / "output.log").open("w") as output:
             self.process = self._jvm.start(
                 self.home, self.MAIN, "-c", "server.conf", options=self.options,
-                stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT)
+                env=self._environment, stdin=subprocess.DEVNULL, stdout=output,
+                stderr=subprocess.STDOUT)
 
     def await_start(self):
         output = self.home / "output.log"
@@ -132,7 +139,7 @@ class NameServer(Server):
 class Broker(Server):
     MAIN = "org.apache.rocketmq.broker.BrokerStartup"
 
-    def __init__(self, jvm, home, store, name, namesrv, conf, options, files):
+    def __init__(self, jvm, home, store, name, namesrv, conf, options, files, environment):
         self.store = Path(store).resolve()
         self.name = name
         self.namesrv = namesrv
@@ -141,7 +148,7 @@ class Broker(Server):
             "brokerIP1": "127.0.0.1", "brokerIP2": "127.0.0.1",
         }
         settings = {**BROKER_DEFAULTS, **store_conf(self.store), **placed, **conf}
-        super().__init__(jvm, home, settings, options, files)
+        super().__init__(jvm, home, settings, options, files, environment)
         self.conf["haListenPort"] = self.port + 1
         if is_dledger(self.conf):
             self.conf["dLegerPeers"] = f"{self.conf['dLegerSelfId']}-127.0.0.1:{self.port + 2}"

@@ -4,12 +4,16 @@ import com.google.gson.JsonObject;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Properties;
+import org.apache.rocketmq.broker.BrokerController;
 import org.apache.rocketmq.client.impl.MQAdminImpl;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.common.BrokerConfig;
 import org.apache.rocketmq.common.compression.CompressionType;
 import org.apache.rocketmq.common.compression.CompressorFactory;
 import org.apache.rocketmq.common.message.MessageExt;
+import org.apache.rocketmq.remoting.netty.NettyClientConfig;
+import org.apache.rocketmq.remoting.netty.NettyServerConfig;
 import org.apache.rocketmq.store.DefaultMessageStore;
 import org.apache.rocketmq.store.MessageExtBrokerInner;
 import org.apache.rocketmq.store.PutMessageResult;
@@ -40,6 +44,28 @@ final class Release {
     return new DefaultMessageStore(config, new BrokerStatsManager("interop", true),
         (topic, queue, offset, tag, time, bitmap, properties) -> { }, new BrokerConfig());
   }
+
+  static BrokerController newBroker(Properties settings) {
+    return new BrokerController(Embedded.fill(settings, new BrokerConfig()),
+        Embedded.fill(settings, new NettyServerConfig()), new NettyClientConfig(),
+        Embedded.fill(settings, new MessageStoreConfig()));
+  }
+
+  /** Starts the store, and what delivers delayed messages. */
+  static void start(BrokerController broker, boolean firesTimers) throws Exception {
+    broker.getMessageStore().start();
+  }
+
+  static Object delayService(BrokerController broker) {
+    return ((DefaultMessageStore) broker.getMessageStore()).getScheduleMessageService();
+  }
+
+  static boolean hasFiredTimers(BrokerController broker, long until) {
+    return true;
+  }
+
+  /** Frees what this part of a broker holds outside the heap. */
+  static void free(Object part) {}
 
   static PutMessageResult put(DefaultMessageStore store, JsonObject json) throws IOException {
     var message = new MessageExtBrokerInner();

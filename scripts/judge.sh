@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Harm stores at random, and let real brokers judge verify and repair: [SEEDS] [--help]
+source scripts/common.sh
+source tests/interop/isolate.sh
+
+if [[ -z ${MQSTORE:-} ]]; then
+  build_program
+  export MQSTORE=$PWD/build/bin/mqstore
+fi
+prepare_rocketmq
+cd tests/interop
+TMPDIR=/dev/shm isolated /usr/bin/python3 -B -m judge "$@"
