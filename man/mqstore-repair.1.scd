@@ -160,7 +160,7 @@ The codes of actions:
 *place-records*
 	Put intact records where they belong.
 
-*resize-file*, *remove-stray*, *remove-segment*
+*resize-file*, *remove-stray*, *remove-segment*, *set-aside*
 	Mend the set of files.
 
 *rebuild-queues*, *rebuild-index*, *remove-index*

@@ -17,7 +17,9 @@ nothing, and works on a read-only mount and beside a running broker.
 The report opens with two verdicts: whether a broker would start, and how many
 intact messages it would destroy in doing so; and whether the store is sound.
 They are independent. A broker examines only its newest segments, so it may
-start on a damaged store and hand the damage to consumers.
+start on a damaged store and hand the damage to consumers. If anything that a
+broker loads was left out, both verdicts say "as far as was checked", and the
+line *Unchecked* names it.
 
 It then names the log directories that were read, and the conf. Pass the broker's
 own conf with *-c*: without it, the forecast assumes a conf that fits the files.
@@ -36,16 +38,41 @@ unless the broker writes property CRCs.
 
 ## The forecast
 
-It follows the release's own loading and recovery, with default settings apart
-from *forceVerifyPropCRC*. It is tested against 4.9.4, 5.3.3 and 5.5.0; for other
-releases it follows their source. Controller mode and *messageIndexSafe* are not
-modelled.
+It follows the release's own loading and recovery. It is tested against 4.9.4,
+5.3.3 and 5.5.0; for other releases it follows their source. A store does not
+record its broker's version. Without *--broker-version*, the report says that
+the version is assumed.
+
+With *-c*, it also follows these settings: *checkCRCOnRecover*,
+*forceVerifyPropCRC*, *duplicationEnable*, *messageIndexSafe*,
+*recheckReputOffsetFromCq*, *commitLogRecoverMaxNum*,
+*enableAcceleratedRecovery*, *checkCommitLogOffsetOnRecover* and
+*indexFileWriteEnable*.
 
 ## Not checked
 
-Queues and config in RocksDB, the timer wheel and its log, compacted logs,
-consumequeue_ext/, and DLedger's own index. Beside a running broker: the index,
-config/, and records that have yet to be dispatched.
+Anything in RocksDB, what ext files and compacted logs hold, what a store plugin
+loads, and where a controller makes a replica cut its log. Beside a running
+broker: the index, config/, and records that have yet to be dispatched. Each of
+these gives a *not-checked* note if the store has it. docs/start-up.md lists all
+that a broker loads.
+
+## Preflight
+
+*--preflight* is a gate to run before each start. It exits 0 if the start would
+succeed and harm nothing. It reads the log only from where the broker's recovery
+would, and the last three files of each queue. It reads the rest only if a queue,
+a saved position or a timer file disagrees with that part.
+
+These errors do not close the gate, and are given as warnings, because a start
+does not make them worse:
+
+- an end of the log that a crash tore, if the broker cuts only debris;
+- damage before the part that the broker reads, where it is seen at all;
+- *config-damaged*, *topic-unlisted* and *queue-disorder*.
+
+An empty directory passes with the warning *no-store*, so that the first start
+does. A store that is in use does not pass.
 
 # OPTIONS
 
@@ -53,6 +80,9 @@ config/, and records that have yet to be dispatched.
 	Whose start to predict, such as 4.9.8. 4.9 and 5 mean the last of that line.
 	The default is the worst outcome among the releases that could have written
 	the store.
+
+*--preflight*
+	Read only what a start would, and exit 0 only if that start is safe.
 
 *--json*
 	Print the report as one JSON object.
@@ -144,6 +174,14 @@ A wrong setting is not damage, so repair mends none of these.
 *queue-behind*, *queue-ahead*
 	Records have no entry, or entries point beyond the log.
 
+*queue-file-empty*
+	A queue's last file holds only zeros. Brokers from 5.0 to 5.3 may exit, and
+	all may skip a queue offset.
+
+*start-cuts-queues*
+	After a crash, a DLedger broker from 5.2.0 on drops the newest queue entries.
+	A repair prevents that without writing the log.
+
 *queue-disorder*
 	The queue offsets in the log go back or leap. A broker does this once it has
 	run on a queue that had shifted. Repair leaves that queue as it is.
@@ -162,6 +200,25 @@ A wrong setting is not damage, so repair mends none of these.
 	A consumer, delay or timer position lies beyond the end of its queue. It is a
 	warning if the queue is new, as after its topic was made again.
 
+*ext-file*
+	A file in consumequeue_ext/ cannot be loaded, or the newest is lost. Repair
+	sets that queue's ext files aside, and gives its entries their tags codes.
+
+*dledger-index*, *dledger-state*
+	DLedger's index cannot be loaded or is wrong; or its checkpoint or term cannot
+	be read. Repair sets the index aside, and the broker makes it again.
+
+*compaction-file*, *epoch-file*
+	A compacted log, or a controller-mode replica's list of epochs, cannot be
+	loaded. Repair does not mend these.
+
+*not-writable*
+	The owner of the store's directory cannot write some of its files.
+
+*disk-full*
+	There is no room for a start. With *-c* it is also a warning, if the disk is
+	so full that a broker takes no messages, or deletes segments early.
+
 *repair-unfinished*
 	A repair or its undo was interrupted.
 
@@ -173,6 +230,13 @@ A wrong setting is not damage, so repair mends none of these.
 *index-partial*, *index-duplicates*
 	Both are usual after a crash. The first costs look-ups by key.
 
+*index-dropped*
+	After a crash, a start deletes index files that are newer than the checkpoint,
+	and indexes only the last segments again. A repair keeps the older keys.
+
+*index-empty-files*
+	Several index files hold no key.
+
 *queue-repeats*
 	Entries repeat a neighbour, as *repair --holes repeat* leaves them.
 
@@ -183,7 +247,8 @@ A wrong setting is not damage, so repair mends none of these.
 	A store time is more than a day from those of both neighbours.
 
 *checkpoint*
-	It is missing, cut, zeroed or ahead of the log.
+	It is missing, cut, zeroed or ahead of the log. It is an error if
+	*enableAcceleratedRecovery* needs its log offset.
 
 *no-config*, *topic-queues*
 	There is no config/, or a topic lists fewer queues than have messages. Repair
@@ -211,9 +276,15 @@ message since cannot be told from one whose queues are lost, and is reported as
 	is a queue offset in findings about queues and positions, else a log offset.
 	It and the fix may be null.
 
+*unchecked*
+	The files and folders that were not checked, or only in part.
+
+*readFrom*
+	The log offset from which the log was read.
+
 *restart*
-	*brokerVersion*, *starts*, and *discardsMessages*: the intact messages that
-	the start would destroy.
+	*brokerVersion*, *versionAssumed*, *starts*, and *discardsMessages*: the
+	intact messages that the start would destroy, or drop from their queues.
 
 *logDirectories*, *conf*
 	The directories that were read for the log; and the file given with *-c*, or
@@ -235,6 +306,7 @@ message since cannot be told from one whose queues are lost, and is reported as
 ```
 mqstore verify ~/store
 mqstore verify ~/store --broker-version 5.3.3 --json
+mqstore verify ~/store -c broker.conf --broker-version 5.3.3 --preflight
 ```
 
 # SEE ALSO

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "cli/commands/json_reports.hpp"
 #include "cli/text/table.hpp"
 #include "formats/utf8.hpp"
@@ -32,6 +34,15 @@ std::string findings_text(const Terminal& terminal, std::span<const Finding> fin
     }
   }
   return text;
+}
+
+std::vector<std::filesystem::path> unchecked_in(const VerifyReport& report) {
+  std::set<std::filesystem::path> paths;
+  for (const Finding& finding : report.findings) {
+    if (finding.code == "not-checked") paths.insert(finding.file);
+    if (finding.code == "in-use") paths.insert(finding.file.parent_path() / "config");
+  }
+  return {paths.begin(), paths.end()};
 }
 
 std::int64_t count_messages(std::span<const LostMessages> lost) {

@@ -15,4 +15,7 @@ namespace mqstore::cli {
 
 [[nodiscard]] std::int64_t count_messages(std::span<const LostMessages> lost);
 
+/// The files and folders that were not checked, or only in part.
+[[nodiscard]] std::vector<std::filesystem::path> unchecked_in(const VerifyReport& report);
+
 }  // namespace mqstore::cli

@@ -266,12 +266,15 @@ std::string json_line(const Usage& usage) {
 
 std::string json_line(const VerifyReport& report) {
   const Json restart{{"brokerVersion", report.restart.broker_version},
+                     {"versionAssumed", report.restart.is_version_assumed},
                      {"starts", report.restart.starts},
                      {"discardsMessages", report.restart.discards_messages}};
   return line_of({{"ok", report.ok()},
                   {"messages", report.messages},
                   {"lostMessages", count_messages(report.lost)},
                   {"findings", json_of(report.findings)},
+                  {"unchecked", unchecked_in(report)},
+                  {"readFrom", report.log.begin.value},
                   {"restart", restart},
                   {"logDirectories", report.log_directories},
                   {"conf", report.conf.empty() ? Json() : Json(report.conf.native())}});

@@ -15,26 +15,39 @@ namespace {
 
 constexpr std::int64_t kMapCells = 60;
 
-Cell restart_verdict(const RestartForecast& restart) {
-  const std::string broker = "A " + restart.broker_version + " broker";
+Cell restart_verdict(const VerifyReport& report) {
+  const RestartForecast& restart = report.restart;
+  const std::string broker = fmt::format("A {} broker{}", restart.broker_version,
+                                         restart.is_version_assumed ? " (assumed)" : "");
   if (!restart.starts) {
     return {fmt::format("{} will NOT start: {}.", broker, restart.obstacle), Style::bad};
   }
-  if (!restart.cuts_at)
-    return {broker + " will start, and destroy no intact message.", Style::good};
-  return {fmt::format("DO NOT START IT. {} would cut the log at offset {} and destroy {}.", broker,
-                      restart.cuts_at->value, counted(restart.discards_messages, "intact message")),
+  if (!restart.cuts_at) {
+    return {fmt::format("{} will start, and destroy no intact message{}.", broker,
+                        unchecked_in(report).empty() ? "" : ", as far as was checked"),
+            Style::good};
+  }
+  return {fmt::format(
+              fmt::runtime(
+                  restart.cuts_only_queues
+                      ? "DO NOT START IT. {} would cut the queues at log offset {} and lose {}."
+                      : "DO NOT START IT. {} would cut the log at offset {} and destroy {}."),
+              broker, restart.cuts_at->value, counted(restart.discards_messages, "intact message")),
           Style::bad};
 }
 
-Cell store_verdict(const VerifyReport& report) {
+Cell store_verdict(const VerifyReport& report, bool is_preflight) {
   const auto count = [&](Severity severity) {
     return std::count_if(report.findings.begin(), report.findings.end(),
                          [severity](const Finding& one) { return one.severity == severity; });
   };
-  std::string text = report.ok() ? "sound" : counted(count(Severity::error), "error");
+  const char* good = is_preflight                   ? "safe to start"
+                     : unchecked_in(report).empty() ? "sound"
+                                                    : "sound as far as was checked";
+  std::string text = report.ok() ? good : counted(count(Severity::error), "error");
   if (const auto warnings = count(Severity::warning)) text += ", " + counted(warnings, "warning");
   text += "; " + counted(report.messages, "intact message");
+  if (is_preflight) text += fmt::format(" from log offset {} on", report.log.begin.value);
   if (!report.lost.empty()) text += ", " + human_count(count_messages(report.lost)) + " lost";
   return {text, report.ok() ? Style::good : Style::bad};
 }
@@ -83,29 +96,42 @@ class Verify : public Command {
     options.text("--broker-version", "V",
                  "Whose start to predict (default: the worst that could have written the store)",
                  broker_version_);
+    options.flag("--preflight", "Read only what a start would; exit 0 if that start is safe",
+                 is_preflight_);
   }
 
   Exit run(Console& console) override {
-    const VerifyReport report = verify(store_.path, broker_version_, store_.options(console));
+    const VerifyReport report =
+        (is_preflight_ ? preflight : verify)(store_.path, broker_version_, store_.options(console));
     console.print(store_.json ? json_line(report) : to_text(console.terminal(), report));
     return report.ok() ? Exit::ok : Exit::no;
   }
 
  private:
   [[nodiscard]] std::string to_text(const Terminal& terminal, const VerifyReport& report) const {
-    return fact_lines(terminal,
-                      {{"Restart", restart_verdict(report.restart)},
-                       {"Store", store_verdict(report)},
-                       {"Log", log_directories(report)},
-                       {"Conf", report.conf.empty()
-                                    ? "none given with -c, so it is assumed to fit the files"
-                                    : printable(report.conf.native())}}) +
-           findings_text(terminal, report.findings, store_.path) +
+    std::vector<Fact> facts{{"Restart", restart_verdict(report)},
+                            {"Store", store_verdict(report, is_preflight_)}};
+    std::string unchecked;
+    for (const auto& path : unchecked_in(report)) {
+      unchecked += (unchecked.empty() ? "" : ", ") +
+                   printable(path.lexically_proximate(store_.path).native());
+    }
+    if (!unchecked.empty()) facts.push_back({"Unchecked", unchecked + " (see the notes)"});
+    if (!report.log_directories.empty()) facts.push_back({"Log", log_directories(report)});
+    facts.push_back({"Conf", report.conf.empty()
+                                 ? "none given with -c, so it is assumed to fit the files"
+                                 : printable(report.conf.native())});
+    if (report.restart.is_version_assumed) {
+      facts.push_back(
+          {"Version", "assumed, since a store does not record it; pass --broker-version"});
+    }
+    return fact_lines(terminal, facts) + findings_text(terminal, report.findings, store_.path) +
            (report.damage.empty() ? "" : segment_map(terminal, report));
   }
 
   StoreArguments store_;
   std::string broker_version_;
+  bool is_preflight_ = false;
 };
 
 }  // namespace
@@ -113,7 +139,8 @@ class Verify : public Command {
 CommandInfo verify_command() {
   return {"verify", "Check a store, and say what a broker's start would do to it",
           "  mqstore verify ~/store\n"
-          "  mqstore verify ~/store -c broker.conf --broker-version 5.3.3 --json\n",
+          "  mqstore verify ~/store -c broker.conf --broker-version 5.3.3 --json\n"
+          "  mqstore verify ~/store -c broker.conf --broker-version 5.3.3 --preflight\n",
           CommandInfo::Kind::reads, make_command<Verify>};
 }
 

@@ -20,4 +20,15 @@ struct Attributes {
 /// set-group-id.
 void set_attributes(const Path& path, const Attributes& attributes);
 
+/// In bytes. A file system that does not count them has none in use.
+struct DiskSpace {
+  std::int64_t used = 0, free = 0, free_for_root = 0;
+  bool has_free_inodes = true, is_read_only = false;
+
+  /// Rounded up, as df and a broker count it.
+  [[nodiscard]] std::int64_t percent_used() const;
+};
+
+[[nodiscard]] DiskSpace disk_space_at(const Path& path);
+
 }  // namespace mqstore::io

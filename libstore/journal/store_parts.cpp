@@ -51,6 +51,10 @@ StoreParts::StoreParts(const Store& store) {
     parts_.push_back({name, store.root() / name});
   }
   parts_.push_back({"settings", store.settings_path()});
+  parts_.push_back({"consumequeue_ext", store.root() / "consumequeue_ext", false});
+  if (const auto& dledger = store.dledger_directory()) {
+    parts_.push_back({"dledger-index", *dledger / "index", false});
+  }
 }
 
 std::string StoreParts::name_of(const Path& path) const {
@@ -84,7 +88,9 @@ Path StoreParts::path_of(std::string_view name) const {
 
 std::int64_t StoreParts::fingerprint(const std::set<std::string_view>& except) const {
   std::uint64_t sum = 0;
-  for (const Part& part : parts_) sum += fingerprint_of(part.top, part.name, 0, except);
+  for (const Part& part : parts_) {
+    if (part.is_in_fingerprint) sum += fingerprint_of(part.top, part.name, 0, except);
+  }
   return static_cast<std::int64_t>(sum);
 }
 

@@ -38,6 +38,8 @@ class StoreParts {
   struct Part {
     std::string name;
     Path top;
+    /// Journals of release 1.0 leave some out. Those change only together with others.
+    bool is_in_fingerprint = true;
   };
   std::vector<Part> parts_;
 };

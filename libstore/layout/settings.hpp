@@ -43,6 +43,12 @@ struct Settings {
   /// The conf that a broker would run with, for any other key: the one that the user named, else
   /// STORE/mqstore/broker.conf, else an empty one.
   BrokerConf conf;
+
+  /// How far back the recovery of 5.4 and later looks.
+  [[nodiscard]] std::size_t most_segments_recovered() const {
+    const std::int32_t most = conf.int32("commitLogRecoverMaxNum").value_or(0);
+    return most > 0 ? most : 10;
+  }
 };
 
 /// A key that gives the size of one kind of file.

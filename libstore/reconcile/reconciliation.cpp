@@ -109,6 +109,7 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
       log(store, options.overlay),
       facts(no_facts(log)) {
   if (catalog || options.assumes_empty_queues) make_model(options);
+  read_from = options.read_from ? options.read_from(*this) : log.start();
   if (options.only_entries_of || options.reading != Reading::everything) {
     log_end_ = find_end_of_log(log);
   }
@@ -132,7 +133,7 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
   const std::vector<DamagedRecord> damaged = damaged_records();
   queues = model->judge({facts, is_unlisted, damaged,
                          are_queues_live ? std::optional(CommitLog(store).start()) : std::nullopt,
-                         reading != Reading::everything});
+                         reading != Reading::everything || read_from > log.start()});
 }
 
 void Reconciliation::make_model(const Options& options) {
@@ -166,7 +167,7 @@ void Reconciliation::pass_over_log(const Options& options, Reading reading) {
   if (options.on_pass) options.on_pass(*this);
   const LogOffset unread = reading == Reading::samples ? accept_all_entries(options)
                            : reading == Reading::gaps  ? scan_gaps(options)
-                                                       : log.start();
+                                                       : accept_unread_entries();
   facts.end = options.only_entries_of ? log_end_ : scan({unread}, options);
 }
 
@@ -361,6 +362,23 @@ LogOffset Reconciliation::accept_all_entries(const Options& options) {
     reach = std::max(reach, entries.last.log_offset + entries.last.size);
   }
   return reach;
+}
+
+/// Returns where the scan must start.
+LogOffset Reconciliation::accept_unread_entries() {
+  if (!model || read_from == log.start()) return read_from;
+  const auto is_plausible = [this](const QueueEntry& entry) {
+    return entry.log_offset >= log.start() && entry.log_offset < read_from &&
+           entry.queue_offset.value >= 0 && entry.queue_offset.value < kMaxQueueOffset;
+  };
+  for (std::size_t number = 0; number < model->queues().size(); ++number) {
+    const QueueEntries& queue = *model->queues()[number].stored;
+    const auto [first, end] = live_slots(queue, {log.start(), read_from});
+    if (first == end) continue;
+    const AcceptedEntries entries{queue.entry(first), queue.entry(end - 1), end - first, 0, end};
+    if (is_plausible(entries.first) && is_plausible(entries.last)) accept(number, entries);
+  }
+  return read_from;
 }
 
 /// Returns where the last scan must start.

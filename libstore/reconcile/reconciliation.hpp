@@ -44,6 +44,9 @@ class Reconciliation {
     std::int64_t most_entries_kept = 0;
     /// With Reading::samples: reads some entries of each queue, to estimate QueueVerdict::bytes.
     bool estimates_bytes = false;
+    /// Gives the segment before which the log is not read, and its entries are taken as right. It
+    /// is called once `log` and the model's stored queues are there.
+    std::function<LogOffset(const Reconciliation&)> read_from;
     /// Called before each pass, and then with each batch of it in log order.
     std::function<void(const Reconciliation&)> on_pass;
     std::function<void(const DispatchBatch&)> on_batch;
@@ -80,6 +83,7 @@ class Reconciliation {
   LogFacts facts;
   Corrections corrections;
   std::vector<QueueVerdict> queues;
+  LogOffset read_from;  ///< The log's start, unless Options::read_from gives a later one.
   /// Records that were not read, because their entries were taken as right.
   std::int64_t accepted_records = 0;
   bool bytes_are_estimates = false;
@@ -90,6 +94,7 @@ class Reconciliation {
   LogOffset scan(LogRange range, const Options& options);
   LogOffset scan_gaps(const Options& options);
   LogOffset accept_all_entries(const Options& options);
+  LogOffset accept_unread_entries();
   void accept(std::size_t queue, const AcceptedEntries& entries);
   [[nodiscard]] Reading choose_reading(Reading wanted) const;
   [[nodiscard]] bool has_true_ends(const ComparedQueue& queue) const;

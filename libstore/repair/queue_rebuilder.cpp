@@ -41,6 +41,8 @@ void QueueRebuilder::carry_over_entries() {
     next_slot_ -= per_file;
 
   const bool stays_empty = verdict_.first == verdict_.end;
+  // Only an entry can keep the queue's offset.
+  if (stays_empty && first > 0 && next_slot_ == first) next_slot_ -= per_file;
   QueueEntry kept = kBlankEntry;
   while (next_slot_ < first) {
     if (const QueueEntry entry = cursor_.at(next_slot_); has_expired(entry, survey_.facts.start))

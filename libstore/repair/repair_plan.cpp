@@ -5,6 +5,7 @@
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
 #include "libstore/repair/placing.hpp"
 #include "libstore/verify/lost_messages.hpp"
 #include "libstore/verify/wording.hpp"
@@ -79,6 +80,9 @@ void plan_files(RepairPlan& plan) {
   for (const FileFault* file : plan.remedy.resize) {
     add(plan, "resize-file", file->path,
         fmt::format("bring it from {} to {} bytes", file->bytes, file->right_bytes));
+  }
+  for (const Path& path : plan.remedy.set_aside) {
+    if (io::is_present(path)) add(plan, "set-aside", path, "move this into the undo data");
   }
   for (const FileFault* file : plan.remedy.remove) {
     add(plan, "remove-stray", file->path, "move this into the undo data");

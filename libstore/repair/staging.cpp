@@ -148,7 +148,7 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
   QueueMap<QueueRebuilder> queues;
   for (const QueueVerdict* queue : plan.remedy.rebuild_queues) {
     queues.try_emplace(queue->key(), survey, *queue, draft, synced_on_publishing,
-                       options.keeps_tags_codes);
+                       options.keeps_tags_codes && !plan.remedy.without_ext.contains(queue));
   }
   std::optional<IndexDispatcher> index;
   if (plan.remedy.index == Remedy::Index::rebuild && !options.has_staged_index) {
@@ -204,6 +204,10 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
         !remedy.rebuild_queues.contains(find_verdict(std::span(survey.queues), file->queue->key))) {
       draft.edit(file->path, file->right_bytes, {});
     }
+  }
+  for (const Path& path : remedy.set_aside) {
+    // A new index has replaced all files of the old one.
+    if (keeps_index || path.parent_path() != store.index_directory()) draft.remove(path);
   }
   draft.write(plan.config_files);
   const bool is_idle = !draft.has_changes() && remedy.remove.empty();

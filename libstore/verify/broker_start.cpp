@@ -6,60 +6,70 @@
 #include <utility>
 
 #include "formats/dledger.hpp"
-#include "formats/hashes.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/verify/conf_check.hpp"
+#include "libstore/verify/queue_recovery.hpp"
+#include "libstore/verify/recovery_start.hpp"
 
 namespace mqstore {
 namespace {
 
 using namespace record_layout;
 
-constexpr std::size_t kFilesAfterCleanStop = 3, kMostFilesRecovered = 10;
+/// What a broker makes of all queues.
+struct RecoveredQueues {
+  explicit RecoveredQueues(const Survey& survey)
+      : reach(survey.catalog ? LogOffset{-1} : survey.facts.end) {
+    for (const QueueVerdict& queue : survey.queues) {
+      const ConsumeQueue& stored = Reconciliation::files_of(*queue.queue);
+      const QueueRecovery recovery(stored, queue.wrong == 0);
+      reach = std::max(reach, recovery.reach);
+      if (const auto* file = recovery.empty_file;
+          file != nullptr && file->start > 0 && queue.kind() == QueueKind::simple) {
+        empty_files.push_back({stored.files().path_of(*file), queue.last_record >= recovery.reach
+                                                                  ? queue.last_record
+                                                                  : LogOffset{-1}});
+      }
+    }
+  }
 
-/// Where a queue's entries reach in the log, as the recovery of that queue sees it.
-LogOffset reach_of(const QueueVerdict& verdict) {
-  const ConsumeQueue& queue = Reconciliation::files_of(*verdict.queue);
-  const auto& members = queue.files().members();
-  if (members.empty()) return {-1};
-  std::int64_t slot = queue.end_slot() - 1;
-  if (verdict.wrong > 0) {
-    const auto& third_last =
-        members[members.size() - std::min(members.size(), kFilesAfterCleanStop)];
-    slot = third_last.start / entry_bytes(queue.kind());
-  }
-  LogOffset reach{-1};
-  QueueCursor cursor(queue);
-  for (; slot < queue.end_slot(); slot = queue.next_stored_slot(slot + 1)) {
-    const QueueEntry entry = cursor.at(slot);
-    if (!entry.is_written()) break;
-    reach = std::min(entry.log_offset, kNoLimit - entry.size) + entry.size;
-  }
-  return reach;
-}
+  struct EmptyFile {
+    Path path;
+    LogOffset last_record;  ///< Of those that would go into it.
+  };
+  LogOffset reach;
+  std::vector<EmptyFile> empty_files;
+};
 
 class BrokerStart {
  public:
-  BrokerStart(const Survey& survey, BrokerVersion version)
-      : survey_(survey), facts_(survey.facts), version_(version), reader_(survey.log) {
+  BrokerStart(const Survey& survey, const RecoveredQueues& queues, BrokerVersion version)
+      : survey_(survey),
+        facts_(survey.facts),
+        queues_(queues),
+        version_(version),
+        settings_(survey.store.settings(), version),
+        reader_(survey.log) {
     for (const Segment& segment : survey.log.segments()) loaded_.push_back(&segment);
     restart_.forecast.broker_version = version.text();
-    restart_.unreadable = static_cast<std::uint8_t>((version.reads_v2() ? 0 : kV2) |
-                                                    (version.reads_ipv6() ? 0 : kIpv6) |
-                                                    (demands_property_crc() ? kNoPropertyCrc : 0));
+    restart_.unreadable = settings_.unreadable();
   }
 
-  Restart run(LogOffset queues_reach) && {
+  Restart run(std::span<const OtherFault> other_faults) && {
     const ConfEffect conf = effect_of_conf(survey_, version_);
     if (!conf.obstacle.empty()) refuse(conf.obstacle);
     load_config();
     load_files();
-    if (!loaded_.empty()) recover(queues_reach);
+    for (const OtherFault& fault : other_faults) {
+      if (!fault.obstacle.empty() && version_.since(fault.stops_from)) refuse(fault.obstacle);
+    }
+    if (!loaded_.empty()) recover();
     if (conf.misses_log && restart_.forecast.starts && facts_.messages > 0) {
       restart_.forecast.cuts_at = facts_.start;
       restart_.forecast.discards_messages = facts_.messages;
+      restart_.forecast.cuts_only_queues = false;
     }
     return restart_;
   }
@@ -69,10 +79,6 @@ class BrokerStart {
     LogOffset at;
     std::int64_t messages_before = 0;
   };
-
-  [[nodiscard]] bool demands_property_crc() const {
-    return version_.knows_property_crc() && survey_.store.settings().require_property_crc;
-  }
 
   void refuse(std::string obstacle) {
     if (!std::exchange(restart_.forecast.starts, false)) return;
@@ -117,56 +123,6 @@ class BrokerStart {
     }
   }
 
-  /// A broker checks less than the scanner: not a record's own offset, nor how it ends.
-  [[nodiscard]] bool accepts(std::string_view rest, RecordView& record) const {
-    if (record.parse(rest) != Defect::none || has_unreadable_number(record) ||
-        (RecordNote(record).traits & restart_.unreadable) != 0) {
-      return false;
-    }
-    if (!demands_property_crc()) {
-      return record.body().empty() || masked_crc32(record.body()) == record.body_crc();
-    }
-    return record.check(rest, record.log_offset()) == Defect::none;
-  }
-
-  [[nodiscard]] bool is_recovery_point(const Segment& segment, LogOffset queues_reach) {
-    const Checkpoint& checkpoint = survey_.checkpoint;
-    const std::string_view head = reader_.bytes_from(segment.start);
-    if (version_.recovers_ten_files_at_most()) {
-      RecordView first;
-      if (!accepts(head, first) || first.store_timestamp() == 0) return false;
-      if (!survey_.has_abort) return first.log_offset() <= queues_reach;
-      if (version_.recovers_from_checkpoint_offset()) {
-        return checkpoint.last_dispatched.value > 0
-                   ? first.log_offset() <= checkpoint.last_dispatched
-                   : first.store_timestamp() <= checkpoint.queue_time;
-      }
-    }
-    if (!survey_.has_abort) return segment.start <= queues_reach;
-    if (head.size() < kMinBytes) return false;
-    const auto magic = load_be<std::uint32_t>(&head[kMagicAt]);
-    const auto time =
-        load_be<Timestamp>(&head[store_time_at(load_be<std::int32_t>(&head[kSysFlagAt]))]);
-    const Timestamp flushed = std::max(std::min(checkpoint.log_time, checkpoint.queue_time),
-                                       Checkpoint::kRecoveryMarginMs);
-    return (magic == kMagicV1 || (magic == kMagicV2 && version_.reads_v2())) && time != 0 &&
-           time <= flushed - Checkpoint::kRecoveryMarginMs;
-  }
-
-  [[nodiscard]] const Segment& first_recovered(LogOffset queues_reach) {
-    const auto from_end = [this](std::size_t count) {
-      return loaded_.size() - std::min(loaded_.size(), count);
-    };
-    if (loaded_.back()->is_dledger || (!survey_.has_abort && !version_.recovers_from_queues())) {
-      return *loaded_[from_end(kFilesAfterCleanStop)];
-    }
-    const std::size_t oldest =
-        version_.recovers_ten_files_at_most() ? from_end(kMostFilesRecovered) : 0;
-    std::size_t index = loaded_.size() - 1;
-    while (index > oldest && !is_recovery_point(*loaded_[index], queues_reach)) --index;
-    return *loaded_[index];
-  }
-
   /// How far recovery moves from `at` in one step; nothing if it stops there.
   [[nodiscard]] std::optional<LogOffset> step_from(LogOffset at) {
     const Segment* segment = survey_.log.segment_at_or_after(at);
@@ -186,7 +142,34 @@ class BrokerStart {
       return fits ? std::optional(segment->end) : std::nullopt;
     }
     RecordView record;
-    return accepts(rest, record) ? std::optional(at + record.size()) : std::nullopt;
+    if (!settings_.accepts(rest, record)) return std::nullopt;
+    const bool is_foreign =
+        settings_.checks_own_offset && survey_.has_abort &&
+        (record.log_offset() < segment->start || record.log_offset() > segment->end);
+    return is_foreign ? std::nullopt : std::optional(at + record.size());
+  }
+
+  [[nodiscard]] Cut cut_at(LogOffset at) const {
+    Cut cut{at, facts_.messages};
+    Scanner scanner(survey_.log, at, facts_.end);
+    for (bool more = scanner.seek(); more;) {
+      const Scanner::Step step = scanner.next();
+      if (step == Scanner::Step::record && !scanner.record().is_from_repair())
+        --cut.messages_before;
+      more = step != Scanner::Step::end;
+    }
+    return cut;
+  }
+
+  /// The survey does not note which records lack DUP_INFO, so this takes every step.
+  [[nodiscard]] std::optional<Cut> find_cut_by_steps(LogOffset at) {
+    while (const auto next = step_from(at)) at = *next;
+    if (at >= facts_.end) return Cut{at, facts_.messages};
+    if (const RecordView* record = reader_.at(at);
+        record != nullptr && settings_.lacks_dup_info(*record)) {
+      restart_.lacks_dup_info = at;
+    }
+    return cut_at(at);
   }
 
   /// The first place before the log's end that recovery does not get past.
@@ -222,29 +205,101 @@ class BrokerStart {
     return messages;
   }
 
-  void recover(LogOffset queues_reach) {
-    const Segment& first = first_recovered(queues_reach);
-    const bool is_dledger = loaded_.back()->is_dledger;
-    if (survey_.has_abort && !is_dledger) restart_.dispatches_from = first.start;
-    if (!version_.is_5x() || is_dledger) {
-      restart_.dispatches_from = std::min(restart_.dispatches_from, queues_reach);
+  /// With enableAcceleratedRecovery it goes on from the checkpoint's offset, and checks nothing.
+  [[nodiscard]] LogOffset skip_to_checkpoint(const Segment& first) {
+    const Checkpoint& checkpoint = survey_.checkpoint;
+    const LogOffset from = std::max(first.start, checkpoint.last_dispatched);
+    if ((checkpoint.last_dispatched.value <= 0 && checkpoint.log_time > 0) || from > first.end) {
+      restart_.has_bad_checkpoint_offset = true;
+      refuse("enableAcceleratedRecovery finds no usable log offset in the checkpoint");
+    } else if (from != facts_.end && from > first.start && !step_from(from)) {
+      restart_.has_bad_checkpoint_offset = true;
     }
+    return from;
+  }
 
-    const auto cut = restart_.forecast.starts ? find_cut(first.start) : std::nullopt;
-    if (!cut || cut->at >= loaded_.back()->end) return;
+  /// It counts the records of the last segment that it reads without their DLedger headers, takes
+  /// the sum for the log's end, and drops the queue entries after that.
+  void dispatch_dledger_again(const Segment& first) {
+    LogOffset end = first.start;
+    RecordView record;
+    for (LogOffset at = first.start;;) {
+      const auto next = step_from(at);
+      if (!next) break;
+      const std::string_view entry = reader_.bytes_from(at);
+      if (dledger::entry_size(entry, at)) {
+        if (!settings_.accepts(entry.substr(dledger::kHeaderBytes), record)) break;
+        end = end + record.size();
+      } else if (*next < loaded_.back()->end) {
+        end = *next;
+      }
+      at = *next;
+    }
+    if (queues_.reach < end || settings_.rechecks_queues) return;
+    const std::int64_t dropped =
+        facts_.messages - cut_at(end - dledger::kHeaderBytes).messages_before;
+    if (dropped == 0) return;
+    restart_.forecast.cuts_at = end;
+    restart_.forecast.discards_messages = dropped;
+    restart_.forecast.cuts_only_queues = true;
+  }
+
+  /// Cutting the queues makes a broker count one entry in such a file, and dispatch may fill it.
+  void load_empty_queue_files(LogOffset log_end) {
+    if (!version_.exits_at_empty_queue_file() || queues_.reach >= log_end) return;
+    const bool dispatches_lag = !survey_.has_abort && version_.recovers_from_queues();
+    const LogOffset from = dispatches_lag ? queues_.reach + 1 : restart_.dispatches_from;
+    for (const auto& file : queues_.empty_files) {
+      if (file.last_record >= from) continue;
+      refuse(fmt::format("{} holds no entry", printable(file.path.native())));
+    }
+  }
+
+  void recover() {
+    RecoveryStart start(survey_.log, loaded_, settings_, queues_.reach);
+    const Segment& first = start.first_checked();
+    const Segment* dispatched = start.first_dispatched();
+    const bool is_dledger = loaded_.back()->is_dledger;
+    const bool skips = settings_.is_accelerated && survey_.has_abort && !is_dledger;
+    const LogOffset from = skips ? skip_to_checkpoint(first) : first.start;
+    restart_.first_read = start.first_read();
+    // With duplicationEnable it dispatches only what the checkpoint confirms.
+    if (dispatched != nullptr &&
+        !(settings_.duplicates && survey_.checkpoint.confirmed < facts_.end)) {
+      restart_.dispatches_from = skips ? from : dispatched->start;
+    }
+    if (!version_.is_5x() || is_dledger || settings_.rechecks_queues) {
+      restart_.dispatches_from = std::min(restart_.dispatches_from, queues_.reach);
+    }
+    if (!restart_.forecast.starts) return;
+
+    const bool takes_every_step = settings_.duplicates || restart_.has_bad_checkpoint_offset;
+    const auto cut = takes_every_step ? find_cut_by_steps(from) : find_cut(from);
+    if (cut) apply(*cut);
+    if (is_dledger && dispatched != nullptr && !restart_.forecast.cuts_at &&
+        restart_.forecast.starts) {
+      dispatch_dledger_again(*dispatched);
+    }
+    load_empty_queue_files(cut ? cut->at : facts_.end);
+  }
+
+  void apply(const Cut& cut) {
+    if (cut.at >= loaded_.back()->end) return;
     const std::int64_t discarded =
-        facts_.messages - cut->messages_before + misplaced_messages_from(cut->at);
+        facts_.messages - cut.messages_before + misplaced_messages_from(cut.at);
     if (discarded == 0) return;
-    if (is_dledger && loaded_.back()->start - cut->at > survey_.segment_bytes) {
+    if (loaded_.back()->is_dledger && loaded_.back()->start - cut.at > survey_.segment_bytes) {
       return refuse("DLedger finds damage more than one file before its last");
     }
-    restart_.forecast.cuts_at = cut->at;
+    restart_.forecast.cuts_at = cut.at;
     restart_.forecast.discards_messages = discarded;
   }
 
   const Survey& survey_;
   const LogFacts& facts_;
+  const RecoveredQueues& queues_;
   BrokerVersion version_;
+  RecoverySettings settings_;
   RecordReader reader_;
   std::vector<const Segment*> loaded_;
   Restart restart_;
@@ -252,37 +307,45 @@ class BrokerStart {
 
 }  // namespace
 
-Restart predict_restart(const Survey& survey, std::span<const BrokerVersion> versions) {
-  LogOffset queues_reach = survey.catalog ? LogOffset{-1} : survey.facts.end;
-  for (const QueueVerdict& queue : survey.queues) {
-    queues_reach = std::max(queues_reach, reach_of(queue));
+Restart predict_restart(const Survey& survey, std::span<const BrokerVersion> versions,
+                        std::span<const OtherFault> other_faults) {
+  if (versions.empty()) {
+    Restart worst =
+        predict_restart(survey, possible_writers(survey.store, &survey.facts), other_faults);
+    worst.forecast.is_version_assumed = true;
+    return worst;
   }
+  const RecoveredQueues queues(survey);
   const auto harm = [](const Restart& one) {
     return std::pair(one.forecast.discards_messages, !one.forecast.starts);
   };
-  Restart worst = BrokerStart(survey, versions.front()).run(queues_reach);
+  Restart worst = BrokerStart(survey, queues, versions.front()).run(other_faults);
   for (const BrokerVersion version : versions.subspan(1)) {
-    const Restart other = BrokerStart(survey, version).run(queues_reach);
+    Restart other = BrokerStart(survey, queues, version).run(other_faults);
+    if (harm(other) > harm(worst)) std::swap(worst, other);
     worst.unreadable |= other.unreadable;
-    if (harm(other) > harm(worst)) worst.forecast = other.forecast;
     worst.dispatches_from = std::max(worst.dispatches_from, other.dispatches_from);
+    worst.first_read = std::min(worst.first_read, other.first_read);
+    worst.has_bad_checkpoint_offset |= other.has_bad_checkpoint_offset;
   }
   return worst;
 }
 
-std::vector<BrokerVersion> possible_writers(const Survey& survey) {
-  const Store& store = survey.store;
+std::vector<BrokerVersion> possible_writers(const Store& store, const LogFacts* facts) {
   const auto has = [&](const char* name) { return io::is_present(store.root() / name); };
   if (has("rocksdbstore")) return {{5, 5, 0}};
   std::vector<BrokerVersion> versions{{5, 3, 1}, {5, 3, 3}, {5, 5, 0}};
-  const bool needs_5x = (survey.facts.traits & kV2) != 0 || survey.facts.has_property_crc ||
-                        store.has_rocksdb_queues() || store.has_rocksdb_config() ||
-                        has("batchconsumequeue") || has("compaction") || has("timerwheel");
+  const bool needs_5x =
+      (facts != nullptr && ((facts->traits & kV2) != 0 || facts->has_property_crc)) ||
+      store.has_rocksdb_queues() || store.has_rocksdb_config() || has("batchconsumequeue") ||
+      has("compaction") || has("config/consumerOrderInfo.json") ||
+      has("config/transactionMetrics") || has("timerwheel");
   if (needs_5x) return versions;
-  if (store.settings().has_old_size_keys && (survey.facts.traits & kIpv6) == 0) return {{4, 5, 1}};
+  if (store.settings().has_old_size_keys && facts != nullptr && (facts->traits & kIpv6) == 0)
+    return {{4, 5, 1}};
   // A 5.x broker always leaves one of those marks, whereas mqstore writes for any broker.
   const bool ours = io::is_present(store.settings_path());
-  if (!ours && has("checkpoint")) versions.clear();
+  if (!ours && has("checkpoint") && facts != nullptr) versions.clear();
   versions.insert(versions.begin(), {4, 9, 8});
   return versions;
 }

@@ -27,7 +27,11 @@ struct BrokerVersion {
   [[nodiscard]] bool deletes_empty_last_file() const { return since({5, 1, 3}); }
   /// After a clean stop it recovers from where the queues end, not from the third-last file.
   [[nodiscard]] bool recovers_from_queues() const { return since({5, 3, 2}); }
-  [[nodiscard]] bool recovers_ten_files_at_most() const { return since({5, 4, 0}); }
+  /// It looks back commitLogRecoverMaxNum segments at most.
+  [[nodiscard]] bool limits_recovery() const { return since({5, 4, 0}); }
+  /// After a crash it dispatches a DLedger log again, and misjudges where that ends.
+  [[nodiscard]] bool dispatches_dledger_again() const { return since({5, 2, 0}); }
+  [[nodiscard]] bool exits_at_empty_queue_file() const { return is_5x() && !since({5, 4, 0}); }
   [[nodiscard]] bool recovers_from_checkpoint_offset() const { return since({5, 5, 0}); }
 
   int generation = 0, feature = 0, patch = 0;

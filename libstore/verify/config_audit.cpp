@@ -12,6 +12,7 @@ struct Table {
   std::string name;
   std::string_view loss;
   bool is_read_by_4x = true;
+  bool is_needed = true;  ///< Else a broker that cannot read it starts without it.
 };
 
 std::vector<Table> tables_of(const Store& store) {
@@ -19,6 +20,8 @@ std::vector<Table> tables_of(const Store& store) {
       {std::string(kDelayFile), "delayed messages that are still in the log are delivered again"},
       {"consumerFilter.json", "consumers register their SQL filters again"},
       {"consumerOrderInfo.json", "ordered pop consumers may get messages again", false},
+      {"messageRequestMode.json", "groups that were set to pop mode pull again", true, false},
+      {"transactionMetrics", "the counts of open transactions start again from 0", false, false},
       {"topicQueueMapping.json", "static topics must be mapped again with mqadmin", false}};
   if (store.has_rocksdb_config()) return tables;
   tables.insert(tables.begin(),
@@ -44,8 +47,8 @@ void check_table(const Table& table, const ConfigFile& file, ConfigFacts& facts)
   const auto backup = io::status_of(Path(file.path()) += ".bak");
   const bool has_backup = file.source() == Source::backup;
   facts.tables.push_back({table.name, file.problem(), !io::is_present(file.path()), has_backup,
-                          !has_backup && backup && backup->size > 0, table.is_read_by_4x,
-                          table.loss});
+                          table.is_needed && !has_backup && backup && backup->size > 0,
+                          table.is_read_by_4x, table.loss});
 }
 
 void check_topics(const TopicTable& topics, std::span<const QueueVerdict> queues,

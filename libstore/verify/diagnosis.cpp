@@ -38,12 +38,16 @@ void Remedy::add(Remedy other) {
   pull_back.merge(other.pull_back);
   closes_store |= other.closes_store;
   places_records |= other.places_records;
+  set_aside.merge(other.set_aside);
+  without_ext.merge(other.without_ext);
 }
 
-Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions)
+Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions,
+                     OtherFiles other_files)
     : survey_(survey),
-      restart_(
-          predict_restart(survey.found(), versions.empty() ? possible_writers(survey) : versions)),
+      other_faults_(other_files == OtherFiles::checked ? check_other_files(survey)
+                                                       : std::vector<OtherFault>()),
+      restart_(predict_restart(survey.found(), versions, other_faults_)),
       repair_(survey.catalog ? "see the plan with " + command("repair")
                              : "repair does not write a store with RocksDB queues; restore it from "
                                "a replica, or save its messages with " +
@@ -61,6 +65,10 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
   check_positions();
   check_checkpoint();
   check_state();
+  check_empty_queue_files();
+  check_index_files();
+  check_recovery();
+  add_other_faults();
   if (!survey.lost().empty()) {
     for (Fault& fault : faults_) {
       if (fault.harm == Harm::not_to_log || fault.finding.fix != repair_) continue;
@@ -101,13 +109,15 @@ VerifyReport verify(const std::filesystem::path& store_path, std::string_view br
   std::vector<BrokerVersion> versions;
   if (!broker_version.empty()) versions = {BrokerVersion::parse(broker_version)};
   const Store store(store_path, options, Store::Access::verify);
-  const auto surveyed = survey_after_placing(store);
-  const Survey& survey = *surveyed;
-  const Diagnosis diagnosis(survey, versions);
+  return Diagnosis(*survey_after_placing(store), versions).report();
+}
 
+VerifyReport Diagnosis::report() const {
+  const Survey& survey = survey_;
+  const Store& store = survey.store;
   VerifyReport report{.messages = survey.facts.messages,
-                      .restart = diagnosis.forecast(),
-                      .log = {survey.facts.start, survey.facts.end},
+                      .restart = forecast(),
+                      .log = {survey.read_from, survey.facts.end},
                       .segment_bytes = survey.segment_bytes,
                       .lost = describe_lost(survey)};
   report.log_directories = store.log_directories();
@@ -115,8 +125,8 @@ VerifyReport verify(const std::filesystem::path& store_path, std::string_view br
     std::erase_if(report.log_directories, [](const Path& one) { return !io::is_present(one); });
     report.log_directories.push_back(*dledger / "data");
   }
-  report.conf = options.broker_conf;
-  for (const Fault& fault : diagnosis.faults()) report.findings.push_back(fault.finding);
+  report.conf = store.options().broker_conf;
+  for (const Fault& fault : faults_) report.findings.push_back(fault.finding);
   for (const Damage& span : survey.facts.spans) report.damage.push_back({span.begin, span.end});
   if (const auto& tail = survey.facts.torn_tail) report.damage.push_back({tail->begin, tail->end});
   return report;

@@ -24,10 +24,15 @@ struct Remedy {
   std::set<const PositionAhead*> pull_back;
   bool closes_store = false;
   bool places_records = false;  ///< As the survey's Placement says.
+  std::set<Path> set_aside;
+  std::set<const QueueVerdict*> without_ext;  ///< Their entries get tags codes for ext addresses.
 
   void add(Remedy other);
   friend bool operator==(const Remedy&, const Remedy&) = default;
 };
+
+/// For a queue file of the wrong size. One that would hold only zeros is taken away instead.
+[[nodiscard]] Remedy resizing_queue_file(const Survey& survey, const FileFault& file);
 
 /// A finding, and what `repair` does about it.
 struct Fault {
@@ -50,12 +55,18 @@ struct Fault {
 /// file. A fault that another explains adds its remedy to that one, and gets no finding.
 class Diagnosis {
  public:
+  enum class OtherFiles { checked, left_out };  ///< Those of other_files.hpp.
+
   /// Without `versions`, the forecast is for those that could have written the store.
-  explicit Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions = {});
+  explicit Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions = {},
+                     OtherFiles other_files = OtherFiles::checked);
 
   /// The gravest first.
   [[nodiscard]] const std::vector<Fault>& faults() const { return faults_; }
   [[nodiscard]] const RestartForecast& forecast() const { return restart_.forecast; }
+  /// Where the broker begins to read the log.
+  [[nodiscard]] LogOffset first_read() const { return restart_.first_read; }
+  [[nodiscard]] VerifyReport report() const;
 
  private:
   using Harm = Fault::Harm;
@@ -86,6 +97,11 @@ class Diagnosis {
   void check_index();
   // conf_check.cpp
   void check_conf();
+  // start_check.cpp
+  void check_empty_queue_files();
+  void check_index_files();
+  void check_recovery();
+  void add_other_faults();
   // config_check.cpp
   void check_tables_and_topics();
   void check_positions();
@@ -93,6 +109,7 @@ class Diagnosis {
   void check_state();
 
   const Survey& survey_;
+  std::vector<OtherFault> other_faults_;
   Restart restart_;
   std::string repair_;
   std::optional<std::size_t> explains_end_;  ///< The fault that says why the log ends early.

@@ -242,11 +242,13 @@ void Diagnosis::check_files() {
         {.remove = strays});
   }
   if (!queue_files.empty()) {
+    Remedy remedy;
+    for (const FileFault* file : queue_files) remedy.add(resizing_queue_file(survey_, *file));
     add({Severity::error, "queue-file-size", (*queue_files.begin())->path, std::nullopt,
          fmt::format("{} the wrong size: {}",
                      quantity(std::ssize(queue_files), "queue file has", "queue files have"),
                      names(queue_files))},
-        {.resize = queue_files});
+        std::move(remedy));
   }
   if (!surplus.empty()) {
     add_log_error("surplus-segment", survey_.facts.end,

@@ -151,9 +151,10 @@ void Diagnosis::check_index() {
   if (may_point_at_lost_records && !survey_.index.files().empty()) log_fault().remedy.add(anew);
 
   if (!facts.unchecked.empty()) {
-    add({survey_.is_live ? Severity::note : Severity::warning, "not-checked", directory,
-         std::nullopt, fmt::format("the index was not checked: {}", facts.unchecked),
-         survey_.is_live ? "" : "pass the broker's conf with -c"});
+    const bool needs_conf = !survey_.is_live && !survey_.index.geometry();
+    add({needs_conf ? Severity::warning : Severity::note, "not-checked", directory, std::nullopt,
+         fmt::format("the index was not checked: {}", facts.unchecked),
+         needs_conf ? "pass the broker's conf with -c" : ""});
   } else if (facts.flaw && facts.flaw->points_past_log && explains_end_) {
     faults_[*explains_end_].remedy.add(anew);
   } else if (facts.flaw && facts.flaw->points_past_log) {

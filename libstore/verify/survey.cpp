@@ -6,7 +6,7 @@ Reconciliation::Options IndexSurvey::following(Reconciliation::Options options, 
   options.on_pass = [this, audits, options](const Reconciliation& pass) {
     const bool is_written =
         options.has_other_dispatcher || (pass.is_live && !options.holds_dispatch_lock);
-    index_facts = {!audits      ? "it was not asked for"
+    index_facts = {!audits      ? "a start reads only its headers"
                    : is_written ? "it is being written"
                    : !index.geometry()
                        ? "the size of its files does not tell how many slots they have"
@@ -61,11 +61,12 @@ Survey::Survey(const Store& surveyed, const Options& options, bool audits_index)
   if (!is_live) config = audit_config(store, topics, queues);
 }
 
-std::unique_ptr<const Survey> survey_after_placing(const Store& store, Survey::Options options) {
-  auto found = std::make_unique<const Survey>(store, options);
+std::unique_ptr<const Survey> survey_after_placing(const Store& store, Survey::Options options,
+                                                   bool audits_index) {
+  auto found = std::make_unique<const Survey>(store, options, audits_index);
   if (found->placement.moves.empty()) return found;
   options.overlay = &found->placement.segments;
-  auto placed = std::make_unique<Survey>(store, options);
+  auto placed = std::make_unique<Survey>(store, options, audits_index);
   placed->before_placing = std::move(found);
   return placed;
 }

@@ -61,6 +61,7 @@ struct Survey : IndexSurvey, Reconciliation {
 /// Surveys the store as it will be once its whole records are where they belong. Where some are
 /// not, that takes a second survey.
 [[nodiscard]] std::unique_ptr<const Survey> survey_after_placing(const Store& store,
-                                                                 Survey::Options options = {});
+                                                                 Survey::Options options = {},
+                                                                 bool audits_index = true);
 
 }  // namespace mqstore

@@ -12,8 +12,6 @@
 namespace mqstore {
 namespace {
 
-/// 5.5's recovery looks back this many files at most (commitLogRecoverMaxNum).
-constexpr std::int64_t kSegmentsThatBrokersRecover = 10;
 constexpr std::size_t kPrefetchAhead = 16;
 
 RecordRules rules_for(const CommitLog& log, const WriterOptions& options, const StoreEnds& ends) {
@@ -197,12 +195,12 @@ void Appender::leave_store() {
   if (leaves_work) return;  // A broker's recovery may still give that queue its entries.
   if (options_.dispatch) return session_->mark_closed(ends_);
   write_close_record(store_, ends_, false);
-  if ((ends_.log_end - first_undispatched_) / rules_.segment_bytes >=
-      kSegmentsThatBrokersRecover - 1) {
+  const auto recovered = static_cast<std::int64_t>(store_.settings().most_segments_recovered());
+  if ((ends_.log_end - first_undispatched_) / rules_.segment_bytes >= recovered - 1) {
     store_.warn(
         fmt::format("a 5.5 broker dispatches only the last {} segments at its start; for "
                     "that one, run 'mqstore reput' first",
-                    kSegmentsThatBrokersRecover));
+                    recovered));
   }
 }
 

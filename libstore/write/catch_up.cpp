@@ -101,7 +101,7 @@ class CatchUp {
 
   void judge_log(const Survey& survey) {
     refuse_wrong_log_setting(survey);
-    const Diagnosis diagnosis(survey);
+    const Diagnosis diagnosis(survey, {}, Diagnosis::OtherFiles::left_out);
     for (const Fault& fault : diagnosis.faults()) {
       if (fault.harm == Fault::Harm::not_to_log) continue;
       const std::string what =
@@ -183,7 +183,8 @@ class CatchUp {
     }
     if (rebuilds || !queue.is_sound()) remedy_.rebuild_queues.insert(&queue);
     for (const FileFault* file : files_[queue.queue]) {
-      (file->kind == FileFault::Kind::stray ? remedy_.remove : remedy_.resize).insert(file);
+      remedy_.add(file->kind == FileFault::Kind::stray ? Remedy{.remove = {file}}
+                                                       : resizing_queue_file(survey, *file));
     }
   }
 

@@ -65,7 +65,7 @@ class Fixture:
         directory.mkdir(parents=True, exist_ok=True)
         subprocess.run(["tar", "--zstd", "--no-same-owner", "-xf",
                         PROJECT / f"testdata/{name}.tar.zst", "-C", directory], check=True)
-        self.root = directory / name
+        self.root = directory / Path(name).name
         self.store = self.root / "store"
         self.conf = self.root / "broker.conf"
 

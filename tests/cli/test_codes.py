@@ -87,8 +87,8 @@ def victim(unpack):
 @pytest.mark.parametrize("harm, finding, remedy", CASES, ids=[case[1] for case in CASES])
 def test_a_finding_and_its_remedy(victim, harm, finding, remedy):
     harm(victim)
-    crashed = (victim.store / "abort").exists() and finding != "not-closed"
-    assert findings(victim.store) == [finding] + ["not-closed"] * crashed
+    of_crash = {"index-dropped", "not-closed"} if (victim.store / "abort").exists() else set()
+    assert sorted(findings(victim.store)) == sorted({finding} | of_crash)
     assert actions(victim.store, "--execute") == [*remedy, "close-store"]
     assert findings(victim.store) == ["stand-ins"] * (finding == "log-damage")
 

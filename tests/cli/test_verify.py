@@ -47,7 +47,8 @@ def test_a_store_that_rocketmq_wrote_is_sound_and_is_left_alone(unpack, name):
     before = snapshot(fixture.store)
     report = verify(fixture.store, "-c", fixture.conf, ok=True)
     expected = ["dispatch-pending", "index-partial"] if name.endswith("killed") else []
-    assert [code for code in codes(report, "warning") if code != "no-config"] == expected
+    assert [code for code in codes(report, "warning")
+            if code not in ("no-config", "disk-full")] == expected
     assert report["messages"] == len(fixture.truth("messages"))
     assert (report["restart"]["starts"], report["restart"]["discardsMessages"]) == (True, 0)
     assert snapshot(fixture.store) == before

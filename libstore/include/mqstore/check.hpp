@@ -39,6 +39,8 @@ struct RestartForecast {
   std::string obstacle;                ///< Why it would not start.
   std::int64_t discards_messages = 0;  ///< Intact messages that its recovery would destroy.
   std::optional<LogOffset> cuts_at;    ///< Where it would cut the log, if that destroys any.
+  bool cuts_only_queues = false;       ///< Those messages stay in the log, but lose their entries.
+  bool is_version_assumed = false;     ///< None was given, and a store does not record it.
 };
 
 /// The bytes of the log from `begin` up to `end`.
@@ -63,7 +65,7 @@ struct VerifyReport {
   std::int64_t messages = 0;      ///< Intact records, less those that a repair wrote.
   std::vector<Finding> findings;  ///< The gravest first.
   RestartForecast restart;
-  LogSpan log;
+  LogSpan log;  ///< The part that was read.
   std::int64_t segment_bytes = 0;
   std::vector<LogSpan> damage;     ///< In log order. A torn tail lies after `log.end`.
   std::vector<LostMessages> lost;  ///< As far as queues and damaged bytes tell.
@@ -82,6 +84,14 @@ struct VerifyReport {
 [[nodiscard]] MQSTORE_API VerifyReport verify(const std::filesystem::path& store,
                                               std::string_view broker_version = {},
                                               const StoreOptions& options = {});
+
+/// Whether a broker may be started: ok() if its start would succeed and harm nothing. An error that
+/// the start does not make worse is given as a warning. It reads only the part of the log that a
+/// recovery reads, unless that part raises a doubt which only the rest can settle. An empty
+/// directory passes, and a store that is in use does not. Never writes.
+[[nodiscard]] MQSTORE_API VerifyReport preflight(const std::filesystem::path& store,
+                                                 std::string_view broker_version = {},
+                                                 const StoreOptions& options = {});
 
 /// What a consumer finds at the queue offset of a lost message.
 enum class Holes {

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "libstore/reconcile/reconciliation.hpp"
+#include "libstore/verify/broker_version.hpp"
+
+// What a broker loads or needs besides log, queues, index, tables and timers. docs/start-up.md has
+// the list.
+namespace mqstore {
+
+struct OtherFault {
+  Finding finding;
+  /// Why a broker does not start; empty if it does.
+  std::string obstacle;
+  BrokerVersion stops_from;  ///< The first release that it stops.
+  std::vector<Path> set_aside;
+  /// These queues must be made again without their ext addresses.
+  std::vector<const QueueVerdict*> without_ext;
+};
+
+/// Ext files, DLedger's own files, compacted logs, the controller's files, RocksDB's folders, and
+/// the file system.
+[[nodiscard]] std::vector<OtherFault> check_other_files(const Reconciliation& store);
+
+/// Free space, and whether the store's owner can write its files.
+void check_file_system(const Reconciliation& store, std::vector<OtherFault>& faults);
+
+}  // namespace mqstore

@@ -1,0 +1,362 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "formats/dledger.hpp"
+#include "formats/hashes.hpp"
+#include "formats/java_properties.hpp"
+#include "formats/text.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/log/dledger_index.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/verify/other_files.hpp"
+#include "libstore/verify/wording.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::int64_t kDefaultExtFileBytes = 48 * kMiB, kMostTextBytes = 16 * kMiB;
+constexpr BrokerVersion kFirstWithCompaction{5, 1, 0}, kFirstWithController{5, 0, 0};
+
+/// The first file that keeps a broker from loading the directory, as a chain of files of one size.
+std::optional<Path> unloadable_file(const Path& directory, std::int64_t file_bytes) {
+  for (const auto& entry : io::list_directory(directory)) {
+    if (!entry.is_directory && (entry.size != file_bytes || !parse_decimal(entry.name))) {
+      return directory / entry.name;
+    }
+  }
+  return std::nullopt;
+}
+
+/// A broker steps from unit to unit by the size that each begins with, and must stay in the file.
+bool has_ext_unit_past_end(const Path& path) {
+  const io::File file = io::File::open(path);
+  const std::int64_t size = file.size();
+  std::string block(std::min(size, 64 * kKiB), '\0');
+  for (std::int64_t at = 0, begin = -std::ssize(block); at + 2 <= size;) {
+    if (at + 2 > begin + std::ssize(block)) file.read_at(begin = at, block);
+    const auto unit_bytes = load_be<std::int16_t>(&block[at - begin]);
+    if (unit_bytes <= 0) return false;
+    at += unit_bytes;
+  }
+  return true;
+}
+
+/// A broker would give that address out again, and filter old messages by the tags of new ones.
+bool lacks_newest_ext_unit(const QueueEntries& queue, const Path& directory,
+                           std::int64_t file_bytes) {
+  const QueueEntry last = queue.entry(queue.end_slot() - 1);
+  if (!last.is_written() || !last.has_ext_address()) return false;
+  std::array<char, sizeof(std::int16_t)> unit_bytes{};
+  io::FileChain({directory}, file_bytes).read(last.tags_code - INT64_MIN, unit_bytes);
+  return load_be<std::int16_t>(unit_bytes.data()) <= 0;
+}
+
+std::string read_text(const Path& path) {
+  const auto status = io::status_of(path);
+  if (!status || status->is_directory || status->size > kMostTextBytes) return {};
+  return io::read_file(path, kMostTextBytes).value_or("");
+}
+
+/// DLedger reads the .bak if the file is missing or empty.
+JavaProperties read_dledger_state(const Path& path) {
+  const std::string text = read_text(path);
+  return parse_java_properties(text.empty() ? read_text(Path(path) += ".bak") : text);
+}
+
+enum class Epochs { absent, sound, inconsistent, unparsable };
+
+/// Its lines are: how many epochs; the CRC of the lines that follow, or 0; EPOCH-OFFSET for each.
+Epochs read_epochs(const Path& path) {
+  if (!io::is_present(path)) return Epochs::absent;
+  const std::string text = read_text(path);
+  std::string_view rest = text;
+  auto count = parse_decimal<std::int32_t>(take_until(rest, '\n'));
+  const auto crc = parse_decimal<std::int32_t>(take_until(rest, '\n'));
+  if (!count || !crc) return Epochs::unparsable;
+  const bool agrees = *crc == 0 || *crc == static_cast<std::int32_t>(masked_crc32(rest));
+  std::int64_t found = 0;
+  while (!rest.empty()) {
+    std::string_view line = take_until(rest, '\n');
+    if (std::count(line.begin(), line.end(), '-') != 1 || line.ends_with('-')) continue;
+    if (!parse_decimal<std::int32_t>(take_until(line, '-')) || !parse_decimal(line)) {
+      return Epochs::unparsable;
+    }
+    ++found;
+  }
+  return agrees && found == *count ? Epochs::sound : Epochs::inconsistent;
+}
+
+class OtherFilesCheck {
+ public:
+  explicit OtherFilesCheck(const Reconciliation& survey)
+      : survey_(survey), store_(survey.store), conf_(store_.settings().conf) {}
+
+  std::vector<OtherFault> check() && {
+    // These are rewritten, or are empty for a moment, while a broker runs.
+    if (!survey_.is_live) {
+      check_ext_files();
+      if (const auto& directory = store_.dledger_directory()) check_dledger(*directory);
+      check_compaction();
+      check_epochs();
+    }
+    name_unchecked();
+    return std::move(faults_);
+  }
+
+ private:
+  /// Without the broker's conf, the files show what it has turned on.
+  [[nodiscard]] bool is_on(std::string_view key, bool by_default = false) const {
+    return conf_.flag(key).value_or(by_default || store_.options().broker_conf.empty());
+  }
+
+  [[nodiscard]] std::string name_of(const Path& path) const {
+    return printable(path.lexically_proximate(store_.root()).native());
+  }
+
+  OtherFault& add_error(const char* code, const Path& file, std::string message,
+                        std::string fix = {}) {
+    return faults_.emplace_back(OtherFault{
+        {Severity::error, code, file, std::nullopt, std::move(message), std::move(fix)}});
+  }
+
+  void stop_broker(const Path& file, BrokerVersion from = {}) {
+    faults_.back().obstacle = "it cannot load " + name_of(file);
+    faults_.back().stops_from = from;
+  }
+
+  void check_ext_files() {
+    const Path root = store_.root() / "consumequeue_ext";
+    if (!is_on("enableConsumeQueueExt") || !io::is_present(root)) return;
+    std::vector<const QueueVerdict*> queues;
+    io::SizeWeights sizes;
+    for (const QueueVerdict& queue : survey_.queues) {
+      if (!queue.queue->exists || queue.kind() != QueueKind::simple) continue;
+      queues.push_back(&queue);
+      for (const auto& file : io::list_directory(queue_directory(root, queue.key()))) {
+        if (!file.is_directory && file.size > 0) ++sizes[file.size];
+      }
+    }
+    const auto configured = conf_.int32("mappedFileSizeConsumeQueueExt");
+    const std::int64_t expected = configured.value_or(kDefaultExtFileBytes);
+    const std::int64_t found = io::likeliest_file_bytes(sizes, expected, 1);
+    const bool has_conf = configured || !store_.options().broker_conf.empty();
+    if (has_conf && !sizes.contains(expected) && found != expected && sizes[found] > 1) {
+      add_error("ext-file", root,
+                fmt::format("the files have {} bytes, but the conf asks for {}", found, expected),
+                fmt::format("set mappedFileSizeConsumeQueueExt={}", found));
+      return stop_broker(root);
+    }
+    check_ext_files(root, queues, has_conf ? expected : found);
+  }
+
+  void check_ext_files(const Path& root, std::span<const QueueVerdict* const> queues,
+                       std::int64_t file_bytes) {
+    OtherFault fault;
+    NameList names;
+    Path first;
+    for (const QueueVerdict* queue : queues) {
+      const Path directory = queue_directory(root, queue->key());
+      auto bad = unloadable_file(directory, file_bytes);
+      for (const auto& file : io::list_directory(directory)) {
+        if (!bad && !file.is_directory && has_ext_unit_past_end(directory / file.name)) {
+          bad = directory / file.name;
+        }
+      }
+      if (bad && fault.obstacle.empty()) fault.obstacle = "it cannot load " + name_of(*bad);
+      if (!bad && lacks_newest_ext_unit(queue->stored(), directory, file_bytes)) bad = directory;
+      if (!bad) continue;
+      if (first.empty()) first = *bad;
+      names.add(name_of(*bad));
+      fault.set_aside.push_back(directory);
+      if (!queue->disorder && !queue->is_deleted) fault.without_ext.push_back(queue);
+    }
+    if (first.empty()) return;
+    fault.finding = {Severity::error, "ext-file", first, std::nullopt,
+                     fmt::format("ext files are missing, or are not {} bytes of whole units: {}",
+                                 file_bytes, names.text())};
+    faults_.push_back(std::move(fault));
+  }
+
+  /// The first entry whose unit in DLedger's index is wrong.
+  [[nodiscard]] std::optional<LogOffset> first_wrong_unit(const Path& directory) const {
+    DledgerIndex index(directory);
+    RecordReader reader(survey_.log);
+    for (const Segment& segment : survey_.log.segments()) {
+      if (!segment.is_dledger || segment.start < survey_.read_from) continue;
+      for (LogOffset at = segment.start; at < std::min(segment.end, survey_.facts.end);) {
+        const std::string_view entry = reader.bytes_from(at);
+        const auto size = dledger::entry_size(entry, at);
+        if (!size) break;
+        if (!index.agrees_with(entry)) return at;
+        at = at + *size;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void check_dledger_index(const Path& directory) {
+    const Path index = directory / "index";
+    auto bad = unloadable_file(index, DledgerIndex::kFileBytes);
+    const DledgerIndex units(directory);
+    const io::FileChain& files = units.files();
+    for (std::size_t i = 1; i < files.members().size() && !bad; ++i) {
+      const auto& member = files.members()[i];
+      if (files.at(member.start - 1) == nullptr) bad = files.path_of(member);
+    }
+    const auto& segments = survey_.log.segments();
+    if (bad) {
+      add_error("dledger-index", *bad,
+                fmt::format("DLedger's index must be a gapless chain of files of {} bytes",
+                            DledgerIndex::kFileBytes));
+      stop_broker(*bad);
+    } else if (const auto at = files.members().empty() ? std::nullopt : first_wrong_unit(directory);
+               at && segments.size() > 3 && *at < segments[segments.size() - 3].start) {
+      add_error("dledger-index", index,
+                "DLedger's index disagrees with an entry that a start does not read, so this node "
+                "cannot pass that entry to the others")
+          .finding.offset = at->value;
+    } else {
+      return;
+    }
+    // A node without an index reads its whole log to make one, and exits at any damage.
+    if (survey_.facts.spans.empty()) {
+      faults_.back().set_aside = {index};
+    } else {
+      faults_.back().finding.fix = "let this node catch up from a sound replica";
+    }
+  }
+
+  void check_dledger(const Path& directory) {
+    check_dledger_index(directory);
+    const Path checkpoint = directory / "checkpoint", term = directory / "currterm";
+    const std::string committed(trim(read_dledger_state(checkpoint)["committedIndex"]));
+    if (!committed.empty() && !parse_decimal(committed)) {
+      add_error("dledger-state", checkpoint, "its committedIndex is no number",
+                "remove it and its .bak; the leader then tells this node what is committed");
+      stop_broker(checkpoint);
+    }
+    if (survey_.facts.last && !parse_decimal(read_dledger_state(term)["currTerm"])) {
+      add_error("dledger-state", term,
+                "the node's term and vote are lost, so it could vote twice in one election",
+                "start this node only while the others have a leader")
+          .finding.severity = Severity::warning;
+    }
+  }
+
+  /// As a broker rounds them.
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> compaction_file_bytes() const {
+    const std::int64_t unit = entry_bytes(QueueKind::batch);
+    const std::int64_t queue =
+        std::max<std::int64_t>(conf_.int32("compactionCqMappedFileSize").value_or(10 * kMiB) / unit,
+                               1) *
+        unit;
+    const std::int64_t log = conf_.int32("compactionMappedFileSize").value_or(100 * kMiB);
+    const bool rounds_down = log % queue > 0 && log % queue < queue / 2;
+    return {queue * (log / queue < 5 ? 5 : log / queue + (rounds_down ? 0 : 1)), queue};
+  }
+
+  void check_compacted_queue(const Path& log, const Path& queue) {
+    const auto add_problem = [this](const Path& file, const char* problem) {
+      add_error("compaction-file", file, problem,
+                "put this queue's folders in compaction/ back from a replica or backup; they may "
+                "hold the only copy of its messages");
+    };
+    if (!parse_decimal<std::int32_t>(log.filename().native())) {
+      add_problem(log, "this folder's name is no queue id");
+      faults_.back().finding.fix = "move it out of the store";
+      return stop_broker(log, kFirstWithCompaction);
+    }
+    if (!io::is_present(queue)) return add_problem(queue, "a compacted log has lost its queue");
+    const auto [log_bytes, queue_bytes] = compaction_file_bytes();
+    for (const auto& [directory, bytes] : {std::pair(log, log_bytes), {queue, queue_bytes}}) {
+      const bool is_known = !store_.options().broker_conf.empty();
+      if (const auto bad = unloadable_file(
+              directory, is_known ? bytes : io::FileChain({directory}, bytes).file_bytes())) {
+        return add_problem(*bad, "for this file's size or name, a broker does not serve its queue");
+      }
+    }
+    for (const auto& [one, other] : {std::pair(log, queue), {queue, log}}) {
+      for (const auto& file : io::list_directory(one)) {
+        if (file.is_directory || io::is_present(other / file.name)) continue;
+        add_problem(other / file.name, "each compacted log file needs a queue file of its name");
+        return stop_broker(one, kFirstWithCompaction);
+      }
+    }
+  }
+
+  void check_compaction() {
+    if (!is_on("enableCompaction", true)) return;
+    const Path root = store_.root() / "compaction", logs = root / "compactionLog";
+    for (const auto& topic : io::list_directory(logs)) {
+      if (!topic.is_directory) continue;
+      for (const auto& id : io::list_directory(logs / topic.name)) {
+        if (!id.is_directory) continue;
+        check_compacted_queue(logs / topic.name / id.name,
+                              root / "compactionCq" / topic.name / id.name);
+      }
+    }
+  }
+
+  void check_epochs() {
+    if (!is_on("enableControllerMode")) return;
+    if (conf_.flag("enableControllerMode").has_value()) {
+      add_unchecked(conf_.path(), "where a replica cuts its log to follow its master");
+    }
+    if (conf_.text("storePathEpochFile")) {
+      add_unchecked(conf_.path(), "the epoch file, which storePathEpochFile moves,");
+    }
+    const Path path = store_.root() / "epochFileCheckpoint", backup = Path(path) += ".bak";
+    const Epochs epochs = read_epochs(path);
+    const Epochs older = epochs == Epochs::sound ? epochs : read_epochs(backup);
+    if (epochs == Epochs::sound || (epochs == Epochs::absent && older == epochs)) return;
+    add_error("epoch-file", path,
+              "the list of epochs is missing or damaged, and a replica cuts its log by that list",
+              "copy it from a replica that was in sync with this one");
+    if (epochs == Epochs::unparsable || older == Epochs::unparsable) {
+      stop_broker(epochs == Epochs::unparsable ? path : backup, kFirstWithController);
+    }
+  }
+
+  void add_unchecked(const Path& path, std::string_view what) {
+    faults_.push_back({{Severity::note, "not-checked", path, std::nullopt,
+                        fmt::format("{} was not checked", what)}});
+  }
+
+  void name_unchecked() {
+    for (const auto& [name, what] :
+         {std::pair("consumequeue_ext", "what the ext files hold"),
+          {"compaction/compactionLog", "what the compacted logs hold"},
+          {"rocksdbstore", "the RocksDB database for index, timers and transactions"},
+          {"consumequeue_rocksdb", "the RocksDB database of queues"},
+          {"kvStore", "the RocksDB database of pop consumers"},
+          {"config/users", "the RocksDB database of users"},
+          {"config/acls", "the RocksDB database of access rules"},
+          {"brokerIdentity", "the broker's identity for the controller"}}) {
+      const auto status = io::status_of(store_.root() / name);
+      if (status && (!status->is_directory || !io::list_directory(store_.root() / name).empty())) {
+        add_unchecked(store_.root() / name, what);
+      }
+    }
+    if (conf_.text("messageStorePlugIn").value_or("") != "") {
+      add_unchecked(conf_.path(), "what the conf's messageStorePlugIn loads");
+    }
+  }
+
+  const Reconciliation& survey_;
+  const Store& store_;
+  const BrokerConf& conf_;
+  std::vector<OtherFault> faults_;
+};
+
+}  // namespace
+
+std::vector<OtherFault> check_other_files(const Reconciliation& store) {
+  std::vector<OtherFault> faults = OtherFilesCheck(store).check();
+  check_file_system(store, faults);
+  return faults;
+}
+
+}  // namespace mqstore

@@ -1,0 +1,163 @@
+#include <algorithm>
+
+#include "libstore/io/directory.hpp"
+#include "libstore/verify/diagnosis.hpp"
+#include "libstore/verify/queue_recovery.hpp"
+#include "libstore/verify/recovery_start.hpp"
+
+// The checks of `verify`, on the part of the log that a start reads.
+namespace mqstore {
+namespace {
+
+/// Where the queues end in the log. Nothing if a recovery would cut one at a gap.
+std::optional<LogOffset> reach_of_whole_queues(const Reconciliation& store) {
+  if (!store.model) return store.log.end_of_content();
+  LogOffset reach{-1};
+  for (const ComparedQueue& queue : store.model->queues()) {
+    const QueueRecovery recovery(Reconciliation::files_of(queue), false);
+    if (recovery.end_slot < queue.end_slot) return std::nullopt;
+    reach = std::max(reach, recovery.reach);
+  }
+  return reach;
+}
+
+LogOffset first_read_by_any(const Reconciliation& store, std::span<const BrokerVersion> versions) {
+  std::vector<const Segment*> loaded;
+  for (const Segment& segment : store.log.segments()) {
+    if (segment.file_bytes > 0) loaded.push_back(&segment);
+  }
+  const auto reach = reach_of_whole_queues(store);
+  if (loaded.empty() || !reach) return store.log.start();
+  LogOffset first = kNoLimit;
+  for (const BrokerVersion version : versions) {
+    const RecoverySettings settings(store.store.settings(), version);
+    first = std::min(first, RecoveryStart(store.log, loaded, settings, *reach).first_read());
+  }
+  // Only an intact record shows that the log has not ended earlier.
+  for (auto segment = loaded.rbegin(); segment != loaded.rend(); ++segment) {
+    const LogOffset start = (*segment)->start;
+    if (start <= first && Scanner(store.log, start, start + 1).seek()) return start;
+  }
+  return store.log.start();
+}
+
+bool is_any_of(const Finding& finding, std::initializer_list<std::string_view> codes) {
+  return std::find(codes.begin(), codes.end(), finding.code) != codes.end();
+}
+
+class Gate {
+ public:
+  Gate(const Store& store, std::span<const BrokerVersion> versions, const Survey::Options& options)
+      : surveyed_(survey_after_placing(store, options, false)),
+        survey_(*surveyed_),
+        diagnosis_(survey_, versions) {}
+
+  /// Whether only the unread part of the log can tell a fault from a topic that was deleted or made
+  /// again, or a lost queue from one that was never used.
+  [[nodiscard]] bool is_in_doubt() const {
+    const Survey& found = survey_.found();
+    if (found.read_from <= found.facts.start || found.is_live) return false;
+    const LogOffset needed =
+        std::min(diagnosis_.first_read(), diagnosis_.forecast().cuts_at.value_or(kNoLimit));
+    if (survey_.before_placing || needed < found.read_from) return true;
+    const auto& faults = diagnosis_.faults();
+    return is_start_safe() && std::any_of(faults.begin(), faults.end(), [](const Fault& one) {
+             return is_any_of(one.finding, {"queue-mismatch", "queue-behind", "position-ahead"});
+           });
+  }
+
+  [[nodiscard]] VerifyReport report() const {
+    VerifyReport report = diagnosis_.report();
+    auto& findings = report.findings;
+    for (std::size_t i = 0; i < findings.size(); ++i) {
+      Finding& finding = findings[i];
+      if (finding.code == "in-use") {
+        finding.severity = Severity::error;
+        finding.message = "a second broker would cut the log under the one that is writing it";
+        finding.fix = "stop the broker or writer that holds this lock";
+        report.restart.starts = false;
+        report.restart.obstacle = "the store is in use";
+      } else if (finding.severity == Severity::error && is_start_safe() &&
+                 is_left_as_it_is(diagnosis_.faults()[i])) {
+        finding.severity = Severity::warning;
+      }
+    }
+    std::stable_sort(findings.begin(), findings.end(),
+                     [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
+    return report;
+  }
+
+ private:
+  [[nodiscard]] bool is_start_safe() const {
+    return diagnosis_.forecast().starts && !diagnosis_.forecast().cuts_at;
+  }
+
+  /// Whether a start settles the fault as a repair would, or leaves it for a later repair.
+  [[nodiscard]] bool is_left_as_it_is(const Fault& fault) const {
+    const Finding& finding = fault.finding;
+    if (fault.harm == Fault::Harm::to_log_end) {
+      const bool is_empty_file = finding.code == "segment-size" && survey_.lost().empty();
+      return is_empty_file ||
+             (survey_.has_abort && finding.code != "surplus-segment" && !takes_debris());
+    }
+    if (is_any_of(finding, {"log-damage", "missing-segment", "record-label", "read-error"})) {
+      const LogOffset from = diagnosis_.first_read();
+      return finding.offset < from.value && survey_.facts.spans_between(from, kNoLimit).empty();
+    }
+    return is_any_of(finding, {"config-damaged", "topic-unlisted", "queue-disorder"}) ||
+           finding.file.filename() == "transactionMetrics";
+  }
+
+  /// A broker checks less than the scanner, and may serve a half-written record.
+  [[nodiscard]] bool takes_debris() const {
+    if (!survey_.facts.torn_tail) return false;
+    const RecoverySettings settings(survey_.store.settings(),
+                                    BrokerVersion::parse(diagnosis_.forecast().broker_version));
+    RecordReader reader(survey_.log);
+    RecordView record;
+    return settings.accepts(reader.bytes_from(survey_.facts.torn_tail->begin), record);
+  }
+
+  std::unique_ptr<const Survey> surveyed_;
+  const Survey& survey_;
+  Diagnosis diagnosis_;
+};
+
+bool is_empty_volume(const Path& path) {
+  return io::status_of(path).value_or(io::FileStatus{}).is_directory &&
+         io::for_each_entry(path, [](const auto& entry) { return entry.name == "lost+found"; });
+}
+
+VerifyReport first_start(const Path& path, std::span<const BrokerVersion> versions,
+                         const StoreOptions& options) {
+  const BrokerVersion version = versions.empty() ? BrokerVersion::parse("5") : versions.front();
+  return {.findings = {{Severity::warning, "no-store", path, std::nullopt,
+                        "the directory is empty, so a broker would begin a new store",
+                        "nothing, if this is its first start; else mount the store's disk"}},
+          .restart = {.broker_version = version.text(), .is_version_assumed = versions.empty()},
+          .conf = options.broker_conf};
+}
+
+}  // namespace
+
+VerifyReport preflight(const Path& store_path, std::string_view broker_version,
+                       const StoreOptions& options) {
+  std::vector<BrokerVersion> versions;
+  if (!broker_version.empty()) versions = {BrokerVersion::parse(broker_version)};
+  std::optional<Store> store;
+  try {
+    store.emplace(store_path, options, Store::Access::verify);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::not_a_store || !is_empty_volume(store_path)) throw;
+    return first_start(store_path, versions, options);
+  }
+  const auto read_from = [&](const Reconciliation& opened) {
+    return first_read_by_any(opened, versions.empty() ? possible_writers(*store) : versions);
+  };
+  if (const Gate gate(*store, versions, {.read_from = read_from}); !gate.is_in_doubt()) {
+    return gate.report();
+  }
+  return Gate(*store, versions, {}).report();
+}
+
+}  // namespace mqstore
