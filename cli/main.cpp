@@ -52,7 +52,7 @@ Exit run_command(const CommandInfo& info, std::span<char*> arguments, Console& c
     if (help) console.print(*help);
     const Exit exit = help ? Exit::ok : command->run(console);
     console.flush();
-    return exit;
+    return console.has_read_errors() && exit <= Exit::no ? Exit::incomplete : exit;
   } catch (const ClosedOutput&) {
     if (help || info.kind == CommandInfo::Kind::reads) return Exit::ok;
     throw;

@@ -71,13 +71,33 @@ After a kill, a full disk or a power cut, *--execute* finishes the repair and
 *append*, *reput*, *rebuild-index* and *offsets* use the same journal for what they
 overwrite or remove. They finish their own interrupted changes, but not a repair.
 
+## A failing disk
+
+What the disk fails to read may be intact, so the plan and *--execute* stop at a
+read error, and name the file and offset. Use *--output*, with _DIR_ on another
+disk.
+
+That first copies all that reads without error: config/, then the log, then the
+rest. It then returns to the bad places with smaller reads, which bypass the page
+cache, and at last tries each sector of 512 bytes three times. What stays
+unreadable is listed, and counts as damage: messages on it are lost, queues and
+index are made again, and a config table comes from its .bak. A damaged
+consumequeue_ext/ is left out, and the queues do without it. For any other file
+the error remains, with exit status 4.
+If the disk stops answering altogether, or
+cannot list the log's directory, the copy stops with status 2.
+
+If the copy is interrupted, run the same command again. It goes on from at most
+a few seconds before, provided that _STORE_ has not changed. Until the copy is
+complete and repaired, _DIR_/lock is a directory. Every mqstore command then
+refuses _DIR_, and a broker fails to start on it.
+
 ## What it refuses
 
 A wrong setting is not damage. Repair refuses a log directory that overlaps the
 store's other files, and one that is absent or empty though it held segments.
 
-A log that the disk fails to read is refused, since it may be intact.
-So is a log that lacks more than 32 segments, and more than four for each that it
+It refuses a log that lacks more than 32 segments, and more than four for each that it
 has: its files are hardly of one log. A DLedger log gets its own entries put
 back in place. If it is still damaged then, it is refused, since fillers would
 make it differ from its replicas. A store with RocksDB queues is refused.
@@ -90,10 +110,9 @@ which stops a repair that would have to change it.
 	Carry the plan out in place.
 
 *--output* _DIR_
-	Copy the store into _DIR_, which must be absent or empty, and repair the
-	copy. A log that lies outside _STORE_ or behind a link is brought inside, and
-	_DIR_/mqstore/broker.conf says where it is. If the copying is interrupted,
-	empty _DIR_ and start again.
+	Copy the store into _DIR_, which must be absent, empty, or an unfinished copy
+	of it, and repair the copy. A log that lies outside _STORE_ or behind a link is
+	brought inside, and _DIR_/mqstore/broker.conf says where it is.
 
 *--undo*
 	Take the last change back, byte for byte, be it a repair or another command's.
@@ -175,6 +194,9 @@ The codes of actions:
 
 *close-store*
 	Write the checkpoint and remove the abort file.
+
+*skip-unreadable*
+	With *--output*: the disk fails to read these bytes of the original.
 
 *finish-repair*
 	In a plan: an interrupted repair will be finished first.

@@ -92,6 +92,10 @@ _mqstore/repair/N/_
 	The journal of one change: its old and new bytes. See *mqstore-repair*(1).
 	Version: on the first line of its manifest.
 
+_lock/unfinished-copy_
+	Only in a copy that *repair --output* has not finished, where _lock_ is a
+	directory: which bytes are still to be read. Version: on its first line.
+
 _mqstore/saved/v1-WHAT-TIME_
 	From release 1.0: a torn tail, named by its log offset, or an unusable config
 	file, as it was before a writer replaced it. mqstore never deletes them.

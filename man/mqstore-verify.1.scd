@@ -142,7 +142,9 @@ A wrong setting is not damage, so repair mends none of these.
 	Half-written or stale bytes follow the last intact record.
 
 *read-error*
-	The disk fails to read part of the log, which may be intact.
+	The disk fails to read a file or directory, which may be intact. The message
+	gives the bytes. The rest of the store is still checked. See *--output* in
+	*mqstore-repair*(1).
 
 *segment-size*, *queue-file-size*, *stray-file*
 	A log or queue directory holds a file that a broker refuses to load.

@@ -52,7 +52,8 @@ control characters from a store are escaped.
 # READERS AND WRITERS
 
 Commands that read create, lock and change nothing. They work on a read-only
-mount and beside a running broker.
+mount and beside a running broker. Where the disk fails to read a file, they name
+the file and offset, go on, and exit 4; *verify* reports an error, and exits 1.
 
 Commands that write take the broker's lock. They exit 3 at once if a broker
 holds it, and wait for another mqstore. *Keep the broker stopped meanwhile*: a
@@ -176,7 +177,13 @@ For filters, see *mqstore-dump*(1).
 	The store is in use. Nothing was written.
 
 *4*
-	Done, but damage or bad lines were skipped. This wins over 1.
+	Done, but damage, unreadable bytes or bad lines were skipped. This wins over 1.
+
+# SYSTEM
+
+Linux 3.10 or later. Before 3.15, mqstore uses the older kind of file lock, as a
+broker does. A store may lie in any layer of an overlayfs. If a store's lock
+cannot be tested, the store counts as in use while its _abort_ file is there.
 
 # ENVIRONMENT
 

@@ -79,6 +79,13 @@ void Console::remark(std::string_view label, Style style, std::string_view text)
   write_all(STDERR_FILENO, lines);
 }
 
+void Console::read_error(std::string_view file, std::int64_t offset) {
+  constexpr int kMostShown = 20;
+  if (++read_errors_ > kMostShown) return;
+  warn(fmt::format("the disk fails to read {} at byte {}; see 'mqstore verify'", printable(file),
+                   offset));
+}
+
 void Console::erase_progress() {
   if (std::exchange(progress_shown_, false)) write_all(STDERR_FILENO, kEraseLine);
 }

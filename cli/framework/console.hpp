@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <mutex>
@@ -35,6 +36,10 @@ class Console {
   void warn(std::string_view text) { remark("warning: ", Style::warning, text); }
   void error(std::string_view text) { remark("error: ", Style::bad, text); }
 
+  /// Warns of the first few. After any, a command that would have succeeded is incomplete.
+  void read_error(std::string_view file, std::int64_t offset);
+  [[nodiscard]] bool has_read_errors() const { return read_errors_ > 0; }
+
   /// Draws a bar, on a terminal and once the work has taken a moment. A total of 0 is unknown.
   void progress(std::int64_t done_bytes, std::int64_t total_bytes);
 
@@ -49,6 +54,7 @@ class Console {
   std::mutex mutex_;
   std::string pending_;
   Clock::time_point next_progress_ = Clock::now() + std::chrono::milliseconds(300);
+  std::atomic<int> read_errors_ = 0;
   bool progress_shown_ = false;
 };
 

@@ -26,6 +26,9 @@ StoreOptions StoreArguments::options(Console& console) const {
   result.on_progress = [&console](std::int64_t done, std::int64_t total) {
     console.progress(done, total);
   };
+  result.on_read_error = [&console](const std::filesystem::path& file, std::int64_t offset) {
+    console.read_error(file.native(), offset);
+  };
   return result;
 }
 

@@ -14,7 +14,8 @@ constexpr std::size_t kFields = 6, kFieldBytes = sizeof(std::int64_t);
 
 Checkpoint read_checkpoint(const Store& store) {
   std::array<char, kFields * kFieldBytes> bytes{};
-  if (const auto file = io::File::open_if_present(store.checkpoint_path())) file->read_at(0, bytes);
+  if (const auto file = io::File::open_if_present(store.checkpoint_path(), store.read_errors()))
+    file->read_at(0, bytes);
   const auto field = [&](std::size_t n) { return load_be<std::int64_t>(&bytes[n * kFieldBytes]); };
   return {field(0), field(1), field(2), {field(3)}, {field(4)}, {field(5)}};
 }

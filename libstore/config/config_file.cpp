@@ -9,6 +9,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
+#include "libstore/io/read_errors.hpp"
 #include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
@@ -81,7 +82,11 @@ ConfigFile::ConfigFile(ConfigFile&&) noexcept = default;
 ConfigFile::~ConfigFile() = default;
 
 bool ConfigFile::load(const Path& path, std::string& problem) {
-  auto text = io::read_file(path, kMaxConfigBytes);
+  auto text = io::read_file(path, kMaxConfigBytes, store_.read_errors());
+  if (store_.has_read_errors() && store_.read_errors()->has(path)) {
+    problem = "the disk fails to read it";
+    return false;
+  }
   if (!text || all_zero(*text)) {
     problem = !text ? "it is missing" : text->empty() ? "it is empty" : "it holds only zeros";
     return false;

@@ -43,7 +43,8 @@ void for_each_position(ConfigFile& file,
 }
 
 std::string read_timer_checkpoint(const Store& store) {
-  std::string bytes = io::read_file(store.config_path(kTimerFile), kMiB).value_or("");
+  std::string bytes =
+      io::read_file(store.config_path(kTimerFile), kMiB, store.read_errors()).value_or("");
   bytes.resize(std::max(bytes.size(), kTimerOffsetsAt.back() + sizeof(std::int64_t)));
   return bytes;
 }

@@ -28,7 +28,7 @@ void IndexAudit::open_next_file() {
   if (listed.header.next_entry > geometry_.entries) {
     return note_flaw("its header counts more entries than it can hold");
   }
-  file_ = io::File::open_if_present(listed.path);
+  file_ = io::File::open_if_present(listed.path, listed.errors);
   next_number_ = 1;
   end_number_ = listed.header.next_entry;
   slots_ = runtime::ZeroedMemory(geometry_.slots * sizeof(std::int32_t));

@@ -5,6 +5,7 @@
 
 #include "formats/failure.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/read_errors.hpp"
 
 namespace mqstore {
 namespace {
@@ -48,14 +49,15 @@ std::optional<IndexGeometry> find_geometry(const std::vector<IndexFile>& files,
 
 KeyIndex::KeyIndex(const Store& store) {
   const Path directory = store.index_directory();
-  for (const auto& entry : io::list_directory(directory)) {
+  for (const auto& entry : io::list_directory(directory, store.read_errors())) {
     if (entry.is_directory || entry.name.find_first_not_of("0123456789") != std::string::npos) {
       continue;
     }
-    if (const auto file = io::File::open_if_present(directory / entry.name)) {
+    if (const auto file = io::File::open_if_present(directory / entry.name, store.read_errors())) {
       std::array<char, IndexHeader::kBytes> header{};
       file->read_at(0, header);
-      files_.push_back({file->path(), entry.size, IndexHeader::decode(header.data())});
+      files_.push_back(
+          {file->path(), entry.size, IndexHeader::decode(header.data()), store.read_errors()});
     }
   }
   geometry_ = find_geometry(files_, store.settings());
@@ -76,21 +78,31 @@ Timestamp KeyIndex::end_time() const {
   return latest;
 }
 
+IndexFileReader::IndexFileReader(const IndexFile& listed, IndexGeometry geometry)
+    : file_(io::File::open(listed.path)), errors_(listed.errors), geometry_(geometry) {}
+
+/// Zeros in place of an unreadable page could hide keys, so the failure is noted and also thrown.
+void IndexFileReader::read(std::int64_t position, std::span<char> out) const {
+  if (file_.try_read_at(position, out) >= 0) return;
+  io::note_or_fail(errors_, "read", file_.path(), {position, position + std::ssize(out)});
+  fail(ErrorKind::io, "cannot read byte {} of {}", position, file_.path().native());
+}
+
 std::int32_t IndexFileReader::slot(std::int32_t slot) const {
   std::array<char, IndexGeometry::kSlotBytes> bytes{};
-  file_.read_at(IndexGeometry::slot_at(slot), bytes);
+  read(IndexGeometry::slot_at(slot), bytes);
   return load_be<std::int32_t>(bytes.data());
 }
 
 IndexEntry IndexFileReader::entry(std::int64_t number) const {
   std::array<char, IndexEntry::kBytes> bytes{};
-  file_.read_at(geometry_.entry_at(number), bytes);
+  read(geometry_.entry_at(number), bytes);
   return IndexEntry::decode(bytes.data());
 }
 
 bool IndexFileReader::is_in_zeroed_sector(std::int32_t slot) const {
   std::array<char, 512> sector{};
-  file_.read_at(IndexGeometry::slot_at(slot) / std::ssize(sector) * std::ssize(sector), sector);
+  read(IndexGeometry::slot_at(slot) / std::ssize(sector) * std::ssize(sector), sector);
   return all_zero({sector.data(), sector.size()});
 }
 
@@ -100,8 +112,8 @@ std::int64_t IndexFileReader::count_used_slots() const {
   std::int64_t used = geometry_.slots;
   for (std::int64_t first = 0; first < geometry_.slots; first += kSlotsPerRead) {
     slots.resize(std::min(kSlotsPerRead, geometry_.slots - first));
-    file_.read_at(IndexGeometry::slot_at(first),
-                  {reinterpret_cast<char*>(slots.data()), slots.size() * sizeof(std::int32_t)});
+    read(IndexGeometry::slot_at(first),
+         {reinterpret_cast<char*>(slots.data()), slots.size() * sizeof(std::int32_t)});
     used -= std::count(slots.begin(), slots.end(), 0);
   }
   return used;

@@ -15,7 +15,8 @@ namespace mqstore {
 struct IndexFile {
   Path path;
   std::int64_t size = 0;
-  IndexHeader header;  ///< As found: its fields may be nonsense.
+  IndexHeader header;                ///< As found: its fields may be nonsense.
+  io::ReadErrors* errors = nullptr;  ///< The store's.
 };
 
 /// The key index as it was when listed. Never writes, and holds nothing open.
@@ -43,8 +44,7 @@ class KeyIndex {
 /// Reads the slots and entries of one index file. Throws an io Error if it is gone or unreadable.
 class IndexFileReader {
  public:
-  IndexFileReader(const IndexFile& listed, IndexGeometry geometry)
-      : file_(io::File::open(listed.path)), geometry_(geometry) {}
+  IndexFileReader(const IndexFile& listed, IndexGeometry geometry);
 
   /// The number of the slot's newest entry; 0 if it has none.
   [[nodiscard]] std::int32_t slot(std::int32_t slot) const;
@@ -65,7 +65,7 @@ class IndexFileReader {
     constexpr std::int64_t kEntriesPerRead = 8192;
     for (std::string bytes; first < until; first += kEntriesPerRead) {
       bytes.resize(std::min(kEntriesPerRead, until - first) * IndexEntry::kBytes);
-      file_.read_at(geometry_.entry_at(first), bytes);
+      read(geometry_.entry_at(first), bytes);
       for (const char *at = bytes.data(), *end = at + bytes.size(); at < end;
            at += IndexEntry::kBytes) {
         if (!visit(IndexEntry::decode(at))) return false;
@@ -75,7 +75,10 @@ class IndexFileReader {
   }
 
  private:
+  void read(std::int64_t position, std::span<char> out) const;
+
   io::File file_;
+  io::ReadErrors* errors_;
   IndexGeometry geometry_;
 };
 

@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "libstore/io/file.hpp"
+#include "libstore/io/read_errors.hpp"
 
 namespace mqstore::io {
 namespace {
@@ -56,11 +57,14 @@ Path through_link(const Path& path) {
   return std::filesystem::is_symlink(path) ? std::filesystem::weakly_canonical(path) : path;
 }
 
-bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit) {
-  if (announce_read(directory, {}) != 0) fail_with_errno("list", directory);
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(::opendir(directory.c_str()), ::closedir);
-  if (!stream && means_absent(errno)) return true;
-  if (!stream) fail_with_errno("list", directory);
+bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit,
+                    ReadErrors* errors) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(
+      announce_read(directory, {}) == 0 ? ::opendir(directory.c_str()) : nullptr, ::closedir);
+  if (!stream) {
+    if (!means_absent(errno)) note_or_fail(errors, "list", directory);
+    return true;
+  }
 
   for (errno = 0; const dirent* entry = ::readdir(stream.get()); errno = 0) {
     const std::string_view name = entry->d_name;
@@ -69,19 +73,22 @@ bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEnt
     if (const auto status = status_at(::dirfd(stream.get()), entry->d_name)) {
       if (!visit({*status, std::string(name)})) return false;
     } else if (!means_absent(errno)) {
-      fail_with_errno("examine", directory / name);
+      note_or_fail(errors, "examine", directory / name);
     }
   }
-  if (errno != 0) fail_with_errno("list", directory);
+  if (errno != 0) note_or_fail(errors, "list", directory);
   return true;
 }
 
-std::vector<DirectoryEntry> list_directory(const Path& directory) {
+std::vector<DirectoryEntry> list_directory(const Path& directory, ReadErrors* errors) {
   std::vector<DirectoryEntry> entries;
-  for_each_entry(directory, [&](DirectoryEntry entry) {
-    entries.push_back(std::move(entry));
-    return true;
-  });
+  for_each_entry(
+      directory,
+      [&](DirectoryEntry entry) {
+        entries.push_back(std::move(entry));
+        return true;
+      },
+      errors);
   std::sort(entries.begin(), entries.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
   return entries;
@@ -119,6 +126,13 @@ void adopt_owner_of_parent(const Path& path) {
 void rename_path(const Path& from, const Path& to) {
   announce(Step::rename, from, to);
   if (::rename(from.c_str(), to.c_str()) != 0) fail_with_errno("replace", to);
+}
+
+bool try_rename_directory(const Path& from, const Path& to) {
+  if (try_announce(Step::rename, from, to) == 0 && ::rename(from.c_str(), to.c_str()) == 0)
+    return true;
+  if (errno != EXDEV) fail_with_errno("replace", to);
+  return false;
 }
 
 void remove_path(const Path& path) {

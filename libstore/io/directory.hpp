@@ -35,9 +35,11 @@ struct DirectoryEntry : FileStatus {
 
 /// Visits entries in no order, until `visit` returns false. Returns whether it got to the end, as
 /// it does at once if there is no such directory.
-bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit);
+bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit,
+                    ReadErrors* errors = nullptr);
 /// Sorted by name; empty if there is no such directory.
-[[nodiscard]] std::vector<DirectoryEntry> list_directory(const Path& directory);
+[[nodiscard]] std::vector<DirectoryEntry> list_directory(const Path& directory,
+                                                         ReadErrors* errors = nullptr);
 
 enum class Links { follow, refuse };
 
@@ -53,6 +55,10 @@ void adopt_owner_of_parent(const Path& path);
 
 /// Replaces `to` if that is a file or an empty directory.
 void rename_path(const Path& from, const Path& to);
+
+/// The same, but returns false where the file system cannot rename this directory, as overlayfs
+/// cannot one of a lower layer.
+[[nodiscard]] bool try_rename_directory(const Path& from, const Path& to);
 
 /// Removes a file or a whole tree, if present. Links are removed, not followed.
 void remove_path(const Path& path);

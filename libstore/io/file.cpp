@@ -12,6 +12,7 @@
 #include "formats/bytes.hpp"
 #include "formats/failure.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/read_errors.hpp"
 
 namespace mqstore::io {
 namespace {
@@ -22,14 +23,18 @@ constexpr int kOpenFlags = O_CLOEXEC | O_NONBLOCK;
 
 }  // namespace
 
-File::File(Path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}
+File::File(Path path, int descriptor, ReadErrors* errors)
+    : path_(std::move(path)), descriptor_(descriptor), errors_(errors) {}
 
 File::File(File&& other) noexcept
-    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+    : path_(std::move(other.path_)),
+      descriptor_(std::exchange(other.descriptor_, -1)),
+      errors_(other.errors_) {}
 
 File& File::operator=(File&& other) noexcept {
   std::swap(path_, other.path_);
   std::swap(descriptor_, other.descriptor_);
+  std::swap(errors_, other.errors_);
   return *this;
 }
 
@@ -37,16 +42,22 @@ File::~File() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
-std::optional<File> File::open_if_present(const Path& path) {
+std::optional<File> File::open_if_present(const Path& path, ReadErrors* errors) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | kOpenFlags);
-  if (descriptor >= 0) return File(path, descriptor);
-  if (errno != ENOENT && errno != ENOTDIR) fail_with_errno("open", path);
+  if (descriptor >= 0) return File(path, descriptor, errors);
+  if (errno != ENOENT && errno != ENOTDIR) note_or_fail(errors, "open", path);
   return std::nullopt;
 }
 
-File File::open(const Path& path) {
+std::optional<File> File::open_direct(const Path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECT | kOpenFlags);
+  return descriptor < 0 ? std::nullopt : std::optional(File(path, descriptor));
+}
+
+File File::open(const Path& path, ReadErrors* errors) {
   auto file = open_if_present(path);
   if (!file) fail_with_errno("open", path);
+  file->errors_ = errors;
   return std::move(*file);
 }
 
@@ -76,26 +87,45 @@ bool File::is_at_its_path() const {
 }
 
 std::size_t File::read_at(std::int64_t position, std::span<char> out) const {
-  if (announce_read(path_, {position, position + std::ssize(out)}) != 0)
-    fail_with_errno("read", path_);
+  if (const std::int64_t got = try_read_at(position, out); got >= 0) return got;
+  // Page by page, to learn where it fails.
+  std::fill(out.begin(), out.end(), 0);
+  const std::int64_t file_end = size(), end = std::min(position + std::ssize(out), file_end);
+  for (std::int64_t at = position; at < end;) {
+    const std::int64_t page = at - at % kPageBytes,
+                       page_end = std::min(page + kPageBytes, file_end);
+    const auto piece = out.subspan(at - position, std::min(page_end, end) - at);
+    if (try_read_at(at, piece) < 0) {
+      note_or_fail(errors_, "read", path_, {page, page_end});
+      std::fill(piece.begin(), piece.end(), 0);
+    }
+    at = page_end;
+  }
+  return std::max<std::int64_t>(end - position, 0);
+}
+
+std::int64_t File::try_read_at(std::int64_t position, std::span<char> out) const {
+  if (announce_read(path_, {position, position + std::ssize(out)}) != 0) return -1;
   std::size_t done = 0;
   while (done < out.size()) {
     const ssize_t got = ::pread(descriptor_, out.data() + done, out.size() - done,
                                 position + static_cast<std::int64_t>(done));
     if (got == 0) break;
-    if (got < 0 && errno != EINTR) fail_with_errno("read", path_);
+    if (got < 0 && errno != EINTR) return -1;
     done += std::max<ssize_t>(got, 0);
   }
   std::fill_n(out.data() + done, out.size() - done, 0);
-  return done;
+  return static_cast<std::int64_t>(done);
 }
 
 std::optional<Extent> File::next_data(std::int64_t position) const {
   const std::int64_t begin = ::lseek(descriptor_, position, SEEK_DATA);
   const std::int64_t end = begin < 0 ? begin : ::lseek(descriptor_, begin, SEEK_HOLE);
   if (end >= 0) return Extent{begin, end};
-  if (errno != ENXIO) fail_with_errno("read", path_);
-  return std::nullopt;
+  if (errno == ENXIO) return std::nullopt;
+  if (errno != EINVAL && !is_disk_failure(errno)) fail_with_errno("read", path_);
+  // The file system cannot tell where the holes are.
+  return position < size() ? std::optional(Extent{position, size()}) : std::nullopt;
 }
 
 std::int64_t File::end_of_content(Unreadable unreadable) const {
@@ -108,10 +138,9 @@ std::int64_t File::end_of_content(Unreadable unreadable) const {
     for (std::int64_t end = extent->end; end > extent->begin;) {
       const std::int64_t begin = std::max(extent->begin, end - step);
       block.resize(end - begin);
-      try {
+      if (unreadable == Unreadable::is_error) {
         read_at(begin, block);
-      } catch (const Error&) {
-        if (unreadable == Unreadable::is_error) throw;
+      } else if (try_read_at(begin, block) < 0) {
         return end;
       }
       if (!all_zero(block))
@@ -162,8 +191,9 @@ void File::sync() const {
   if (::fdatasync(descriptor_) != 0) fail_with_errno("sync", path_);
 }
 
-std::optional<std::string> read_file(const Path& path, std::int64_t limit_bytes) {
-  const auto file = File::open_if_present(path);
+std::optional<std::string> read_file(const Path& path, std::int64_t limit_bytes,
+                                     ReadErrors* errors) {
+  const auto file = File::open_if_present(path, errors);
   if (!file) return std::nullopt;
   const std::int64_t size = file->size();
   if (size > limit_bytes) {
@@ -172,6 +202,7 @@ std::optional<std::string> read_file(const Path& path, std::int64_t limit_bytes)
   }
   std::string text(size, '\0');
   text.resize(file->read_at(0, text));
+  if (errors != nullptr && errors->has(path)) return std::nullopt;
   return text;
 }
 

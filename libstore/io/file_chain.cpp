@@ -43,10 +43,11 @@ std::int64_t likeliest_file_bytes(const SizeWeights& weights, std::int64_t expec
 }
 
 FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
-                     std::int64_t unit_bytes, std::int64_t known_bytes) {
+                     std::int64_t unit_bytes, ReadErrors* errors, std::int64_t known_bytes)
+    : errors_(errors) {
   std::vector<Member> named;
   for (const Path& directory : directories) {
-    for (const DirectoryEntry& entry : list_directory(directory)) {
+    for (const DirectoryEntry& entry : list_directory(directory, errors)) {
       const std::int64_t start = parse_decimal(entry.name).value_or(-1);
       if (entry.is_directory || entry.name.size() != kNameDigits || start < 0 ||
           start > kMaxStart) {
@@ -108,7 +109,7 @@ void FileChain::read(std::int64_t position, std::span<char> out) const {
     const auto piece = out.first(std::min<std::size_t>(out.size(), file_bytes_ - within));
     const Member* member = at(position);
     if (const auto file =
-            member == nullptr ? std::nullopt : File::open_if_present(path_of(*member))) {
+            member == nullptr ? std::nullopt : File::open_if_present(path_of(*member), errors_)) {
       file->read_at(within, piece);
     } else {
       std::fill(piece.begin(), piece.end(), 0);

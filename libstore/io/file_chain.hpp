@@ -34,7 +34,8 @@ class FileChain {
   /// The file size is inferred from the sizes of the files and the distances between their names,
   /// unless `known_bytes` gives it.
   FileChain(const std::vector<Path>& directories, std::int64_t expected_bytes,
-            std::int64_t unit_bytes = 1, std::int64_t known_bytes = 0);
+            std::int64_t unit_bytes = 1, ReadErrors* errors = nullptr,
+            std::int64_t known_bytes = 0);
   /// One file, whatever its name, whose first byte is at `start`.
   [[nodiscard]] static FileChain of_one_file(const Path& file, std::int64_t start);
 
@@ -61,6 +62,7 @@ class FileChain {
   std::vector<Member> members_;
   std::vector<std::string> strays_;
   std::int64_t file_bytes_ = 1;
+  ReadErrors* errors_ = nullptr;
 };
 
 }  // namespace mqstore::io

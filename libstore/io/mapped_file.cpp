@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "formats/failure.hpp"
+#include "libstore/io/read_errors.hpp"
 
 namespace mqstore::io {
 namespace {
@@ -167,16 +168,19 @@ MappedFile::~MappedFile() {
 std::int64_t MappedFile::end_of_unreadable(Extent range) const {
   range.end = std::min<std::int64_t>(range.end, std::ssize(bytes_));
   if (!has_faulted() || range.begin >= range.end) return 0;
-  for (auto page = (range.end - 1) / page_bytes; page >= range.begin / page_bytes; --page) {
+  std::int64_t last = 0;
+  for (auto page = range.begin / page_bytes; page * page_bytes < range.end; ++page) {
     if ((faulted_pages_[page / 64] >> page % 64 & 1) == 0) continue;
     check_size();
     // A full tmpfs has no room to show a hole, and there the zeros are right.
-    const std::int64_t end = (page + 1) * page_bytes;
+    const std::int64_t end = std::min<std::int64_t>((page + 1) * page_bytes, std::ssize(bytes_));
     const auto data = file_.next_data(page * page_bytes);
-    if ((data && data->begin < end) || page * page_bytes < layers_end_)
-      return std::min(end, range.end);
+    if ((!data || data->begin >= end) && page * page_bytes >= layers_end_) continue;
+    if (ReadErrors* errors = file_.read_errors())
+      errors->note(file_.path(), {page * page_bytes, end});
+    last = std::min(end, range.end);
   }
-  return 0;
+  return last;
 }
 
 // On tmpfs a page that is touched stops being a hole, so a reader that followed only the holes
@@ -192,9 +196,10 @@ std::optional<Extent> MappedFile::next_content(std::int64_t position) const {
 
 void MappedFile::confirm(Extent used) const {
   check_size();
-  if (end_of_unreadable(used) == 0) return;
+  const std::int64_t end = end_of_unreadable(used);
+  if (end == 0) return;
   errno = EIO;
-  fail_with_errno("read", file_.path());
+  note_or_fail(nullptr, "read", file_.path(), {(end - 1) / page_bytes * page_bytes, end});
 }
 
 void MappedFile::check_size() const {

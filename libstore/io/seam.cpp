@@ -28,10 +28,12 @@ int announce_read(const Path& path, Extent range) {
   return errno = read_observer ? read_observer(path, range) : 0;
 }
 
+int try_announce(Step step, const Path& path, const Path& other) {
+  return errno = step_observer ? step_observer(step, path, other) : 0;
+}
+
 void announce(Step step, const Path& path, const Path& other) {
-  if (!step_observer) return;
-  errno = step_observer(step, path, other);
-  if (errno != 0) fail_with_errno("change", path);
+  if (try_announce(step, path, other) != 0) fail_with_errno("change", path);
 }
 
 void fail_with_errno(std::string_view action, const Path& path) {

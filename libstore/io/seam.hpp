@@ -12,6 +12,8 @@ namespace mqstore::io {
 
 using Path = std::filesystem::path;
 
+class ReadErrors;
+
 /// A half-open range of bytes in a file.
 struct Extent {
   std::int64_t begin = 0, end = 0;
@@ -42,7 +44,8 @@ void set_read_observer(ReadObserver observer);
 
 /// Throws an io Error if the observer fails the step.
 void announce(Step step, const Path& path, const Path& other = {});
-/// Sets errno to the observer's answer, and returns it.
+/// These set errno to the observer's answer, and return it.
+[[nodiscard]] int try_announce(Step step, const Path& path, const Path& other);
 [[nodiscard]] int announce_read(const Path& path, Extent range);
 
 /// Throws an io Error: "cannot ACTION PATH: the text of errno".

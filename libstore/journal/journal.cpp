@@ -14,16 +14,53 @@ namespace mqstore {
 namespace {
 
 constexpr const char *kDone = "done", *kDraft = "draft";
+/// These end a journal whose directory cannot be renamed.
+constexpr const char *kUndone = "undone", *kAbandoned = "abandoned";
 constexpr std::int64_t kMostManifestBytes = 128 * kMiB;
 
 Path journals_of(const Store& store) { return path_below(store.root(), "mqstore/repair"); }
 
-std::int64_t last_number(const Path& journals) {
+/// It is empty between the removal of its mark and its own.
+bool is_undone(const Path& directory) {
+  return io::is_present(directory / kUndone) ||
+         (io::is_present(directory / ".") && io::list_directory(directory).empty());
+}
+
+enum class Journals { all, in_force };
+
+std::int64_t last_number(const Path& journals, Journals which = Journals::in_force) {
   std::int64_t last = 0;
   for (const auto& entry : io::list_directory(journals)) {
-    last = std::max<std::int64_t>(last, parse_decimal<std::int32_t>(entry.name).value_or(0));
+    const std::int64_t number = parse_decimal<std::int32_t>(entry.name).value_or(0);
+    const Path directory = journals / entry.name;
+    if (number > last && (which == Journals::all ||
+                          !(is_undone(directory) || io::is_present(directory / kAbandoned)))) {
+      last = number;
+    }
   }
   return last;
+}
+
+void put_mark(const Path& directory, const char* mark) {
+  std::ignore = io::File::open_for_writing(directory / mark);
+  io::sync_directory(directory);
+}
+
+/// Returns whether there was one. Its mark is durable before the saved bytes go, and goes last.
+bool remove_undone(const Path& journals) {
+  bool was_there = false;
+  for (const auto& journal : io::list_directory(journals)) {
+    if (!parse_decimal<std::int32_t>(journal.name) || !is_undone(journals / journal.name)) continue;
+    const Path directory = path_below(journals, journal.name);
+    io::sync_directory(directory);
+    for (const auto& entry : io::list_directory(directory)) {
+      if (entry.name != kUndone) io::remove_path(directory / entry.name);
+    }
+    io::sync_directory(directory);
+    io::remove_path(directory);
+    was_there = true;
+  }
+  return was_there;
 }
 
 void remove_if_empty(const Path& directory) {
@@ -79,7 +116,7 @@ Journal Journal::publish_draft(const Store& store) {
   unsynced.add_directory(journals.parent_path());
   unsynced.add_directory(store.root());
   unsynced.sync();
-  const Path directory = journals / std::to_string(last_number(journals) + 1);
+  const Path directory = journals / std::to_string(last_number(journals, Journals::all) + 1);
   io::rename_path(journals / kDraft, directory);
   return {store, directory};
 }
@@ -91,9 +128,10 @@ bool Journal::discard_draft(const Store& store) {
   // The rename that ends an undo must be durable before the saved bytes go.
   if (was_there) io::sync_directory(journals);
   io::remove_path(journals / kDraft);
+  const bool was_undone = remove_undone(journals);
   remove_if_empty(journals);
   remove_if_empty(journals.parent_path());
-  return was_there;
+  return was_there || was_undone;
 }
 
 std::optional<io::File> Journal::open_side(const char* side, const Change& change) const {
@@ -223,8 +261,7 @@ void Journal::apply() {
   check_saved_bytes(Direction::forward);
   io::sync_directory(directory_.parent_path());
   go(Direction::forward);
-  std::ignore = io::File::open_for_writing(directory_ / kDone);
-  io::sync_directory(directory_);
+  put_mark(directory_, kDone);
 }
 
 void Journal::undo() {
@@ -233,7 +270,9 @@ void Journal::undo() {
   io::sync_directory(directory_);
   io::sync_directory(directory_.parent_path());
   go(Direction::back);
-  io::rename_path(directory_, directory_.parent_path() / kDraft);
+  if (!io::try_rename_directory(directory_, directory_.parent_path() / kDraft)) {
+    put_mark(directory_, kUndone);
+  }
   discard_draft(store_);
 }
 
@@ -244,7 +283,10 @@ bool Journal::is_of_writer() const {
 
 Path Journal::abandon() {
   Path kept = directory_.parent_path() / fmt::format("abandoned-{}", runtime::now());
-  io::rename_path(directory_, kept);
+  if (!io::try_rename_directory(directory_, kept)) {
+    put_mark(directory_, kAbandoned);
+    return directory_;
+  }
   io::sync_directory(directory_.parent_path());
   return kept;
 }

@@ -28,7 +28,7 @@ class Journal {
   [[nodiscard]] static Path start_draft(const Store& store);
   /// Makes the draft durable, and then the newest journal.
   [[nodiscard]] static Journal publish_draft(const Store& store);
-  /// Returns whether there was one.
+  /// Also removes what an undo has left. Returns whether there was either.
   static bool discard_draft(const Store& store);
 
   [[nodiscard]] const Path& directory() const { return directory_; }

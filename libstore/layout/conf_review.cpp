@@ -61,16 +61,20 @@ std::string remark_on(const BrokerConf& conf, std::string_view key, std::string_
   return {};
 }
 
-bool add_sizes(const Path& directory, int depth, std::set<std::int64_t>& sizes, int& left) {
-  return io::for_each_entry(directory, [&](const io::DirectoryEntry& entry) {
-    if (depth > 0) return add_sizes(directory / entry.name, depth - 1, sizes, left);
-    if (entry.is_directory || entry.size == 0 ||
-        entry.name.find_first_not_of("0123456789") != std::string::npos) {
-      return true;
-    }
-    sizes.insert(entry.size);
-    return --left > 0;
-  });
+bool add_sizes(const Path& directory, int depth, std::set<std::int64_t>& sizes, int& left,
+               io::ReadErrors* errors) {
+  return io::for_each_entry(
+      directory,
+      [&](const io::DirectoryEntry& entry) {
+        if (depth > 0) return add_sizes(directory / entry.name, depth - 1, sizes, left, errors);
+        if (entry.is_directory || entry.size == 0 ||
+            entry.name.find_first_not_of("0123456789") != std::string::npos) {
+          return true;
+        }
+        sizes.insert(entry.size);
+        return --left > 0;
+      },
+      errors);
 }
 
 std::string_view offsets_file_name(bool with_light_queues) {
@@ -140,9 +144,9 @@ std::string why_unusable(const BrokerConf& conf, bool old_size_keys) {
 
 FileSizes sample_file_sizes(const Store& store) {
   FileSizes sizes;
-  const auto sample = [](const Path& directory, int depth, std::set<std::int64_t>& found) {
+  const auto sample = [&](const Path& directory, int depth, std::set<std::int64_t>& found) {
     int left = kSizesToSample;
-    add_sizes(directory, depth, found, left);
+    add_sizes(directory, depth, found, left, store.read_errors());
   };
   for (const Path& directory : store.log_directories()) sample(directory, 0, sizes.segments);
   if (const auto& dledger = store.dledger_directory()) sample(*dledger / "data", 0, sizes.segments);

@@ -6,6 +6,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/paths.hpp"
+#include "libstore/io/read_errors.hpp"
 #include "libstore/layout/segment_head.hpp"
 
 namespace mqstore {
@@ -56,7 +57,8 @@ std::vector<Path> spellings_of(const BrokerConf& conf, std::string_view text) {
 Path intended_among(const std::vector<Path>& spellings) {
   // A broker may have made the misspelt directory, and never written to it.
   auto found = std::find_if(spellings.rbegin(), spellings.rend(), [](const Path& one) {
-    return io::is_visible(one) && !io::list_directory(one).empty();
+    io::ReadErrors failed;
+    return io::is_visible(one) && (!io::list_directory(one, &failed).empty() || !failed.empty());
   });
   return found != spellings.rend() ? *found : spellings.back();
 }
@@ -163,10 +165,13 @@ bool is_of_another_host(const BrokerConf& conf) {
 bool is_same_place(const Path& a, const Path& b) { return real_path(a) == real_path(b); }
 
 bool holds_segments(const Path& directory) {
+  const auto is_no_segment = [](const io::DirectoryEntry& entry) {
+    return entry.is_directory || entry.size == 0 || !start_in_name(entry.name);
+  };
+  // What the disk fails to show may be a segment. Whoever lists the log reports that.
+  io::ReadErrors failed;
   return io::is_visible(directory) &&
-         !io::for_each_entry(directory, [](const io::DirectoryEntry& entry) {
-           return entry.is_directory || entry.size == 0 || !start_in_name(entry.name);
-         });
+         (!io::for_each_entry(directory, is_no_segment, &failed) || !failed.empty());
 }
 
 bool overlaps_store(const Path& directory, const Path& store_root) {

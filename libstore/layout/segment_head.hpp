@@ -19,7 +19,9 @@ namespace mqstore {
 /// What a file's first bytes say of it as a segment, whatever its name.
 class SegmentHead {
  public:
-  explicit SegmentHead(const io::Path& file) { io::File::open(file).read_at(0, bytes_); }
+  explicit SegmentHead(const io::Path& file, io::ReadErrors* errors = nullptr) {
+    if (const auto opened = io::File::open_if_present(file, errors)) opened->read_at(0, bytes_);
+  }
 
   [[nodiscard]] bool starts_with_record() const {
     return has_record_at(0) || has_record_at(dledger::kHeaderBytes);

@@ -93,8 +93,8 @@ void apply_values(const BrokerConf& conf, bool old_size_keys, Settings& settings
   }
 }
 
-std::optional<BrokerConf> read_conf(const fs::path& path) {
-  const auto text = io::read_file(path, kMaxConfBytes);
+std::optional<BrokerConf> read_conf(const fs::path& path, io::ReadErrors* errors = nullptr) {
+  const auto text = io::read_file(path, kMaxConfBytes, errors);
   if (!text) return std::nullopt;
   BrokerConf conf(path, *text);
   if (conf.int64("mqstoreFormat") > kFormatVersion) {
@@ -117,8 +117,9 @@ std::optional<std::int64_t> SizeKey::bytes_in(const BrokerConf& conf, bool old) 
   return bytes > 0 && rounded <= INT32_MAX ? std::optional(rounded) : std::nullopt;
 }
 
-Settings load_settings(const io::Path& store_root, const io::Path& broker_conf) {
-  const auto saved = read_conf(store_root / "mqstore" / "broker.conf");
+Settings load_settings(const io::Path& store_root, const io::Path& broker_conf,
+                       io::ReadErrors* errors) {
+  const auto saved = read_conf(store_root / "mqstore" / "broker.conf", errors);
   const auto given = broker_conf.empty() ? std::nullopt : read_conf(broker_conf);
   if (!broker_conf.empty() && !given) {
     fail(ErrorKind::bad_input, "there is no broker.conf at {}", broker_conf.native());

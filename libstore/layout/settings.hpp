@@ -72,7 +72,8 @@ inline constexpr SizeKey kBatchQueueSizeKey{"mapperFileSizeBatchConsumeQueue",
 
 /// Reads STORE/mqstore/broker.conf, then `broker_conf` over it unless that is empty.
 /// A value that a broker ignores or cannot use is left out; see conf_review.hpp.
-[[nodiscard]] Settings load_settings(const io::Path& store_root, const io::Path& broker_conf);
+[[nodiscard]] Settings load_settings(const io::Path& store_root, const io::Path& broker_conf,
+                                     io::ReadErrors* errors = nullptr);
 
 /// The text of STORE/mqstore/broker.conf: what a later run needs, in a form that a broker reads.
 [[nodiscard]] std::string print_settings(const io::Path& store_root, const Settings& settings);

@@ -5,6 +5,8 @@
 #include "formats/failure.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/paths.hpp"
+#include "libstore/io/read_errors.hpp"
 #include "libstore/io/store_lock.hpp"
 #include "libstore/layout/conf_review.hpp"
 #include "libstore/layout/log_paths.hpp"
@@ -17,12 +19,22 @@ Store::Store(Path root, StoreOptions options, Access access)
     : root_(std::move(root)), options_(std::move(options)) {
   if (root_.empty()) fail(ErrorKind::not_a_store, "the store's path is empty");
   while (!root_.has_filename() && root_.has_relative_path()) root_ = root_.parent_path();
+  unfinished_copy_ = access == Access::finish_copy;
+  if (!unfinished_copy_) refuse_unfinished_copy();
+  const bool repairs = access == Access::repair || unfinished_copy_;
+  const bool writes = access == Access::write || access == Access::create || repairs;
+  if (writes) {
+    stop_at_read_errors();
+  } else if (options_.on_read_error) {
+    read_errors_ = std::make_shared<io::ReadErrors>(
+        [tell = options_.on_read_error](const Path& path, io::Extent range) {
+          tell(path, range.begin);
+        });
+  }
   reload_settings();
   find_dledger();
   classify(access);
-  if (access == Access::write || access == Access::create || access == Access::repair) {
-    refuse_to_write(access);
-  }
+  if (writes) refuse_to_write(repairs ? Access::repair : access);
   if (access != Access::verify && options_.on_warning) warn_of_conf(access);
 }
 
@@ -77,10 +89,35 @@ void Store::warn_of_conf(Access access) const {
   }
 }
 
+void Store::refuse_unfinished_copy() const {
+  Path root = io::normal(root_);
+  // From dledger-ID/data/SEGMENT, which a reader of the log would take.
+  for (int level = 0; level < 4; ++level, root = root.parent_path()) {
+    if (!io::is_visible(unfinished_copy_mark(root))) continue;
+    fail(ErrorKind::not_a_store,
+         "{} is an unfinished copy, not a store. To finish it, run the same 'mqstore repair "
+         "--output' again",
+         root.native());
+  }
+}
+
+bool Store::has_read_errors() const { return read_errors_ && !read_errors_->empty(); }
+
+void Store::stop_at_read_errors() {
+  read_errors_ = std::make_shared<io::ReadErrors>([root = root_](const Path& path,
+                                                                 io::Extent range) {
+    fail(ErrorKind::io,
+         "I/O error: the disk fails to read {} ({}). It may be intact, so it was not overwritten. "
+         "Try again if the error may pass; else rescue the store to another disk with 'mqstore "
+         "repair {} --output DIR'",
+         printable(path.native()), io::describe({&range, 1}), root.native());
+  });
+}
+
 void Store::find_dledger() {
   const auto look_in = [this](const Path& parent, const std::string& id) {
     const std::string named = "dledger-" + id;
-    for (const auto& entry : io::list_directory(parent)) {
+    for (const auto& entry : io::list_directory(parent, read_errors())) {
       const bool wanted = id.empty() ? entry.name.starts_with(named) : entry.name == named;
       if (!wanted || !io::is_present(parent / entry.name / "data")) continue;
       if (dledger_) {
@@ -109,8 +146,8 @@ void Store::classify(Access access) {
   const bool has_log =
       dledger_ || std::any_of(directories.begin(), directories.end(), io::is_present);
   if (io::is_present(root_) && (has_log || is_store_without_messages(root_))) return;
-  const bool checks_log =
-      access == Access::verify || access == Access::plan || access == Access::repair;
+  const bool checks_log = access == Access::verify || access == Access::plan ||
+                          access == Access::repair || unfinished_copy_;
   const bool can_undo = access == Access::repair && io::is_present(own_path("repair"));
   if (can_undo || (checks_log && lacks_only_log(root_, !settings_.conf.path().empty()))) return;
   bare_log_ = access == Access::read_log && is_log_or_segment(root_);
@@ -137,7 +174,8 @@ Path Store::prepare_own_path(std::string_view name) const {
 bool Store::indexes_tags() const { return io::is_present(root_ / "rocksdbstore"); }
 
 bool Store::has_rocksdb_queues() const {
-  const auto marker = io::status_of(queue_root(QueueKind::simple) / "CURRENT");
+  const Path current = queue_root(QueueKind::simple) / "CURRENT";
+  const auto marker = io::is_visible(current) ? io::status_of(current) : std::nullopt;
   return settings_.rocksdb_queues || (marker && !marker->is_directory);
 }
 
@@ -178,8 +216,12 @@ void Store::refuse_damage(std::string_view what) const {
 }
 
 bool Store::is_live() const {
-  return !log_locked_ &&
-         io::lock_holder(bare_log_ ? root_.parent_path() : root_) != io::Holder::nobody;
+  if (log_locked_) return false;
+  const Path root = bare_log_ ? root_.parent_path() : root_;
+  const io::Holder holder = io::lock_holder(root);
+  // Where the lock cannot be tested, only a clean close shows that nobody is writing.
+  return holder == io::Holder::unknown ? io::is_visible(root / "abort")
+                                       : holder != io::Holder::nobody;
 }
 
 unsigned Store::thread_count() const { return runtime::thread_count(options_.jobs); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -23,9 +24,10 @@ class Store {
     write,
     create,  ///< Like write, but also takes an absent or empty directory.
     // These also take a store whose log directory is absent, and must see to that themselves.
-    verify,  ///< Like read, with no warnings about the conf.
-    plan,    ///< Like read.
-    repair,  ///< Like write.
+    verify,       ///< Like read, with no warnings about the conf.
+    plan,         ///< Like read.
+    repair,       ///< Like write.
+    finish_copy,  ///< Like repair, for a copy that is still marked as unfinished.
   };
 
   /// Throws not_a_store, saying what the path is instead and where the store seems to be.
@@ -56,9 +58,23 @@ class Store {
   /// The same for writing: STORE/mqstore/ is durably created, and refused if it is a link.
   Path prepare_own_path(std::string_view name) const;
 
+  /// While `repair --output` works on a copy, its lock/ is a directory that holds this file. No
+  /// broker starts on that, since it cannot open its lock.
+  [[nodiscard]] static Path unfinished_copy_mark(const Path& root) {
+    return root / "lock" / "unfinished-copy";
+  }
+  /// The directory whose file `lock` a writer locks.
+  [[nodiscard]] Path lock_directory() const { return unfinished_copy_ ? root_ / "lock" : root_; }
+
+  /// To be passed to whatever reads the store's files. Null if such a read is simply to fail.
+  [[nodiscard]] io::ReadErrors* read_errors() const { return read_errors_.get(); }
+  [[nodiscard]] bool has_read_errors() const;
+  /// From now on any read error throws an io Error, in the log too. Writers begin that way.
+  void stop_at_read_errors();
+
   /// Where settings() are kept for later runs.
   [[nodiscard]] Path settings_path() const { return own_path("broker.conf"); }
-  void reload_settings() { settings_ = load_settings(root_, options_.broker_conf); }
+  void reload_settings() { settings_ = load_settings(root_, options_.broker_conf, read_errors()); }
 
   /// Whether the store's broker also puts tags in the key index, as 5.5 does.
   [[nodiscard]] bool indexes_tags() const;
@@ -88,12 +104,21 @@ class Store {
   void classify(Access access);
   void refuse_to_write(Access access) const;
   void warn_of_conf(Access access) const;
+  void refuse_unfinished_copy() const;
 
   Path root_;
   StoreOptions options_;
   Settings settings_;
   std::optional<Path> dledger_;
+  std::shared_ptr<io::ReadErrors> read_errors_;
+  bool unfinished_copy_ = false;
   bool bare_log_ = false, new_ = false, log_locked_ = false;
 };
+
+/// For a caller that goes on past read errors, and reports them itself.
+[[nodiscard]] inline StoreOptions noting_read_errors(StoreOptions options) {
+  options.on_read_error = [](const Path&, std::int64_t) {};
+  return options;
+}
 
 }  // namespace mqstore

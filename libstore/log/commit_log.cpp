@@ -47,10 +47,11 @@ void CommitLog::refresh() {
 }
 
 void CommitLog::list_segments(const std::vector<Path>& directories, bool is_dledger) {
-  io::FileChain chain(directories, segment_bytes_);
-  segment_bytes_ = true_segment_bytes(chain, segment_bytes_);
+  io::ReadErrors* errors = store_.read_errors();
+  io::FileChain chain(directories, segment_bytes_, 1, errors);
+  segment_bytes_ = true_segment_bytes(chain, segment_bytes_, errors);
   if (segment_bytes_ != chain.file_bytes()) {
-    chain = io::FileChain(directories, segment_bytes_, 1, segment_bytes_);
+    chain = io::FileChain(directories, segment_bytes_, 1, errors, segment_bytes_);
   }
   add_segments(chain, is_dledger);
 }
@@ -58,11 +59,11 @@ void CommitLog::list_segments(const std::vector<Path>& directories, bool is_dled
 void CommitLog::list_bare_log() {
   const Path& path = store_.root();
   const io::FileChain chain = io::status_of(path).value_or(io::FileStatus{}).is_directory
-                                  ? io::FileChain({path}, segment_bytes_)
+                                  ? io::FileChain({path}, segment_bytes_, 1, store_.read_errors())
                                   : io::FileChain::of_one_file(path, start_of_lone_segment(path));
   const auto& members = chain.members();
   add_segments(chain, std::any_of(members.begin(), members.end(), [&](const auto& member) {
-                 return SegmentHead(chain.path_of(member)).is_dledger();
+                 return SegmentHead(chain.path_of(member), store_.read_errors()).is_dledger();
                }));
 }
 
@@ -95,7 +96,8 @@ std::shared_ptr<const io::MappedFile> CommitLog::map(const Segment& segment) con
     if (start == segment.start) return mapping;
   }
   const bool is_overlaid = !segment.source.empty();
-  auto file = io::File::open_if_present(is_overlaid ? segment.source : segment.path);
+  auto file =
+      io::File::open_if_present(is_overlaid ? segment.source : segment.path, store_.read_errors());
   if (!file) return nullptr;
   if (cache_.size() == kCachedMappings) cache_.pop_back();
   cache_.emplace_front(segment.start,
@@ -115,8 +117,8 @@ void CommitLog::prefetch(LogOffset from, LogOffset until) const {
 
 LogOffset CommitLog::end_of_content() const {
   for (auto segment = segments_.rbegin(); segment != segments_.rend(); ++segment) {
-    const auto file =
-        io::File::open_if_present(segment->source.empty() ? segment->path : segment->source);
+    const auto file = io::File::open_if_present(
+        segment->source.empty() ? segment->path : segment->source, store_.read_errors());
     std::int64_t end = file ? file->end_of_content(io::Unreadable::is_content) : 0;
     for (const io::Layer& layer : segment->layers) end = std::max(end, layer.extent.end);
     if (end > 0) return std::min(segment->start + end, segment->end);

@@ -14,8 +14,8 @@ class DledgerIndex {
   /// A broker has no setting for it.
   static constexpr std::int64_t kFileBytes = 5 * kMiB * dledger::kUnitBytes;
 
-  explicit DledgerIndex(const io::Path& dledger_directory)
-      : files_({dledger_directory / "index"}, kFileBytes, dledger::kUnitBytes) {}
+  DledgerIndex(const io::Path& dledger_directory, io::ReadErrors* errors)
+      : files_({dledger_directory / "index"}, kFileBytes, dledger::kUnitBytes, errors) {}
 
   [[nodiscard]] const io::FileChain& files() const { return files_; }
   /// Whether the entry, which must have a whole header, has its unit. Quick in log order.

@@ -19,7 +19,8 @@ class RecordReader {
   [[nodiscard]] Defect defect() const { return defect_; }
 
   /// The mapped bytes from `offset` to the end of its segment, valid until the next call. Empty if
-  /// no file has them. An unreadable page shows as zeros here; only at() tells them apart.
+  /// no file has them. Also empty if the record that seems to start there cannot all be read, and
+  /// defect() is then `read_error`. Nothing is promised of the bytes after that record.
   [[nodiscard]] std::string_view bytes_from(LogOffset offset);
 
   /// Throws an io Error if the file was cut short, or a page of the last record has failed since
@@ -29,6 +30,8 @@ class RecordReader {
   }
 
  private:
+  [[nodiscard]] std::string_view mapped_from(LogOffset offset);
+
   const CommitLog& log_;
   LogOffset start_, end_;
   std::shared_ptr<const io::MappedFile> mapping_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "libstore/io/directory.hpp"
+#include "libstore/io/read_errors.hpp"
 #include "libstore/layout/segment_head.hpp"
 #include "libstore/log/whole_records.hpp"
 #include "mqstore/error.hpp"
@@ -18,9 +19,9 @@ struct FileEnd {
   bool is_full = false;            ///< There is no room left for a blank.
 };
 
-FileEnd end_of_file(const io::Path& path, bool is_dledger) {
+FileEnd end_of_file(const io::Path& path, bool is_dledger, io::ReadErrors& errors) {
   using namespace record_layout;
-  const auto file = io::File::open_if_present(path);
+  const auto file = io::File::open_if_present(path, &errors);
   if (!file) return {};
   const std::int64_t end = file->end_of_content(io::Unreadable::is_content);
   FileEnd result{.size = file->size()};
@@ -42,11 +43,11 @@ struct SizeEvidence {
   void add(const io::Path& path) try {
     std::error_code ignored;
     if (!std::filesystem::is_regular_file(path, ignored)) return;
-    const SegmentHead head(path);
+    const SegmentHead head(path, &failed);
     const std::int64_t start = head.start();
     if (!head.starts_with_record() || start < 0) return;
-    const FileEnd end = end_of_file(path, head.is_dledger());
-    if (end.size == 0) return;
+    const FileEnd end = end_of_file(path, head.is_dledger(), failed);
+    if (end.size == 0 || failed.has(path)) return;
     if (end.size_by_blank > 0 && start % end.size_by_blank == 0) ++by_blank[end.size_by_blank];
     if (start % end.size == 0 && !end.is_full) ++by_size[end.size];
     largest = std::max(largest, end.size);
@@ -58,6 +59,7 @@ struct SizeEvidence {
     return;  // A file that cannot be read shows nothing here. The scan reports it.
   }
 
+  io::ReadErrors failed;
   io::SizeWeights by_blank, by_size;
   std::int64_t distance = 0, largest = 0, rightly_named = 0;
   bool was_cut = false;
@@ -65,7 +67,8 @@ struct SizeEvidence {
 
 }  // namespace
 
-std::int64_t true_segment_bytes(const io::FileChain& chain, std::int64_t expected_bytes) {
+std::int64_t true_segment_bytes(const io::FileChain& chain, std::int64_t expected_bytes,
+                                io::ReadErrors* errors) {
   const auto& members = chain.members();
   const auto follow_on = [&](const auto& a, const auto& b) {
     return b.start - a.start == chain.file_bytes();
@@ -80,6 +83,9 @@ std::int64_t true_segment_bytes(const io::FileChain& chain, std::int64_t expecte
   const bool looks_whole = !files.by_size.empty();
   if (!looks_whole) {
     for (const std::string& stray : chain.strays()) files.add(stray);
+  }
+  for (const auto& [path, extents] : files.failed.all()) {
+    if (errors != nullptr) errors->note(path, extents.front());
   }
   if (!files.by_blank.empty()) return io::likeliest_file_bytes(files.by_blank, expected_bytes, 1);
   if (files.was_cut && files.rightly_named > 1 && files.distance >= files.largest) {

@@ -45,6 +45,10 @@ void for_each_whole_record(const io::Mapping& file, io::Extent range,
     }
     const std::size_t found =
         bytes.substr(0, data_end + kMagicPrefix.size() - 1).find(kMagicPrefix, magic);
+    if (file.has_faulted()) {  // Asking is what has the read error noted.
+      const auto searched_end = static_cast<std::int64_t>(std::min<std::size_t>(found, data_end));
+      std::ignore = file.end_of_unreadable({magic, searched_end});
+    }
     if (found == std::string_view::npos) {
       magic = data_end;
       continue;

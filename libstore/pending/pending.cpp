@@ -63,7 +63,8 @@ SavedPositions read_positions(const Store& store) {
                   });
   saved.delays_are_exact = delays.source() == ConfigFile::Source::file && !has_abort_marker(store);
 
-  if (const auto file = io::File::open_if_present(store.config_path("timercheck"))) {
+  if (const auto file =
+          io::File::open_if_present(store.config_path("timercheck"), store.read_errors())) {
     std::array<char, kTimerBytes> bytes{};
     file->read_at(0, bytes);
     saved.timer_time = load_be<Timestamp>(bytes.data());

@@ -7,14 +7,14 @@
 namespace mqstore {
 
 ConsumeQueue::ConsumeQueue(const io::Path& directory, QueueKind kind,
-                           std::int64_t expected_file_bytes)
-    : QueueEntries(kind), files_({directory}, expected_file_bytes, entry_bytes(kind)) {
+                           std::int64_t expected_file_bytes, io::ReadErrors* errors)
+    : QueueEntries(kind), files_({directory}, expected_file_bytes, entry_bytes(kind), errors) {
   const auto& members = files_.members();
   if (members.empty()) return;
   const std::int64_t unit = entry_bytes(kind);
   std::int64_t content_end = members.front().start;
   for (auto member = members.rbegin(); member != members.rend(); ++member) {
-    const auto file = io::File::open_if_present(files_.path_of(*member));
+    const auto file = io::File::open_if_present(files_.path_of(*member), errors);
     if (const std::int64_t end = file ? file->end_of_content() : 0; end > 0) {
       content_end = member->start + std::min(end, files_.file_bytes());
       break;

@@ -9,7 +9,8 @@ namespace mqstore {
 class ConsumeQueue final : public QueueEntries {
  public:
   /// An absent directory is an empty queue.
-  ConsumeQueue(const io::Path& directory, QueueKind kind, std::int64_t expected_file_bytes);
+  ConsumeQueue(const io::Path& directory, QueueKind kind, std::int64_t expected_file_bytes,
+               io::ReadErrors* errors = nullptr);
 
   [[nodiscard]] const io::FileChain& files() const { return files_; }
   void read(std::int64_t slot, std::span<char> out) const override {

@@ -25,13 +25,17 @@ std::vector<T> sorted_unique(std::vector<T> values) {
 
 /// Counts the sizes of the first few files, `depth` folders below `directory`. Returns whether more
 /// are wanted.
-bool sample_sizes(const Path& directory, int depth, io::SizeWeights& sizes, int& left) {
-  return io::for_each_entry(directory, [&](const io::DirectoryEntry& entry) {
-    if (depth > 0) return sample_sizes(directory / entry.name, depth - 1, sizes, left);
-    if (entry.is_directory || entry.size == 0) return true;
-    ++sizes[entry.size];
-    return --left > 0;
-  });
+bool sample_sizes(const Path& directory, int depth, io::SizeWeights& sizes, int& left,
+                  io::ReadErrors* errors) {
+  return io::for_each_entry(
+      directory,
+      [&](const io::DirectoryEntry& entry) {
+        if (depth > 0) return sample_sizes(directory / entry.name, depth - 1, sizes, left, errors);
+        if (entry.is_directory || entry.size == 0) return true;
+        ++sizes[entry.size];
+        return --left > 0;
+      },
+      errors);
 }
 
 }  // namespace
@@ -41,7 +45,7 @@ QueueCatalog::QueueCatalog(const Store& store) : store_(store) { store.require_f
 std::vector<std::string> QueueCatalog::topics() const {
   std::vector<std::string> names;
   for (const QueueKind kind : kKinds) {
-    for (auto& entry : io::list_directory(store_.queue_root(kind))) {
+    for (auto& entry : io::list_directory(store_.queue_root(kind), store_.read_errors())) {
       if (entry.is_directory) names.push_back(std::move(entry.name));
     }
   }
@@ -60,7 +64,8 @@ std::vector<QueueKey> QueueCatalog::queues_of(std::string_view topic) const {
   std::vector<QueueKey> keys;
   if (!is_safe_directory_name(topic)) return keys;
   for (const QueueKind kind : kKinds) {
-    for (const auto& entry : io::list_directory(store_.queue_root(kind) / topic)) {
+    for (const auto& entry :
+         io::list_directory(store_.queue_root(kind) / topic, store_.read_errors())) {
       const std::int32_t id = parse_decimal<std::int32_t>(entry.name).value_or(-1);
       if (entry.is_directory && id >= 0) keys.push_back({std::string(topic), id});
     }
@@ -82,7 +87,8 @@ ConsumeQueue QueueCatalog::open(const QueueKey& key) const {
 
 ConsumeQueue QueueCatalog::open(const QueueKey& key, QueueKind kind) const {
   const bool safe = is_safe_directory_name(key.topic);
-  return {safe ? queue_directory(store_.queue_root(kind), key) : Path(), kind, file_bytes(kind)};
+  return {safe ? queue_directory(store_.queue_root(kind), key) : Path(), kind, file_bytes(kind),
+          store_.read_errors()};
 }
 
 std::vector<std::pair<QueueKey, ConsumeQueue>> QueueCatalog::open_all() const {
@@ -110,14 +116,15 @@ std::int64_t QueueCatalog::file_bytes(QueueKind kind) const {
 
   io::SizeWeights sizes;
   int left = kFilesToSample;
-  sample_sizes(store_.queue_root(kind), 2, sizes, left);
+  sample_sizes(store_.queue_root(kind), 2, sizes, left, store_.read_errors());
   return known = io::likeliest_file_bytes(sizes, configured, entry_bytes(kind));
 }
 
 std::int64_t QueueCatalog::tags_code(const QueueKey& key, const QueueEntry& entry) const {
   if (!entry.has_ext_address() || !is_safe_directory_name(key.topic)) return entry.tags_code;
   if (key != ext_key_) {
-    ext_files_ = io::FileChain({queue_directory(store_.root() / "consumequeue_ext", key)}, 1);
+    ext_files_ = io::FileChain({queue_directory(store_.root() / "consumequeue_ext", key)}, 1, 1,
+                               store_.read_errors());
     ext_key_ = key;
   }
   const std::int64_t position = entry.tags_code - INT64_MIN;

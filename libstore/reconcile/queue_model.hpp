@@ -184,7 +184,7 @@ class QueueModel {
   [[nodiscard]] const std::deque<ComparedQueue>& queues() const { return queues_; }
   /// Whether the entry's tags code may rightly be another than the record alone gives.
   [[nodiscard]] bool trusts_tags_code(const ComparedQueue& queue, const QueueEntry& entry) const {
-    return queue.has_due_times || (rules_.has_ext_files && entry.has_ext_address());
+    return entry.has_ext_address() ? rules_.has_ext_files : queue.has_due_times;
   }
   /// How much of each queue may be buffered at a time.
   [[nodiscard]] std::int64_t block_bytes() const;

@@ -263,7 +263,7 @@ Reconciliation::Reading Reconciliation::choose_reading(Reading wanted) const {
     return Reading::everything;
   }
   if (wanted == Reading::samples && !has_crashed(store) && !has_sign_of_lost_queue() &&
-      agrees_with_samples()) {
+      agrees_with_samples() && !store.has_read_errors()) {
     return wanted;
   }
   const auto is_an_lmq = [](const ComparedQueue& one) { return is_lmq(one.key.topic); };

@@ -27,18 +27,6 @@ void refuse_if_live(const Store& store) {
        store.root().native());
 }
 
-void refuse_read_errors(const Survey& survey) {
-  const auto refuse = [&](const Damage& span) {
-    if (!span.has_read_error) return;
-    fail(ErrorKind::io,
-         "the disk fails to read {}, and a repair would overwrite what may be intact. Nothing was "
-         "changed; see 'mqstore verify'",
-         survey.file_at(span.begin).native());
-  };
-  for (const Damage& span : survey.facts.spans) refuse(span);
-  if (const auto& tail = survey.facts.torn_tail) refuse(*tail);
-}
-
 /// Takes the remedy of every fault.
 RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
   refuse_wrong_log_setting(survey, choices.log_is_gone);
@@ -50,7 +38,6 @@ RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
            printable(topic));
     }
   }
-  refuse_read_errors(survey);
   Remedy all;
   std::vector<Finding> unmended;
   const Diagnosis diagnosis(survey);
@@ -77,7 +64,8 @@ RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
   return plan;
 }
 
-RepairReport plan_only(const Store& store, const RepairChoices& choices) {
+RepairReport plan_only(Store store, const RepairChoices& choices) {
+  store.stop_at_read_errors();
   store.require_file_queues();
   refuse_if_live(store);
   return plan_for(*survey_after_placing(store, {.restore_topics = choices.restore_topics}), choices)
@@ -100,6 +88,19 @@ std::optional<Journal> make_journal(const Store& store, const RepairChoices& cho
   return draft.publish(plan.report);
 }
 
+RepairReport report_of(const Journal& journal, const Store& store) {
+  return {actions_of(journal, store), journal.manifest().lost};
+}
+
+RepairReport repair_in_place(Store& store, const RepairChoices& choices, RepairReport report = {}) {
+  store.require_file_queues();
+  WriteSession session(store, {Role::log, Role::dispatch});
+  session.sync_everything();
+  if (const auto journal = session.finish_interrupted()) report = report_of(*journal, store);
+  if (auto journal = make_journal(store, choices, report)) session.apply(*journal);
+  return report;
+}
+
 }  // namespace
 
 RepairReport plan_repair(const Path& store_path, const RepairChoices& choices,
@@ -116,27 +117,31 @@ RepairReport plan_repair(const Path& store_path, const RepairChoices& choices,
 RepairReport repair(const Path& store_path, const RepairChoices& choices,
                     const StoreOptions& options) {
   Store store(store_path, options, Store::Access::repair);
-  store.require_file_queues();
-  WriteSession session(store, {Role::log, Role::dispatch});
-  session.sync_everything();
-  RepairReport report;
-  if (const auto journal = session.finish_interrupted()) {
-    report = {actions_of(*journal, store), journal->manifest().lost};
-  }
-  if (auto journal = make_journal(store, choices, report)) session.apply(*journal);
-  return report;
+  return repair_in_place(store, choices);
 }
 
+// There is no plan for the original: on a failing disk, each byte is best read only once.
 RepairReport repair_copy(const Path& store_path, const Path& output, const RepairChoices& choices,
                          const StoreOptions& options) {
-  const Store store(store_path, options, Store::Access::plan);
-  check_output(store, output);
-  std::ignore = plan_only(store, choices);  // Refuses before the long copy.
-  copy_store(store, output);
+  const Store store(store_path, noting_read_errors(options), Store::Access::plan);
+  store.require_file_queues();
   refuse_if_live(store);
+  if (may_have_wrong_log_setting(store))
+    refuse_wrong_log_setting(Survey(store), choices.log_is_gone);
+  StoreCopy copying(store, output);
+  copying.copy();
+  refuse_if_live(store);
+
   StoreOptions of_copy = options;
   of_copy.broker_conf.clear();
-  return repair(output, choices, of_copy);
+  Store copy(output, of_copy, Store::Access::finish_copy);
+  // An earlier run may have been stopped between its repair and its report.
+  const auto earlier = Journal::find_unfinished(copy) ? std::nullopt : Journal::open_last(copy);
+  RepairReport report =
+      repair_in_place(copy, choices, earlier ? report_of(*earlier, copy) : RepairReport{});
+  copying.add_unreadable(report);
+  copying.finish();
+  return report;
 }
 
 std::vector<RepairAction> undo_repair(const Path& store_path, const StoreOptions& options) {

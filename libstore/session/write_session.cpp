@@ -26,7 +26,7 @@ void keep_recovery_before(Checkpoint& checkpoint, Timestamp first_store_time) {
 }  // namespace
 
 WriteSession::WriteSession(Store& store, std::initializer_list<Role> roles)
-    : store_(store), lock_(store.root()) {
+    : store_(store), lock_(store.lock_directory()) {
   for (const Role role : roles) take(role);
 }
 

@@ -310,6 +310,13 @@ ConfEffect effect_of_conf(const Survey& survey, BrokerVersion version) {
   return ConfCheck(survey, version).effect;
 }
 
+bool may_have_wrong_log_setting(const Store& store) {
+  const auto& dledger = store.dledger_directory();
+  const auto directories = dledger ? std::vector{*dledger / "data"} : store.log_directories();
+  return find_wrong_log_path(store) ||
+         !std::all_of(directories.begin(), directories.end(), holds_segments);
+}
+
 void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone) {
   const auto wrong = find_wrong_log_setting(survey);
   if (!wrong || (log_is_gone && wrong->code == kLogAbsent)) return;

@@ -18,6 +18,9 @@ struct ConfEffect {
 /// The code of the finding that RepairChoices::log_is_gone overrules.
 inline constexpr std::string_view kLogAbsent = "log-absent";
 
+/// False if refuse_wrong_log_setting() would not throw. It needs no survey.
+[[nodiscard]] bool may_have_wrong_log_setting(const Store& store);
+
 /// Throws if a log directory is wrong, or seems not to be mounted: nothing may then be written.
 void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone = false);
 

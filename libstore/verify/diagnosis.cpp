@@ -77,6 +77,7 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
           command("diff", "REPLICA"), repair_);
     }
   }
+  check_read_errors();
   check_conf();  // Last, since it moves the other faults.
   std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {
     return a.finding.severity > b.finding.severity;
@@ -108,7 +109,7 @@ VerifyReport verify(const std::filesystem::path& store_path, std::string_view br
                     const StoreOptions& options) {
   std::vector<BrokerVersion> versions;
   if (!broker_version.empty()) versions = {BrokerVersion::parse(broker_version)};
-  const Store store(store_path, options, Store::Access::verify);
+  const Store store(store_path, noting_read_errors(options), Store::Access::verify);
   return Diagnosis(*survey_after_placing(store), versions).report();
 }
 

@@ -107,6 +107,8 @@ class Diagnosis {
   void check_positions();
   void check_checkpoint();
   void check_state();
+  // read_error_check.cpp. It drops the faults that read errors may explain.
+  void check_read_errors();
 
   const Survey& survey_;
   std::vector<OtherFault> other_faults_;

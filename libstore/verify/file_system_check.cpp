@@ -75,7 +75,7 @@ class OwnerCheck {
       add(path, are_files_mapped && !status->is_directory);
     }
     if (!status->is_directory || depth == kDeepestBrokerFile) return;
-    for (const auto& entry : io::list_directory(path)) {
+    for (const auto& entry : io::list_directory(path, store_.read_errors())) {
       if (entry.name != "timercheck") visit(path / entry.name, are_files_mapped, depth + 1);
     }
   }

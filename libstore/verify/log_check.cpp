@@ -74,9 +74,6 @@ void Diagnosis::add_damaged_span(const DamagedSpan& span) {
   if (span.has_read_error) {
     add_as("read-error",
            fmt::format("the disk fails to read within {}, which may be intact", bytes));
-    faults_.back().finding.fix =
-        "verify again once the disk works; else copy the store to a sound disk with a tool that "
-        "passes over bad sectors, such as ddrescue, and repair the copy";
   } else if (span.is_torn_tail) {
     const bool is_displaced = has_displaced_record(survey_.log, span);
     add_as("torn-tail",

@@ -21,8 +21,9 @@ constexpr std::int64_t kDefaultExtFileBytes = 48 * kMiB, kMostTextBytes = 16 * k
 constexpr BrokerVersion kFirstWithCompaction{5, 1, 0}, kFirstWithController{5, 0, 0};
 
 /// The first file that keeps a broker from loading the directory, as a chain of files of one size.
-std::optional<Path> unloadable_file(const Path& directory, std::int64_t file_bytes) {
-  for (const auto& entry : io::list_directory(directory)) {
+std::optional<Path> unloadable_file(const Path& directory, std::int64_t file_bytes,
+                                    io::ReadErrors* errors) {
+  for (const auto& entry : io::list_directory(directory, errors)) {
     if (!entry.is_directory && (entry.size != file_bytes || !parse_decimal(entry.name))) {
       return directory / entry.name;
     }
@@ -31,12 +32,13 @@ std::optional<Path> unloadable_file(const Path& directory, std::int64_t file_byt
 }
 
 /// A broker steps from unit to unit by the size that each begins with, and must stay in the file.
-bool has_ext_unit_past_end(const Path& path) {
-  const io::File file = io::File::open(path);
-  const std::int64_t size = file.size();
+bool has_ext_unit_past_end(const Path& path, io::ReadErrors* errors) {
+  const auto file = io::File::open_if_present(path, errors);
+  if (!file) return false;
+  const std::int64_t size = file->size();
   std::string block(std::min(size, 64 * kKiB), '\0');
   for (std::int64_t at = 0, begin = -std::ssize(block); at + 2 <= size;) {
-    if (at + 2 > begin + std::ssize(block)) file.read_at(begin = at, block);
+    if (at + 2 > begin + std::ssize(block)) file->read_at(begin = at, block);
     const auto unit_bytes = load_be<std::int16_t>(&block[at - begin]);
     if (unit_bytes <= 0) return false;
     at += unit_bytes;
@@ -46,32 +48,32 @@ bool has_ext_unit_past_end(const Path& path) {
 
 /// A broker would give that address out again, and filter old messages by the tags of new ones.
 bool lacks_newest_ext_unit(const QueueEntries& queue, const Path& directory,
-                           std::int64_t file_bytes) {
+                           std::int64_t file_bytes, io::ReadErrors* errors) {
   const QueueEntry last = queue.entry(queue.end_slot() - 1);
   if (!last.is_written() || !last.has_ext_address()) return false;
   std::array<char, sizeof(std::int16_t)> unit_bytes{};
-  io::FileChain({directory}, file_bytes).read(last.tags_code - INT64_MIN, unit_bytes);
+  io::FileChain({directory}, file_bytes, 1, errors).read(last.tags_code - INT64_MIN, unit_bytes);
   return load_be<std::int16_t>(unit_bytes.data()) <= 0;
 }
 
-std::string read_text(const Path& path) {
+std::string read_text(const Path& path, io::ReadErrors* errors) {
   const auto status = io::status_of(path);
   if (!status || status->is_directory || status->size > kMostTextBytes) return {};
-  return io::read_file(path, kMostTextBytes).value_or("");
+  return io::read_file(path, kMostTextBytes, errors).value_or("");
 }
 
 /// DLedger reads the .bak if the file is missing or empty.
-JavaProperties read_dledger_state(const Path& path) {
-  const std::string text = read_text(path);
-  return parse_java_properties(text.empty() ? read_text(Path(path) += ".bak") : text);
+JavaProperties read_dledger_state(const Path& path, io::ReadErrors* errors) {
+  const std::string text = read_text(path, errors);
+  return parse_java_properties(text.empty() ? read_text(Path(path) += ".bak", errors) : text);
 }
 
 enum class Epochs { absent, sound, inconsistent, unparsable };
 
 /// Its lines are: how many epochs; the CRC of the lines that follow, or 0; EPOCH-OFFSET for each.
-Epochs read_epochs(const Path& path) {
+Epochs read_epochs(const Path& path, io::ReadErrors* errors) {
   if (!io::is_present(path)) return Epochs::absent;
-  const std::string text = read_text(path);
+  const std::string text = read_text(path, errors);
   std::string_view rest = text;
   auto count = parse_decimal<std::int32_t>(take_until(rest, '\n'));
   const auto crc = parse_decimal<std::int32_t>(take_until(rest, '\n'));
@@ -135,7 +137,7 @@ class OtherFilesCheck {
     for (const QueueVerdict& queue : survey_.queues) {
       if (!queue.queue->exists || queue.kind() != QueueKind::simple) continue;
       queues.push_back(&queue);
-      for (const auto& file : io::list_directory(queue_directory(root, queue.key()))) {
+      for (const auto& file : io::list_directory(queue_directory(root, queue.key()), errors_)) {
         if (!file.is_directory && file.size > 0) ++sizes[file.size];
       }
     }
@@ -159,14 +161,15 @@ class OtherFilesCheck {
     Path first;
     for (const QueueVerdict* queue : queues) {
       const Path directory = queue_directory(root, queue->key());
-      auto bad = unloadable_file(directory, file_bytes);
-      for (const auto& file : io::list_directory(directory)) {
-        if (!bad && !file.is_directory && has_ext_unit_past_end(directory / file.name)) {
+      auto bad = unloadable_file(directory, file_bytes, errors_);
+      for (const auto& file : io::list_directory(directory, errors_)) {
+        if (!bad && !file.is_directory && has_ext_unit_past_end(directory / file.name, errors_)) {
           bad = directory / file.name;
         }
       }
       if (bad && fault.obstacle.empty()) fault.obstacle = "it cannot load " + name_of(*bad);
-      if (!bad && lacks_newest_ext_unit(queue->stored(), directory, file_bytes)) bad = directory;
+      if (!bad && lacks_newest_ext_unit(queue->stored(), directory, file_bytes, errors_))
+        bad = directory;
       if (!bad) continue;
       if (first.empty()) first = *bad;
       names.add(name_of(*bad));
@@ -182,7 +185,7 @@ class OtherFilesCheck {
 
   /// The first entry whose unit in DLedger's index is wrong.
   [[nodiscard]] std::optional<LogOffset> first_wrong_unit(const Path& directory) const {
-    DledgerIndex index(directory);
+    DledgerIndex index(directory, errors_);
     RecordReader reader(survey_.log);
     for (const Segment& segment : survey_.log.segments()) {
       if (!segment.is_dledger || segment.start < survey_.read_from) continue;
@@ -199,8 +202,8 @@ class OtherFilesCheck {
 
   void check_dledger_index(const Path& directory) {
     const Path index = directory / "index";
-    auto bad = unloadable_file(index, DledgerIndex::kFileBytes);
-    const DledgerIndex units(directory);
+    auto bad = unloadable_file(index, DledgerIndex::kFileBytes, errors_);
+    const DledgerIndex units(directory, errors_);
     const io::FileChain& files = units.files();
     for (std::size_t i = 1; i < files.members().size() && !bad; ++i) {
       const auto& member = files.members()[i];
@@ -232,13 +235,13 @@ class OtherFilesCheck {
   void check_dledger(const Path& directory) {
     check_dledger_index(directory);
     const Path checkpoint = directory / "checkpoint", term = directory / "currterm";
-    const std::string committed(trim(read_dledger_state(checkpoint)["committedIndex"]));
+    const std::string committed(trim(read_dledger_state(checkpoint, errors_)["committedIndex"]));
     if (!committed.empty() && !parse_decimal(committed)) {
       add_error("dledger-state", checkpoint, "its committedIndex is no number",
                 "remove it and its .bak; the leader then tells this node what is committed");
       stop_broker(checkpoint);
     }
-    if (survey_.facts.last && !parse_decimal(read_dledger_state(term)["currTerm"])) {
+    if (survey_.facts.last && !parse_decimal(read_dledger_state(term, errors_)["currTerm"])) {
       add_error("dledger-state", term,
                 "the node's term and vote are lost, so it could vote twice in one election",
                 "start this node only while the others have a leader")
@@ -274,12 +277,14 @@ class OtherFilesCheck {
     for (const auto& [directory, bytes] : {std::pair(log, log_bytes), {queue, queue_bytes}}) {
       const bool is_known = !store_.options().broker_conf.empty();
       if (const auto bad = unloadable_file(
-              directory, is_known ? bytes : io::FileChain({directory}, bytes).file_bytes())) {
+              directory,
+              is_known ? bytes : io::FileChain({directory}, bytes, 1, errors_).file_bytes(),
+              errors_)) {
         return add_problem(*bad, "for this file's size or name, a broker does not serve its queue");
       }
     }
     for (const auto& [one, other] : {std::pair(log, queue), {queue, log}}) {
-      for (const auto& file : io::list_directory(one)) {
+      for (const auto& file : io::list_directory(one, errors_)) {
         if (file.is_directory || io::is_present(other / file.name)) continue;
         add_problem(other / file.name, "each compacted log file needs a queue file of its name");
         return stop_broker(one, kFirstWithCompaction);
@@ -290,9 +295,9 @@ class OtherFilesCheck {
   void check_compaction() {
     if (!is_on("enableCompaction", true)) return;
     const Path root = store_.root() / "compaction", logs = root / "compactionLog";
-    for (const auto& topic : io::list_directory(logs)) {
+    for (const auto& topic : io::list_directory(logs, errors_)) {
       if (!topic.is_directory) continue;
-      for (const auto& id : io::list_directory(logs / topic.name)) {
+      for (const auto& id : io::list_directory(logs / topic.name, errors_)) {
         if (!id.is_directory) continue;
         check_compacted_queue(logs / topic.name / id.name,
                               root / "compactionCq" / topic.name / id.name);
@@ -309,8 +314,8 @@ class OtherFilesCheck {
       add_unchecked(conf_.path(), "the epoch file, which storePathEpochFile moves,");
     }
     const Path path = store_.root() / "epochFileCheckpoint", backup = Path(path) += ".bak";
-    const Epochs epochs = read_epochs(path);
-    const Epochs older = epochs == Epochs::sound ? epochs : read_epochs(backup);
+    const Epochs epochs = read_epochs(path, errors_);
+    const Epochs older = epochs == Epochs::sound ? epochs : read_epochs(backup, errors_);
     if (epochs == Epochs::sound || (epochs == Epochs::absent && older == epochs)) return;
     add_error("epoch-file", path,
               "the list of epochs is missing or damaged, and a replica cuts its log by that list",
@@ -336,7 +341,8 @@ class OtherFilesCheck {
           {"config/acls", "the RocksDB database of access rules"},
           {"brokerIdentity", "the broker's identity for the controller"}}) {
       const auto status = io::status_of(store_.root() / name);
-      if (status && (!status->is_directory || !io::list_directory(store_.root() / name).empty())) {
+      if (status &&
+          (!status->is_directory || !io::list_directory(store_.root() / name, errors_).empty())) {
         add_unchecked(store_.root() / name, what);
       }
     }
@@ -348,6 +354,7 @@ class OtherFilesCheck {
   const Reconciliation& survey_;
   const Store& store_;
   const BrokerConf& conf_;
+  io::ReadErrors* errors_ = store_.read_errors();
   std::vector<OtherFault> faults_;
 };
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "libstore/io/directory.hpp"
+#include "libstore/io/read_errors.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/log/whole_records.hpp"
@@ -137,7 +138,8 @@ class PlacementFinder {
       std::rotate(files_.begin(), found, found + 1);
     } else {
       if (files_.size() > 2) files_.pop_back();
-      files_.insert(files_.begin(), std::make_shared<io::MappedFile>(io::File::open(path)));
+      files_.insert(files_.begin(), std::make_shared<io::MappedFile>(
+                                        io::File::open(path, log_.store().read_errors())));
     }
     return files_.front();
   }
@@ -515,7 +517,12 @@ bool Placement::explains(const Path& file) const {
 Placement find_placement(const Reconciliation& found, std::int64_t segment_bytes) {
   const LogFacts& facts = found.facts;
   const auto is_unreadable = [](const Damage& span) { return span.has_read_error; };
-  if (std::any_of(facts.spans.begin(), facts.spans.end(), is_unreadable) ||
+  const auto has_failed = [&](const Segment& segment) {
+    return found.store.has_read_errors() && found.store.read_errors()->has(segment.path);
+  };
+  const auto& segments = found.log.segments();
+  if (std::any_of(segments.begin(), segments.end(), has_failed) ||
+      std::any_of(facts.spans.begin(), facts.spans.end(), is_unreadable) ||
       (facts.torn_tail && is_unreadable(*facts.torn_tail))) {
     return {};
   }

@@ -146,7 +146,7 @@ VerifyReport preflight(const Path& store_path, std::string_view broker_version,
   if (!broker_version.empty()) versions = {BrokerVersion::parse(broker_version)};
   std::optional<Store> store;
   try {
-    store.emplace(store_path, options, Store::Access::verify);
+    store.emplace(store_path, noting_read_errors(options), Store::Access::verify);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_a_store || !is_empty_volume(store_path)) throw;
     return first_start(store_path, versions, options);

@@ -118,7 +118,8 @@ const Segment& RecoveryStart::search_back(std::size_t most_segments) {
 const Segment& RecoveryStart::first_checked() {
   if (loaded_.back()->is_dledger) {
     // It goes further back until a segment's first entry agrees with DLedger's index.
-    DledgerIndex index(reader_.log().store().dledger_directory().value());
+    const Store& store = reader_.log().store();
+    DledgerIndex index(store.dledger_directory().value(), store.read_errors());
     std::size_t count = kSegmentsAfterCleanStop;
     for (; count < loaded_.size(); ++count) {
       const LogOffset start = from_end(count).start;

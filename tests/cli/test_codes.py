@@ -159,9 +159,10 @@ def test_every_code_of_the_source_is_in_the_manual_and_in_a_test():
     def text_of(*patterns):
         return "".join(path.read_text() for pattern in patterns for path in PROJECT.glob(pattern))
     source = text_of("libstore/verify/*_check.cpp", "libstore/repair/repair*.cpp",
-                     "libstore/repair/placing.cpp", "libstore/journal/journal.hpp")
+                     "libstore/repair/placing.cpp", "libstore/repair/store_copy.cpp",
+                     "libstore/journal/journal.hpp")
     codes = set(re.findall(r'(?<!command\()"([a-z]+(?:-[a-z]+)+|checkpoint)"', source))
-    codes.remove("stand-in")  # A noun.
+    codes -= {"stand-in", "finished-copy"}  # A noun, and a file.
     assert len(codes) > 50
     manual = text_of("man/mqstore-verify.1.scd", "man/mqstore-repair.1.scd")
     tests = text_of("tests/cli/*.py", "tests/unit/*.cpp")

@@ -86,6 +86,30 @@ void check_repair_and_undo(const Action& damage) {
 
 TEST_CASE("spoilt bytes") { check_repair_and_undo(make_spoilt_store); }
 
+TEST_CASE("undo where the journal cannot be renamed, as in a lower layer of overlayfs") {
+  std::size_t damaged = 0;
+  const Action prepare = [&](Site& site) {
+    make_closed_store(site);
+    remove(site.store / "checkpoint");
+    damaged = digest_of_broker_files(site);
+    mqstore::repair(site.store, {}, kOneJob);
+  };
+  const Action check_undone = [&](Site& site) {
+    if (digest_of_broker_files(site) != damaged) throw Breach("undo did not restore every byte");
+  };
+  const Action undo_then_repair = [&](Site& site) {
+    undo_if_any(site);
+    check_undone(site);
+    site.repair();
+  };
+  check_all_sweeps({.prepare = prepare,
+                    .run = undo_if_any,
+                    .check_outcome = check_undone,
+                    .ways_to_mend = {&Site::repair, undo_then_repair},
+                    .always_tried = {io::Step::remove, "mqstore/repair"},
+                    .across_devices = {io::Step::rename, "mqstore/repair/1"}});
+}
+
 TEST_CASE("wrong files") { check_repair_and_undo(make_store_with_wrong_files); }
 
 }  // namespace

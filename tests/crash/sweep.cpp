@@ -148,7 +148,7 @@ class Sweep {
 
   [[nodiscard]] bool starts_damaged() const { return !job_.ways_to_mend.empty(); }
   bool is_sampled(int rarity) {
-    return effort_.is_exhaustive || random_() % (MQSTORE_CRASH_STRIDE * rarity) == 0;
+    return effort_.is_exhaustive || random_() % (MQSTORE_CRASH_STRIDE * rarity * job_.rarity) == 0;
   }
 
   [[nodiscard]] std::string describe(int number, Step step, const Path& path) const {
@@ -165,6 +165,7 @@ class Sweep {
   bool run_observed(Site& site, Disk& disk, const Interference& interfere) {
     bool was_hindered = false;
     const Observing observing([&](Step step, const Path& path, const Path& other) {
+      if (job_.across_devices.matches(step, path)) return EXDEV;
       disk.settle();
       const int error = interfere(step, path);
       was_hindered |= error != 0;

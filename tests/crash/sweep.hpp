@@ -40,6 +40,10 @@ struct Job {
   StepPattern dropped_syncs;
   /// Steps at which there has been a bug, and which no sample leaves out.
   StepPattern always_tried;
+  /// Steps that always fail with EXDEV.
+  StepPattern across_devices;
+  /// Makes the sample of the steps this many times thinner, for a long job.
+  int rarity = 1;
 };
 
 // Each sweep returns the first breach, with how it came about, or else an empty string. They try

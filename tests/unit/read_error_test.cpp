@@ -12,6 +12,7 @@
 #include "mqstore/reader.hpp"
 #include "mqstore/reput.hpp"
 #include "mqstore/writer.hpp"
+#include "tests/support/failing_reads.hpp"
 #include "tests/support/scratch.hpp"
 
 // Reads of real files, watched or failed at the I/O seam.
@@ -20,17 +21,8 @@ namespace {
 
 const std::int64_t kPage = ::sysconf(_SC_PAGESIZE);
 
-struct Observing {
-  explicit Observing(io::ReadObserver observer) { io::set_read_observer(std::move(observer)); }
-  Observing(const Observing&) = delete;
-  ~Observing() { io::set_read_observer({}); }
-};
-
-io::ReadObserver failing(const Path& file, io::Extent bad) {
-  return [=](const Path& path, io::Extent range) {
-    return path == file && range.begin < bad.end && range.end > bad.begin ? EIO : 0;
-  };
-}
+using testing::failing;
+using testing::ObservingReads;
 
 struct Scanned {
   std::vector<io::Extent> records;
@@ -94,7 +86,7 @@ TEST_CASE("read errors: an unreadable page of the log costs only the records on 
       INFO(std::string(name), " at ", page);
       const Segment& segment = *listed.segment_at_or_after({page});
       const std::int64_t within = page - segment.start.value;
-      const Observing observing(failing(segment.path, {within, within + kPage}));
+      const ObservingReads observing(failing(segment.path, {within, within + kPage}));
 
       const Scanned found = scan(store);
       REQUIRE(found.damage.size() == 1);
@@ -121,7 +113,7 @@ TEST_CASE("read errors: a page that lies wholly inside the properties is noticed
   const Path segment = write_store(
       scratch.path(), kMiB, 20, {.topic = "t", .properties = {{"long", std::string(30'000, 'p')}}});
   const Store store(scratch.path(), {});
-  const Observing observing(failing(segment, {kPage, 2 * kPage}));
+  const ObservingReads observing(failing(segment, {kPage, 2 * kPage}));
   const Scanned found = scan(store);
   REQUIRE(found.damage.size() == 1);
   CHECK(found.damage[0].cause == Defect::read_error);
@@ -158,7 +150,7 @@ TEST_CASE("read errors: a refreshed log tries the page again, and sees a replace
     return std::string(record != nullptr ? record->body() : "unreadable");
   };
   {
-    const Observing observing(failing(segment, {0, 1}));
+    const ObservingReads observing(failing(segment, {0, 1}));
     CHECK(first_body() == "unreadable");
   }
   CHECK(first_body() == "old");
@@ -176,8 +168,12 @@ TEST_CASE("read errors: an unreadable queue, index or config file is an error th
              offsets = root / "config/consumerOffset.json";
   for (const Path& file : {queue, queue.parent_path(), first_in("index"), offsets,
                            root / "config/topics.json", root / "checkpoint"}) {
-    const Observing observing([&](const Path& path, io::Extent) { return path == file ? EIO : 0; });
-    check_throws_io(file, [&] { std::ignore = verify(root); });
+    const ObservingReads observing(
+        [&](const Path& path, io::Extent) { return path == file ? EIO : 0; });
+    const Finding finding = verify(root).findings.at(0);
+    CHECK(finding.code == "read-error");
+    CHECK(finding.file == file);
+    check_throws_io(file, [&] { repair(root); });
     if (file == queue || file == queue.parent_path()) {
       check_throws_io(file, [&] { std::ignore = Reader(root).pull({"orders", 0}, {}); });
     } else if (file == offsets) {
@@ -195,7 +191,7 @@ TEST_CASE("read errors: no command overwrites what it could not read, even after
   io::remove_path(scratch.path() / "mqstore/closed");
   const auto before = io::read_file(segment, kMiB);
   for (const io::Extent bad : {io::Extent{kPage, 2 * kPage}, io::Extent{4 * kPage, 8 * kPage}}) {
-    const Observing observing(failing(segment, bad));
+    const ObservingReads observing(failing(segment, bad));
     CHECK(verify(scratch.path()).findings.at(0).code == "read-error");
     check_throws_io(segment, [&] { repair(scratch.path()); });
     CHECK_THROWS_AS(reput(scratch.path()), Error);
@@ -219,7 +215,7 @@ TEST_CASE("real zeros in the log are read a bounded number of times") {
       file.write_at(static_cast<std::int64_t>(damaged) * 300'000 + 50'000, "x");
   }
   std::atomic<std::int64_t> bytes_read = 0;
-  const Observing observing([&](const Path& path, io::Extent range) {
+  const ObservingReads observing([&](const Path& path, io::Extent range) {
     if (path == segment) bytes_read += range.end - range.begin;
     return 0;
   });

@@ -131,6 +131,8 @@ MQSTORE_API RepairReport repair(const std::filesystem::path& store,
                                 const StoreOptions& options = {});
 
 /// Writes a repaired copy into `output`, an absent or empty directory, and leaves `store` alone.
+/// What the disk fails to read is retried, and then counts as damage. If it is interrupted, the
+/// copy cannot be opened as a store, and the same call goes on with it.
 MQSTORE_API RepairReport repair_copy(const std::filesystem::path& store,
                                      const std::filesystem::path& output,
                                      const RepairChoices& choices = {},

@@ -20,6 +20,10 @@ struct StoreOptions {
   std::function<void(std::string_view text)> on_warning;
   /// Called during long work. Throwing from it abandons that work, and loses nothing.
   std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)> on_progress;
+  /// If this is set, reading goes on past what the disk fails to read, and the answer may be
+  /// incomplete. It is called once for each such file, from any thread, with a byte offset. Without
+  /// it, a failure outside the log is an io Error. Functions that write always stop at one.
+  std::function<void(const std::filesystem::path& file, std::int64_t offset)> on_read_error;
 };
 
 }  // namespace mqstore

@@ -1,0 +1,39 @@
+#include "libstore/io/rescue_reader.hpp"
+
+#include <cassert>
+#include <cerrno>
+
+#include "formats/failure.hpp"
+
+namespace mqstore::io {
+
+RescueReader::RescueReader(const Path& path, Cache cache)
+    : block_(std::make_unique_for_overwrite<Block>()) {
+  file_ = File::open_if_present(path, &ignored_);
+  if (file_ && cache == Cache::bypass) direct_ = File::open_direct(path);
+}
+
+std::int64_t RescueReader::next_data(std::int64_t position) const {
+  if (!file_) return position;
+  const auto data = file_->next_data(position);
+  return data ? data->begin : INT64_MAX;
+}
+
+std::optional<std::string_view> RescueReader::read(Extent range) {
+  constexpr std::int64_t kSector = 512;
+  const std::int64_t size = range.end - range.begin;
+  assert(size > 0 && size <= kLargestRead);
+  if (!file_) return std::nullopt;
+  const std::span<char> whole_sectors(block_->data(), (size + kSector - 1) / kSector * kSector);
+  std::int64_t got = direct_ ? direct_->try_read_at(range.begin, whole_sectors) : -1;
+  // A disk with larger sectors refuses a direct read of this size.
+  if (got < 0 && (!direct_ || errno == EINVAL)) {
+    got = file_->try_read_at(range.begin, whole_sectors.first(size));
+  }
+  if (got >= size) return std::string_view(block_->data(), size);
+  if (got >= 0) fail(ErrorKind::io, "{} shrank while it was being copied", file_->path().native());
+  if (!is_disk_failure(errno)) note_or_fail(nullptr, "read", file_->path(), range);
+  return std::nullopt;
+}
+
+}  // namespace mqstore::io
