@@ -194,7 +194,8 @@ def make(name, work, output):
     subprocess.run(
         ["tar", "--create", "--sparse", "--sort=name", "--format=posix", "--owner=0", "--group=0",
          "--numeric-owner", "--exclude=LOG*", "--exclude=OPTIONS-*", "-I", "zstd -19",
-         "--file", output / f"{name}.tar.zst", "--directory", work, name], check=True)
+         "--file", output / f"{name}.tar.zst", "--directory", fixture.parent, fixture.name],
+        check=True)
 
 
 def main():

@@ -68,7 +68,7 @@ def assert_served(broker, victim, lost):
 
 def repair(victim):
     report = mqstore("repair", victim.store, *victim.options, "--execute", "--json").json
-    return {tuple(one.values()) for one in report["lost"]}
+    return {(one["topic"], one["queueId"], one["queueOffset"]) for one in report["lost"]}
 
 
 def unpack(name, directory):
