@@ -85,7 +85,9 @@ void plan_files(RepairPlan& plan) {
     if (io::is_present(path)) add(plan, "set-aside", path, "move this into the undo data");
   }
   for (const FileFault* file : plan.remedy.remove) {
-    add(plan, "remove-stray", file->path, "move this into the undo data");
+    const std::string_view why = plan.survey.found().placement.why_unused(file->path);
+    add(plan, "remove-stray", file->path,
+        fmt::format("move this into the undo data{}{}", why.empty() ? "" : ". ", why));
   }
 }
 

@@ -207,9 +207,14 @@ void Diagnosis::add_wrong_segment_size(const FileFault& fault) {
 
 void Diagnosis::check_files() {
   std::set<const FileFault*> strays, queue_files, surplus;
+  const Placement& placement = survey_.found().placement;
   for (const FileFault& fault : survey_.file_faults) {
-    if (fault.kind == FileFault::Kind::stray && survey_.found().placement.explains(fault.path)) {
+    if (fault.kind == FileFault::Kind::stray && placement.explains(fault.path)) {
       log_fault().remedy.remove.insert(&fault);
+    } else if (const auto why = placement.why_unused(fault.path); !why.empty()) {
+      add({Severity::error, "stray-file", fault.path, std::nullopt,
+           fmt::format("this copy of a segment does not belong here. {}", why)},
+          {.remove = {&fault}});
     } else if (fault.may_hold_lost_messages) {
       add({Severity::error, "stray-file", fault.path, std::nullopt,
            "this file does not belong here. It has the name of a segment that is missing or "

@@ -393,12 +393,14 @@ class PlacementFinder {
     const LogOffset home{group.shift};
     if (group.is_copy && group.member == nullptr && facts_.last &&
         home + segment_bytes_ < segments_.begin()->first) {
-      return;  // It has expired.
+      result_.unused.push_back({group.file, true});
+      return;
     }
     if (group.is_copy) open_fillers(home);
     Offer offer = make_offer(group);
     if (offer.contradicts_at && group.is_copy && !offer.contradicts_other_copy && is_spare(group)) {
       offer.keep_only_common_history();
+      result_.unused.push_back({group.file, false});
     } else if (offer.contradicts_at || is_foreign(group, offer)) {
       // The offset of a lone record may be what is damaged.
       if (!group.is_copy || group.records == 1) return;
@@ -512,6 +514,16 @@ bool Placement::explains(const Path& file) const {
   const auto is_of_file = [&](const auto& one) { return is_within(one.file, file); };
   return std::any_of(moves.begin(), moves.end(), is_of_file) ||
          std::any_of(conflicts.begin(), conflicts.end(), is_of_file);
+}
+
+std::string_view Placement::why_unused(const Path& file) const {
+  const auto found = std::find_if(unused.begin(), unused.end(),
+                                  [&](const Unused& one) { return is_within(one.file, file); });
+  if (found == unused.end()) return {};
+  return found->has_expired
+             ? "Its messages end before the log starts, with a gap between, so they count as "
+               "expired"
+             : "It has messages of another history than the log's, which are left out";
 }
 
 Placement find_placement(const Reconciliation& found, std::int64_t segment_bytes) {

@@ -27,11 +27,20 @@ struct Placement {
     LogOffset at;  ///< The first place at which that shows.
   };
 
+  /// A spare copy of a segment with whole records that the log does not take.
+  struct Unused {
+    Path file;
+    bool has_expired = false;  ///< Else they are of another history.
+  };
+
   /// Whether records are taken from the file or folder, or it is in conflict with the log.
   [[nodiscard]] bool explains(const Path& file) const;
+  /// A sentence on why whole records of the file or folder are left out; empty if none are.
+  [[nodiscard]] std::string_view why_unused(const Path& file) const;
 
   std::vector<Move> moves;  ///< Empty if there is a conflict.
   std::vector<Conflict> conflicts;
+  std::vector<Unused> unused;
   std::vector<Segment> segments;  ///< After the moves.
   std::vector<Path> emptied;      ///< Misnamed files whose names lie outside that log.
 };

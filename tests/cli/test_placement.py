@@ -229,13 +229,15 @@ def test_a_copy_that_is_ahead_of_the_last_segment(victim):
     mend(victim, "stray-file")
 
 
-def test_one_name_in_two_directories(unpack):
+def test_one_name_in_two_directories(unpack, tmp_path):
     fixture = unpack("store-5.3.3-multipath")
     victim = Victim(fixture.store, conf=fixture.conf)
     segment = victim.segments[1]
     other = next(path.parent for path in victim.segments if path.parent != segment.parent)
     patch(shutil.copy(segment, other), PAGE, bytes(PAGE))
     patch(segment, 9 * PAGE, bytes(PAGE))
+    run(victim, "repair", "--output", tmp_path / "copy")
+    victim.assert_repaired(tmp_path / "copy")
     mend(victim, "stray-file")
 
 
@@ -256,6 +258,8 @@ def test_a_copy_of_a_segment_that_expired_long_ago_stays_out(victim):
     victim.segments[0].rename(victim.segments[0].with_suffix(".bak"))
     victim.segments[1].unlink()
     assert errors(run(victim, "verify", "--json", code=1).json) == ["stray-file"]
+    removal, _ = run(victim, "repair", "--json").json["actions"]
+    assert removal["code"] == "remove-stray" and "count as expired" in removal["message"]
 
 
 def write_messages(store, lines):
@@ -303,6 +307,7 @@ def test_a_spare_copy_counts_only_up_to_its_fork(forked):
     shutil.copy(copy, victim.segments[1].with_suffix(".bak"))
     patch(victim.segments[1], 2 * PAGE, bytes(PAGE))
     victim.write(victim.records[110].at, bytes(PAGE))
+    assert "another history" in run(victim, "repair", "--json").out
     mend(victim, "stray-file", "log-damage")
 
 
@@ -372,3 +377,19 @@ def test_segments_of_one_record_each(store):
     victim = Victim(store)
     swap(*victim.segments[2:4])
     mend(victim, "segment-misnamed")
+
+
+@pytest.mark.parametrize("way", ["--execute", "--undo"])
+def test_a_swap_that_was_half_taken_back_when_the_power_failed(victim, way):
+    """One segment is then in the store twice, and the other only in the journal."""
+    swap(*victim.segments[1:3])
+    before = files(victim.store)
+    run(victim, "repair", "--execute")
+    (victim.store / "mqstore/repair/1/done").unlink()
+    shutil.copyfile(victim.segments[1], victim.segments[2])
+    run(victim, "reput", code=2)
+    assert run(victim, "repair", way, "--json").json["lost"] == []
+    if way == "--undo":
+        assert files(victim.store) == before
+    else:
+        assert read_log(victim.store) == victim.records
