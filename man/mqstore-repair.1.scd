@@ -31,7 +31,7 @@ copies, the intact records of both are used, and the spare file goes into the
 undo data. So to mend a segment from a backup or a replica, put the copy beside
 it under any name. Its records also replace the stand-ins of an earlier repair.
 A copy that ends before the log's start, with a gap between them, has expired
-and is not used.
+and is not used, unless you give it its segment's name.
 
 A copy may be from another store, or from before a truncation. Its records are
 compared with those of the log, with the queue entries that point to their

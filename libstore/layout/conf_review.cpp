@@ -10,6 +10,7 @@
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/file_chain.hpp"
 #include "libstore/io/paths.hpp"
 #include "libstore/layout/log_paths.hpp"
 
@@ -150,6 +151,12 @@ FileSizes sample_file_sizes(const Store& store) {
   };
   for (const Path& directory : store.log_directories()) sample(directory, 0, sizes.segments);
   if (const auto& dledger = store.dledger_directory()) sample(*dledger / "data", 0, sizes.segments);
+  // Segments that were all cut short still lie their true size apart.
+  if (const auto set = store.settings().segment_bytes;
+      set && !sizes.segments.empty() && *sizes.segments.rbegin() < *set) {
+    const io::FileChain chain(store.log_directories(), *set, 1, *set);
+    if (chain.members().size() > 1 && chain.strays().empty()) sizes.segments.insert(*set);
+  }
   if (!store.has_rocksdb_queues()) {
     sample(store.queue_root(QueueKind::simple), 2, sizes.queues);
     sample(store.queue_root(QueueKind::batch), 2, sizes.batch_queues);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "libstore/io/directory.hpp"
 #include "libstore/io/read_errors.hpp"
@@ -50,18 +51,21 @@ struct SizeEvidence {
     if (end.size == 0 || failed.has(path)) return;
     if (end.size_by_blank > 0 && start % end.size_by_blank == 0) ++by_blank[end.size_by_blank];
     if (start % end.size == 0 && !end.is_full) ++by_size[end.size];
-    largest = std::max(largest, end.size);
     was_cut |= end.is_full;
-    if (start_in_name(path.filename().native()) != start) return;
-    distance = std::gcd(distance, start);
-    ++rightly_named;
+    least_bytes = std::max(least_bytes, end.size + (end.is_full ? 1 : 0));
+    starts.insert(start);
+    by_starts = std::gcd(by_starts, start);
+    if (start_in_name(path.filename().native()) == start) by_names = std::gcd(by_names, start);
   } catch (const Error&) {
     return;  // A file that cannot be read shows nothing here. The scan reports it.
   }
 
   io::ReadErrors failed;
   io::SizeWeights by_blank, by_size;
-  std::int64_t distance = 0, largest = 0, rightly_named = 0;
+  /// What divides the starts of all files, and of those whose names confirm them.
+  std::int64_t by_starts = 0, by_names = 0;
+  std::set<std::int64_t> starts;
+  std::int64_t least_bytes = 0;
   bool was_cut = false;
 };
 
@@ -81,18 +85,20 @@ std::int64_t true_segment_bytes(const io::FileChain& chain, std::int64_t expecte
   for (const auto& member : members) files.add(chain.path_of(member));
   // A stray may be from another store, so it has no say against a segment that looks whole.
   const bool looks_whole = !files.by_size.empty();
-  if (!looks_whole) {
-    for (const std::string& stray : chain.strays()) files.add(stray);
+  for (const std::string& stray : chain.strays()) {
+    const auto named = start_in_name(io::Path(stray).filename().native());
+    if (!looks_whole || named.value_or(0) % chain.file_bytes() != 0) files.add(stray);
   }
   for (const auto& [path, extents] : files.failed.all()) {
     if (errors != nullptr) errors->note(path, extents.front());
   }
   if (!files.by_blank.empty()) return io::likeliest_file_bytes(files.by_blank, expected_bytes, 1);
-  if (files.was_cut && files.rightly_named > 1 && files.distance >= files.largest) {
-    if (expected_bytes >= files.largest && files.distance % expected_bytes == 0) {
+  for (const std::int64_t distance : {files.by_starts, files.by_names}) {
+    if (!files.was_cut || distance < files.least_bytes) continue;
+    if (expected_bytes >= files.least_bytes && distance % expected_bytes == 0) {
       return expected_bytes;
     }
-    if (files.distance <= INT32_MAX) return files.distance;
+    if (files.starts.size() > 1 && distance <= INT32_MAX) return distance;
   }
   return looks_whole ? chain.file_bytes()
                      : io::likeliest_file_bytes(files.by_size, chain.file_bytes(), 1);

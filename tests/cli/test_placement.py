@@ -211,6 +211,18 @@ def test_all_segments_cut_short(victim, keep):
     mend(victim, *["segment-size"] * len(victim.segments), places=False)
 
 
+@pytest.mark.parametrize("has_conf", [True, False])
+def test_all_segments_cut_to_half_and_misnamed(victim, has_conf):
+    for segment in victim.segments:
+        victim.cut(int(segment.name) + victim.segment_size // 2)
+    shift_all_names(victim)
+    victim.options = ["-c", victim.store.parent / "broker.conf"] * has_conf
+    assert "follows the files" not in run(victim, "repair", "--execute").err
+    victim.assert_repaired()
+    assert victim.segments[0].stat().st_size == victim.segment_size
+    run(victim, "verify")
+
+
 def test_the_intact_records_of_two_copies_are_used(victim):
     segment = victim.segments[2]
     copy, start = shutil.copy(segment, segment.with_suffix(".bak")), int(segment.name)
