@@ -84,6 +84,7 @@ void apply_values(const BrokerConf& conf, bool old_size_keys, Settings& settings
   take(settings.max_message_bytes, positive("maxMessageSize"));
   take(settings.delays_ms, parse_delay_levels(conf.text("messageDelayLevel").value_or("")));
   take(settings.index_enabled, conf.flag("messageIndexEnable"));
+  if (conf.flag("indexFileWriteEnable") == false) settings.index_enabled = false;
   take(settings.write_property_crc, conf.flag("enabledAppendPropCRC"));
   take(settings.require_property_crc, conf.flag("forceVerifyPropCRC"));
   take(settings.lmq_enabled, conf.flag("enableLmq"));
@@ -178,7 +179,10 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
          print_paths(settings.log_directories) + (read_only.empty() ? "" : ","));
     if (!read_only.empty()) line("readOnlyCommitLogStorePaths", print_paths(read_only));
   }
-  if (!settings.index_enabled) line("messageIndexEnable", false);
+  // With indexFileWriteEnable, which is kept, a broker may have its index in RocksDB.
+  if (!settings.index_enabled && settings.conf.flag("indexFileWriteEnable") != false) {
+    line("messageIndexEnable", false);
+  }
   if (settings.write_property_crc) line("enabledAppendPropCRC", true);
   if (settings.require_property_crc) line("forceVerifyPropCRC", true);
   if (settings.lmq_enabled) line("enableLmq", true);

@@ -16,8 +16,17 @@ constexpr std::string_view kNowhere = "SELF_TEST_TOPIC";
 /// Recovery allocates each record's size.
 constexpr std::int64_t kMostFillerBytes = kMiB;
 
+void add_dup_info(std::string& properties, const Patch& patch) {
+  if (patch.needs_dup_info && (patch.property_crc || !properties.empty())) {
+    append_property(properties, "DUP_INFO", "0_0");
+  }
+}
+
 std::int64_t least_filler_bytes(const Patch& patch) {
-  return static_cast<std::int64_t>(encoded_size({.property_crc = patch.property_crc}));
+  std::string properties;
+  add_dup_info(properties, patch);
+  return static_cast<std::int64_t>(
+      encoded_size({.properties = properties, .property_crc = patch.property_crc}));
 }
 
 std::int64_t room_in(const Patch& patch) {
@@ -48,6 +57,7 @@ class StandIn {
       append_property(properties_, property::kInnerCount, std::to_string(offsets_));
       append_property(properties_, property::kInnerBase, std::to_string(wanted.first.value));
     }
+    add_dup_info(properties_, patch);
   }
 
   [[nodiscard]] RecordContent content() const {
@@ -106,6 +116,7 @@ std::vector<Patch> empty_patches(const Survey& survey, const Remedy& remedy) {
       const LogOffset segment_end = at - at.value % bytes + bytes;
       Patch patch{at, std::min(span.end, segment_end), std::max<Timestamp>(span.time, 1),
                   span.end >= segment_end, true};
+      patch.needs_dup_info = survey.store.settings().conf.flag("duplicationEnable") == true;
       patch.property_crc = demanded || (survey.facts.has_property_crc &&
                                         room_in(patch) >= least_filler_bytes(patch));
       if (room_in(patch) < (patch.closes_segment ? 0 : least_filler_bytes(patch))) {
@@ -216,10 +227,13 @@ LogOffset for_each_record(const Patch& patch, const std::function<void(const Rec
   // Before a blank there is one only to show that a repair was here, and to date the segment.
   const bool needs_mark = room_in(patch) - (at - patch.begin) >= least_filler;
   const LogOffset end = !patch.closes_segment ? patch.end : at + (needs_mark ? least_filler : 0);
+  std::string properties;
+  add_dup_info(properties, patch);
   while (at < end) {
     const std::int64_t size = end - at > kMostFillerBytes ? kMostFillerBytes / 2 : end - at;
     const std::string zeros(size - least_filler, '\0');
     emit({.body = zeros,
+          .properties = properties,
           .flag = kRepairFlag,
           .sys_flag = sys_flag::kRollback,
           .property_crc = patch.property_crc},

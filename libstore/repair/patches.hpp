@@ -24,6 +24,7 @@ struct Patch {
   bool closes_segment = false;
   bool property_crc = false;
   bool is_tagged = false;
+  bool needs_dup_info = false;  ///< With duplicationEnable, in each record that has properties.
   std::vector<StandIns> stand_ins;
 };
 

@@ -120,6 +120,26 @@ def test_duplication_needs_dup_info(store):
     assert codes(verify(store, "5.3.3", conf)) == ["record-format"]
 
 
+def test_with_duplication_a_broker_does_not_cut_at_a_stand_in(store):
+    line = '{"topic": "t", "body": "%s", "properties": {"DUP_INFO": "1_2"}}\n' % ("x" * 300)
+    mqstore("append", store, *TINY, stdin=line * 9)
+    victim, conf = Victim(store), conf_with(store, "duplicationEnable=true")
+    victim.flip(victim.records[2], 100)
+    mqstore("repair", store, "-c", conf, "--execute")
+    [stand_in] = mqstore("dump", store, "--at", victim.records[2].at).lines
+    assert stand_in["properties"] == {"TAGS": "MQSTORE_LOST", "DUP_INFO": "0_0"}
+    assert forecast(store, "5.3.3", conf) == 0
+
+
+def test_an_index_that_is_not_written_lacks_nothing(long_log):
+    store = long_log.store
+    shutil.rmtree(store / "index")
+    assert codes(verify(store), "warning") == ["index-partial"]
+    conf = conf_with(store, "indexFileWriteEnable=false")
+    assert codes(verify(store, "5.5.0", conf), "warning") == []
+    assert mqstore("repair", store, "-c", conf, "--json").json["actions"] == []
+
+
 def test_accelerated_recovery_needs_the_checkpoints_offset(long_log):
     store = long_log.store
     conf = conf_with(store, "enableAcceleratedRecovery=true")
