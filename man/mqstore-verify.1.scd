@@ -181,7 +181,7 @@ A wrong setting is not damage, so repair mends none of these.
 	all may skip a queue offset.
 
 *start-cuts-queues*
-	After a crash, a DLedger broker from 5.2.0 on drops the newest queue entries.
+	After a crash, a DLedger broker from 5.2 to 5.4 drops the newest queue entries.
 	A repair prevents that without writing the log.
 
 *queue-disorder*

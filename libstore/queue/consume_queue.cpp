@@ -28,4 +28,11 @@ std::int64_t ConsumeQueue::next_stored_slot(std::int64_t slot) const {
   return std::max(slot, member == nullptr ? end_slot() : member->start / entry_bytes(kind()));
 }
 
+bool ConsumeQueue::seems_to_lack_files(LogOffset log_start) const {
+  const std::int64_t file_slots = files_.file_bytes() / entry_bytes(kind());
+  return std::ssize(files_.members()) * file_slots < end_slot() - first_slot() ||
+         (first_slot_from(log_start) > 0 &&
+          (log_start.value == 0 || !has_expired(entry(first_slot()), log_start)));
+}
+
 }  // namespace mqstore

@@ -17,6 +17,8 @@ class ConsumeQueue final : public QueueEntries {
     files_.read(slot * entry_bytes(kind()), out);
   }
   [[nodiscard]] std::int64_t next_stored_slot(std::int64_t slot) const override;
+  /// Whether one is missing between two others, or nothing shows that the first ones have expired.
+  [[nodiscard]] bool seems_to_lack_files(LogOffset log_start) const;
 
  private:
   io::FileChain files_;

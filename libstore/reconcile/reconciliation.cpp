@@ -286,16 +286,11 @@ bool Reconciliation::has_sign_of_lost_queue() const {
   const QueueKey* before = nullptr;
   for (const ComparedQueue& queue : model.value().queues()) {
     const ConsumeQueue& stored = files_of(queue);
-    const std::int64_t file_slots = stored.files().file_bytes() / entry_bytes(stored.kind());
     const std::int64_t slots = stored.end_slot() - stored.first_slot();
-    const bool lacks_a_file = std::ssize(stored.files().members()) * file_slots < slots;
-    const bool lacks_head =
-        stored.first_slot_from(log.start()) > 0 &&
-        (log.start().value == 0 || !has_expired(stored.entry(stored.first_slot()), log.start()));
     const bool is_next_of_topic = before != nullptr && before->topic == queue.key.topic;
     const bool lacks_sibling = queue.key.queue_id > (is_next_of_topic ? before->queue_id + 1 : 0) &&
                                slots >= kEntriesOfBusyQueue && !is_system_topic(queue.key.topic);
-    if (lacks_a_file || lacks_head || lacks_sibling) return true;
+    if (stored.seems_to_lack_files(log.start()) || lacks_sibling) return true;
     ends[queue.key] = stored.max_offset();
     before = &queue.key;
   }

@@ -8,6 +8,7 @@
 #include "formats/dledger.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/log/dledger_commit.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/verify/conf_check.hpp"
 #include "libstore/verify/queue_recovery.hpp"
@@ -149,16 +150,18 @@ class BrokerStart {
     return is_foreign ? std::nullopt : std::optional(at + record.size());
   }
 
-  [[nodiscard]] Cut cut_at(LogOffset at) const {
-    Cut cut{at, facts_.messages};
-    Scanner scanner(survey_.log, at, facts_.end);
-    for (bool more = scanner.seek(); more;) {
-      const Scanner::Step step = scanner.next();
-      if (step == Scanner::Step::record && !scanner.record().is_from_repair())
-        --cut.messages_before;
-      more = step != Scanner::Step::end;
+  /// Counts the messages that `is_counted` takes, from the segment of `at` on.
+  template <typename Predicate>
+  [[nodiscard]] std::int64_t count_messages(LogOffset at, Predicate is_counted) const {
+    const Segment* segment = survey_.log.segment_at_or_after(at);
+    if (segment == nullptr) return 0;
+    std::int64_t count = 0;
+    Scanner scanner(survey_.log, segment->start, facts_.end);
+    for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
+      const bool is_message = step == Scanner::Step::record && !scanner.record().is_from_repair();
+      if (is_message && is_counted(scanner.record())) ++count;
     }
-    return cut;
+    return count;
   }
 
   /// The survey does not note which records lack DUP_INFO, so this takes every step.
@@ -169,7 +172,8 @@ class BrokerStart {
         record != nullptr && settings_.lacks_dup_info(*record)) {
       restart_.lacks_dup_info = at;
     }
-    return cut_at(at);
+    return Cut{at, facts_.messages -
+                       count_messages(at, [at](const RecordView& one) { return one.end() > at; })};
   }
 
   /// The first place before the log's end that recovery does not get past.
@@ -220,7 +224,7 @@ class BrokerStart {
 
   /// It counts the records of the last segment that it reads without their DLedger headers, takes
   /// the sum for the log's end, and drops the queue entries after that.
-  void dispatch_dledger_again(const Segment& first) {
+  void cut_dledger_queues(const Segment& first) {
     LogOffset end = first.start;
     RecordView record;
     for (LogOffset at = first.start;;) {
@@ -235,9 +239,12 @@ class BrokerStart {
       }
       at = *next;
     }
-    if (queues_.reach < end || settings_.rechecks_queues) return;
-    const std::int64_t dropped =
-        facts_.messages - cut_at(end - dledger::kHeaderBytes).messages_before;
+    // It then dispatches from the recorded commit point, or without one from the log's start.
+    const LogOffset committed = committed_end(survey_.store);
+    if (queues_.reach < end || settings_.rechecks_queues || committed == kNoLimit) return;
+    const std::int64_t dropped = count_messages(end, [&](const RecordView& one) {
+      return one.log_offset() >= end && one.log_offset() < committed;
+    });
     if (dropped == 0) return;
     restart_.forecast.cuts_at = end;
     restart_.forecast.discards_messages = dropped;
@@ -276,9 +283,9 @@ class BrokerStart {
     const bool takes_every_step = settings_.duplicates || restart_.has_bad_checkpoint_offset;
     const auto cut = takes_every_step ? find_cut_by_steps(from) : find_cut(from);
     if (cut) apply(*cut);
-    if (is_dledger && dispatched != nullptr && !restart_.forecast.cuts_at &&
-        restart_.forecast.starts) {
-      dispatch_dledger_again(*dispatched);
+    if (is_dledger && dispatched != nullptr && version_.loses_dledger_queue_entries() &&
+        !restart_.forecast.cuts_at && restart_.forecast.starts) {
+      cut_dledger_queues(*dispatched);
     }
     load_empty_queue_files(cut ? cut->at : facts_.end);
   }

@@ -31,6 +31,10 @@ struct BrokerVersion {
   [[nodiscard]] bool limits_recovery() const { return since({5, 4, 0}); }
   /// After a crash it dispatches a DLedger log again, and misjudges where that ends.
   [[nodiscard]] bool dispatches_dledger_again() const { return since({5, 2, 0}); }
+  /// It does not add again the entries that it has dropped for that reason.
+  [[nodiscard]] bool loses_dledger_queue_entries() const {
+    return dispatches_dledger_again() && !since({5, 5, 0});
+  }
   [[nodiscard]] bool exits_at_empty_queue_file() const { return is_5x() && !since({5, 4, 0}); }
   [[nodiscard]] bool recovers_from_checkpoint_offset() const { return since({5, 5, 0}); }
 

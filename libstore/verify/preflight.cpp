@@ -9,13 +9,15 @@
 namespace mqstore {
 namespace {
 
-/// Where the queues end in the log. Nothing if a recovery would cut one at a gap.
+/// Where the queues end in the log. Nothing if one lacks files, or would be cut at a gap.
 std::optional<LogOffset> reach_of_whole_queues(const Reconciliation& store) {
   if (!store.model) return store.log.end_of_content();
   LogOffset reach{-1};
   for (const ComparedQueue& queue : store.model->queues()) {
-    const QueueRecovery recovery(Reconciliation::files_of(queue), false);
-    if (recovery.end_slot < queue.end_slot) return std::nullopt;
+    const ConsumeQueue& stored = Reconciliation::files_of(queue);
+    const QueueRecovery recovery(stored, false);
+    if (recovery.end_slot < queue.end_slot || stored.seems_to_lack_files(store.log.start()))
+      return std::nullopt;
     reach = std::max(reach, recovery.reach);
   }
   return reach;
@@ -60,10 +62,16 @@ class Gate {
     const LogOffset needed =
         std::min(diagnosis_.first_read(), diagnosis_.forecast().cuts_at.value_or(kNoLimit));
     if (survey_.before_placing || needed < found.read_from) return true;
+    if (!is_start_safe()) return false;
+    const auto lacks_older_entries = [](const QueueVerdict& queue) {
+      return queue.missing > 0 && queue.first_missing.offset > queue.stored().max_offset();
+    };
+    const auto needs_older_log = [](const Fault& one) {
+      return is_any_of(one.finding, {"queue-mismatch", "queue-behind", "position-ahead"});
+    };
     const auto& faults = diagnosis_.faults();
-    return is_start_safe() && std::any_of(faults.begin(), faults.end(), [](const Fault& one) {
-             return is_any_of(one.finding, {"queue-mismatch", "queue-behind", "position-ahead"});
-           });
+    return std::any_of(found.queues.begin(), found.queues.end(), lacks_older_entries) ||
+           std::any_of(faults.begin(), faults.end(), needs_older_log);
   }
 
   [[nodiscard]] VerifyReport report() const {
@@ -104,6 +112,8 @@ class Gate {
       const LogOffset from = diagnosis_.first_read();
       return finding.offset < from.value && survey_.facts.spans_between(from, kNoLimit).empty();
     }
+    // An older list of delay offsets has messages delivered again.
+    if (finding.file.filename() == kDelayFile) return false;
     return is_any_of(finding, {"config-damaged", "topic-unlisted", "queue-disorder"}) ||
            finding.file.filename() == "transactionMetrics";
   }

@@ -1,6 +1,7 @@
 """verify --preflight. tests/unit/preflight_test.cpp counts the bytes that it reads."""
 import fcntl
 import shutil
+import struct
 
 import pytest
 
@@ -84,6 +85,18 @@ def test_a_lost_queue_that_only_a_groups_offset_shows(store):
     mqstore("offsets", store, "-g", "g", "-t", "old", "--set", "max", "--execute")
     shutil.rmtree(store / "consumequeue/old")
     assert codes(preflight(store, passes=False)) == ["queue-behind"]
+
+
+@pytest.mark.parametrize("files_lost", [1, 3])
+def test_a_queue_of_which_recovery_would_make_only_the_end(store, files_lost):
+    mqstore("append", store, *TINY, "-t", "t", "-q", 0, stdin=("x" * 20000 + "\n") * 30)
+    last = Victim(store).records[-1]
+    patch(store / "checkpoint", 0, struct.pack(">qq24xq", 1 << 50, 1 << 50, last.at))
+    (store / "abort").touch()
+    assert preflight(store, "--broker-version", "5.5.0", passes=True)["readFrom"] > 0
+    for file in sorted(store.glob("consumequeue/t/0/*"))[:files_lost]:
+        file.unlink()
+    preflight(store, "--broker-version", "5.5.0", passes=False)
 
 
 def test_old_damage_that_it_happens_to_read_does_not_close_the_gate(victim):

@@ -126,7 +126,7 @@ def test_with_duplication_a_broker_does_not_cut_at_a_stand_in(store):
     victim, conf = Victim(store), conf_with(store, "duplicationEnable=true")
     victim.flip(victim.records[2], 100)
     mqstore("repair", store, "-c", conf, "--execute")
-    [stand_in] = mqstore("dump", store, "--at", victim.records[2].at).lines
+    [stand_in] = mqstore("dump", store, "--all", "--at", victim.records[2].at).lines
     assert stand_in["properties"] == {"TAGS": "MQSTORE_LOST", "DUP_INFO": "0_0"}
     assert forecast(store, "5.3.3", conf) == 0
 
@@ -149,7 +149,7 @@ def test_accelerated_recovery_needs_the_checkpoints_offset(long_log):
     assert verify(store, "5.5.0", conf)["ok"]
     patch(store / "checkpoint", 40, struct.pack(">q", long_log.records[-1].at + 9))
     assert (forecast(store, "5.5.0", conf), codes(verify(store, "5.5.0", conf))) == (
-        2, ["checkpoint"])
+        3, ["checkpoint"])
     repair_and_undo(store, "-c", conf)
 
 
@@ -202,7 +202,7 @@ def test_an_expired_queue_keeps_its_offset_when_its_only_file_is_empty(long_log)
 
 def test_a_killed_dledger_node_loses_queue_entries_unless_it_is_repaired(unpack):
     store = unpack(f"start/{KILLED}").store
-    assert [forecast(store, one) for one in (None, "5.1.4", "5.3.3")] == [10, 0, 10]
+    assert [forecast(store, one) for one in (None, "5.1.4", "5.3.3", "5.5.0")] == [10, 0, 10, 0]
     assert codes(verify(store)) == ["start-cuts-queues"]
     log = contents(store / "dledger-n0")
     assert repair_and_undo(store) == ["close-store"]

@@ -40,7 +40,7 @@ TEST_CASE("preflight: what it reads does not grow with the log") {
   const std::int64_t of_short_log = bytes_read_by(preflight, store);
   add_segments(store, 360);
   const std::int64_t of_long_log = bytes_read_by(preflight, store);
-  MESSAGE("bytes read: ", of_short_log, " of 40 segments, and ", of_long_log, " of 400");
+  INFO("bytes read: ", of_short_log, " of 40 segments, and ", of_long_log, " of 400");
   CHECK(of_short_log >= 3 * kSegmentBytes);
   CHECK(of_long_log <= of_short_log + kSegmentBytes);
   CHECK(bytes_read_by(verify, store) >= 400 * kSegmentBytes);
