@@ -126,7 +126,8 @@ which stops a repair that would have to change it.
 
 *--restore-topic* _TOPIC_
 	A topic that is gone from both the queues and a readable topics.json counts as
-	deleted. This brings it back from the log. May be repeated.
+	deleted. So does one that only the .bak can speak for, if that lacks it and is
+	newer than its messages. This brings it back from the log. May be repeated.
 
 *--log-is-gone*
 	Go on though a log directory is absent or empty, and count its messages as

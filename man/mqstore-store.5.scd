@@ -81,7 +81,8 @@ byte, and take turns through byte 1 (the log), byte 2 (dispatch) and byte 3
 Each carries a version, and later releases read every earlier one.
 
 _mqstore/broker.conf_
-	The settings with which the store was made. Version: *mqstoreFormat*.
+	The settings with which the store was made. Any log paths are absolute, so
+	correct them before a broker runs on a store that has moved. Version: *mqstoreFormat*.
 
 _mqstore/closed_
 	Where log and queues ended at our last clean close, with a fingerprint of

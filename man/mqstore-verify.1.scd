@@ -116,7 +116,8 @@ A wrong setting is not damage, so repair mends none of these.
 	The conf does not fit the files. It is an error if the broker would exit or
 	miss its log: other file sizes, a blank after a path (before 5.2.0), the
 	default log path (up to 4.9.3, _~/store/commitlog_ whatever the root), or
-	DLedger switched off. It is a warning for the index's sizes and *enableLmq*.
+	DLedger switched off. It is a warning for the index's sizes, *enableLmq*,
+	*storeType*, and a *messageDelayLevel* that lacks levels in which messages wait.
 
 *conf-unusable*
 	An error. A broker cannot work with this conf, whatever the store holds.

@@ -35,6 +35,15 @@ TopicTable::TopicTable(const Store& store, std::string_view file_name) : file_(s
                   });
 }
 
+std::int64_t TopicTable::time_of_backup() const {
+  std::int64_t time = 0;
+  if (file_.source() != ConfigFile::Source::backup) return time;
+  for_each_member(file_.document(), "dataVersion", [&](const std::string& name, const json& value) {
+    if (name == "timestamp") time = as_integer(value).value_or(0);
+  });
+  return time;
+}
+
 const TopicConfig* TopicTable::find(std::string_view topic) const {
   const auto found = topics_.find(topic);
   return found == topics_.end() ? nullptr : &found->second;

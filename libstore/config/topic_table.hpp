@@ -24,6 +24,8 @@ class TopicTable {
   [[nodiscard]] const ConfigFile& file() const { return file_; }
   /// Whether a topic's absence means anything: there is a table, and it is not stale.
   [[nodiscard]] bool is_authoritative() const { return authoritative_; }
+  /// When the table was last changed, if it was taken from the .bak; else 0.
+  [[nodiscard]] std::int64_t time_of_backup() const;
   [[nodiscard]] const std::map<std::string, TopicConfig, std::less<>>& topics() const {
     return topics_;
   }

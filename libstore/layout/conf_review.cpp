@@ -197,6 +197,12 @@ std::vector<SizeConflict> size_conflicts(const BrokerConf& conf, bool old_size_k
   return conflicts;
 }
 
+std::string queue_store_conflict(const Store& store) {
+  const std::string_view type = store.settings().conf.text("storeType").value_or("");
+  if (!equal_but_for_case(type, "defaultRocksDB") || store.has_rocksdb_queues()) return {};
+  return "the queues are in files, but with storeType=defaultRocksDB a broker does not use them";
+}
+
 std::string offsets_file_conflict(const Store& store) {
   const bool uses_light = store.settings().conf.flag("enableLmq") == true;
   if (store.has_rocksdb_config()) return {};

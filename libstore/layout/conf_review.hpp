@@ -35,6 +35,9 @@ struct SizeConflict {
 [[nodiscard]] std::vector<SizeConflict> size_conflicts(const BrokerConf& conf, bool old_size_keys,
                                                        const FileSizes& found);
 
+/// Empty unless the conf puts the queues in RocksDB, and they are not there.
+[[nodiscard]] std::string queue_store_conflict(const Store& store);
+
 /// The table of the groups' progress, of which enableLmq chooses one.
 [[nodiscard]] std::string_view offsets_file_in_use(const Store& store);
 

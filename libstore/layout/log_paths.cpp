@@ -50,8 +50,10 @@ Path real_path(const Path& path) {
 }
 
 std::vector<Path> spellings_of(const BrokerConf& conf, std::string_view text) {
-  return {to_path(conf, std::string(text)), to_path(conf, std::string(trim(text))),
-          to_path(conf, as_typed(trim(text)))};
+  const std::string trimmed(trim(text)), typed = as_typed(trimmed);
+  // The last is the likeliest. What was written as an escape gives no UTF-8 when taken as a byte.
+  return {to_path(conf, std::string(text)), to_path(conf, trimmed), to_path(conf, typed),
+          to_path(conf, is_utf8(typed) ? typed : trimmed)};
 }
 
 Path intended_among(const std::vector<Path>& spellings) {

@@ -104,10 +104,26 @@ std::optional<BrokerConf> read_conf(const fs::path& path, io::ReadErrors* errors
   return conf;
 }
 
-std::string print_paths(const std::vector<fs::path>& paths) {
+/// Absolute, since a broker would start a relative path at its working directory. That cannot be
+/// done for a store whose own path has a comma, which separates the paths.
+std::string print_paths(const std::vector<fs::path>& paths, const fs::path& store_root) {
+  const fs::path root = io::normal(store_root);
+  const bool has_comma = root.native().find(',') != std::string::npos;
   std::string list;
-  for (const fs::path& path : paths) list += (list.empty() ? "" : ",") + io::normal(path).native();
+  for (const fs::path& path : paths) {
+    if (!list.empty()) list += ',';
+    list += (has_comma ? io::normal(path).lexically_relative(root / "mqstore") : io::normal(path))
+                .native();
+    if (trim(list).size() < list.size()) list += '/';  // Keeps a blank at the end of a name.
+  }
   return list;
+}
+
+/// Whether the queues are plainly kept in files, whatever the conf says.
+bool has_queue_files(const fs::path& store_root) {
+  return !io::is_present(store_root / "consumequeue_rocksdb") &&
+         !io::for_each_entry(store_root / "consumequeue",
+                             [](const io::DirectoryEntry& entry) { return !entry.is_directory; });
 }
 
 }  // namespace
@@ -142,6 +158,7 @@ Settings load_settings(const io::Path& store_root, const io::Path& broker_conf,
     settings.queue_file_bytes = settings.batch_queue_file_bytes = std::nullopt;
   }
   apply_values(*given, settings.has_old_size_keys, settings);
+  settings.rocksdb_queues = settings.rocksdb_queues && !has_queue_files(store_root);
   return settings;
 }
 
@@ -172,12 +189,11 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
   }
   const auto& read_only = settings.read_only_log_directories;
   if (settings.log_directories != std::vector{store_root / "commitlog"} || !read_only.empty()) {
-    // Absolute, since a broker would start a relative path at its working directory.
-    line("storePathRootDir", print_paths({store_root}));
+    line("storePathRootDir", print_paths({store_root}, store_root));
     // Only a comma makes a broker look at the read-only ones.
     line("storePathCommitLog",
-         print_paths(settings.log_directories) + (read_only.empty() ? "" : ","));
-    if (!read_only.empty()) line("readOnlyCommitLogStorePaths", print_paths(read_only));
+         print_paths(settings.log_directories, store_root) + (read_only.empty() ? "" : ","));
+    if (!read_only.empty()) line("readOnlyCommitLogStorePaths", print_paths(read_only, store_root));
   }
   // With indexFileWriteEnable, which is kept, a broker may have its index in RocksDB.
   if (!settings.index_enabled && settings.conf.flag("indexFileWriteEnable") != false) {

@@ -69,7 +69,9 @@ void Store::warn_of_conf(Access access) const {
     for (const SizeConflict& conflict : size_conflicts(conf, old_keys, sample_file_sizes(*this))) {
       say(conflict.message + "; mqstore follows the files, but a broker follows the conf");
     }
-    if (const auto conflict = offsets_file_conflict(*this); !conflict.empty()) say(conflict);
+    for (const auto& conflict : {offsets_file_conflict(*this), queue_store_conflict(*this)}) {
+      if (!conflict.empty()) say(conflict);
+    }
   }
   // Whoever writes refuses instead, and says more.
   const bool reads = access == Access::read || access == Access::read_log;

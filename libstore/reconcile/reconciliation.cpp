@@ -22,6 +22,21 @@ constexpr std::int64_t kEntryBudget = 200'000, kLeastEntries = 256, kPieceEntrie
 /// A producer that takes queues in turn has used every one long before this.
 constexpr std::int64_t kEntriesOfBusyQueue = 1000;
 
+/// A .bak of topics.json lacks the newest topics too, but none whose messages are all older than
+/// it.
+bool ends_before(const std::string& topic, Timestamp time, const QueueModel& model,
+                 const CommitLog& log) {
+  if (time <= 0) return false;
+  LogOffset newest{-1};
+  for (const ComparedQueue& queue : model.queues()) {
+    if (queue.key.topic != topic || queue.runs.empty()) continue;
+    newest = std::max(newest, queue.runs.back().last.at);
+  }
+  RecordReader records(log);
+  const RecordView* record = newest.value >= 0 ? records.at(newest) : nullptr;
+  return record != nullptr && record->store_timestamp() < time;
+}
+
 struct ScannedChunk {
   DispatchBatch batch;
   std::vector<RecordNote> records;
@@ -125,7 +140,10 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
 
   const auto& restored = options.restore_topics;
   const auto is_unlisted = [&](const std::string& topic) {
-    return !options.only_entries_of && topics.is_authoritative() && topics.find(topic) == nullptr &&
+    return !options.only_entries_of && topics.find(topic) == nullptr &&
+           (topics.is_authoritative() ||
+            (!store.has_rocksdb_config() &&
+             ends_before(topic, topics.time_of_backup(), *model, log))) &&
            std::find(restored.begin(), restored.end(), topic) == restored.end();
   };
   const bool are_queues_live =

@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "formats/failure.hpp"
+#include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/conf_review.hpp"
 #include "libstore/layout/log_paths.hpp"
 #include "libstore/layout/segment_head.hpp"
 #include "libstore/verify/diagnosis.hpp"
+#include "libstore/verify/wording.hpp"
 
 namespace mqstore {
 namespace {
@@ -136,10 +138,8 @@ class ConfCheck {
     check_root();
     check_log_paths();
     check_sizes();
-    if (auto conflict = offsets_file_conflict(store_); !conflict.empty()) {
-      add(Severity::warning, "conf-mismatch", std::move(conflict),
-          "set enableLmq as it was when the broker last ran");
-    }
+    check_kinds_of_files();
+    check_delay_levels();
   }
 
   std::vector<Finding> findings;
@@ -266,6 +266,43 @@ class ConfCheck {
                       printable(directory.native()), version_.text(), printable(instead->native())),
           "set storePathCommitLog with no blanks, and with letters outside ASCII as \\uXXXX");
     }
+  }
+
+  void check_kinds_of_files() {
+    if (auto conflict = offsets_file_conflict(store_); !conflict.empty()) {
+      add(Severity::warning, "conf-mismatch", std::move(conflict),
+          "set enableLmq as it was when the broker last ran");
+    }
+    if (auto conflict = queue_store_conflict(store_);
+        !conflict.empty() && version_.since({5, 2, 0})) {
+      add(Severity::warning, "conf-mismatch", std::move(conflict),
+          "remove storeType from the conf");
+    }
+  }
+
+  // A broker runs a delivery task only for the levels that its conf has.
+  void check_delay_levels() {
+    const std::int64_t levels = std::ssize(store_.settings().delays_ms);
+    const auto is_beyond = [&](const QueueVerdict& one) {
+      return one.key().topic == topic_name::kSchedule && one.key().queue_id >= levels;
+    };
+    if (std::none_of(survey_.queues.begin(), survey_.queues.end(), is_beyond)) return;
+    const std::vector<SavedPosition> positions = read_all_positions(store_);
+    std::int64_t waiting = 0;
+    for (const QueueVerdict& queue : survey_.queues) {
+      if (!is_beyond(queue)) continue;
+      QueueOffset next = queue.first;
+      for (const SavedPosition& one : positions) {
+        if (one.file == kDelayFile && one.queue == queue.key()) next = std::max(next, one.offset);
+      }
+      waiting += std::max<std::int64_t>(queue.end.value - next.value, 0);
+    }
+    if (waiting == 0) return;
+    add(Severity::warning, "conf-mismatch",
+        fmt::format("messageDelayLevel ends at level {}, so a broker never delivers {} of higher "
+                    "levels",
+                    levels, quantity(waiting, "waiting message")),
+        "set messageDelayLevel as it was when they were sent");
   }
 
   void check_sizes() {

@@ -196,6 +196,32 @@ def test_the_saved_conf_has_absolute_paths_and_its_store_can_move(tmp_path):
     assert mqstore("dump", tmp_path / "moved", "--format", "body").out == "x\ny\n"
 
 
+@pytest.mark.parametrize("name, log", [("store", "l\\u00F6g"), ("a,b", "log"), ("store", "log /")])
+def test_a_saved_log_path_is_found_again_while_it_is_empty(tmp_path, name, log):
+    (tmp_path / "broker.conf").write_text(f"storePathRootDir=/old\nstorePathCommitLog=/old/{log}\n")
+    store = tmp_path / name
+    mqstore("append", store, "-c", tmp_path / "broker.conf", *TINY)
+    mqstore("append", store, "-t", "t", stdin="x")
+    [directory] = mqstore("verify", store, "--json").json["logDirectories"]
+    assert directory == str(store / log.encode().decode("unicode_escape"))
+
+
+def test_queue_files_are_read_though_the_conf_says_rocksdb(v5):
+    add(v5, "storeType=defaultRocksDB")
+    result = run("dump-cq", v5)
+    assert result.lines == v5.truth("cq") and "storeType" in result.err
+    assert codes(verify(v5)) == ["conf-mismatch"]
+
+
+def test_messages_that_wait_in_a_level_that_the_conf_lacks(v4):
+    add(v4, "messageDelayLevel=1s")
+    (v4.store / "config/delayOffset.json").write_text('{"offsetTable":{}}')
+    waiting = sum(one["topic"] == "SCHEDULE_TOPIC_XXXX" and one["queueId"] > 0
+                  for one in v4.truth("messages"))
+    [finding] = [one for one in verify(v4)["findings"] if one["code"] == "conf-mismatch"]
+    assert f"never delivers {waiting} waiting" in finding["message"]
+
+
 def test_a_conf_saved_with_relative_paths_opens_but_is_not_for_a_broker(v4):
     (v4.store / "commitlog").rename(v4.store / "log")
     (v4.store / "mqstore").mkdir()

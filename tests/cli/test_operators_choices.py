@@ -56,6 +56,21 @@ def test_a_topic_that_seems_deleted_is_left_but_leads_to_its_restoring(served):
     assert contents(served / "consumequeue") == queues
 
 
+@pytest.mark.parametrize("saved_at, comes_back", [(4_000_000_000_000, False), (1, True)])
+def test_a_backup_of_the_topics_tells_a_deleted_one_from_a_newer(served, saved_at, comes_back):
+    path = served / "config/topics.json"
+    table = load_table(path)
+    del table["topicConfigTable"]["orders"]
+    table["dataVersion"]["timestamp"] = saved_at
+    (served / "config/topics.json.bak").write_text(json.dumps(table))
+    path.write_bytes(bytes(100))
+    shutil.rmtree(served / "consumequeue/orders")
+    mqstore("repair", served, "--execute")
+    assert ("orders" in load_table(path)["topicConfigTable"]) == comes_back
+    assert (served / "consumequeue/orders").exists() == comes_back
+    assert codes(verify(served)) == ([] if comes_back else ["topic-deleted"])
+
+
 TABLE = '{"offsetTable":{\n"t@g":{0:5,1:6}}}'
 OLD, NEW = "5.3.3", "5.5.0"
 # An edit of TABLE, and the releases whose own ConsumerOffsetManager still reads 5 from it.
