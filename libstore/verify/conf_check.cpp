@@ -368,6 +368,8 @@ void Diagnosis::check_conf() {
     for (Fault& fault : faults_) {
       if (fault.remedy != Remedy{}) fault.finding.fix.clear();
     }
+    findings.push_back({Severity::note, "not-checked", wrong->file, std::nullopt,
+                        "whatever part of the log belongs there was not checked"});
     findings.insert(findings.begin(), std::move(*wrong));
   }
   auto next = faults_.begin();

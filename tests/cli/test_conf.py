@@ -298,7 +298,10 @@ def unmount(directory, how):
 def test_an_unmounted_disk_is_not_damage(unpack, name, directory, how):
     fixture = unpack(name)
     unmount(fixture.store / directory, how)
-    first, *others = verify(fixture)["findings"]
+    report = verify(fixture)
+    first, *others = report["findings"]
+    assert first["file"] in report["unchecked"]
+    assert "log-absent" in run("verify", fixture, "--preflight", code=1).out
     assert (first["code"], first["file"]) == ("log-absent", str(fixture.store / directory))
     assert "not mounted" in first["message"]
     assert not any("mqstore repair" in (one["fix"] or "") for one in others)
