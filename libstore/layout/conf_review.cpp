@@ -154,7 +154,7 @@ FileSizes sample_file_sizes(const Store& store) {
   // Segments that were all cut short still lie their true size apart.
   if (const auto set = store.settings().segment_bytes;
       set && !sizes.segments.empty() && *sizes.segments.rbegin() < *set) {
-    const io::FileChain chain(store.log_directories(), *set, 1, *set);
+    const io::FileChain chain(store.log_directories(), *set, 1, store.read_errors(), *set);
     if (chain.members().size() > 1 && chain.strays().empty()) sizes.segments.insert(*set);
   }
   if (!store.has_rocksdb_queues()) {
