@@ -90,7 +90,9 @@ cannot list the log's directory, the copy stops with status 2.
 If the copy is interrupted, run the same command again. It goes on from at most
 a few seconds before, provided that _STORE_ has not changed. Until the copy is
 complete and repaired, _DIR_/lock is a directory. Every mqstore command then
-refuses _DIR_, and a broker fails to start on it.
+refuses _DIR_, and a broker fails to start on it. If the copy has damage that
+repair refuses, as in a DLedger log, it is left complete but not repaired, so that
+*mqstore dump* can read it. The exit status is then 2.
 
 ## What it refuses
 

@@ -1,5 +1,6 @@
 #include "libstore/io/rescue_reader.hpp"
 
+#include <algorithm>
 #include <cassert>
 #include <cerrno>
 
@@ -13,10 +14,12 @@ RescueReader::RescueReader(const Path& path, Cache cache)
   if (file_ && cache == Cache::bypass) direct_ = File::open_direct(path);
 }
 
-std::int64_t RescueReader::next_data(std::int64_t position) const {
+std::int64_t RescueReader::next_data(std::int64_t position) {
   if (!file_) return position;
-  const auto data = file_->next_data(position);
-  return data ? data->begin : INT64_MAX;
+  // Finding the end of an extent can cost as much as the extent is long.
+  if (position >= data_.end)
+    data_ = file_->next_data(position).value_or(Extent{INT64_MAX, INT64_MAX});
+  return std::max(position, data_.begin);
 }
 
 std::optional<std::string_view> RescueReader::read(Extent range) {

@@ -22,7 +22,8 @@ class RescueReader {
 
   [[nodiscard]] bool is_open() const { return file_.has_value(); }
   /// The first position at or after this one that is not in a hole; INT64_MAX if there is none.
-  [[nodiscard]] std::int64_t next_data(std::int64_t position) const;
+  /// Positions must not go back from call to call.
+  [[nodiscard]] std::int64_t next_data(std::int64_t position);
   /// One attempt. The bytes are valid until the next call.
   [[nodiscard]] std::optional<std::string_view> read(Extent range);
 
@@ -31,6 +32,7 @@ class RescueReader {
 
   ReadErrors ignored_;
   std::optional<File> file_, direct_;
+  Extent data_;
   std::unique_ptr<Block> block_;
 };
 

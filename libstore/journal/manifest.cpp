@@ -1,21 +1,27 @@
 #include "libstore/journal/manifest.hpp"
 
+#include "formats/base64.hpp"
+#include "formats/bytes.hpp"
 #include "formats/failure.hpp"
 #include "formats/hashes.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
 
-// Version 1 is text, with tabs between the fields:
-//   mqstore-repair  1  <CRC of the other lines>
+// Version 2 is text, with tabs between the fields:
+//   mqstore-repair  2  <CRC of the other lines>
 //   fingerprint  <number>
 //   file | directory  <side before>  <side after>  <content end>  <n>  <n begin, end pairs>  <name>
 //   action  <code>  <file>  <message>
 //   lost  <queue id>  <first offset>  <count>  <topic>
+//   from | until  <time>             These add to the `lost` above them.
+//   sent-to | id | key  <Base64>     Version 1 has none of them.
 // A side is: exists (0 or 1), size, owner, group, mode, modification time, checksum.
 namespace mqstore {
 namespace {
 
-constexpr std::string_view kMagic = "mqstore-repair", kVersion = "1";
+constexpr std::string_view kMagic = "mqstore-repair", kVersion = "2";
+/// Beyond this size a manifest takes no more keys and ids, so that it can still be read.
+constexpr std::size_t kMostBytesWithKeys = 64 * kMiB;
 constexpr std::int64_t kMostBytes = std::int64_t{1} << 50;
 
 [[noreturn]] void reject(std::string_view why) {
@@ -54,6 +60,26 @@ Change parse_change(std::string_view line, bool is_directory) {
   return change;
 }
 
+void add_text_line(std::string& text, std::string_view kind, std::string_view value) {
+  if (value.empty() || text.size() > kMostBytesWithKeys) return;
+  std::string encoded(value.size() / 3 * 4 + 4, '\0');
+  encoded.resize(put_base64(encoded.data(), value) - encoded.data());
+  text += fmt::format("{}\t{}\n", kind, encoded);
+}
+
+/// Returns false if the line is of another kind.
+bool parse_lost_detail(std::string_view kind, std::string_view line, LostMessages& lost) {
+  if (kind == "from" || kind == "until") {
+    (kind == "from" ? lost.stored_from : lost.stored_until) = take_number(line, INT64_MIN);
+    return true;
+  }
+  std::string* value = kind == "sent-to" ? &lost.real_topic
+                       : kind == "id"    ? &lost.msg_id
+                       : kind == "key"   ? &lost.keys.emplace_back()
+                                         : nullptr;
+  return value != nullptr && decode_base64(line, *value);
+}
+
 void parse_line(std::string_view line, Manifest& manifest) {
   const std::string_view kind = take_until(line, '\t');
   if (kind == "fingerprint") {
@@ -68,7 +94,7 @@ void parse_line(std::string_view line, Manifest& manifest) {
     const QueueOffset first{take_number(line, 0, INT64_MAX / 2)};
     const std::int64_t count = take_number(line, 0, kMostBytes);
     manifest.lost.push_back({{std::string(line), id}, first, count});
-  } else {
+  } else if (manifest.lost.empty() || !parse_lost_detail(kind, line, manifest.lost.back())) {
     reject("a line is of no known kind");
   }
 }
@@ -93,6 +119,11 @@ std::string print_manifest(const Manifest& manifest) {
   for (const LostMessages& lost : manifest.lost) {
     text += fmt::format("lost\t{}\t{}\t{}\t{}\n", lost.queue.queue_id, lost.first.value, lost.count,
                         lost.queue.topic);
+    if (lost.stored_from) text += fmt::format("from\t{}\n", *lost.stored_from);
+    if (lost.stored_until) text += fmt::format("until\t{}\n", *lost.stored_until);
+    add_text_line(text, "sent-to", lost.real_topic);
+    add_text_line(text, "id", lost.msg_id);
+    for (const std::string& key : lost.keys) add_text_line(text, "key", key);
   }
   return fmt::format("{}\t{}\t{}\n{}", kMagic, kVersion, masked_crc32(text), text);
 }
@@ -100,7 +131,7 @@ std::string print_manifest(const Manifest& manifest) {
 Manifest parse_manifest(std::string_view text) {
   std::string_view head = take_until(text, '\n');
   if (take_until(head, '\t') != kMagic) reject("it does not begin as one");
-  if (take_until(head, '\t') != kVersion) {
+  if (const auto version = take_until(head, '\t'); version != kVersion && version != "1") {
     fail(ErrorKind::unsupported, "another version of mqstore wrote it; use that version");
   }
   if (take_number(head) != masked_crc32(text)) reject("it fails its CRC");

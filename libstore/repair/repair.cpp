@@ -101,6 +101,15 @@ RepairReport repair_in_place(Store& store, const RepairChoices& choices, RepairR
   return report;
 }
 
+RepairReport repair_unfinished_copy(const Path& root, const RepairChoices& choices,
+                                    StoreOptions options) {
+  options.broker_conf.clear();
+  Store copy(root, std::move(options), Store::Access::finish_copy);
+  // An earlier run may have been stopped between its repair and its report.
+  const auto earlier = Journal::find_unfinished(copy) ? std::nullopt : Journal::open_last(copy);
+  return repair_in_place(copy, choices, earlier ? report_of(*earlier, copy) : RepairReport{});
+}
+
 }  // namespace
 
 RepairReport plan_repair(const Path& store_path, const RepairChoices& choices,
@@ -132,13 +141,21 @@ RepairReport repair_copy(const Path& store_path, const Path& output, const Repai
   copying.copy();
   refuse_if_live(store);
 
-  StoreOptions of_copy = options;
-  of_copy.broker_conf.clear();
-  Store copy(output, of_copy, Store::Access::finish_copy);
-  // An earlier run may have been stopped between its repair and its report.
-  const auto earlier = Journal::find_unfinished(copy) ? std::nullopt : Journal::open_last(copy);
-  RepairReport report =
-      repair_in_place(copy, choices, earlier ? report_of(*earlier, copy) : RepairReport{});
+  RepairReport report;
+  try {
+    report = repair_unfinished_copy(output, choices, options);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unsupported && error.kind() != ErrorKind::damaged) {
+      fail(error.kind(), "{}. The copy in {} is unfinished; a second run goes on with it",
+           error.what(), output.native());
+    }
+    // No further run would help, and the copy may be all that is left to read messages from.
+    copying.add_unreadable(report);
+    for (const RepairAction& action : report.actions) store.warn(action.message);
+    copying.finish();
+    fail(error.kind(), "{}. The copy in {} is complete, but not repaired", error.what(),
+         output.native());
+  }
   copying.add_unreadable(report);
   copying.finish();
   return report;

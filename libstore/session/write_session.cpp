@@ -105,6 +105,10 @@ void WriteSession::sync_everything() const {
   // Their files are synced before they are renamed in, but the renames may not be.
   unsynced.add_directory(store_.config_path(""));
   unsynced.add_directory(store_.own_path(""));
+  // So may the mark of a journal that is done.
+  for (const auto& journal : io::list_directory(store_.own_path("repair"))) {
+    if (journal.is_directory) unsynced.add_directory(store_.own_path("repair") / journal.name);
+  }
   unsynced.add_file(store_.checkpoint_path());
   unsynced.add_directory(store_.root());
   unsynced.sync();

@@ -39,6 +39,17 @@ def test_a_bad_sector_in_the_log(unpack, tmp_path):
     mqstore("verify", tmp_path / "copy")
 
 
+def test_a_copy_that_repair_refuses_can_still_be_read(unpack, tmp_path):
+    fixture = unpack("broker-4.9.8-dledger")
+    segment = min(fixture.store.glob("dledger-*/data/*")).relative_to(fixture.store)
+    with failing_disk(fixture.store, {segment: range(8192, 8704)}) as store:
+        error = mqstore("repair", store, "--output", tmp_path / "copy", code=2).err
+    assert "bytes 8192 to 8703" in error and "complete, but not repaired" in error
+    kept = offsets(mqstore("dump", tmp_path / "copy", "--no-body", code=4).lines)
+    header = 48
+    assert spared(fixture, 8192, 8704 + header) <= kept <= spared(fixture, 8192, 8704)
+
+
 @pytest.mark.parametrize("fault", ["open", "stat"])
 @pytest.mark.parametrize("start", [0, 262144])
 def test_a_segment_that_cannot_be_opened(unpack, tmp_path, start, fault):

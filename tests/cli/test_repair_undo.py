@@ -133,7 +133,7 @@ TAMPERING = {
     "no part of this store": lambda journal: forge(journal, "\tabort\n", f"\t{journal}/x\n"),
     "out of range": lambda journal: forge(journal, "file\t1\t262144", "file\t1\t-1"),
     "fails its CRC": lambda journal: patch(journal / "manifest", 60, b"#"),
-    "another version": lambda journal: patch(journal / "manifest", 15, b"2"),
+    "another version": lambda journal: patch(journal / "manifest", 15, b"3"),
     "is damaged": lambda journal: damage.zero_file(next(journal.glob("before/commitlog/*.old"))),
     "is a link": link_saved_file_elsewhere,
 }
@@ -186,3 +186,14 @@ def test_output_needs_a_place_of_its_own(victim, tmp_path):
     for output, complaint in ((tmp_path, "in the way"), (victim.store / "x", "inside the store")):
         assert complaint in mqstore("repair", victim.store, "--output", output, code=2).err
     mqstore("repair", victim.store, "--output", tmp_path / "copy", "--execute", code=2)
+
+
+def test_output_goes_on_after_a_wrong_option(victim, tmp_path):
+    copy = tmp_path / "copy"
+    refused = mqstore("repair", victim.store, "--output", copy, "--restore-topic", "typo", code=2)
+    assert "unfinished" in refused.err
+    for command in ("stat", "dump", "verify", "repair", "reput", "append", "offsets"):
+        assert "unfinished copy" in mqstore(command, copy, code=2).err
+    assert "unfinished copy" in mqstore("verify", copy, "--preflight", code=2).err
+    mqstore("repair", victim.store, "--output", copy)
+    victim.assert_repaired(copy)

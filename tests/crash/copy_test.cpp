@@ -74,7 +74,7 @@ TEST_CASE("repair --output") {
                     .check_outcome = check_copy,
                     .ways_to_mend = {finish_and_use_copy},
                     .power_cuts = 1,
-                    .always_tried = {io::Step::rename, "lock"},
+                    .always_tried = {io::Step::sync_directory, "mqstore/repair/1"},
                     .rarity = 3});
 }
 

@@ -25,4 +25,5 @@ endforeach()
 # Decoders from outside the store library, without the program or the network client around them.
 target_sources(option_value_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/cli/framework/values.cpp)
 target_link_libraries(option_value_fuzz PRIVATE date::date)
+target_sources(address_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/libstore/producer/addresses.cpp)
 target_sources(resume_file_fuzz PRIVATE ${PROJECT_SOURCE_DIR}/libstore/replay/resume_file.cpp)

@@ -137,3 +137,15 @@ def test_a_stand_in_does_not_stall_delayed_delivery(rocketmq, tmp_path):
     with rocketmq.cluster(store) as cluster:
         wait_until(lambda: "kept" in [one["body"] for one in cluster.broker.pull("orders")],
                    "the message behind the stand-in")
+
+
+def test_no_broker_starts_on_an_unfinished_copy(rocketmq, tmp_path):
+    store, copy = tmp_path / "store", tmp_path / "copy/store"
+    mqstore("append", store, "-t", "orders", *TINY, stdin="one\ntwo\n")
+    mqstore("repair", store, "--output", copy, "--restore-topic", "none", code=2)
+    with pytest.raises(DidNotStart, match="Is a directory"), rocketmq.cluster(copy):
+        pass
+    mqstore("repair", store, "--output", copy)
+    with rocketmq.cluster(copy) as cluster:
+        end = int(cluster.broker.request_json(GET_RUNTIME_INFO)["table"]["commitLogMaxOffset"])
+    assert end == sum(message["storeSize"] for message in mqstore("dump", store).lines)
