@@ -91,7 +91,8 @@ _mqstore/closed_
 
 _mqstore/repair/N/_
 	The journal of one change: its old and new bytes. See *mqstore-repair*(1).
-	Version: on the first line of its manifest.
+	Version: on the first line of its manifest. Version 2 adds what is known of
+	each lost message, and may change _mqstore/broker.conf_ and the timer files.
 
 _lock/unfinished-copy_
 	Only in a copy that *repair --output* has not finished, where _lock_ is a

@@ -120,7 +120,7 @@ def forge(journal, old, new):
     assert old in text
     text = text.replace(old, new)
     crc = zlib.crc32(text.encode()) & 0x7FFFFFFF
-    (journal / "manifest").write_text(f"mqstore-repair\t1\t{crc}\n{text}")
+    (journal / "manifest").write_text(f"mqstore-repair\t2\t{crc}\n{text}")
 
 
 def link_saved_file_elsewhere(journal):

@@ -11,7 +11,7 @@ namespace mqstore::fuzz {
 void test_one(std::string_view input) {
   accepts([&] { (void)parse_manifest(input); });
   Manifest manifest;
-  const std::string sealed = fmt::format("mqstore-repair\t1\t{}\n{}", masked_crc32(input), input);
+  const std::string sealed = fmt::format("mqstore-repair\t2\t{}\n{}", masked_crc32(input), input);
   if (!accepts([&] { manifest = parse_manifest(sealed); })) return;
 
   const std::string printed = print_manifest(manifest);
