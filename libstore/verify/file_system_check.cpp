@@ -25,11 +25,13 @@ io::Attributes owner_of(const Store& store) {
   return is_shared && io::is_present(lock) ? io::attributes_of(lock) : top;
 }
 
-/// Which groups the owner is in cannot be known here, so any group's rights count.
-bool can_write(const io::Attributes& file, bool is_directory, std::int64_t user) {
+/// Which groups the user is in cannot be known here, so any may count, but root's only if the store
+/// has it too.
+bool can_write(const io::Attributes& file, bool is_directory, const io::Attributes& user) {
   const std::int64_t needed = S_IROTH | S_IWOTH | (is_directory ? S_IXOTH : 0);
   const auto allows = [&](int shift) { return ((file.mode >> shift) & needed) == needed; };
-  return file.owner == user ? allows(6) : allows(3) || allows(0);
+  const bool may_be_in_group = file.group != 0 || user.group == 0;
+  return file.owner == user.owner ? allows(6) : (may_be_in_group && allows(3)) || allows(0);
 }
 
 class OwnerCheck {
@@ -39,7 +41,7 @@ class OwnerCheck {
   void run(std::vector<OtherFault>& faults) {
     if (owner_.owner == 0) return;
     // A start makes `abort`.
-    if (!can_write(io::attributes_of(store_.root()), true, owner_.owner)) {
+    if (!can_write(io::attributes_of(store_.root()), true, owner_)) {
       add(store_.root(), !io::is_present(store_.abort_path()));
     }
     for (const Path& directory : store_.log_directories()) visit(directory, true);
@@ -71,10 +73,10 @@ class OwnerCheck {
   void visit(const Path& path, bool are_files_mapped, int depth = 0) {
     const auto status = io::status_of(path);
     if (!status) return;
-    if (!can_write(io::attributes_of(path), status->is_directory, owner_.owner)) {
+    if (!can_write(io::attributes_of(path), status->is_directory, owner_)) {
       add(path, are_files_mapped && !status->is_directory);
     }
-    if (!status->is_directory || depth == kDeepestBrokerFile) return;
+    if (!status->is_directory || depth == kDeepestBrokerFile || !io::is_visible(path / ".")) return;
     for (const auto& entry : io::list_directory(path, store_.read_errors())) {
       if (entry.name != "timercheck") visit(path / entry.name, are_files_mapped, depth + 1);
     }

@@ -340,10 +340,11 @@ class OtherFilesCheck {
           {"config/users", "the RocksDB database of users"},
           {"config/acls", "the RocksDB database of access rules"},
           {"brokerIdentity", "the broker's identity for the controller"}}) {
-      const auto status = io::status_of(store_.root() / name);
-      if (status &&
-          (!status->is_directory || !io::list_directory(store_.root() / name, errors_).empty())) {
-        add_unchecked(store_.root() / name, what);
+      const Path path = store_.root() / name;
+      // A file, or a folder that is closed to us, has no "." that we can see.
+      if (io::is_visible(path) &&
+          (!io::is_visible(path / ".") || !io::list_directory(path, errors_).empty())) {
+        add_unchecked(path, what);
       }
     }
     if (conf_.text("messageStorePlugIn").value_or("") != "") {

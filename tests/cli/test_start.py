@@ -302,7 +302,9 @@ def test_a_file_that_the_owner_cannot_write(long_log):
         for path in [store, *store.rglob("*")]:
             os.chown(path, 3000, 3000)
     assert verify(store)["ok"]
-    (store / "config/topics.json").chmod(0o444)
+    if os.geteuid() == 0:  # As a copy by root leaves it.
+        os.chown(store / "config/topics.json", 0, 0)
+    (store / "config/topics.json").chmod(0o464 if os.geteuid() == 0 else 0o444)
     assert (codes(verify(store)), forecast(store, "5.3.3")) == (["not-writable"], 0)
     long_log.segments[0].chmod(0o444)
     assert forecast(store, "5.3.3") == "refuses"
