@@ -17,7 +17,8 @@ inline constexpr std::string_view kTags = "TAGS", kKeys = "KEYS", kUniqueKey = "
                                   kInnerBase = "INNER_BASE",
                                   kMultiDispatch = "INNER_MULTI_DISPATCH",
                                   kMultiOffsets = "INNER_MULTI_QUEUE_OFFSET",
-                                  kRealTopic = "REAL_TOPIC", kRealQueueId = "REAL_QID";
+                                  kRealTopic = "REAL_TOPIC", kRealQueueId = "REAL_QID",
+                                  kTimerDue = "TIMER_OUT_MS", kTimerCancels = "TIMER_DEL_UNIQKEY";
 }  // namespace property
 
 inline constexpr char kNameEnd = '\x01', kValueEnd = '\x02';

@@ -10,7 +10,8 @@ inline constexpr std::string_view kSchedule = "SCHEDULE_TOPIC_XXXX", kTimer = "r
                                   kHalfOp = "RMQ_SYS_TRANS_OP_HALF_TOPIC",
                                   kCheckedTooOften = "TRANS_CHECK_MAX_TIME_TOPIC";
 inline constexpr std::string_view kRetryPrefix = "%RETRY%", kDeadLetterPrefix = "%DLQ%",
-                                  kLmqPrefix = "%LMQ%", kSystemPrefix = "rmq_sys_";
+                                  kLmqPrefix = "%LMQ%", kSystemPrefix = "rmq_sys_",
+                                  kRevivePrefix = "rmq_sys_REVIVE_LOG_";
 }  // namespace topic_name
 
 /// The longest topic of a V1 record. Only retry and dead-letter topics may be longer.
@@ -37,6 +38,11 @@ void check_topic_name(std::string_view topic);
 [[nodiscard]] inline bool is_retry_topic(std::string_view topic) {
   return topic.starts_with(topic_name::kRetryPrefix) ||
          topic.starts_with(topic_name::kDeadLetterPrefix);
+}
+
+/// Where the checkpoints and acks of pop consumers go.
+[[nodiscard]] inline bool is_revive_topic(std::string_view topic) {
+  return topic.starts_with(topic_name::kRevivePrefix);
 }
 
 /// Whether a broker serves the topic though topics.json does not list it.

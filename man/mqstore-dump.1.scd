@@ -69,7 +69,8 @@ A record must meet all that are given. An empty value is an error, except for
 *--pending*
 	Delayed and timer messages not yet delivered or cancelled, and half messages
 	not yet committed or rolled back, each once. *-t* and *-q* then also match
-	where a message is bound. A 5.x broker that crashes may lose a rollback; that
+	where a message is bound. A timer that should have fired and did not is
+	included, with its time in the past. A 5.x broker that crashes may lose a rollback; that
 	half message is pending again, for the broker too. Half messages under
 	transRocksDBEnable are left out, with a warning.
 

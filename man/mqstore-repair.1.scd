@@ -48,6 +48,7 @@ rebuilds it. Its flag is 1297173587 ("MQLS"), its born time is 0, and it has no
 UNIQ_KEY. Where there is room, its tag and body are MQSTORE_LOST. Consumers that
 subscribe to other tags never see it; those that subscribe to everything do.
 Stand-ins for delayed and timer messages are delivered to SELF_TEST_TOPIC.
+Those for half messages end in TRANS_CHECK_MAX_TIME_TOPIC.
 *mqstore dump* hides all these unless *--all* is given.
 
 Messages lost from the end of the log get no stand-in. Their queues get shorter,
@@ -56,6 +57,40 @@ and positions beyond the new ends are pulled back.
 Lost messages are known from queue entries, from gaps between the survivors, and
 from damaged records whose headers can be read. If the queues are gone as well,
 losses at the end of a queue may go unlisted.
+
+## Timers
+
+If the timer files disagree with the log, or the repair touches a timer's
+record, they are made again from the log. They then hold each timer that was
+neither delivered nor cancelled, pop checkpoints included. One that is not due
+keeps its time. Those that are overdue fire in their order as soon as the broker
+starts, however old they are. Start it within six days, or else repair again.
+Pass *-c* if the conf changes *mappedFileSizeTimerLog* or *timerPrecisionMs*.
+
+If a timer's time had passed and its delivered copy may be among the lost
+records, it counts as delivered, and the plan lists it. A timer whose cancelling
+record is lost is delivered, unless its time had passed. A pop checkpoint that
+was lost before the broker had read it fires again.
+
+*append* and *reput* also make the timer files again when they cut a torn end that
+held timers.
+
+## Delays, retries and transactions
+
+The position of each delay level is moved past the messages whose delivered
+copies are in the log, also if delayOffset.json is old or lost. Retries are
+delayed messages too.
+
+A broker writes a half message again at each check. If the newest copy is lost,
+repair moves the broker's position back to the newest intact one. So that no
+other transaction is checked twice, it appends an op record for each settled or
+outdated half message after that position. These have the flag of a stand-in. It
+appends none to a DLedger log or a slave's, nor beyond the last segment, and the
+plan then says how many may be checked twice. A transaction whose rollback is
+lost may be checked again.
+
+A broker gives up a transaction that is older than *fileReservedTime* without
+asking the producer, so raise that setting after a long outage.
 
 ## Undo data
 
@@ -103,6 +138,7 @@ It refuses a log that lacks more than 32 segments, and more than four for each t
 has: its files are hardly of one log. A DLedger log gets its own entries put
 back in place. If it is still damaged then, it is refused, since fillers would
 make it differ from its replicas. A store with RocksDB queues is refused.
+So is one whose timers are in RocksDB, if they would have to be scheduled again.
 Config in RocksDB is left as it is. So is a link inside a log or queue directory,
 which stops a repair that would have to change it.
 
@@ -123,8 +159,8 @@ which stops a repair that would have to change it.
 *--holes* stand-in|repeat
 	With *repeat*, the entry of a lost message repeats the one before it, so
 	consumers get that message again and no stand-in. A broker that later
-	rebuilds the queue shifts it. Batch queues, and queues with no message left,
-	get stand-ins either way. Where no stand-in fits, the entry is repeated.
+	rebuilds the queue shifts it. Batch queues, the broker's own topics, and
+	queues with no message left get stand-ins either way. Where no stand-in fits, the entry is repeated.
 
 *--restore-topic* _TOPIC_
 	A topic that is gone from both the queues and a readable topics.json counts as
@@ -167,7 +203,8 @@ which stops a repair that would have to change it.
 	*topic*, *queueId* and *queueOffset* of each lost message. *storedFrom* and
 	*storedUntil* are the store times of the intact records around it. *keys*,
 	*msgId* and *realTopic* (where a delayed, timer, half or retried message was
-	sent) are read from its damaged bytes. What is not known is null, or empty.
+	sent) are read from its damaged bytes; the timer log also tells the topic of a
+	timer. What is not known is null, or empty.
 
 *unmended*
 	Errors that repair leaves, in the form of verify's findings.
@@ -194,6 +231,13 @@ The codes of actions:
 
 *pull-back*
 	Move a consumer, delay or timer position back to the end of its queue.
+
+*rebuild-timers*, *skip-timers*
+	Make the timer files again. The second lists timers that are left out, which
+	*mqstore dump* still prints.
+
+*skip-delivered*, *check-transactions*
+	Move the positions of delay levels, or of the check of transactions.
 
 *close-store*
 	Write the checkpoint and remove the abort file.

@@ -49,6 +49,14 @@ With *-c*, it also follows these settings: *checkCRCOnRecover*,
 *enableAcceleratedRecovery*, *checkCommitLogOffsetOnRecover* and
 *indexFileWriteEnable*.
 
+## Timers
+
+The log shows which timers were delivered or cancelled, and which still wait.
+From timerlog/, timerwheel and config/timercheck, *verify* works out what a 5.x
+broker that starts now would fire, and compares the two. For that it reads the
+log a second time, from the first timer on. Beside a running broker it checks
+only the sizes of those files.
+
 ## Not checked
 
 Anything in RocksDB, what ext files and compacted logs hold, what a store plugin
@@ -70,6 +78,9 @@ does not make them worse:
 - an end of the log that a crash tore, if the broker cuts only debris;
 - damage before the part that the broker reads, where it is seen at all;
 - *config-damaged*, *topic-unlisted* and *queue-disorder*.
+
+*timer-too-old* closes the gate. So do *delay-repeated* and *transaction-repeated*,
+except after a crash.
 
 An empty directory passes with the warning *no-store*, so that the first start
 does. A store that is in use does not pass.
@@ -222,6 +233,26 @@ A wrong setting is not damage, so repair mends none of these.
 	There is no room for a start. With *-c* it is also a warning, if the disk is
 	so full that a broker takes no messages, or deletes segments early.
 
+*transaction-unchecked*
+	The newest copy of an open transaction is lost, and the broker has passed the
+	older ones, so it would never ask the producer again.
+
+*timer-file*
+	A timer file has the wrong size or name, or timercheck has a time in the
+	future. It is a warning if the timer log only ends too early.
+
+*timer-lost*
+	Waiting timers would never be delivered, or at the wrong time. This includes
+	those that a broker has already passed over.
+
+*timer-repeated*
+	Timers would be delivered again, or though they were cancelled. It is a note
+	if a crash explains it: a broker saves its progress once a second.
+
+*timer-stall*
+	The timer files lead to something that is no timer, which can stop all timers.
+	With *timerWheelEnable=false*, these four are warnings.
+
 *repair-unfinished*
 	A repair or its undo was interrupted.
 
@@ -239,6 +270,15 @@ A wrong setting is not damage, so repair mends none of these.
 
 *index-empty-files*
 	Several index files hold no key.
+
+*delay-repeated*, *transaction-repeated*
+	A saved position is older than the log, so a broker would deliver delayed
+	messages again, or ask about transactions that are settled. A crash leaves a
+	few of these.
+
+*timer-too-old*
+	A broker looks back only seven days, and would skip timers that were due
+	before that.
 
 *queue-repeats*
 	Entries repeat a neighbour, as *repair --holes repeat* leaves them.
@@ -265,6 +305,9 @@ the queues looks deleted; *repair --restore-topic* brings it back. A topic that 
 message since cannot be told from one whose queues are lost, and is reported as
 *queue-behind*.
 
+*transaction-too-old*, given only with *-c*, says that a broker would give up an
+open transaction, because it is older than *fileReservedTime*.
+
 # OUTPUT
 
 *ok*
@@ -288,6 +331,7 @@ message since cannot be told from one whose queues are lost, and is reported as
 *restart*
 	*brokerVersion*, *versionAssumed*, *starts*, and *discardsMessages*: the
 	intact messages that the start would destroy, or drop from their queues.
+	*harmsTimers* is true if it would lose, repeat or stop timers.
 
 *logDirectories*, *conf*
 	The directories that were read for the log; and the file given with *-c*, or

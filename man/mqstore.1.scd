@@ -187,7 +187,9 @@ cannot be tested, the store counts as in use while its _abort_ file is there.
 
 # ENVIRONMENT
 
-*NO_COLOR* turns colour off. *TZ* sets local time.
+*NO_COLOR* turns colour off. *TZ* sets local time. *MQSTORE_NOW* is the time, in
+milliseconds since 1970, at which a broker is taken to start when timers are
+checked or scheduled again. The default is the present.
 
 # SEE ALSO
 

@@ -268,7 +268,8 @@ std::string json_line(const VerifyReport& report) {
   const Json restart{{"brokerVersion", report.restart.broker_version},
                      {"versionAssumed", report.restart.is_version_assumed},
                      {"starts", report.restart.starts},
-                     {"discardsMessages", report.restart.discards_messages}};
+                     {"discardsMessages", report.restart.discards_messages},
+                     {"harmsTimers", !report.restart.timer_harm.empty()}};
   return line_of({{"ok", report.ok()},
                   {"messages", report.messages},
                   {"lostMessages", count_messages(report.lost)},

@@ -22,6 +22,11 @@ Cell restart_verdict(const VerifyReport& report) {
   if (!restart.starts) {
     return {fmt::format("{} will NOT start: {}.", broker, restart.obstacle), Style::bad};
   }
+  if (!restart.cuts_at && !restart.timer_harm.empty()) {
+    return {
+        fmt::format("REPAIR IT FIRST. {} will start, but would {}.", broker, restart.timer_harm),
+        Style::bad};
+  }
   if (!restart.cuts_at) {
     return {fmt::format("{} will start, and destroy no intact message{}.", broker,
                         unchecked_in(report).empty() ? "" : ", as far as was checked"),

@@ -164,7 +164,16 @@ std::vector<SavedPosition> read_all_positions(const Store& store) {
   return positions;
 }
 
-std::string with_positions_lowered(const Store& store, std::span<const SavedPosition> positions) {
+std::map<std::int32_t, QueueOffset> read_delay_positions(const Store& store) {
+  std::map<std::int32_t, QueueOffset> positions;
+  ConfigFile file(store, kDelayFile);
+  for_each_position(file, [&](std::string_view /*group*/, const QueueKey& queue, json& value) {
+    positions[queue.queue_id] = {as_integer(value).value_or(0)};
+  });
+  return positions;
+}
+
+std::string with_positions(const Store& store, std::span<const SavedPosition> positions) {
   const SavedPosition& first = positions.front();
   if (first.file == kTimerFile) {
     std::string bytes = read_timer_checkpoint(store);
@@ -173,13 +182,28 @@ std::string with_positions_lowered(const Store& store, std::span<const SavedPosi
     }
     return bytes;
   }
-  std::map<std::pair<std::string_view, QueueKey>, QueueOffset> limits;
-  for (const SavedPosition& one : positions) limits[{one.group, one.queue}] = one.offset;
+  std::map<std::pair<std::string_view, QueueKey>, QueueOffset> wanted;
+  for (const SavedPosition& one : positions) wanted[{one.group, one.queue}] = one.offset;
+  auto absent = wanted;
   ConfigFile file(store, first.file);
   for_each_position(file, [&](std::string_view group, const QueueKey& queue, json& value) {
-    const auto limit = limits.find({group, queue});
-    if (limit != limits.end()) value = std::min(as_integer(value).value_or(0), limit->second.value);
+    const auto found = wanted.find({group, queue});
+    if (found == wanted.end()) return;
+    value = found->second.value;
+    absent.erase(found->first);
   });
+  for (const auto& [place, offset] : absent) {
+    const auto& [group, queue] = place;
+    json& table = object_at(file.document(), "offsetTable");
+    if (first.file == kDelayFile) {
+      table[std::to_string(std::int64_t{queue.queue_id} + 1)] = offset.value;
+    } else {
+      object_at(
+          table,
+          std::string(queue.topic).append("@").append(group))[std::to_string(queue.queue_id)] =
+          offset.value;
+    }
+  }
   return file.print();
 }
 

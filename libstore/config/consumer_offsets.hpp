@@ -13,6 +13,10 @@
 // The places in queues that a broker saves: those of consumer groups, delay levels and the timer.
 namespace mqstore {
 
+/// The broker's own groups. The second saves the last offset that it has read, not the next.
+inline constexpr std::string_view kTransactionGroup = "CID_RMQ_SYS_TRANS",
+                                  kReviveGroup = "CID_RMQ_SYS_REVIVE_GROUP";
+
 /// The offsets that consumer groups have committed, from consumerOffset.json or, on a broker with
 /// LMQs, lmqConsumerOffset.json.
 class ConsumerOffsets {
@@ -58,8 +62,11 @@ struct SavedPosition {
 
 /// From every file that can be read, a file at a time.
 [[nodiscard]] std::vector<SavedPosition> read_all_positions(const Store& store);
-/// The content of one file with these of its positions lowered to the offsets given.
-[[nodiscard]] std::string with_positions_lowered(const Store& store,
-                                                 std::span<const SavedPosition> positions);
+/// The next offset that each delay level delivers, by its queue id.
+[[nodiscard]] std::map<std::int32_t, QueueOffset> read_delay_positions(const Store& store);
+/// The content of one file with these positions; of two for one queue, the later counts. Those of
+/// the timer are only ever lowered.
+[[nodiscard]] std::string with_positions(const Store& store,
+                                         std::span<const SavedPosition> positions);
 
 }  // namespace mqstore

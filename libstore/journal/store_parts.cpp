@@ -55,6 +55,8 @@ StoreParts::StoreParts(const Store& store) {
   if (const auto& dledger = store.dledger_directory()) {
     parts_.push_back({"dledger-index", *dledger / "index", false});
   }
+  for (const char* name : {"timerlog", "timerwheel"})
+    parts_.push_back({name, store.root() / name, false});
 }
 
 std::string StoreParts::name_of(const Path& path) const {

@@ -1,15 +1,11 @@
 #include "libstore/pending/pending.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
-#include <boost/container_hash/hash.hpp>
-#include <nlohmann/json.hpp>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "formats/dispatch_facts.hpp"
+#include "formats/message_identity.hpp"
 #include "formats/text.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/config/checkpoint.hpp"
@@ -17,9 +13,9 @@
 #include "libstore/config/consumer_offsets.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/log_probes.hpp"
-#include "libstore/log/record_reader.hpp"
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/search/search.hpp"
+#include "libstore/timer/timer_history.hpp"
 
 namespace mqstore {
 namespace {
@@ -27,20 +23,14 @@ namespace {
 using Parked = PendingMessages::Parked;
 using Kind = Pending::Kind;
 
-constexpr std::string_view kTimerDue = "TIMER_OUT_MS", kTimerCancels = "TIMER_DEL_UNIQKEY";
-constexpr std::string_view kTransactionGroup = "CID_RMQ_SYS_TRANS";
+using property::kTimerCancels, property::kTimerDue;
 constexpr std::string_view kRocksDbHalfTopic = "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC";
-// config/timercheck: | read time (8) | timer log position (8) | queue offset (8) | ...
-constexpr std::size_t kTimerOffsetAt = 16, kTimerBytes = 24;
 
 /// How far the broker had got with its parked messages when it last saved. What a file cannot tell
 /// is left at the start, which only means that more messages must be checked against the log.
 struct SavedPositions {
   /// The next offset to deliver, by queue id of the schedule topic.
   std::map<std::int32_t, QueueOffset> delays;
-  /// The next offset to be put on the timer wheel, and the time up to which that has fired.
-  QueueOffset timer_offset;
-  Timestamp timer_time = 0;
   /// The next half message to be checked back.
   QueueOffset half_offset;
   /// Whether `delays` was saved after the last delivery.
@@ -56,20 +46,8 @@ SavedPositions read_positions(const Store& store) {
   }
 
   const ConfigFile delays(store, "delayOffset.json");
-  for_each_member(delays.document(), "offsetTable",
-                  [&](const std::string& name, const auto& value) {
-                    const std::int32_t level = parse_decimal<std::int32_t>(name).value_or(0);
-                    if (level > 0) saved.delays[level - 1] = {as_integer(value).value_or(0)};
-                  });
+  saved.delays = read_delay_positions(store);
   saved.delays_are_exact = delays.source() == ConfigFile::Source::file && !has_abort_marker(store);
-
-  if (const auto file =
-          io::File::open_if_present(store.config_path("timercheck"), store.read_errors())) {
-    std::array<char, kTimerBytes> bytes{};
-    file->read_at(0, bytes);
-    saved.timer_time = load_be<Timestamp>(bytes.data());
-    saved.timer_offset = {load_be<std::int64_t>(&bytes[kTimerOffsetAt])};
-  }
 
   if (const auto offsets = ConsumerOffsets::if_readable(store)) {
     saved.half_offset = offsets->find(kTransactionGroup, {std::string(topic_name::kHalf), 0})
@@ -99,24 +77,6 @@ std::optional<Pending> as_parked(const RecordView& record, const Settings& setti
   return parked.real_topic.empty() ? std::nullopt : std::optional(parked);
 }
 
-std::uint64_t hash_of(std::string_view text) { return std::hash<std::string_view>()(text); }
-
-// A producer's resend keeps its UNIQ_KEY and a consumer's retry its born time too, so neither is
-// enough to tell a copy from another message.
-std::uint64_t identity_of(const RecordView& record, std::string_view real_topic) {
-  const std::string_view key = find_property(record.properties(), property::kUniqueKey);
-  std::size_t identity = hash_of(key.empty() ? record.body() : key);
-  boost::hash_combine(identity, hash_of(real_topic));
-  boost::hash_combine(identity, record.born_timestamp());
-  boost::hash_combine(identity, record.reconsume_times());
-  return identity;
-}
-
-/// A cancellation works only on the slot of the wheel that it shares with its target.
-std::uint64_t cancellation(std::string_view key, std::string_view due) {
-  return hash_of(key) + 31 * hash_of(due);
-}
-
 QueueScope scope_of(std::initializer_list<std::string_view> topics) {
   QueueScope scope{.topics = QueueScope::Topics(), .queued_only = true};
   for (const std::string_view topic : topics) scope.topics->try_emplace(std::string(topic));
@@ -141,6 +101,7 @@ class PendingFinder {
       return true;
     });
     keep_newest_copies();
+    examined_until_ = search.position();
     return search.position();
   }
 
@@ -148,16 +109,23 @@ class PendingFinder {
   void mark_resolved_halves() {
     if (!has_halves_) return;
     std::unordered_map<std::int64_t, std::uint64_t> open_copies;
+    std::unordered_map<std::uint64_t, std::int64_t> newest_copies;
     Search(log_, selection_, scope_of({topic_name::kHalf, topic_name::kHalfOp}), damage_)
         .for_each([&](const Match& match) {
           const RecordView& record = match.record();
           if (const auto half = as_parked(record, log_.store().settings())) {
             const std::uint64_t identity = identity_of(record, half->real_topic);
-            if (find(identity) != nullptr) open_copies[record.queue_offset().value] = identity;
+            if (find(identity) == nullptr) return true;
+            open_copies[record.queue_offset().value] = identity;
+            newest_copies[identity] = record.queue_offset().value;
           } else if (find_property(record.properties(), property::kTags) == "d") {
             for_each_piece(record.body(), ',', [&](std::string_view number) {
               const auto copy = open_copies.find(parse_decimal(number).value_or(-1));
-              if (copy != open_copies.end()) done_.insert(copy->second);
+              if (copy == open_copies.end()) return;
+              // A repair's op record may close an old copy of a transaction that is still open.
+              if (!record.is_from_repair() || copy->first == newest_copies[copy->second]) {
+                done_.insert(copy->second);
+              }
             });
           }
           return true;
@@ -189,11 +157,13 @@ class PendingFinder {
   }
 
   std::vector<Parked> take_pending() {
-    RecordReader records(log_);
-    std::erase_if(parked_, [&](const Parked& parked) {
-      return done_.contains(parked.identity) ||
-             (!cancellations_.empty() && is_cancelled(records.at(parked.offset)));
-    });
+    std::erase_if(parked_, [&](const Parked& parked) { return done_.contains(parked.identity); });
+    if (first_timer_ != kNoLimit) {
+      const TimerHistory timers(log_, {first_timer_, examined_until_}, TimerFiles(log_.store()));
+      for (const TimerRecord& timer : timers.records) {
+        if (timer.is_to_be_delivered()) parked_.push_back({timer.at, timer.due});
+      }
+    }
     std::sort(parked_.begin(), parked_.end(),
               [](const Parked& a, const Parked& b) { return a.offset < b.offset; });
     return std::move(parked_);
@@ -201,18 +171,15 @@ class PendingFinder {
 
  private:
   void note(const RecordView& record, const SavedPositions& saved, Timestamp newest) {
-    const auto parked = as_parked(record, log_.store().settings());
-    if (!parked) {
-      cancellations_.insert(cancellation(find_property(record.properties(), kTimerCancels),
-                                         find_property(record.properties(), kTimerDue)));
+    if (record.topic() == topic_name::kTimer) {
+      first_timer_ = std::min(first_timer_, record.log_offset());
       return;
     }
+    const auto parked = as_parked(record, log_.store().settings());
+    if (!parked) return;
     Timestamp due = parked->due.value_or(0);
     bool may_be_delivered = true;
-    if (parked->kind == Kind::timer) {
-      if (record.queue_offset() < saved.timer_offset && due < saved.timer_time) return;
-      may_be_delivered = due <= newest;
-    } else if (parked->kind == Kind::delay) {
+    if (parked->kind == Kind::delay) {
       due = due_in_queue(record).value_or(due);
       may_be_delivered = !saved.delays_are_exact || due <= newest;
     } else {
@@ -236,7 +203,7 @@ class PendingFinder {
     return usable ? std::optional(entry.tags_code) : std::nullopt;
   }
 
-  // A check-back writes a half message again, and so does the wheel with a distant timer.
+  // A check-back writes a half message again.
   void keep_newest_copies() {
     std::sort(parked_.begin(), parked_.end(), [](const Parked& a, const Parked& b) {
       return a.identity != b.identity ? a.identity < b.identity : a.offset > b.offset;
@@ -251,24 +218,14 @@ class PendingFinder {
     return found != parked_.end() && found->identity == identity ? &*found : nullptr;
   }
 
-  // Newer brokers name the target with its topic, older ones without.
-  [[nodiscard]] bool is_cancelled(const RecordView* record) const {
-    if (record == nullptr || record->topic() != topic_name::kTimer) return false;
-    const auto value = [&](auto name) { return find_property(record->properties(), name); };
-    const std::string_view key = value(property::kUniqueKey), due = value(kTimerDue);
-    const std::string long_key = fmt::format("{}+{}", value(property::kRealTopic), key);
-    return !key.empty() && (cancellations_.contains(cancellation(key, due)) ||
-                            cancellations_.contains(cancellation(long_key, due)));
-  }
-
   const CommitLog& log_;
   const Selection selection_;
   DamageReport& damage_;
   const bool has_queues_ = has_file_queues(log_.store());
   std::map<std::int32_t, ConsumeQueue> schedule_;
   std::vector<Parked> parked_;
-  std::unordered_set<std::uint64_t> done_, cancellations_;
-  LogOffset first_possible_copy_ = kNoLimit;
+  std::unordered_set<std::uint64_t> done_;
+  LogOffset first_possible_copy_ = kNoLimit, first_timer_ = kNoLimit, examined_until_;
   bool has_halves_ = false;
 };
 

@@ -10,7 +10,8 @@ namespace mqstore {
 
 /// The delayed, timer and half messages that the broker has not yet delivered or resolved, each by
 /// its newest copy. The broker's own positions are saved only now and then, so a message that they
-/// leave open is still counted as done if the log holds its delivered copy.
+/// leave open is still counted as done if the log holds its delivered copy. A timer is pending
+/// until the log shows otherwise, even if the wheel has passed it.
 class PendingMessages {
  public:
   /// With `scan_only` it uses no queue. `log` must outlive it.

@@ -46,11 +46,12 @@ class StandIn {
       append_property(properties_, property::kTags, kLostTag);
       body_ = kLostTag;
     }
-    if (topic_ == topic_name::kSchedule || topic_ == topic_name::kTimer) {
+    if (topic_ == topic_name::kSchedule || topic_ == topic_name::kTimer ||
+        topic_ == topic_name::kHalf) {
       append_property(properties_, property::kRealTopic, kNowhere);
       append_property(properties_, property::kRealQueueId, "0");
     }
-    if (topic_ == topic_name::kTimer) append_property(properties_, "TIMER_OUT_MS", "0");
+    if (topic_ == topic_name::kTimer) append_property(properties_, property::kTimerDue, "0");
     if (wanted.queue->kind() == QueueKind::batch) {
       offsets_ = std::min<std::int64_t>(wanted.count, INT16_MAX);
       sys_flag_ = sys_flag::kInnerBatch;
@@ -141,7 +142,9 @@ struct StandInRequest {
 std::vector<StandInRequest> requests_for_stand_ins(const Survey& survey, Holes holes) {
   std::vector<StandInRequest> requests;
   for (const QueueVerdict& queue : survey.queues) {
-    const bool can_repeat = queue.kind() == QueueKind::simple && queue.records > 0;
+    // The broker acts on each entry of its own topics, and would deliver a message twice.
+    const bool can_repeat = queue.kind() == QueueKind::simple && queue.records > 0 &&
+                            !is_system_topic(queue.key().topic);
     if (holes == Holes::repeat && can_repeat) continue;
     for (const Hole& hole : queue.holes) {
       if (!hole.is_new) continue;

@@ -165,15 +165,20 @@ void plan_positions(RepairPlan& plan) {
     by_file[position->file].push_back(
         {position->file, position->group, position->queue, position->max});
   }
+  for (const SavedPosition& position : plan_parked(plan))
+    by_file[position.file].push_back(position);
   for (const auto& [file, positions] : by_file) {
-    plan.config_files[file] = with_positions_lowered(store, positions);
+    plan.config_files[file] = with_positions(store, positions);
   }
 }
 
 }  // namespace
 
 RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
-    : survey(surveyed), remedy(std::move(chosen)), report{.lost = describe_lost(survey)} {
+    : survey(surveyed),
+      remedy(std::move(chosen)),
+      log_end(survey.facts.end),
+      report{.lost = describe_lost(survey)} {
   plan_placing(*this);
   plan_patches(*this, holes);
   plan_headers(*this);
@@ -183,6 +188,7 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   for (const TableFault* table : remedy.restore_tables) plan_table(*this, *table);
   plan_topics(*this);
   plan_positions(*this);
+  plan_timers(*this);
   if (!remedy.closes_store) return;
   add(*this, "close-store", survey.store.checkpoint_path(),
       "leave the checkpoint as a clean shutdown would, with no abort file");

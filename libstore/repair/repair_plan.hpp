@@ -14,9 +14,18 @@ struct RepairPlan {
   const Survey& survey;
   Remedy remedy;
   std::vector<Patch> patches;
+  std::vector<std::string> op_records;  ///< Encoded. They follow the log's last record.
+  LogOffset log_end;                    ///< After those.
   ConfigTexts config_files;
   RepairReport report;
 };
+
+/// The part of a plan for delayed and half messages. Returns the positions that must be saved.
+[[nodiscard]] std::vector<SavedPosition> plan_parked(RepairPlan& plan);
+
+// The timer files' part of a plan and of its staging.
+void plan_timers(RepairPlan& plan);
+void stage_timers(const RepairPlan& plan, JournalDraft& draft);
 
 struct StagingOptions {
   bool has_staged_index = false;  ///< The new index is in the draft already.

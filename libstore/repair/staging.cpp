@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "formats/record_encoder.hpp"
+#include "formats/topic_names.hpp"
 #include "libstore/dispatch/index_dispatcher.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
@@ -102,6 +103,12 @@ void stage_log(const RepairPlan& plan, JournalDraft& draft) {
     }
   }
 
+  if (!plan.op_records.empty()) {
+    SegmentWriter writer(survey, draft, survey.facts.end);
+    for (const std::string& record : plan.op_records) writer.add(record);
+    writer.finish(edits);
+  }
+
   for (const bool stops_broker : {false, true}) {
     for (auto& [start, extents] : edits) {
       const Path path = survey.file_at(start);
@@ -118,6 +125,16 @@ void stage_log(const RepairPlan& plan, JournalDraft& draft) {
   }
   if (!plan.remedy.places_records) return;
   for (const Path& file : survey.found().placement.emptied) draft.remove(file);
+}
+
+DispatchBatch batch_of_op_records(const RepairPlan& plan) {
+  DispatchBatch batch;
+  RecordView record;
+  for (const std::string& bytes : plan.op_records) {
+    std::ignore = record.parse(bytes);
+    batch.add(record, DispatchBatch::Rules::of(plan.survey.store));
+  }
+  return batch;
 }
 
 /// Visits the log as it will be once it is mended.
@@ -140,6 +157,25 @@ void dispatch_mended_log(const RepairPlan& plan,
     done = patch.end;
   }
   survey.for_each_batch({done, std::min(survey.facts.end, survey.commit_point)}, visit);
+  visit(batch_of_op_records(plan));
+}
+
+/// For op records that are the first of their queue.
+void stage_new_op_queue(const RepairPlan& plan, JournalDraft& draft) {
+  const Survey& survey = plan.survey;
+  const QueueKey key{std::string(topic_name::kHalfOp), 0};
+  if (plan.op_records.empty() || find_verdict(std::span(survey.queues), key) != nullptr) return;
+  const Path directory = queue_directory(survey.store.queue_root(QueueKind::simple), key);
+  const Path staged = draft.staged(directory);
+  io::SyncSet synced_on_publishing;
+  QueueWriter writer(staged, QueueKind::simple,
+                     survey.catalog.value().file_bytes(QueueKind::simple), synced_on_publishing);
+  const DispatchBatch batch = batch_of_op_records(plan);
+  for (const auto& request : batch.queue_requests()) {
+    writer.put(request.entry.queue_offset.value, request.entry);
+  }
+  writer.flush();
+  for (const auto& file : io::list_directory(staged)) draft.replace(directory / file.name);
 }
 
 void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) {
@@ -196,6 +232,7 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
   const Store& store = survey.store;
   stage_log(plan, draft);
   stage_queues_and_index(plan, draft, options);
+  stage_new_op_queue(plan, draft);
   const bool keeps_index = remedy.index == Remedy::Index::keep;
   const Timestamp index_time =
       keeps_index ? KeyIndex(store).end_time() : record_index(survey, draft);
@@ -209,13 +246,14 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
     // A new index has replaced all files of the old one.
     if (keeps_index || path.parent_path() != store.index_directory()) draft.remove(path);
   }
+  stage_timers(plan, draft);
   draft.write(plan.config_files);
   const bool is_idle = !draft.has_changes() && remedy.remove.empty();
   if (remedy.closes_store && !(is_idle && options.closes_only_with_changes)) {
     const auto& last = survey.facts.last;
     const Timestamp time = last && last->time > 0 ? last->time : survey.facts.latest_time;
     draft.write(store.checkpoint_path(),
-                encode_checkpoint(Checkpoint::closed(time, index_time, survey.facts.end)));
+                encode_checkpoint(Checkpoint::closed(time, index_time, plan.log_end)));
     draft.remove(store.abort_path());
   } else if (!keeps_index && index_time != survey.checkpoint.index_time) {
     Checkpoint checkpoint = survey.checkpoint;

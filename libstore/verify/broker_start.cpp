@@ -63,6 +63,7 @@ class BrokerStart {
     if (!conf.obstacle.empty()) refuse(conf.obstacle);
     load_config();
     load_files();
+    load_timers();
     for (const OtherFault& fault : other_faults) {
       if (!fault.obstacle.empty() && version_.since(fault.stops_from)) refuse(fault.obstacle);
     }
@@ -100,6 +101,15 @@ class BrokerStart {
                            printable(topic.topic)));
       }
     }
+  }
+
+  void load_timers() {
+    const TimerAudit& timers = survey_.timers;
+    if (!timers.files || !timers.files->settings().is_enabled || !version_.is_5x()) return;
+    if (const auto& obstacle = timers.obstacle) {
+      refuse(fmt::format("{} {}", printable(obstacle->file.native()), obstacle->problem));
+    }
+    restart_.forecast.timer_harm = timers.harm();
   }
 
   void load_files() {
@@ -324,7 +334,8 @@ Restart predict_restart(const Survey& survey, std::span<const BrokerVersion> ver
   }
   const RecoveredQueues queues(survey);
   const auto harm = [](const Restart& one) {
-    return std::pair(one.forecast.discards_messages, !one.forecast.starts);
+    return std::tuple(one.forecast.discards_messages, !one.forecast.starts,
+                      !one.forecast.timer_harm.empty());
   };
   Restart worst = BrokerStart(survey, queues, versions.front()).run(other_faults);
   for (const BrokerVersion version : versions.subspan(1)) {
@@ -346,7 +357,7 @@ std::vector<BrokerVersion> possible_writers(const Store& store, const LogFacts* 
       (facts != nullptr && ((facts->traits & kV2) != 0 || facts->has_property_crc)) ||
       store.has_rocksdb_queues() || store.has_rocksdb_config() || has("batchconsumequeue") ||
       has("compaction") || has("config/consumerOrderInfo.json") ||
-      has("config/transactionMetrics") || has("timerwheel");
+      has("config/transactionMetrics") || TimerFiles::exist(store);
   if (needs_5x) return versions;
   if (store.settings().has_old_size_keys && facts != nullptr && (facts->traits & kIpv6) == 0)
     return {{4, 5, 1}};

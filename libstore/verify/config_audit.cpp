@@ -17,9 +17,10 @@ struct Table {
 
 std::vector<Table> tables_of(const Store& store) {
   std::vector<Table> tables{
-      {std::string(kDelayFile), "delayed messages that are still in the log are delivered again"},
+      {std::string(kDelayFile), "the log tells which delayed messages were delivered"},
       {"consumerFilter.json", "consumers register their SQL filters again"},
       {"consumerOrderInfo.json", "ordered pop consumers may get messages again", false},
+      {"timermetrics", "the broker's counts of waiting timers start again from 0", false},
       {"messageRequestMode.json", "groups that were set to pop mode pull again", true, false},
       {"transactionMetrics", "the counts of open transactions start again from 0", false, false},
       {"topicQueueMapping.json", "static topics must be mapped again with mqadmin", false}};
@@ -82,6 +83,7 @@ void check_position(PositionAhead position, const TopicTable& topics,
   // 4.x keeps the offsets of a deleted topic.
   if (!exists && !position.group.empty() && topics.find(position.queue.topic) == nullptr) return;
   position.max = queue != nullptr ? queue->next_offset() : QueueOffset{};
+  if (position.group == kReviveGroup) position.max = position.max + -1;
   position.is_left_over = !exists || queue->superseded_records > 0;
   if (position.offset > position.max) facts.positions_ahead.push_back(std::move(position));
 }

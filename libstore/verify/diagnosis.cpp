@@ -40,6 +40,10 @@ void Remedy::add(Remedy other) {
   places_records |= other.places_records;
   set_aside.merge(other.set_aside);
   without_ext.merge(other.without_ext);
+  rebuilds_timers |= other.rebuilds_timers;
+  moves_delays |= other.moves_delays;
+  moves_transactions |= other.moves_transactions;
+  keeps_log_end |= other.keeps_log_end;
 }
 
 Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions,
@@ -64,6 +68,9 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
   check_tables_and_topics();
   check_positions();
   check_checkpoint();
+  check_timers();
+  check_delays();
+  check_transactions();
   check_state();
   check_empty_queue_files();
   check_index_files();

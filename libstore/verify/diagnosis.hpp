@@ -26,6 +26,9 @@ struct Remedy {
   bool places_records = false;  ///< As the survey's Placement says.
   std::set<Path> set_aside;
   std::set<const QueueVerdict*> without_ext;  ///< Their entries get tags codes for ext addresses.
+  bool rebuilds_timers = false;
+  bool moves_delays = false, moves_transactions = false;  ///< To the positions of their audits.
+  bool keeps_log_end = false;                             ///< No record may be appended.
 
   void add(Remedy other);
   friend bool operator==(const Remedy&, const Remedy&) = default;
@@ -107,6 +110,13 @@ class Diagnosis {
   void check_positions();
   void check_checkpoint();
   void check_state();
+  // timer_check.cpp
+  void check_timers();
+  // parked_check.cpp
+  void check_delays();
+  void check_transactions();
+  /// Damage to the log, or to the finding's file, explains it.
+  void add_unless_explained(Finding finding, Remedy remedy);
   // read_error_check.cpp. It drops the faults that read errors may explain.
   void check_read_errors();
 

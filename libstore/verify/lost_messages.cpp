@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "formats/hashes.hpp"
 #include "formats/properties.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/timer/timer_files.hpp"
 
 namespace mqstore {
 namespace {
@@ -23,6 +25,37 @@ std::string_view remaining_property(std::string_view record, std::string_view na
   std::string_view rest = record.substr(at + name.size() + 1);
   const std::string_view value = take_until(rest, kValueEnd);
   return is_utf8(value) && value.find('\0') == std::string_view::npos ? value : "";
+}
+
+struct LostTimer {
+  LogOffset at;
+  std::string topic;
+};
+
+/// In log order. A unit has only the hash of the topic, so that must be of just one known topic.
+std::vector<LostTimer> topics_of_lost_timers(const Reconciliation& store) {
+  std::map<std::int32_t, std::string_view> by_hash;
+  const auto know = [&](std::string_view topic) {
+    const auto known = by_hash.try_emplace(java_hash(topic), topic).first;
+    if (known->second != topic) known->second = {};
+  };
+  for (const auto& listed : store.topics.topics()) know(listed.first);
+  for (const QueueVerdict& queue : store.queues) know(queue.key().topic);
+
+  std::map<LogOffset, std::int32_t> hashes;
+  const TimerFiles files(store.store);
+  for (const auto& file : files.log().members()) {
+    files.for_each_unit(file, [&](std::int64_t /*position*/, const TimerUnit& unit) {
+      if (unit.record >= store.facts.end ||
+          !store.facts.spans_between(unit.record, unit.record + 1).empty()) {
+        hashes[unit.record] = unit.topic_hash;
+      }
+    });
+  }
+  std::vector<LostTimer> timers;
+  timers.reserve(hashes.size());
+  for (const auto& [at, hash] : hashes) timers.push_back({at, std::string(by_hash[hash])});
+  return timers;
 }
 
 class LossExaminer {
@@ -50,6 +83,9 @@ class LossExaminer {
         read_remains(is_known ? records_.bytes_from(entry.log_offset).substr(0, entry.size)
                               : record_with_header(part, whole),
                      part);
+      }
+      if (lost.queue.topic == topic_name::kTimer && part.count == 1 && part.real_topic.empty()) {
+        part.real_topic = topic_of_timer(place, offset - lost.first, lost.count);
       }
       set_window(place, part);
       offset = offset + part.count;
@@ -88,6 +124,17 @@ class LossExaminer {
     }
   }
 
+  /// What the timer log says of the timer at `place`, or else of number `nth` of the `count` there.
+  std::string topic_of_timer(LogRange place, std::int64_t nth, std::int64_t count) {
+    if (!timer_topics_) timer_topics_ = topics_of_lost_timers(store_);
+    const auto by_offset = [](const LostTimer& one, LogOffset at) { return one.at < at; };
+    const auto& timers = *timer_topics_;
+    const auto first = std::lower_bound(timers.begin(), timers.end(), place.from, by_offset);
+    const auto found = std::lower_bound(first, timers.end(), place.until, by_offset) - first;
+    if (found == 1 && place.until == place.from + 1) return first->topic;
+    return found == count ? first[nth].topic : "";
+  }
+
   /// From the intact records on both sides of the damage in `place`.
   void set_window(LogRange place, LostMessages& lost) {
     const LogFacts& facts = store_.facts;
@@ -116,6 +163,7 @@ class LossExaminer {
 
   const Reconciliation& store_;
   RecordReader records_;
+  std::optional<std::vector<LostTimer>> timer_topics_;
   std::int64_t examined_ = 0;
 };
 

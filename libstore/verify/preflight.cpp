@@ -70,7 +70,8 @@ class Gate {
       return is_any_of(one.finding, {"queue-mismatch", "queue-behind", "position-ahead"});
     };
     const auto& faults = diagnosis_.faults();
-    return std::any_of(found.queues.begin(), found.queues.end(), lacks_older_entries) ||
+    return found.timers.outcome.may_lose_unknown || found.timers.ends_early ||
+           std::any_of(found.queues.begin(), found.queues.end(), lacks_older_entries) ||
            std::any_of(faults.begin(), faults.end(), needs_older_log);
   }
 
@@ -85,6 +86,8 @@ class Gate {
         finding.fix = "stop the broker or writer that holds this lock";
         report.restart.starts = false;
         report.restart.obstacle = "the store is in use";
+      } else if (is_harm_of_start(finding)) {
+        finding.severity = Severity::error;
       } else if (finding.severity == Severity::error && is_start_safe() &&
                  is_left_as_it_is(diagnosis_.faults()[i])) {
         finding.severity = Severity::warning;
@@ -97,7 +100,15 @@ class Gate {
 
  private:
   [[nodiscard]] bool is_start_safe() const {
-    return diagnosis_.forecast().starts && !diagnosis_.forecast().cuts_at;
+    return diagnosis_.forecast().starts && !diagnosis_.forecast().cuts_at &&
+           diagnosis_.forecast().timer_harm.empty();
+  }
+
+  /// For `verify` these are warnings, since no file is damaged. After a crash, a broker always
+  /// repeats what it did since it last saved.
+  [[nodiscard]] bool is_harm_of_start(const Finding& finding) const {
+    if (finding.code == "timer-too-old") return !diagnosis_.forecast().timer_harm.empty();
+    return !survey_.has_abort && is_any_of(finding, {"delay-repeated", "transaction-repeated"});
   }
 
   /// Whether a start settles the fault as a repair would, or leaves it for a later repair.

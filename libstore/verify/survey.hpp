@@ -4,8 +4,11 @@
 #include "libstore/index/index_audit.hpp"
 #include "libstore/reconcile/reconciliation.hpp"
 #include "libstore/verify/config_audit.hpp"
+#include "libstore/verify/delay_audit.hpp"
 #include "libstore/verify/file_sets.hpp"
 #include "libstore/verify/placement.hpp"
+#include "libstore/verify/timer_audit.hpp"
+#include "libstore/verify/transaction_audit.hpp"
 
 namespace mqstore {
 
@@ -56,6 +59,9 @@ struct Survey : IndexSurvey, Reconciliation {
   ConfigFacts config;
   Placement placement;
   std::unique_ptr<const Survey> before_placing;
+  DelayAudit delays{*this};
+  TransactionAudit transactions{*this};
+  TimerAudit timers{*this};
 };
 
 /// Surveys the store as it will be once its whole records are where they belong. Where some are

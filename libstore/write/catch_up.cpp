@@ -115,8 +115,12 @@ class CatchUp {
       }
       remedy_.add({.cuts_tail = fault.remedy.cuts_tail,
                    .drops_segments_from = fault.remedy.drops_segments_from,
-                   .resize = fault.remedy.resize});
+                   .resize = fault.remedy.resize,
+                   .rebuilds_timers = fault.remedy.rebuilds_timers});
     }
+    // Such a unit would take the next record that is written for its timer.
+    remedy_.rebuilds_timers |=
+        survey.timers.outcome.leads_past_log && (has_crashed_ || job_.will_append);
     if (survey.commit_point != kNoLimit && survey.facts.last &&
         survey.facts.last->at >= survey.commit_point) {
       store_.warn(
@@ -214,6 +218,10 @@ class CatchUp {
   }
 
   void judge_config(const Survey& survey) {
+    // Once the end is cut, nothing shows that newer copies of these were lost with it.
+    if (has_crashed_ && survey.transactions.unchecked > 0) {
+      remedy_.add({.moves_transactions = true, .keeps_log_end = true});
+    }
     for (const PositionAhead& position : survey.config.positions_ahead) {
       if (has_crashed_) {
         remedy_.pull_back.insert(&position);
@@ -325,7 +333,9 @@ class CatchUp {
     // Named before they go, so that no later crash can keep that from being said.
     warn_of_lost(store_, plan.report.lost);
     for (const RepairAction& action : actions) {
-      if (action.code != "cut-tail" && action.code != "pull-back") continue;
+      if (action.code != "cut-tail" && action.code != "pull-back" &&
+          action.code != "check-transactions" && !action.code.ends_with("-timers"))
+        continue;
       store_.warn(fmt::format("after a crash: {}; the old bytes are saved in {}", action.message,
                               journal.directory().native()));
     }

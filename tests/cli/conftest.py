@@ -1,8 +1,11 @@
 import itertools
+import os
 
 import pytest
 
 pytest.register_assert_rewrite("support")
+# The fixtures' timers would otherwise grow too old for a broker.
+os.environ["MQSTORE_NOW"] = "1798320000000"
 
 
 @pytest.fixture

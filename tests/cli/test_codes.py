@@ -61,9 +61,10 @@ CASES = [
     (of_kind("queue_behind"), "queue-behind", ["rebuild-queues"]),
     (of_kind("index_ahead"), "index-ahead", ["rebuild-index"]),
     (index_ahead_and_switched_off, "index-ahead", ["remove-index"]),
-    (zero_tables("consumerOffset.json"), "config-damaged", ["restore-config"]),
+    (zero_tables("consumerOffset.json"), "config-damaged",
+     ["restore-config", "check-transactions"]),
     (zero_tables("consumerOffset.json", "consumerOffset.json.bak"), "config-lost",
-     ["reset-config"]),
+     ["reset-config", "check-transactions"]),
     (lambda victim: edit_topic(victim, "orders"), "topic-unlisted", ["list-topics"]),
     (group_beyond_its_queue, "position-ahead", ["pull-back"]),
     (Victim.crash, "not-closed", []),
@@ -158,7 +159,7 @@ def test_a_writers_change_is_named_when_it_is_undone(victim):
 def test_every_code_of_the_source_is_in_the_manual_and_in_a_test():
     def text_of(*patterns):
         return "".join(path.read_text() for pattern in patterns for path in PROJECT.glob(pattern))
-    source = text_of("libstore/verify/*_check.cpp", "libstore/repair/repair*.cpp",
+    source = text_of("libstore/verify/*_check.cpp", "libstore/repair/*repair*.cpp",
                      "libstore/repair/placing.cpp", "libstore/repair/store_copy.cpp",
                      "libstore/journal/journal.hpp")
     codes = set(re.findall(r'(?<!command\()"([a-z]+(?:-[a-z]+)+|checkpoint)"', source))

@@ -303,7 +303,7 @@ def test_positions_beyond_a_queue_are_pulled_back_and_reported(unpack):
     level = next(number for topic, number in ends if topic == "SCHEDULE_TOPIC_XXXX") + 1
     (config / "consumerOffset.json").write_text('{"offsetTable":{"orders@g":{0:99999,1:2}},"x":1}')
     (config / "delayOffset.json").write_text('{"offsetTable":{%d:99999}}' % level)
-    patch(config / "timercheck", 16, struct.pack(">qq", 99999, 1))
+    patch(config / "timercheck", 16, struct.pack(">qq", 99999, 99999))
     assert mqstore("verify", victim.store, code=1).out.count("error position-ahead") == 3
     assert json.dumps(repair(victim)).count("from offset 99999 back to") == 3
     assert load_table(config / "consumerOffset.json") == {
@@ -311,7 +311,7 @@ def test_positions_beyond_a_queue_are_pulled_back_and_reported(unpack):
     assert load_table(config / "delayOffset.json")["offsetTable"] == {
         str(level): ends["SCHEDULE_TOPIC_XXXX", level - 1]}
     assert (config / "timercheck").read_bytes()[16:32] == struct.pack(
-        ">qq", ends["rmq_sys_wheel_timer", 0], 1)
+        ">qq", *[ends["rmq_sys_wheel_timer", 0]] * 2)
 
 
 def test_a_deleted_topic_stays_deleted_unless_it_is_named(victim):

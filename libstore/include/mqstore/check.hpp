@@ -41,6 +41,8 @@ struct RestartForecast {
   std::optional<LogOffset> cuts_at;    ///< Where it would cut the log, if that destroys any.
   bool cuts_only_queues = false;       ///< Those messages stay in the log, but lose their entries.
   bool is_version_assumed = false;     ///< None was given, and a store does not record it.
+  /// What it would do wrong with timer messages, to follow "it would"; empty if nothing.
+  std::string timer_harm;
 };
 
 /// The bytes of the log from `begin` up to `end`.

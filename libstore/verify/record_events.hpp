@@ -1,0 +1,39 @@
+#pragma once
+
+#include "libstore/reconcile/reconciliation.hpp"
+
+// For the checks that follow a few kinds of record through the log.
+namespace mqstore {
+
+/// Scans from the record at `from` to the log's end, within what the model has read. `read` runs on
+/// any thread, and gives a record's event if it has one. `visit` gets the events in log order, and
+/// Event{} for damage.
+template <typename Event, typename Read, typename Visit>
+void for_each_event(const Reconciliation& model, LogOffset from, const Read& read,
+                    const Visit& visit) {
+  if (from >= model.facts.end) return;
+  parallel_scan<std::vector<Event>>(
+      model.log, {frame_start(model.log, std::max(from, model.read_from)), model.facts.end},
+      [&](Scanner& stored, std::vector<Event>& events) {
+        events.clear();
+        CorrectedScanner scanner(stored, model.corrections);
+        for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
+          std::optional<Event> event =
+              step == Scanner::Step::damage ? Event{} : read(scanner.record());
+          if (event) events.push_back(std::move(*event));
+        }
+      },
+      [&](const std::vector<Event>& events) {
+        for (const Event& event : events) visit(event);
+        return true;
+      },
+      Progress::quiet);
+}
+
+/// The record of a simple queue at `offset`, or an earlier one if its entries cannot be trusted.
+[[nodiscard]] inline LogOffset place_of(const QueueVerdict& queue, QueueOffset offset) {
+  if (!queue.is_sound()) return queue.first_record;
+  return std::max(queue.first_record, queue.stored().entry(offset.value).log_offset);
+}
+
+}  // namespace mqstore

@@ -1,0 +1,99 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "formats/utf8.hpp"
+#include "libstore/verify/diagnosis.hpp"
+#include "libstore/verify/wording.hpp"
+
+namespace mqstore {
+namespace {
+
+std::string phrase_timers(const TimerHistory& history, const TimerCount& timers) {
+  return fmt::format("{} ({}for {}, at log offset {})", quantity(timers.count, "timer"),
+                     timers.count > 1 ? "the first " : "",
+                     printable(history.topics[timers.first->topic]), timers.first->at.value);
+}
+
+}  // namespace
+
+void Diagnosis::check_timers() {
+  const TimerAudit& timers = survey_.timers;
+  if (!timers.files) return;
+  const Store& store = survey_.store;
+  const TimerSettings& settings = timers.files->settings();
+  const TimerOutcome& outcome = timers.outcome;
+  const Path directory = TimerFiles::log_directory(store);
+  const Remedy rebuild{.rebuilds_timers = true};
+  const Severity grave = settings.is_enabled ? Severity::error : Severity::warning;
+  const auto add_timers = [&](Severity severity, const char* code, const TimerCount& some,
+                              std::string_view what) {
+    if (some.count == 0) return;
+    add({severity, code, directory, some.first->at.value,
+         fmt::format("{} {}", phrase_timers(timers.history, some), what)},
+        rebuild);
+  };
+
+  // Units whose records were lost with a part of the log are no fault of their own.
+  const bool is_log_damaged = std::any_of(faults_.begin(), faults_.end(), [](const Fault& one) {
+    return one.harm != Harm::not_to_log;
+  });
+  if (is_log_damaged && (timers.is_touched_by_repair || outcome.stray_units > 0)) {
+    for (Fault& fault : faults_) fault.remedy.rebuilds_timers |= fault.harm != Harm::not_to_log;
+  }
+  if (settings.may_use_rocksdb) {
+    add({Severity::note, "not-checked", store.root() / "rocksdbstore", std::nullopt,
+         "the timers seem to be in RocksDB, and were not checked"});
+  }
+  if (const auto& obstacle = timers.obstacle) {
+    add({grave, "timer-file", obstacle->file, std::nullopt, "this timer file " + obstacle->problem},
+        rebuild);
+    return;
+  }
+  if (survey_.is_live || settings.may_use_rocksdb) return;
+
+  const std::size_t faults_before = faults_.size();
+  if (timers.files->is_read_time_ahead()) {
+    add({grave, "timer-file", store.config_path(kTimerFile), std::nullopt,
+         "the read time in timercheck lies in the future, and no timer before it would fire"},
+        rebuild);
+    return;
+  }
+  if (outcome.has_bad_chain) {
+    add({grave, "timer-stall", TimerFiles::wheel_path(store), std::nullopt,
+         "the timer wheel leads to units that the timer log does not have, which can stop all "
+         "timers or fire new ones early"},
+        rebuild);
+  } else if (outcome.stray_units > 0 && !is_log_damaged) {
+    add({outcome.may_stall ? grave : Severity::warning, "timer-stall", directory,
+         outcome.first_stray.value,
+         fmt::format(
+             "in the timer log, {} to no timer record{}",
+             quantity(outcome.stray_units, "unit leads", "units lead"),
+             outcome.may_stall ? ", which can stop all timers or fire new ones early" : "")},
+        rebuild);
+  }
+  add_timers(grave, "timer-stall", outcome.unusable,
+             "would stop all later ones, for want of a time or a destination");
+  add_timers(grave, "timer-lost", outcome.lost, "would never be delivered");
+  add_timers(grave, "timer-lost", outcome.mistimed, "would be delivered at the wrong time");
+  add_timers(Severity::warning, "timer-too-old", outcome.too_old,
+             "would be skipped by a broker that starts now, because it looks back only seven days");
+  add_timers(timers.are_files_current ? Severity::note : grave, "timer-repeated", outcome.repeated,
+             "would be delivered again, or though cancelled");
+  if (outcome.scheduled_again > 0) {
+    add({timers.are_files_current ? Severity::note : grave, "timer-repeated",
+         store.config_path(kTimerFile), std::nullopt,
+         fmt::format("{} would be put on the wheel a second time",
+                     quantity(outcome.scheduled_again, "older timer"))},
+        rebuild);
+  }
+  if (timers.ends_early && faults_.size() == faults_before) {
+    add({Severity::warning, "timer-file", directory, std::nullopt,
+         fmt::format("the timer log ends at {}, but timercheck says that it reached {}",
+                     outcome.log_end, timers.files->checkpoint().flushed)},
+        rebuild);
+  }
+}
+
+}  // namespace mqstore

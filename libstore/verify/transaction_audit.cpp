@@ -1,0 +1,171 @@
+#include "libstore/verify/transaction_audit.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <unordered_map>
+#include <utility>
+
+#include "formats/message_identity.hpp"
+#include "formats/properties.hpp"
+#include "formats/text.hpp"
+#include "formats/topic_names.hpp"
+#include "libstore/config/checkpoint.hpp"
+#include "libstore/verify/record_events.hpp"
+
+namespace mqstore {
+namespace {
+
+struct TransactionEvent {
+  enum class Kind { loss, half, half_stand_in, op, outcome };
+
+  Kind kind = Kind::loss;
+  std::uint64_t identity = 0;
+  QueueOffset offset;
+  Timestamp born = 0;
+  std::string named{};  ///< By an op record: offsets with commas between.
+};
+
+std::optional<TransactionEvent> transaction_event_of(const RecordView& record) {
+  using Event = TransactionEvent::Kind;
+  const auto value = [&](auto name) { return find_property(record.properties(), name); };
+  const std::string_view topic = record.topic();
+  if (!record.is_queued()) return std::nullopt;
+  if (topic == topic_name::kHalf && record.queue_id() == 0) {
+    return TransactionEvent{record.is_from_repair() ? Event::half_stand_in : Event::half,
+                            identity_of(record, value(property::kRealTopic)), record.queue_offset(),
+                            record.born_timestamp()};
+  }
+  if (topic == topic_name::kHalfOp && record.queue_id() == 0 && value(property::kTags) == "d") {
+    return TransactionEvent{Event::op, 0, record.queue_offset(), record.born_timestamp(),
+                            std::string(record.body())};
+  }
+  if (topic == topic_name::kCheckedTooOften ||
+      (record.sys_flag() & sys_flag::kTransactionMask) == sys_flag::kCommit) {
+    return TransactionEvent{
+        Event::outcome,
+        identity_of(record, is_system_topic(topic) ? value(property::kRealTopic) : topic)};
+  }
+  return std::nullopt;
+}
+
+/// What has become of each half record.
+class Halves {
+ public:
+  struct Half {
+    QueueOffset offset;
+    QueueOffset named_by{-1};  ///< The last op record that names it.
+    std::uint64_t identity = 0;
+    Timestamp born = 0;
+    bool has_newer_copy = false;
+  };
+
+  void add(const TransactionEvent& event) {
+    using Event = TransactionEvent::Kind;
+    if (event.kind == Event::half_stand_in) {
+      last_stand_in = event.offset;
+    } else if (event.kind == Event::half && (all.empty() || all.back().offset < event.offset)) {
+      all.push_back({.offset = event.offset, .identity = event.identity, .born = event.born});
+      Transaction& transaction = transactions_[event.identity];
+      if (transaction.newest != nullptr) transaction.newest->has_newer_copy = true;
+      transaction.newest = &all.back();
+    } else if (event.kind == Event::outcome) {
+      settle(event.identity);
+    } else if (event.kind == Event::op) {
+      for_each_piece(event.named, ',', [&](std::string_view number) {
+        const QueueOffset offset{parse_decimal(number).value_or(-1)};
+        const auto half = std::partition_point(
+            all.begin(), all.end(), [&](const Half& one) { return one.offset < offset; });
+        if (half == all.end() || half->offset != offset) return;
+        half->named_by = event.offset;
+        // A repair's op record may close an old copy of a transaction that is still open.
+        if (event.born != 0 || !half->has_newer_copy) settle(half->identity);
+      });
+    }
+  }
+
+  [[nodiscard]] bool is_open(const Half& half) const {
+    return !half.has_newer_copy && !transactions_.at(half.identity).is_settled;
+  }
+
+  std::deque<Half> all;  ///< By offset.
+  QueueOffset last_stand_in{-1};
+
+ private:
+  struct Transaction {
+    Half* newest = nullptr;
+    bool is_settled = false;
+  };
+
+  void settle(std::uint64_t identity) {
+    const auto found = transactions_.find(identity);
+    if (found != transactions_.end()) found->second.is_settled = true;
+  }
+
+  std::unordered_map<std::uint64_t, Transaction> transactions_;
+};
+
+}  // namespace
+
+TransactionAudit::TransactionAudit(const Reconciliation& model) {
+  const Store& store = model.store;
+  SavedPosition half{{}, std::string(kTransactionGroup), {std::string(topic_name::kHalf), 0}, {}};
+  SavedPosition op{{}, half.group, {std::string(topic_name::kHalfOp), 0}, {}};
+  const QueueVerdict* halves = find_verdict(std::span(model.queues), half.queue);
+  const QueueVerdict* ops = find_verdict(std::span(model.queues), op.queue);
+  if (halves == nullptr || halves->records == 0 || halves->disorder ||
+      (ops != nullptr && ops->disorder) || model.is_live || store.has_rocksdb_config()) {
+    return;
+  }
+  half.file = op.file = ConsumerOffsets::file_name(store);
+  for (const SavedPosition& saved : read_all_positions(store)) {
+    if (saved.group == half.group && saved.queue == half.queue) half.offset = saved.offset;
+    if (saved.group == op.group && saved.queue == op.queue) op.offset = saved.offset;
+  }
+  const QueueOffset op_end = ops != nullptr ? ops->end : QueueOffset{};
+
+  // Only a lost record can explain why a broker has passed an open one. Else it was told to.
+  QueueOffset last_lost = halves->holes.empty() ? QueueOffset{-1} : halves->holes.back().first;
+  if (halves->lost_at_tail > 0 || half.offset > halves->end) last_lost = halves->end;
+  half.offset = std::clamp(half.offset, halves->first, halves->end);
+  op.offset = std::clamp(op.offset, QueueOffset{}, op_end);
+  const bool may_have_losses = last_lost.value >= 0 || model.facts.stand_ins > 0;
+  if (!may_have_losses && half.offset == halves->end) return;
+  Halves found;
+  for_each_event<TransactionEvent>(
+      model, may_have_losses ? halves->first_record : place_of(*halves, half.offset),
+      transaction_event_of, [&](const TransactionEvent& event) { found.add(event); });
+  last_lost = std::max(last_lost, found.last_stand_in);
+
+  QueueOffset first_open = halves->end;
+  bool is_stale = false;
+  for (const Halves::Half& one : found.all) {
+    const bool is_passed = one.offset < half.offset;
+    if (found.is_open(one) && (!is_passed || one.offset < last_lost)) {
+      unchecked += is_passed ? 1 : 0;
+      first_open = std::min(first_open, one.offset);
+      oldest_born = std::min(oldest_born.value_or(one.born), one.born);
+    } else if (!is_passed && one.named_by < op.offset) {
+      ++repeated;
+      is_stale |= one.has_newer_copy;
+    }
+  }
+  // A producer that answers late for an old copy is asked about the new one too. That is no fault.
+  const bool is_harmed = may_have_losses || has_abort_marker(store) || model.facts.torn_tail ||
+                         !model.facts.spans.empty() || (ops != nullptr && ops->has_losses());
+  if (!is_stale && !is_harmed) repeated = 0;
+  if (unchecked + repeated == 0) return;
+
+  const QueueOffset passed = std::exchange(half.offset, first_open);
+  op.offset = op_end;
+  for (const Halves::Half& one : found.all) {
+    if (one.offset < first_open) continue;
+    if (one.named_by.value >= 0) {
+      op.offset = std::min(op.offset, one.named_by);
+    } else if (!found.is_open(one) || (one.offset < passed && one.offset >= last_lost)) {
+      to_close.push_back(one.offset);
+    }
+  }
+  positions = {half, op};
+}
+
+}  // namespace mqstore
