@@ -80,7 +80,12 @@ does not make them worse:
 - *config-damaged*, *topic-unlisted* and *queue-disorder*.
 
 *timer-too-old* closes the gate. So do *delay-repeated* and *transaction-repeated*,
-except after a crash.
+except after a crash. *index-dropped* does not: *rebuild-index* restores the keys
+at any time.
+
+It does not see damage in older segments, nor a queue that has lost only entries
+of those segments, unless a saved position shows the loss. Run a full *verify*
+from time to time; it works beside the broker.
 
 An empty directory passes with the warning *no-store*, so that the first start
 does. A store that is in use does not pass.

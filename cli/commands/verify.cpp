@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::int64_t kMapCells = 60;
 
-Cell restart_verdict(const VerifyReport& report) {
+Cell restart_verdict(const VerifyReport& report, bool is_preflight) {
   const RestartForecast& restart = report.restart;
   const std::string broker = fmt::format("A {} broker{}", restart.broker_version,
                                          restart.is_version_assumed ? " (assumed)" : "");
@@ -25,6 +25,11 @@ Cell restart_verdict(const VerifyReport& report) {
   if (!restart.cuts_at && !restart.timer_harm.empty()) {
     return {
         fmt::format("REPAIR IT FIRST. {} will start, but would {}.", broker, restart.timer_harm),
+        Style::bad};
+  }
+  if (!restart.cuts_at && is_preflight && !report.ok()) {
+    return {
+        fmt::format("DO NOT START IT. {} would start, and make the errors below worse.", broker),
         Style::bad};
   }
   if (!restart.cuts_at) {
@@ -114,7 +119,7 @@ class Verify : public Command {
 
  private:
   [[nodiscard]] std::string to_text(const Terminal& terminal, const VerifyReport& report) const {
-    std::vector<Fact> facts{{"Restart", restart_verdict(report)},
+    std::vector<Fact> facts{{"Restart", restart_verdict(report, is_preflight_)},
                             {"Store", store_verdict(report, is_preflight_)}};
     std::string unchecked;
     for (const auto& path : unchecked_in(report)) {

@@ -152,11 +152,18 @@ bool is_empty_volume(const Path& path) {
 VerifyReport first_start(const Path& path, std::span<const BrokerVersion> versions,
                          const StoreOptions& options) {
   const BrokerVersion version = versions.empty() ? BrokerVersion::parse("5") : versions.front();
-  return {.findings = {{Severity::warning, "no-store", path, std::nullopt,
-                        "the directory is empty, so a broker would begin a new store",
-                        "nothing, if this is its first start; else mount the store's disk"}},
-          .restart = {.broker_version = version.text(), .is_version_assumed = versions.empty()},
-          .conf = options.broker_conf};
+  VerifyReport report{
+      .findings = {{Severity::warning, "no-store", path, std::nullopt,
+                    "the directory is empty, so a broker would begin a new store",
+                    "nothing, if this is its first start; else mount the store's disk"}},
+      .restart = {.broker_version = version.text(), .is_version_assumed = versions.empty()},
+      .conf = options.broker_conf};
+  if (!report.conf.empty()) {
+    report.findings.push_back(
+        {Severity::note, "not-checked", report.conf, std::nullopt,
+         "the conf was not checked, since there are no files to hold it against"});
+  }
+  return report;
 }
 
 }  // namespace

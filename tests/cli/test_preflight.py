@@ -77,6 +77,7 @@ def test_a_gap_at_which_a_broker_would_cut_a_queue(store):
     assert preflight(store, passes=True)["readFrom"] > 0
     patch(min(store.glob("consumequeue/old/0/*")), 60, bytes(20))
     assert codes(preflight(store, passes=False)) == ["queue-mismatch"]
+    assert "DO NOT START IT" in mqstore("verify", store, "--preflight", code=1).out
 
 
 def test_a_lost_queue_that_only_a_groups_offset_shows(store):
