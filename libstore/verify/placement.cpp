@@ -30,8 +30,6 @@
 namespace mqstore {
 namespace {
 
-using Kind = Placement::Move::Kind;
-
 constexpr std::int64_t kDiskSectorBytes = 512;
 constexpr auto kLeastRecordBytes = static_cast<std::int64_t>(record_layout::kMinBytes);
 
@@ -413,6 +411,7 @@ class PlacementFinder {
     if (offer.spans.empty() && (!is_misnamed || segments_.contains(group.member->end))) return;
 
     if (is_misnamed) misnamed_.insert(group.member->start);
+    using Kind = Placement::Move::Kind;
     const Kind kind = is_misnamed ? Kind::misnamed : group.is_copy ? Kind::copy : Kind::misdirected;
     Placement::Move move{kind, group.file, group.is_copy ? home : offer.spans.front().begin,
                          offer.messages};
