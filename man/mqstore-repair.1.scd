@@ -39,6 +39,27 @@ place, and with the queue offsets and store times around them. If a spare copy
 contradicts a log that agrees with its queues, it is used only up to the last
 record that both have. In any other conflict, repair refuses and names the file.
 
+## Wrong headers
+
+No CRC covers a record's topic, queue id, queue offset or transaction type,
+unless the broker adds property CRCs. Repair changes them only on proof:
+
+- A queue entry leads to the record, and no other record has that offset.
+- The record does not fit the queue that it names, and is one flipped bit or one
+  garbled field away from a place that lacks a record. No other record fits that
+  place as well, and no other place fits the record as well.
+- Two records claim one offset, and the queues around them were used strictly in
+  turn. That shows which of the two came from the queue that lacks a record.
+
+Any other record that does not fit is set aside: it stays as it is, gets no
+entry, and is named in the plan. All other records get their entries. An offset
+that is left without a record is listed as lost, and repeats its neighbour.
+
+One or two odd records never outweigh a queue's history. A topic counts as made
+again only if its queue entries say so, or if at least three records start again
+from 0. A topic that is not listed does not count as deleted if it has only one
+or two records, and another topic has nearly the same name.
+
 ## Lost messages
 
 Damage with intact records after it is overwritten with fillers, which a broker
@@ -213,8 +234,11 @@ The codes of actions:
 
 *fill-damage*, *cut-tail*, *relabel-record*
 	Change the log. The last corrects a record's topic, queue, offset or
-	transaction type. A record that fits no queue is marked as a prepared
-	transaction, which *mqstore dump* still prints.
+	transaction type. A record that names an impossible place is marked as a
+	prepared transaction, which *mqstore dump* still prints.
+
+*set-aside*
+	Leave a doubtful record as it is, without a queue entry.
 
 *place-records*
 	Put intact records where they belong.

@@ -182,7 +182,8 @@ A wrong setting is not damage, so repair mends none of these.
 	leave a gap before it.
 
 *record-label*
-	A record names the wrong topic, queue, queue offset or transaction type.
+	A record is proven to name the wrong topic, queue, queue offset or transaction
+	type. See "Wrong headers" in *mqstore-repair*(1).
 
 *record-format*
 	The broker cannot read a sound record. Repair does not mend this.
@@ -289,7 +290,8 @@ A wrong setting is not damage, so repair mends none of these.
 	Entries repeat a neighbour, as *repair --holes repeat* leaves them.
 
 *record-shadowed*
-	Two records have one queue offset, so consumers get only one of them.
+	A record is set aside, so no consumer gets it. Another record has its queue
+	offset, or the place that it names is in doubt. *mqstore dump --at* prints it.
 
 *store-time*
 	A store time is more than a day from those of both neighbours.

@@ -1,8 +1,11 @@
 #!/usr/bin/env bash
-# Damage stores at random, and judge every command: [FIRST_SEED] [COUNT]
+# Damage stores at random, and judge repair and every command: [FIRST_SEED] [COUNT]
 source scripts/common.sh
 
-build_program
+configure build
+compile build mqstore_cli damage_tests
 export TMPDIR=/dev/shm
-python3 -B tests/cli/random_damage.py "${1:-0}" $((20 * ${2:-100}))
-python3 -B tests/cli/random_agreement.py "${1:-0}" "${2:-100}"
+count=${2:-10000}
+DAMAGE_FIRST=${1:-0} DAMAGE_COUNT=$count build/bin/damage_tests
+# A case of this one runs the program many times, on each layout.
+python3 -B tests/cli/random_agreement.py "${1:-0}" $((count / 100 + 1))

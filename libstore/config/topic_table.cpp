@@ -28,10 +28,15 @@ TopicConfig read_topic(const json& topic) {
 }  // namespace
 
 TopicTable::TopicTable(const Store& store, std::string_view file_name) : file_(store, file_name) {
-  authoritative_ = file_.source() == ConfigFile::Source::file && !store.has_rocksdb_config();
+  authoritative_ = file_.source() == ConfigFile::Source::file && !store.has_rocksdb_config() &&
+                   file_.document().contains("topicConfigTable");
   for_each_member(file_.document(), "topicConfigTable",
                   [this](const std::string& name, const json& topic) {
                     topics_.emplace(name, read_topic(topic));
+                    // A broker writes the name twice. One flipped bit must not delete a topic.
+                    if (topic.contains("topicName") && topic["topicName"] != name) {
+                      authoritative_ = false;
+                    }
                   });
 }
 

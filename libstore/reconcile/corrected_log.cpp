@@ -63,6 +63,7 @@ Scanner::Step CorrectedScanner::next() {
   if (step != Scanner::Step::record) return step;
 
   record_ = &scanner_.record();
+  left_out_of_ = {};
   if (has_mangled_property_crc(*record_)) return treat_as_damage(Defect::bad_property_crc);
   if (has_unreadable_number(*record_)) return treat_as_damage(Defect::torn_properties);
   const LogOffset at = record_->log_offset();
@@ -72,6 +73,8 @@ Scanner::Step CorrectedScanner::next() {
   const Correction& correction = upcoming_->second;
   if (correction.kind == Correction::Kind::treat_as_damage)
     return treat_as_damage(Defect::torn_properties);
+  left_out_of_ = correction.left_out_of;
+  if (correction.kind == Correction::Kind::set_aside) return step;
   patched_bytes_ = with_fields(*record_, correction.right);
   if (patched_.parse(patched_bytes_) == Defect::none) record_ = &patched_;
   return step;

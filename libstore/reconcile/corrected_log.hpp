@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "libstore/log/scanner.hpp"
 
@@ -22,10 +24,16 @@ struct Correction {
   enum class Kind {
     rewrite,          ///< It gets `right`, whose topic is as long as that of `found`.
     treat_as_damage,  ///< It counts as damage.
-    duplicate,        ///< Another record has its queue offset. It stays as it is, in no queue.
+    set_aside,        ///< It stays as it is.
+  };
+  struct Place {
+    QueueKey queue;
+    QueueOffset offset;
   };
   Kind kind = Kind::rewrite;
   QueueFields found, right;
+  /// Places that its header or properties name, but that are in doubt. It gets no entry there.
+  std::vector<Place> left_out_of;
 };
 
 using Corrections = std::map<LogOffset, Correction>;
@@ -47,6 +55,7 @@ class CorrectedScanner {
   [[nodiscard]] Scanner::Step next();
   [[nodiscard]] const RecordView& record() const { return *record_; }
   [[nodiscard]] const Damage& damage() const { return damage_; }
+  [[nodiscard]] std::span<const Correction::Place> left_out_of() const { return left_out_of_; }
 
  private:
   Scanner::Step treat_as_damage(Defect cause);
@@ -58,6 +67,7 @@ class CorrectedScanner {
   std::string patched_bytes_;
   RecordView patched_;
   Damage damage_;
+  std::span<const Correction::Place> left_out_of_;
 };
 
 }  // namespace mqstore

@@ -50,6 +50,7 @@ inline void DispatchBatch::add_queue_request(std::uint32_t topic, std::int32_t q
                    [&](std::string_view name, std::int32_t queue_id, QueueOffset offset) {
                      entry.queue_offset = offset;
                      add_queue_request(number_of(name), queue_id, entry, false);
+                     queue_requests_.back().is_fan_out = true;
                    });
 }
 
@@ -76,6 +77,18 @@ void DispatchBatch::add(const RecordView& record, const Rules& rules) {
       hashes_.push_back(index_hash(java_hash("T#", seed), properties.tags));
   }
   request.hash_count = static_cast<std::uint32_t>(hashes_.size()) - request.first_hash;
+}
+
+void DispatchBatch::leave_out(QueueRef queue, QueueOffset offset) {
+  const LogOffset record = index_requests_.back().record;
+  for (auto request = queue_requests_.end();
+       request != queue_requests_.begin() && (--request)->entry.log_offset == record;) {
+    if (bounded(request->entry.queue_offset) == offset &&
+        QueueRef::Equal()(queue_of(*request), queue)) {
+      queue_requests_.erase(request);
+      return;
+    }
+  }
 }
 
 void DispatchBatch::fill(Scanner& scanner, const Rules& rules) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -11,6 +12,11 @@
 
 namespace mqstore {
 
+/// One below and one above what is possible stand for all that is not, and cannot overflow.
+[[nodiscard]] inline QueueOffset bounded(QueueOffset offset) {
+  return {std::clamp<std::int64_t>(offset.value, -1, kMaxQueueOffset)};
+}
+
 /// What the records of one stretch of the log ask of queues and index. It borrows nothing from the
 /// log, so it can be filled on one thread and dispatched on another. Reuse it to avoid allocation.
 class DispatchBatch {
@@ -20,6 +26,7 @@ class DispatchBatch {
     std::int32_t queue_id = 0;
     std::uint32_t topic = 0;  ///< Its number in this batch.
     bool is_inner_batch = false;
+    bool is_fan_out = false;  ///< Made by INNER_MULTI_DISPATCH instead of the header.
   };
   struct IndexRequest {
     LogOffset record;
@@ -39,6 +46,8 @@ class DispatchBatch {
 
   void clear();
   void add(const RecordView& record, const Rules& rules);
+  /// Takes back one request of the record that was added last.
+  void leave_out(QueueRef queue, QueueOffset offset);
   /// Replaces the content with what `scanner` yields, up to its first damage.
   void fill(Scanner& scanner, const Rules& rules);
 

@@ -1,292 +1,155 @@
 #include "libstore/reconcile/header_check.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "formats/topic_names.hpp"
-#include "libstore/log/record_reader.hpp"
+#include "libstore/reconcile/header_moves.hpp"
+#include "libstore/reconcile/queue_history.hpp"
 
 // No CRC covers a record's topic, queue id, queue offset or transaction type, and `repair` rewrites
-// them on the word of this file. A record with a wrong header leaves a gap in its true queue. In
-// the queue that it names it is alone, or first or last in a run. Such a record is a candidate,
-// unless an entry confirms it. The first row that applies decides:
+// them on the word of these files:
 //
-//   The candidate                                                       Correction
-//   is an inner batch whose count reaches into the next record          treat as damage
-//   is where the entry of a gap points, has that entry's size, and      rewrite to that gap
-//     names another queue, or is alone and does not follow on
-//   does not fit, and differs from a place in a gap in just one field   rewrite to that gap
-//   repeats the offset of a neighbour                                   duplicate; not rewritten
-//   could be right                                                      none
-//   cannot be right, and is a fan-out that a property names             treat as damage
-//   cannot be right, and one offset would join it to its neighbours     rewrite to that offset
-//   cannot be right                                                     rewrite as prepared, which
-//                                                                         puts it in no queue
+//   header_signs    Is there any sign of a wrong header? Mostly there is none, and that is all.
+//   queue_outline   The records on both sides of each break in a queue, from a further pass.
+//   queue_history   Which of them make up the history that needs the fewest faults.
+//   header_moves    For which of the others there is proof of where they belong.
 //
-// A record is never rewritten if it has a property CRC, or to a topic of another length. The rows
-// below the third wait for a pass in which no gap was filled, since filling one can clear others.
+// This file decides about the rest, which the likeliest history leaves out:
+//
+//   The record                                                Correction
+//   names no possible place, or leaps by kAbsurdLeap          rewrite as prepared, in no queue
+//   any other                                                 set aside: unchanged, with no entry
+//
+// A record is never rewritten if it has a property CRC, or to a topic of another length.
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kMostEntriesTried = 64, kMostWrongHeadersInRow = 4;
-
-struct Candidate {
-  enum Fit {
-    fits,      ///< Only its queue entry is not there to confirm it.
-    leaps,     ///< It could be right if a record or two before it had wrong headers.
-    repeats,   ///< It could be right if the topic had been made again.
-    collides,  ///< A neighbour claims the same offset.
-    misfits,   ///< It cannot be right.
-  };
-  Fit fit = fits;
-  QueueFields fields;
-  std::int32_t size = 0;
-  bool is_alone = false, fanned_out = false;
-  bool has_property_crc = false;  ///< A property CRC covers its header.
-  bool is_duplicate = false;      ///< Of two that collide, the one that is the duplicate.
-  /// The offset that would make it follow or lead its neighbours.
-  std::optional<QueueOffset> joining_offset;
-};
-
-/// Offsets of a queue that no record claims, and the stretch of the log where they belong.
-struct Gap {
-  const ComparedQueue* queue;
-  QueueOffset first, end;
-  LogOffset after, before;
-  bool is_open_ended = false;  ///< At the head or tail, where there may be nothing to find.
-};
-
-int count_differences(const QueueFields& fields, const QueueKey& queue, QueueOffset offset) {
-  return (fields.queue.topic != queue.topic ? 1 : 0) +
-         (fields.queue.queue_id != queue.queue_id ? 1 : 0) + (fields.offset != offset ? 1 : 0) +
-         (sys_flag::is_queued(fields.sys_flag) ? 0 : 1);
+bool is_one_run(std::span<const Piece> pieces) {
+  return std::adjacent_find(pieces.begin(), pieces.end(), [](const Piece& a, const Piece& b) {
+           return a.end != b.offset;
+         }) == pieces.end();
 }
 
-class HeaderChecker {
- public:
-  HeaderChecker(const CommitLog& log, const LogFacts& facts, Corrections& corrections)
-      : facts_(facts), corrections_(corrections), reader_(log) {}
+std::vector<bool> pieces_to_keep(const QueueOutline& outline, const HeaderEvidence& evidence) {
+  const std::vector<Piece>& pieces = outline.pieces;
+  const QueueKey& key = outline.queue->key;
+  // So few records cannot show that their topic existed and was deleted.
+  if (outline.doubt == QueueOutline::Doubt::name && evidence.topics.is_authoritative() &&
+      !needs_no_listing(key.topic)) {
+    return std::vector<bool>(pieces.size());
+  }
+  // Those that are left out get a second chance, but not at the cost of the others.
+  std::vector<bool> is_kept = likeliest_history(outline, pieces, true, evidence.facts).is_kept;
+  std::vector<Piece> weighted = pieces;
+  for (std::size_t i = 0; i < pieces.size(); ++i) weighted[i].is_confirmed |= is_kept[i];
+  is_kept =
+      likeliest_history(outline, weighted, true, evidence.facts, cost::kHarmlessAbsence).is_kept;
+  // Nothing speaks against a queue's only run but that it does not start at 0.
+  if (!pieces.empty() && outline.doubt == QueueOutline::Doubt::none && is_one_run(pieces) &&
+      is_possible(key, pieces.front()) && pieces.back().end.value < kAbsurdLeap &&
+      !pieces.front().is_fan_out &&
+      (outline.queue->exists || evidence.topics.find(key.topic) != nullptr)) {
+    std::fill(is_kept.begin(), is_kept.end(), true);
+  }
+  return is_kept;
+}
 
-  void examine(const ComparedQueue& queue) {
-    const Run* previous = nullptr;
-    for (std::size_t i = 0; i < queue.runs.size(); ++i) {
-      const Run& run = queue.runs[i];
-      if (misfits(queue, previous, i)) {
-        add_misfit(queue, previous, i);
-        continue;
-      }
-      add_ends_of_run(queue, previous, run);
-      previous = &run;
+/// Whether the stored queue holds just the records that are kept, as a repair leaves it.
+bool is_settled(const QueueOutline& outline, const HeaderEvidence& evidence) {
+  const std::string& topic = outline.queue->key.topic;
+  const bool is_deleted = !outline.queue->exists && evidence.topics.is_authoritative() &&
+                          !needs_no_listing(topic) && evidence.topics.find(topic) == nullptr;
+  if (is_deleted) return true;
+  const std::vector<bool> is_kept = pieces_to_keep(outline, evidence);
+  const Piece* next = nullptr;
+  for (std::size_t i = is_kept.size(); i-- > 0;) {
+    const Piece& piece = outline.pieces[i];
+    if (!is_kept[i]) continue;
+    if (next != nullptr && next->offset < piece.end) return true;  // The topic was made again.
+    if (!piece.is_confirmed) return false;
+    const QueueEntries& stored = *outline.queue->stored;
+    if (next != nullptr && next->offset > piece.end &&
+        stored.entry(stored.slot_of(next->offset) - 1).log_offset != piece.last_at) {
+      return false;
     }
-    const QueueOffset end = previous != nullptr ? previous->end : first_live_offset(queue);
-    gaps_.push_back({&queue, end, std::max(end + 1, queue.stored->max_offset()),
-                     previous != nullptr ? previous->last.at : LogOffset{-1}, kNoLimit, true});
+    next = &piece;
   }
+  return true;
+}
 
-  void decide() {
-    for (const LogOffset at : facts_.unqueued_with_offset)
-      add_candidate({at}, Candidate::collides, true);
-
-    for (const Gap& gap : gaps_) fill_from_entries(gap);
-    std::erase_if(candidates_, [](const auto& one) { return one.second.fit <= Candidate::leaps; });
-    for (const bool open_ended : {false, true}) {
-      for (const Gap& gap : gaps_) {
-        if (gap.is_open_ended == open_ended) fill_from_headers(gap);
-      }
-    }
-    if (!filled_.empty()) return;
-    for (const auto& [at, unplaced] : candidates_) decide_unplaced(at, unplaced);
+void set_aside_the_rest(const QueueOutline& outline, const HeaderEvidence& evidence,
+                        Corrections& corrections) {
+  const std::vector<Piece>& pieces = outline.pieces;
+  const QueueKey& key = outline.queue->key;
+  const std::vector<bool> is_kept = pieces_to_keep(outline, evidence);
+  QueueOffset end;
+  std::int64_t records_kept = 0;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    // No few faults make a long run, so the model reports this queue as it is.
+    if (!is_kept[i] && pieces[i].records > 1) return;
+    if (!is_kept[i]) continue;
+    end = std::max(end, pieces[i].end);
+    records_kept += pieces[i].records;
   }
+  const bool is_end_known = evidence.facts.start.value == 0 || records_kept > kFewRecords;
 
- private:
-  [[nodiscard]] QueueOffset first_live_offset(const ComparedQueue& queue) const {
-    return queue.stored->min_offset(facts_.start);
-  }
-
-  [[nodiscard]] bool follows(const ComparedQueue& queue, const Run* previous, const Run& run,
-                             std::int64_t wrong_headers = kMostWrongHeadersInRow) const {
-    if (previous == nullptr && facts_.start.value > 0) return true;
-    const QueueOffset end = previous != nullptr ? previous->end : QueueOffset{};
-    const LogOffset after = previous != nullptr ? previous->last.at : LogOffset{-1};
-    const std::int64_t gap = run.first.offset - end;
-
-    return gap >= 0 && damage_explains(facts_, queue, after, run.first.at,
-                                       std::max<std::int64_t>(0, gap - wrong_headers));
-  }
-
-  [[nodiscard]] bool misfits(const ComparedQueue& queue, const Run* previous, std::size_t i) const {
-    const Run& run = queue.runs[i];
-    if (run.records > 1 || run.any_confirmed()) return false;
-    const QueueOffset offset = run.first.offset;
-    if (!is_possible(queue.key) || offset.value < 0 || offset.value >= kMaxQueueOffset) return true;
-    if (offset == (previous != nullptr ? previous->end : QueueOffset{})) return false;
-
-    // The next run may itself be the misfit, so the one after it is asked too.
-    bool leads_on = i + 1 == queue.runs.size();
-    for (std::size_t next = i + 1; next < std::min(i + 3, queue.runs.size()); ++next) {
-      leads_on |= follows(queue, &run, queue.runs[next]) ||
-                  (next == i + 1 && queue.runs[next].first.offset.value == 0);
-      if (queue.runs[next].records > 1 || queue.runs[next].any_confirmed()) break;
-    }
-    const bool restarts = offset.value == 0 && !previous->any_confirmed();
-    return !leads_on || !(restarts || follows(queue, previous, run));
-  }
-
-  Candidate* add_candidate(const Claim& claim, Candidate::Fit fit, bool is_alone) {
-    const RecordView* record = claim.confirmed ? nullptr : reader_.at(claim.at);
-    if (record == nullptr || corrections_.contains(claim.at)) return nullptr;
-    if (claim.fanned_out && fit != Candidate::misfits) return nullptr;
-    Candidate& one = candidates_[claim.at];
-    if (fit >= one.fit) {
-      one = {fit,
-             QueueFields::of(*record),
-             record->size(),
-             is_alone,
-             claim.fanned_out,
-             record->has_property_crc(),
-             one.is_duplicate};
-    }
-    return &one;
-  }
-
-  void add_misfit(const ComparedQueue& queue, const Run* previous, std::size_t i) {
-    const Run& run = queue.runs[i];
-    const Run* next = i + 1 < queue.runs.size() ? &queue.runs[i + 1] : nullptr;
-    const bool sole = previous == nullptr && next == nullptr && is_possible(queue.key) &&
-                      run.first.offset.value >= 0 && run.first.offset.value < kMaxQueueOffset;
-    const bool doubles = previous != nullptr && run.first.offset == previous->last.offset;
-    if (doubles) add_candidate(previous->last, Candidate::collides, false);
-    Candidate* one =
-        add_candidate(run.first, sole ? Candidate::collides : Candidate::misfits, true);
-    if (one == nullptr || !is_possible(queue.key)) return;
-    const std::int64_t taken = run.end - run.first.offset;
-    if (previous != nullptr && (next == nullptr || next->first.offset >= previous->end + taken)) {
-      one->joining_offset = previous->end;
-    } else if (previous == nullptr && next != nullptr && next->first.offset.value >= taken) {
-      one->joining_offset = next->first.offset - taken;
+  RecordReader records(evidence.log);
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const Piece& piece = pieces[i];
+    const RecordView* record = is_kept[i] ? nullptr : records.at(piece.at);
+    if (record == nullptr) continue;
+    const QueueFields found = QueueFields::of(*record);
+    const auto earlier = evidence.corrections.find(piece.at);
+    const bool is_corrected = earlier != evidence.corrections.end();
+    Correction& correction =
+        corrections
+            .try_emplace(piece.at, is_corrected
+                                       ? earlier->second
+                                       : Correction{Correction::Kind::set_aside, found, found})
+            .first->second;
+    const bool is_wrong =
+        !is_possible(key, piece) || (is_end_known && piece.offset - end > kAbsurdLeap);
+    // As a prepared record it would also leave the queues that it fans out to.
+    if (is_wrong && !is_corrected && !record->has_property_crc() &&
+        DispatchProperties(record->properties()).multi_offsets.empty()) {
+      correction.kind = Correction::Kind::rewrite;
+      correction.right.offset = {};
+      correction.right.sys_flag |= sys_flag::kPrepared;
+      correction.right.sys_flag &= ~sys_flag::kCommit;
+    } else {
+      correction.left_out_of.push_back({key, piece.offset});
     }
   }
-
-  void add_ends_of_run(const ComparedQueue& queue, const Run* previous, const Run& run) {
-    const bool leaps = run.records == 1 && !follows(queue, previous, run, 0);
-    add_candidate(run.first, leaps ? Candidate::leaps : Candidate::fits, run.records == 1);
-    add_candidate(run.last, Candidate::fits, run.records == 1);
-    const QueueOffset first = run.first.offset;
-    // A record that leaps may itself belong in the gap before it.
-    const LogOffset before = run.first.at + (leaps ? 1 : 0);
-    if (previous == nullptr || first.value == 0) {
-      gaps_.push_back({&queue, std::max(first - kMostEntriesTried, QueueOffset{}), first,
-                       LogOffset{-1}, before, facts_.start.value > 0});
-    } else if (first > previous->end) {
-      gaps_.push_back({&queue, previous->end, first, previous->last.at, before});
-    }
-    if (previous == nullptr || first < previous->last.offset || first >= previous->end) return;
-
-    const Candidate::Fit fit = first.value == 0 ? Candidate::repeats : Candidate::collides;
-    Candidate* earlier = add_candidate(previous->last, fit, previous->records == 1);
-    Candidate* later = add_candidate(run.first, fit, run.records == 1);
-    if (Candidate* weaker = later != nullptr ? later : earlier)
-      weaker->is_duplicate = first.value != 0;
-    // A batch that reaches into the next one has a wrong count.
-    if (first > previous->last.offset) {
-      corrections_.try_emplace(previous->last.at, Correction{Correction::Kind::treat_as_damage});
-    }
-  }
-
-  void move_to_gap(LogOffset at, const QueueKey& queue, QueueOffset offset) {
-    const Candidate& one = candidates_.at(at);
-    if (one.fanned_out || one.fields.queue.topic.size() != queue.topic.size() ||
-        !is_possible(queue) || one.has_property_crc) {
-      return;
-    }
-    corrections_[at] = {Correction::Kind::rewrite,
-                        one.fields,
-                        {queue, offset, one.fields.sys_flag & ~sys_flag::kPrepared}};
-    candidates_.erase(at);
-    filled_.emplace(queue, offset);
-  }
-
-  void fill_from_entries(const Gap& gap) {
-    const QueueEntries& stored = *gap.queue->stored;
-    const std::int64_t first = stored.slot_of(gap.first);
-    const std::int64_t end = std::min(stored.slot_of(gap.end), stored.end_slot());
-    QueueCursor cursor(stored);
-    for (std::int64_t slot = first; slot < end; slot = stored.next_stored_slot(slot + 1)) {
-      const QueueEntry entry = cursor.at(slot);
-      // Only its entry shows that a prepared record with offset 0 was the first of a queue.
-      if (entry.queue_offset.value == 0 && entry.is_written()) {
-        const RecordView* record = reader_.at(entry.log_offset);
-        if (record != nullptr && !record->is_queued() && !record->is_from_repair() &&
-            QueueFields::of(*record).queue == gap.queue->key) {
-          add_candidate({entry.log_offset}, Candidate::leaps, true);
-        }
-      }
-      const auto found = candidates_.find(entry.log_offset);
-      if (found == candidates_.end() || entry.log_offset <= gap.after ||
-          entry.log_offset >= gap.before || found->second.size != entry.size) {
-        continue;
-      }
-      // In a queue that has shifted, entries lead to the neighbours of their own records.
-      const Candidate& one = found->second;
-      const bool same_queue = one.fields.queue == gap.queue->key;
-      const bool is_in_lmq = is_lmq(gap.queue->key.topic);
-      if (!is_in_lmq && (!same_queue || (one.is_alone && one.fit != Candidate::fits))) {
-        move_to_gap(found->first, gap.queue->key, entry.queue_offset);
-      }
-    }
-  }
-
-  /// With no entry to tell, the record must agree with the gap in all but one field.
-  void fill_from_headers(const Gap& gap) {
-    const QueueKey& queue = gap.queue->key;
-    const bool may_be_lost =
-        gap.is_open_ended || facts_.bytes_lost_between(gap.after, gap.before) > 0;
-    for (auto next = candidates_.upper_bound(gap.after);
-         next != candidates_.end() && next->first < gap.before;) {
-      const auto& [at, one] = *next++;
-      if (one.fit == Candidate::repeats && may_be_lost) continue;
-      const QueueOffset offset = one.fields.offset;
-      const bool inside = offset >= gap.first && offset < gap.end;
-      if (inside && count_differences(one.fields, queue, offset) == 1 &&
-          !filled_.contains({queue, offset})) {
-        move_to_gap(at, queue, offset);
-      }
-    }
-  }
-
-  void decide_unplaced(LogOffset at, const Candidate& one) {
-    QueueFields unqueued = one.fields;
-    unqueued.offset = {};
-    unqueued.sys_flag = (unqueued.sys_flag & ~sys_flag::kTransactionMask) | sys_flag::kPrepared;
-    Correction correction{Correction::Kind::rewrite, one.fields, unqueued};
-    if (one.fit != Candidate::misfits || one.has_property_crc) {
-      if (!one.is_duplicate) return;
-      correction.kind = Correction::Kind::duplicate;
-    } else if (one.fanned_out) {
-      correction.kind = Correction::Kind::treat_as_damage;
-    } else if (one.joining_offset) {
-      correction.right = {one.fields.queue, *one.joining_offset, one.fields.sys_flag};
-    }
-    corrections_.try_emplace(at, correction);
-  }
-
-  const LogFacts& facts_;
-  Corrections& corrections_;
-  RecordReader reader_;
-  std::map<LogOffset, Candidate> candidates_;
-  std::vector<Gap> gaps_;
-  std::set<std::pair<QueueKey, QueueOffset>> filled_;
-};
+}
 
 }  // namespace
 
-bool check_headers(const CommitLog& log, const LogFacts& facts, const QueueModel& model,
-                   Corrections& corrections) {
-  const std::size_t known = corrections.size();
-  HeaderChecker checker(log, facts, corrections);
-  for (const ComparedQueue& queue : model.queues()) checker.examine(queue);
-  checker.decide();
-  return corrections.size() > known;
+HeaderVerdict check_headers(const HeaderEvidence& evidence, bool may_move) {
+  RecordReader records(evidence.log);
+  const HeaderSigns signs(evidence, records);
+  if (!signs.any()) return {};
+
+  Outliner outliner(evidence.model, evidence.facts, evidence.commit_point,
+                    records_of(signs.stray_entries));
+  evidence.read_again([&](const DispatchBatch& batch) { outliner.add(batch); });
+  std::vector<QueueOutline> outlines = std::move(outliner).finish(records);
+  for (const auto& [number, doubt] : signs.doubts) outlines[number].doubt = doubt;
+
+  HeaderVerdict verdict;
+  // What a repair has set aside must not look proven just because that repair settled its rivals.
+  const bool is_unsettled = evidence.may_lag || !std::all_of(outlines.begin(), outlines.end(),
+                                                             [&](const QueueOutline& outline) {
+                                                               return is_settled(outline, evidence);
+                                                             });
+  if (may_move) {
+    verdict.corrections = find_proven_moves(evidence, signs.stray_entries, outlines, is_unsettled);
+  }
+  verdict.is_final = verdict.corrections.empty();
+  if (!verdict.is_final) return verdict;
+  for (const QueueOutline& outline : outlines) {
+    set_aside_the_rest(outline, evidence, verdict.corrections);
+  }
+  return verdict;
 }
 
 }  // namespace mqstore

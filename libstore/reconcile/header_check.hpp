@@ -1,13 +1,37 @@
 #pragma once
 
+#include <functional>
+#include <span>
+
+#include "libstore/config/topic_table.hpp"
 #include "libstore/reconcile/corrected_log.hpp"
 #include "libstore/reconcile/queue_model.hpp"
 
 namespace mqstore {
 
-/// Finds the records whose topic, queue id, queue offset or transaction type must be wrong. Adds to
-/// `corrections`, under which the model's pass was made, and returns whether it did.
-bool check_headers(const CommitLog& log, const LogFacts& facts, const QueueModel& model,
-                   Corrections& corrections);
+/// A finished pass of the model, and what else tells where a record belongs.
+struct HeaderEvidence {
+  const CommitLog& log;
+  const LogFacts& facts;
+  const QueueModel& model;
+  const Corrections& corrections;  ///< Those under which the pass was made.
+  const TopicTable& topics;
+  std::span<const std::string> restore_topics;
+  LogOffset commit_point = kNoLimit;
+  bool may_lag = false;  ///< The store was not closed, so its queues may lack the newest entries.
+  /// Makes that pass again.
+  std::function<void(const std::function<void(const DispatchBatch&)>&)> read_again;
+};
+
+/// Further corrections for the records whose topic, queue id, queue offset or transaction type is
+/// wrong or in doubt.
+struct HeaderVerdict {
+  Corrections corrections;
+  /// Else records were moved, and a pass with those corrections may bring more to light.
+  bool is_final = true;
+};
+
+/// With `may_move` false, every record that does not fit is set aside.
+[[nodiscard]] HeaderVerdict check_headers(const HeaderEvidence& evidence, bool may_move);
 
 }  // namespace mqstore

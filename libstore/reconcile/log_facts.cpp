@@ -33,7 +33,8 @@ RecordNote::RecordNote(const RecordView& record)
       traits(traits_of(record)),
       is_from_repair(record.is_from_repair()),
       is_rollback(record.is_rollback()),
-      is_unqueued_with_offset(!record.is_queued() && record.queue_offset().value != 0) {}
+      is_queued(record.is_queued()),
+      has_offset(record.queue_offset().value != 0) {}
 
 void LogFacts::note_traits(const RecordNote& record) {
   if (record.at >= segment_end_) {
@@ -59,8 +60,19 @@ void LogFacts::check_time(Timestamp next) {
   time_before_last_ = last->time;
 }
 
+/// A stretch reaches to the end of its segment, since a blank may follow, until a record ends it.
+void LogFacts::note_repair(const RecordNote& record) {
+  const bool follows_repair = last && last->is_from_repair;
+  if (follows_repair) {
+    repaired_.back().end = record.is_from_repair ? segment_end_ : record.at;
+  } else {
+    repaired_.push_back({record.at, segment_end_});
+  }
+}
+
 void LogFacts::add(const RecordNote& record) {
   note_traits(record);
+  if (record.is_from_repair || (last && last->is_from_repair)) note_repair(record);
   has_property_crc |= (record.traits & kNoPropertyCrc) == 0;
   if (last) {
     check_time(record.time);
@@ -69,16 +81,14 @@ void LogFacts::add(const RecordNote& record) {
   }
   last = record;
   latest_time = std::max(latest_time, record.time);
-  if (record.is_unqueued_with_offset && unqueued_with_offset.size() < kMostUnqueuedKept) {
-    unqueued_with_offset.push_back(record.at);
+  if (record.is_from_repair) {
+    stand_ins += record.is_rollback ? 0 : 1;
+    return;
   }
-  if (!record.is_from_repair) {
-    ++messages;
-  } else if (!record.is_rollback) {
-    ++stand_ins;
-  } else {  // A blank may follow it and cover more.
-    fillers_.push_back({record.at, segment_end_});
-  }
+  ++messages;
+  if (record.is_queued) return;
+  std::vector<LogOffset>& unqueued = record.has_offset ? unqueued_with_offset : unqueued_at_zero;
+  if (unqueued.size() < kMostUnqueuedKept) unqueued.push_back(record.at);
 }
 
 void LogFacts::add(const Damage& damage) {
@@ -100,9 +110,8 @@ std::span<const DamagedSpan> LogFacts::spans_between(LogOffset after, LogOffset 
 std::int64_t LogFacts::bytes_lost_between(LogOffset after, LogOffset before) const {
   std::int64_t bytes = 0;
   for (const DamagedSpan& span : spans_between(after, before)) bytes += span.end - span.begin;
-  for (const LogSpan& filler : overlapping(fillers_, after, before)) {
-    if (filler.begin > after) bytes += std::min(filler.end, before) - filler.begin;
-  }
+  // The stand-ins of one stretch need not lie where their messages did, so all of it counts.
+  for (const LogSpan& span : overlapping(repaired_, after, before)) bytes += span.end - span.begin;
   return bytes;
 }
 

@@ -28,7 +28,7 @@ struct RecordNote {
   std::int32_t size;
   std::uint8_t traits;
   bool is_from_repair, is_rollback;
-  bool is_unqueued_with_offset;  ///< Prepared and rollback records have queue offset 0.
+  bool is_queued, has_offset;
 };
 
 /// The first record of a segment to have a trait.
@@ -66,15 +66,17 @@ class LogFacts {
   std::vector<FirstWithTraits> first_with_traits;
   std::uint8_t traits = 0;
   bool has_property_crc = false;
-  std::vector<LogOffset> unqueued_with_offset;
+  /// The first prepared and rollback records. Rightly, all of them have queue offset 0.
+  std::vector<LogOffset> unqueued_with_offset, unqueued_at_zero;
   std::int64_t odd_times = 0;  ///< Records whose store time is far from both neighbours'.
   LogOffset first_odd_time;
 
  private:
   void note_traits(const RecordNote& record);
+  void note_repair(const RecordNote& record);
   void check_time(Timestamp next);
 
-  std::vector<LogSpan> fillers_;
+  std::vector<LogSpan> repaired_;  ///< Stretches of fillers and stand-ins.
   LogOffset segment_end_;
   std::uint8_t segment_traits_ = 0;
   std::optional<Timestamp> time_before_last_;

@@ -76,6 +76,12 @@ class VerdictBuilder {
     return count >= 0 && damage_explains(log_, queue_, after, before, count);
   }
 
+  /// Whether the entry leads to a record that no longer names this queue.
+  [[nodiscard]] bool has_lost_its_record(const QueueEntry& entry) const {
+    return is_lmq(queue_.key.topic) && evidence_.leads_to_record &&
+           evidence_.leads_to_record(entry);
+  }
+
   void add_wrong(QueueOffset offset, std::int64_t count = 1) {
     if (verdict_.wrong == 0 || offset < verdict_.first_wrong) verdict_.first_wrong = offset;
     verdict_.wrong += count;
@@ -98,15 +104,14 @@ class VerdictBuilder {
   void judge_break(const Run& before, std::span<const Run> rest) {
     const Claim& first = rest.front().first;
     const std::int64_t gap = first.offset - before.end;
-    const std::int64_t room =
-        (first.at - before.last.at) / (queue_.is_batch ? 1 : kLeastRecordBytes);
     if (gap < 0 && explains(before.last.at, first.at, first.offset.value)) {
       runs_ = rest;
       verdict_.remade_after = before.last.at;
       verdict_.superseded_records += std::exchange(verdict_.records, 0);
       verdict_.bytes = 0;
       verdict_.disorder.reset();
-    } else if ((gap < 0 || gap > room) && !verdict_.disorder) {
+    } else if ((gap < 0 || !has_room_for(log_, queue_, before.last.at, first.at, gap)) &&
+               !verdict_.disorder) {
       verdict_.disorder = first;
       verdict_.due_at_disorder = before.end;
     }
@@ -137,8 +142,21 @@ class VerdictBuilder {
     const bool has_just_expired = is_live() && std::max(after, log_.start) < evidence_.live_start;
     if (offsets.max <= offsets.min || has_just_expired) return;
     const bool is_new = !log_.spans_between(after, before).empty();
-    if (!is_new && queue_.is_batch) return;
-    verdict_.holes.push_back({offsets.min, offsets.max - offsets.min, after, before, is_new});
+    const bool is_explained = is_new || explains(after, before, 1);
+    if (!is_new && queue_.is_batch) {
+      // A batch queue needs no entry there. It allows for the hole if it has one for each side.
+      const std::int64_t slot = stored_.slot_of(offsets.max);
+      const bool is_settled = stored_.entry(slot).log_offset == before &&
+                              (neighbour == before ? slot == stored_.first_slot()
+                                                   : stored_.entry(slot - 1).log_offset == after);
+      if (is_explained || is_settled) return;
+    }
+    Hole& hole = verdict_.holes.emplace_back(
+        Hole{offsets.min, offsets.max - offsets.min, after, before, is_new});
+    if (!is_new && queue_.is_batch) {
+      hole.is_unexplained = true;
+      return add_wrong(offsets.min);
+    }
     for (QueueOffset offset = offsets.min; !is_new && offset < offsets.max; offset = offset + 1) {
       const QueueEntry entry = cursor_.at(offset.value);
       if (entry.is_written() && entry.log_offset == neighbour) {
@@ -147,8 +165,18 @@ class VerdictBuilder {
       }
       add_wrong(offset);
       // Only a repair may first fill a hole; a filler shows that one has done so.
-      if (entry.is_written() || !explains(after, before, 1)) ++verdict_.conflicting;
+      if (entry.is_written() || !is_explained) ++verdict_.conflicting;
+      hole.is_unexplained |= !is_explained || has_lost_its_record(entry);
     }
+  }
+
+  [[nodiscard]] bool starts_hole_at_head(const QueueEntry& entry, const Claim& head) const {
+    const LogOffset at = entry.log_offset;
+    const std::int64_t count = head.offset - entry.queue_offset;
+    const bool is_trace = (at == head.at && head.confirmed) || is_in_damage(at) ||
+                          (at < head.at && has_lost_its_record(entry));
+    return is_trace && count > 0 &&
+           explains(verdict_.remade_after, head.at, std::max<std::int64_t>(0, count - kFewRecords));
   }
 
   /// Finds where the queue's unexpired part begins, and returns the slot there.
@@ -168,9 +196,7 @@ class VerdictBuilder {
       if (has_expired(entry, log_.start)) {
         expired_end = slot + 1;
         ++expired;
-      } else if (entry.is_written() && !runs_.empty() &&
-                 (entry.log_offset == head.at || is_in_damage(entry.log_offset)) &&
-                 explains(verdict_.remade_after, head.at, head.offset - entry.queue_offset)) {
+      } else if (entry.is_written() && !runs_.empty() && starts_hole_at_head(entry, head)) {
         first_lost = entry.queue_offset;
       } else if (entry.is_written()) {
         ++garbled;
@@ -180,8 +206,10 @@ class VerdictBuilder {
       verdict_.first = verdict_.end = offset_after_expired(expired_end);
     } else {
       const bool nothing_expired = log_.start.value == 0 || verdict_.superseded_records > 0;
-      const bool all_lost =
-          nothing_expired && explains(verdict_.remade_after, head.at, head.offset.value);
+      // The first records may have been set aside, unless blanks show that the queue starts later.
+      const std::int64_t set_aside = expired == 0 ? std::min(head.offset.value, kFewRecords) : 0;
+      const bool all_lost = nothing_expired &&
+                            explains(verdict_.remade_after, head.at, head.offset.value - set_aside);
       verdict_.first = all_lost ? QueueOffset{} : first_lost.value_or(head.offset);
       add_hole({verdict_.first, head.offset}, verdict_.remade_after, head.at, head.at);
       expired_end = std::min(stored_.slot_of(verdict_.first), limit);
@@ -231,8 +259,14 @@ class VerdictBuilder {
                                 entry.size >= kLeastRecordBytes && entry.batch_size > 0 &&
                                 entry.queue_offset >= verdict_.end;
       const bool is_past_log = is_plausible && at >= log_.end && at - log_.end < kLongestLostTail;
-      if (is_plausible && verdict_.lost_at_tail == 0 && (at == last || is_in_damage(at)) &&
-          explains(last, kNoLimit, entry.next_offset() - records_end)) {
+      const bool is_repeat = at == last && stored_.entry(slot - 1).log_offset == last;
+      const bool is_trace = is_plausible && verdict_.lost_at_tail == 0 &&
+                            (at == last || is_in_damage(at) || has_lost_its_record(entry));
+      const std::int64_t set_aside =
+          is_repeat || (at != last && !is_in_damage(at)) ? kFewRecords : 0;
+      if (is_trace &&
+          explains(last, kNoLimit,
+                   std::max<std::int64_t>(0, entry.next_offset() - records_end - set_aside))) {
         verdict_.end = entry.next_offset();
       } else if (is_past_log && entry.queue_offset == verdict_.end + verdict_.lost_at_tail) {
         verdict_.lost_at_tail += entry.batch_size;
@@ -329,9 +363,9 @@ bool QueueVerdict::has_new_holes() const {
   return std::any_of(holes.begin(), holes.end(), [](const Hole& hole) { return hole.is_new; });
 }
 
-QueueModel::QueueModel(Stored stored, Rules rules)
+QueueModel::QueueModel(Stored&& stored, Rules rules)
     : rules_(std::move(rules)), stored_count_(stored.size()) {
-  for (auto& [key, entries] : stored) {
+  for (auto& [key, entries] : std::exchange(stored, {})) {
     ComparedQueue& queue = queues_.emplace_back(key, std::move(entries), true);
     queue.cursor.limit_block(block_bytes());
     by_key_.emplace(std::move(key), &queue);
@@ -389,22 +423,17 @@ void QueueModel::accept(std::size_t stored_queue, const AcceptedEntries& entries
 }
 
 void QueueModel::add(const DispatchBatch& batch) {
-  LogOffset previous{-1};
   router_.route(
       batch,
       [this](QueueRef key, bool is_inner_batch) { return &find_or_add(key, is_inner_batch); },
       [&](ComparedQueue& queue, const DispatchBatch::QueueRequest& request) {
-        const LogOffset record = request.entry.log_offset;
-        if (record >= rules_.commit_point) return;
-        compare(queue, request.entry, std::exchange(previous, record) == record);
+        if (request.entry.log_offset < rules_.commit_point) compare(queue, request.entry);
       });
 }
 
-inline void QueueModel::compare(ComparedQueue& queue, const QueueEntry& wanted, bool fanned_out) {
-  // One below and one above what is possible stand for all that is not, and cannot overflow.
-  const QueueOffset offset{
-      std::clamp<std::int64_t>(wanted.queue_offset.value, -1, kMaxQueueOffset)};
-  Claim claim{wanted.log_offset, offset, false, fanned_out};
+inline void QueueModel::compare(ComparedQueue& queue, const QueueEntry& wanted) {
+  const QueueOffset offset = bounded(wanted.queue_offset);
+  Claim claim{wanted.log_offset, offset};
   const bool goes_on = !queue.runs.empty() && queue.runs.back().end == offset;
   Run& run = goes_on ? queue.runs.back() : start_run(queue, claim);
 
@@ -476,10 +505,20 @@ std::vector<QueueVerdict> QueueModel::judge(const Evidence& evidence) {
   return verdicts;
 }
 
+std::int64_t most_offsets_lost(const LogFacts& facts, const ComparedQueue& queue, LogOffset after,
+                               LogOffset before) {
+  return facts.bytes_lost_between(after, before) / (queue.is_batch ? 1 : kLeastRecordBytes);
+}
+
 bool damage_explains(const LogFacts& facts, const ComparedQueue& queue, LogOffset after,
                      LogOffset before, std::int64_t count) {
-  return count == 0 || count <= facts.bytes_lost_between(after, before) /
-                                    (queue.is_batch ? 1 : kLeastRecordBytes);
+  return count == 0 || count <= most_offsets_lost(facts, queue, after, before);
+}
+
+bool has_room_for(const LogFacts& facts, const ComparedQueue& queue, LogOffset after,
+                  LogOffset before, std::int64_t count) {
+  return count <= (before - after) / (queue.is_batch ? 1 : kLeastRecordBytes) ||
+         damage_explains(facts, queue, after, before, count);
 }
 
 bool is_possible(const QueueKey& queue) {

@@ -21,21 +21,27 @@
 //   An entry with other bytes than dispatch would write      wrong, and conflicting
 //   Offsets with no record, and damage in the log there      a new hole
 //   Offsets with no record, and a repair's filler there      an old hole, which repeats a neighbour
+//   Offsets with no record, and neither                      the same, and listed as lost once
 //   Entries that go on past the log's end                    lost_at_tail; any others are stale
 //   Offsets that start again from 0                          the topic was deleted and made again
 //   Offsets that go back or leap in any other way            disorder: no queue can hold them all
 //   A topic that topics.json lacks, with no queues, or with  is_deleted
 //   only the newest entries, which a crash recovery made
 //   Records after DLedger's commit point                     not counted: a leader may replace them
+//
+// It takes every request at its word. header_check.hpp has already moved or left out the records
+// that a few faults could have put where they are.
 
 namespace mqstore {
+
+/// How many records a few faults are taken to be able to falsify in a row.
+inline constexpr std::int64_t kFewRecords = 2;
 
 /// One record's claim to a queue offset. It is confirmed if the entry there leads to the record.
 struct Claim {
   LogOffset at;
   QueueOffset offset;
   bool confirmed = false;
-  bool fanned_out = false;  ///< Made by INNER_MULTI_DISPATCH instead of the header.
 };
 
 /// Records that follow each other in a queue without a gap. A healthy queue is a single run.
@@ -84,6 +90,8 @@ struct Hole {
   std::int64_t count = 0;
   LogOffset after, before;
   bool is_new = false;  ///< Lost in damage that is still there.
+  /// No damage accounts for it, and the stored queue does not yet allow for it.
+  bool is_unexplained = false;
 };
 
 /// What one queue should hold, and how its stored entries differ from that.
@@ -154,6 +162,8 @@ struct Evidence {
   std::optional<LogOffset> live_start;
   /// Expired entries are not examined one by one.
   bool skips_expired = false;
+  /// Whether an intact record lies where the entry points, with the entry's size.
+  std::function<bool(const QueueEntry&)> leads_to_record;
 };
 
 class QueueModel {
@@ -170,7 +180,7 @@ class QueueModel {
   };
   using Stored = std::vector<std::pair<QueueKey, std::unique_ptr<const QueueEntries>>>;
 
-  QueueModel(Stored stored, Rules rules);
+  QueueModel(Stored&& stored, Rules rules);
 
   /// Call these two in log order, as far as each queue is concerned.
   void add(const DispatchBatch& batch);
@@ -192,7 +202,7 @@ class QueueModel {
  private:
   ComparedQueue& find_or_add(QueueRef key, bool is_inner_batch);
   Run& start_run(ComparedQueue& queue, const Claim& claim);
-  void compare(ComparedQueue& queue, const QueueEntry& wanted, bool fanned_out);
+  void compare(ComparedQueue& queue, const QueueEntry& wanted);
   void note_difference(ComparedQueue& queue, const Claim& claim, const QueueEntry& wanted);
 
   Rules rules_;
@@ -212,9 +222,15 @@ template <typename Verdict>
   return found != sorted.end() && found->key() == queue ? &*found : nullptr;
 }
 
+/// How many offsets of the queue the damage between two log offsets can have held.
+[[nodiscard]] std::int64_t most_offsets_lost(const LogFacts& facts, const ComparedQueue& queue,
+                                             LogOffset after, LogOffset before);
 /// Whether damage between two log offsets can account for `count` absent offsets of the queue.
 [[nodiscard]] bool damage_explains(const LogFacts& facts, const ComparedQueue& queue,
                                    LogOffset after, LogOffset before, std::int64_t count);
+/// Whether `count` offsets of the queue can ever have lain between two log offsets.
+[[nodiscard]] bool has_room_for(const LogFacts& facts, const ComparedQueue& queue, LogOffset after,
+                                LogOffset before, std::int64_t count);
 /// Whether a queue of this name could exist.
 [[nodiscard]] bool is_possible(const QueueKey& queue);
 

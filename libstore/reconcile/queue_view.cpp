@@ -26,7 +26,12 @@ bool QueueView::holds(LogOffset record) const {
   if (record >= source_.facts.end) return true;
   const auto correction = source_.corrections.find(record);
   if (correction != source_.corrections.end()) {
-    return correction->second.kind == Correction::Kind::rewrite;
+    const auto& [kind, found, right, left_out_of] = correction->second;
+    if (kind != Correction::Kind::set_aside) return kind == Correction::Kind::rewrite;
+    const auto is_here = [this](const Correction::Place& place) {
+      return verdict_ != nullptr && place.queue == verdict_->key();
+    };
+    if (std::any_of(left_out_of.begin(), left_out_of.end(), is_here)) return false;
   }
   return verdict_ != nullptr && record >= verdict_->first_record && record <= verdict_->last_record;
 }

@@ -13,7 +13,8 @@ class QueueView {
   /// A fully expired queue has min = max; an unknown or deleted one has 0 and 0.
   [[nodiscard]] QueueRange range() const;
   /// Whether a consumer gets this record, which names the queue. Records from before the topic was
-  /// deleted are not in it, nor duplicates. Those that were stored after the view was made are.
+  /// deleted are not in it, nor those set aside. Those that were stored after the view was made
+  /// are.
   [[nodiscard]] bool holds(LogOffset record) const;
   /// Visits the entries in order, from the one that covers `from`, until `visit` returns false.
   /// An entry of a lost message is visited if it is stored.

@@ -15,7 +15,7 @@
 namespace mqstore {
 namespace {
 
-constexpr int kMostPasses = 6, kSamples = 128;
+constexpr int kMostRounds = 6, kSamples = 128;
 constexpr std::int64_t kSampledTailBytes = 256 * kKiB;
 /// Entries read for an estimate of bytes: in all, in each queue at least, and in one piece.
 constexpr std::int64_t kEntryBudget = 200'000, kLeastEntries = 256, kPieceEntries = 128;
@@ -53,6 +53,8 @@ struct ScannedChunk {
       chunk.damage.push_back(scanner.damage());
     } else {
       chunk.batch.add(scanner.record(), rules);
+      for (const auto& place : scanner.left_out_of())
+        chunk.batch.leave_out(place.queue, place.offset);
       chunk.records.emplace_back(scanner.record());
     }
   }
@@ -130,11 +132,11 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
   }
   const Reading reading =
       options.only_entries_of ? Reading::samples : choose_reading(options.reading);
-  for (int pass = 1;; ++pass) {
+  pass_over_log(options, reading);
+  for (int round = 1; round < kMostRounds && check_last_record(); ++round) {
     pass_over_log(options, reading);
-    if (pass == kMostPasses) break;
-    if (!check_last_record() && !(model && check_headers(log, facts, *model, corrections))) break;
   }
+  if (model && !options.only_entries_of) correct_headers(options, reading);
   is_live = is_live || store.is_live();
   if (!model) return;
 
@@ -149,9 +151,36 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
   const bool are_queues_live =
       options.has_other_dispatcher || (is_live && !options.holds_dispatch_lock);
   const std::vector<DamagedRecord> damaged = damaged_records();
-  queues = model->judge({facts, is_unlisted, damaged,
-                         are_queues_live ? std::optional(CommitLog(store).start()) : std::nullopt,
-                         reading != Reading::everything || read_from > log.start()});
+  RecordReader records(log);
+  const auto leads_to_record = [&](const QueueEntry& entry) {
+    const RecordView* record = entry.is_written() ? records.at(entry.log_offset) : nullptr;
+    return record != nullptr && record->size() == entry.size && !record->is_from_repair();
+  };
+  queues =
+      model->judge({facts, is_unlisted, damaged,
+                    are_queues_live ? std::optional(CommitLog(store).start()) : std::nullopt,
+                    reading != Reading::everything || read_from > log.start(), leads_to_record});
+}
+
+void Reconciliation::correct_headers(const Options& options, Reading reading) {
+  const auto read_again = [this](const std::function<void(const DispatchBatch&)>& visit) {
+    for_each_batch({read_from, facts.end}, [&](const DispatchBatch& batch) {
+      visit(batch);
+      return true;
+    });
+  };
+  for (int round = 1;; ++round) {
+    LogFacts of_what_is_read = facts;
+    of_what_is_read.start = read_from;
+    HeaderVerdict verdict =
+        check_headers({log, of_what_is_read, model.value(), corrections, topics,
+                       options.restore_topics, commit_point, has_crashed(store), read_again},
+                      round < kMostRounds);
+    if (verdict.corrections.empty()) return;
+    for (auto& [at, correction] : verdict.corrections) corrections[at] = std::move(correction);
+    pass_over_log(options, reading);
+    if (verdict.is_final) return;
+  }
 }
 
 void Reconciliation::make_model(const Options& options) {
@@ -263,7 +292,7 @@ std::vector<LostMessages> Reconciliation::lost() const {
   std::vector<LostMessages> all;
   for (const QueueVerdict& queue : queues) {
     for (const Hole& hole : queue.holes) {
-      if (hole.is_new) all.push_back({queue.key(), hole.first, hole.count});
+      if (hole.is_new || hole.is_unexplained) all.push_back({queue.key(), hole.first, hole.count});
     }
     if (queue.lost_at_tail > 0) all.push_back({queue.key(), queue.end, queue.lost_at_tail});
   }

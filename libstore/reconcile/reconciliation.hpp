@@ -16,7 +16,7 @@ namespace mqstore {
                                        std::string_view topic, bool is_inner_batch);
 
 /// The model, applied to a store: every command learns from this what the queues should hold. It
-/// takes one parallel pass over the log, and another whenever a record's header turns out to be
+/// takes one parallel pass over the log, and more where a record's header may be
 /// wrong. Never writes. `store` must outlive it.
 class Reconciliation {
  public:
@@ -101,6 +101,7 @@ class Reconciliation {
   [[nodiscard]] bool agrees_with_samples() const;
   [[nodiscard]] bool has_sign_of_lost_queue() const;
   [[nodiscard]] std::vector<DamagedRecord> damaged_records() const;
+  void correct_headers(const Options& options, Reading reading);
   bool check_last_record();
 
   LogOffset log_end_;  ///< Known only if a short cut is considered.

@@ -57,6 +57,16 @@ void plan_headers(RepairPlan& plan) {
         fmt::format("change the record at log offset {} from {} to {}", at.value,
                     phrase(correction.found), phrase(correction.right)));
   }
+  if (plan.remedy.rebuild_queues.empty()) return;
+  for (const auto& [at, correction] : plan.survey.corrections) {
+    for (const Correction::Place& place : correction.left_out_of) {
+      add(plan, "set-aside", plan.survey.file_at(at),
+          fmt::format(
+              "leave the record at log offset {0} as it is, with no entry: its claim to {1} "
+              "is in doubt. 'mqstore dump --at {0}' prints it",
+              at.value, phrase(QueueFields{place.queue, place.offset})));
+    }
+  }
 }
 
 void plan_tail(RepairPlan& plan) {

@@ -89,6 +89,8 @@ int HistoryEvidence::vote_on(const QueueKey& queue, const FirstOfQueue& first) c
 std::optional<bool> HistoryEvidence::agrees_with_neighbours() const {
   int balance = 0;
   for (const auto& [queue, first] : queues_) balance += vote_on(queue, first);
+  // A flipped header makes a queue of its own, which must not outvote those that do not tell.
+  if (balance < 0 && -balance <= kFewRecords && -2 * balance <= std::ssize(queues_)) return {};
   return majority_of(balance);
 }
 

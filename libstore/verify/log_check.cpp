@@ -121,14 +121,16 @@ void Diagnosis::check_damage() {
 }
 
 void Diagnosis::check_records() {
-  NameList wrong, duplicates;
+  NameList wrong, set_aside;
   Remedy rewriting;
-  LogOffset first_duplicate;
+  LogOffset first_set_aside;
   for (const auto& [at, correction] : survey_.corrections) {
-    if (correction.kind == Correction::Kind::duplicate) {
-      if (duplicates.count() == 0) first_duplicate = at;
-      duplicates.add(phrase(correction.found));
-    } else if (correction.kind == Correction::Kind::rewrite) {
+    for (const Correction::Place& place : correction.left_out_of) {
+      if (set_aside.count() == 0) first_set_aside = at;
+      set_aside.add(fmt::format("{} at log offset {}",
+                                phrase(QueueFields{place.queue, place.offset}), at.value));
+    }
+    if (correction.kind == Correction::Kind::rewrite) {
       rewriting.rewrite_headers.insert(at);
       const bool has_place = sys_flag::is_queued(correction.right.sys_flag);
       wrong.add(fmt::format("{} {}", phrase(correction.found),
@@ -141,12 +143,12 @@ void Diagnosis::check_records() {
                               quantity(wrong.count(), "record"), wrong.text()),
                   rewriting, Harm::to_log);
   }
-  if (duplicates.count() > 0) {
-    add({Severity::warning, "record-shadowed", survey_.file_at(first_duplicate),
-         first_duplicate.value,
-         fmt::format("no consumer can get {} whose queue offset another has too: {}",
-                     quantity(duplicates.count(), "record"), duplicates.text()),
-         command("dump", fmt::format("--at {}", first_duplicate.value))});
+  if (set_aside.count() > 0) {
+    add({Severity::warning, "record-shadowed", survey_.file_at(first_set_aside),
+         first_set_aside.value,
+         fmt::format("no consumer can get {} whose place in a queue is taken or in doubt: {}",
+                     quantity(set_aside.count(), "record"), set_aside.text()),
+         command("dump", fmt::format("--at {}", first_set_aside.value))});
   }
   const LogFacts& facts = survey_.facts;
   if (facts.odd_times > 0) {

@@ -145,9 +145,11 @@ void Diagnosis::check_index() {
   const Path directory = survey_.store.index_directory();
   const bool can_be_built = survey_.index.geometry() && survey_.store.settings().index_enabled;
   const Remedy anew{.index = can_be_built ? Remedy::Index::rebuild : Remedy::Index::remove};
+  const auto is_ahead = [](const QueueVerdict& queue) { return queue.lost_at_tail > 0; };
+  const bool has_lost_its_end = survey_.facts.torn_tail ||
+                                std::any_of(survey_.queues.begin(), survey_.queues.end(), is_ahead);
   const bool may_point_at_lost_records =
-      !survey_.facts.spans.empty() ||
-      (!facts.unchecked.empty() && (survey_.facts.torn_tail || !survey_.lost().empty()));
+      !survey_.facts.spans.empty() || (!facts.unchecked.empty() && has_lost_its_end);
   if (may_point_at_lost_records && !survey_.index.files().empty()) log_fault().remedy.add(anew);
 
   if (!facts.unchecked.empty()) {

@@ -201,6 +201,29 @@ def zero_file(path):
     path.write_bytes(bytes(path.stat().st_size))
 
 
+def strike(path, chance):
+    """Does one thing to one file. Returns what, and where that begins and ends."""
+    old = path.read_bytes()
+    used = max(1, len(old.rstrip(b"\0")))
+    at = chance.randrange(used if chance.random() < 0.95 else max(1, len(old)))
+    how = chance.choice(["flip"] * 4 + ["zeros", "garbage", "cut", "remove"]) if old else "remove"
+    if how == "flip":
+        begin, end = at, at + 1
+        patch(path, at, bytes([old[at] ^ 1 << chance.randrange(8)]))
+    elif how in ("zeros", "garbage"):
+        size = chance.choice([512, 512, PAGE])
+        begin = at // size * size
+        end = min(begin + size, len(old))
+        patch(path, begin, bytes(end - begin) if how == "zeros" else chance.randbytes(end - begin))
+    elif how == "cut":
+        begin, end = at, len(old)
+        path.write_bytes(old[:at])
+    else:
+        begin, end = 0, len(old)
+        path.unlink()
+    return how, begin, end
+
+
 # Each kind takes a victim, and where to strike: a share of the way through the log, a queue or a
 # set of files.
 KINDS = {}

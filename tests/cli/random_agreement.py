@@ -14,8 +14,7 @@ import tempfile
 import traceback
 from pathlib import Path
 
-from damage import delete_topic
-from random_damage import strike
+from damage import delete_topic, strike
 from support import STORES, Fixture, contents, jsonl, mqstore
 
 # The default file sizes are no layout of their own, and too large to copy for each case.

@@ -1,0 +1,404 @@
+#include "libstore/reconcile/header_moves.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <set>
+
+#include "formats/topic_names.hpp"
+#include "libstore/reconcile/queue_history.hpp"
+
+// A move takes a record from the place that it names to another. Its gain is how much less the two
+// histories cost after it, less the cost of the fault that it assumes. A move is proven if it gains
+// cost::kProof, and no rival comes within that of it. A rival is another move that explains the
+// same oddity, so that nothing is left for it to gain once this one is made.
+namespace mqstore {
+namespace {
+
+/// A move changes a history only this many pieces away.
+constexpr std::ptrdiff_t kPiecesAround = 16, kNeighboursTried = 3;
+/// Of histories weighed and places tried. What is unsettled by then is set aside.
+constexpr std::int64_t kMostHistories = 200'000, kMostPlacesTried = 50'000'000;
+/// A queue that a broker has shifted is off by less, or by more than one bit.
+constexpr std::int64_t kUnlikelyShift = 16;
+constexpr int kLeastTurns = 5;
+
+template <typename Int>
+int differing_bits(Int a, Int b) {
+  return std::popcount(static_cast<std::make_unsigned_t<Int>>(a ^ b));
+}
+
+std::vector<Piece>::const_iterator piece_from(const std::vector<Piece>& pieces, LogOffset at) {
+  return std::partition_point(pieces.begin(), pieces.end(),
+                              [at](const Piece& piece) { return piece.last_at < at; });
+}
+
+/// A record whose header could be rewritten.
+struct Suspect {
+  LogOffset at;
+  QueueFields fields;
+  std::int64_t count = 1;  ///< The offsets that it would take in a batch queue.
+  std::optional<std::int64_t> inner_base;
+  QueueOutline* from = nullptr;  ///< Null if it is prepared or a rollback.
+  bool is_left_out = false;      ///< By the likeliest history of the queue that it names.
+  /// The offset of a neighbour that is left out too, and that it follows or leads.
+  std::optional<QueueOffset> mate;
+};
+
+struct Move {
+  const Suspect* suspect;
+  QueueOutline* to;
+  QueueOffset offset;
+  bool has_entry = false;  ///< The entry there leads to the record.
+  Cost gain = 0;
+
+  [[nodiscard]] bool touches(const QueueOutline* queue) const {
+    return queue != nullptr && (queue == to || queue == suspect->from);
+  }
+  [[nodiscard]] Piece piece() const {
+    return {.at = suspect->at,
+            .last_at = suspect->at,
+            .offset = offset,
+            .end = offset + (to->queue->is_batch ? suspect->count : 1),
+            .is_confirmed = has_entry};
+  }
+};
+
+/// What the fault costs that has put the record out of its place.
+Cost cost_of_fault(const Move& move) {
+  const QueueFields& found = move.suspect->fields;
+  const QueueKey& home = move.to->queue->key;
+  const std::array bits{bits_between(found.queue.topic, home.topic).value_or(8),
+                        differing_bits(found.queue.queue_id, home.queue_id),
+                        differing_bits(found.offset.value, move.offset.value),
+                        sys_flag::is_queued(found.sys_flag) ? 0 : 1};
+  const bool is_absurd = !is_possible(found.queue) || found.offset.value < 0 ||
+                         bounded(found.offset) - move.offset > kAbsurdLeap;
+  Cost total = 0;
+  for (const int count : bits) {
+    if (count > 0) total += count == 1 ? cost::kFlippedBit : cost::kWrongHeader;
+  }
+  // Two records that follow each other do so by no chance, unless one bit is stuck in both.
+  // Then the first is moved, and the second in the next round.
+  if (const auto& mate = move.suspect->mate; mate && move.offset != found.offset) {
+    const std::int64_t moved_mate = mate->value ^ found.offset.value ^ move.offset.value;
+    const bool is_stuck =
+        *mate > found.offset && moved_mate - move.offset.value == *mate - found.offset;
+    if (!is_stuck) total += cost::kFlippedBit;
+  }
+  // That such a header is wrong needs no assuming.
+  if (is_absurd && total > cost::kFlippedBit) total -= cost::kProof;
+  return move.has_entry ? std::min(total, 2 * cost::kFlippedBit) : total;
+}
+
+/// How two queues' records at the offsets around a move lie in the log. Producers take queues in
+/// turn, so one queue's record is always just before the other's.
+struct Turns {
+  Turns(const Move& move, LogOffset twin) {
+    const std::vector<Piece>&own = move.suspect->from->pieces, &home = move.to->pieces;
+    const auto near = [&](const std::vector<Piece>& pieces, QueueOffset offset) {
+      const auto middle = piece_from(pieces, twin);
+      const auto first = middle - std::min(kPiecesAround, middle - pieces.begin());
+      const auto last = middle + std::min(kPiecesAround, pieces.end() - middle);
+      const auto found = std::find_if(first, last, [&](const Piece& piece) {
+        return piece.offset == offset && piece.records == 1;
+      });
+      return found != last ? std::optional(found->at) : std::nullopt;
+    };
+    LogOffset reached{-1};
+    for (std::int64_t step = -kPiecesAround; step <= kPiecesAround; ++step) {
+      const auto moved = step == 0 ? move.suspect->at : near(home, move.offset + step);
+      const auto stays = step == 0 ? twin : near(own, move.offset + step);
+      if (!moved || !stays) continue;
+      if (step != 0) ++((*moved < *stays) == (move.suspect->at < twin) ? agreeing : opposing);
+      is_strict &= reached < std::min(*moved, *stays);
+      reached = std::max(*moved, *stays);
+    }
+  }
+
+  [[nodiscard]] bool prove_move() const {
+    return is_strict && opposing == 0 && agreeing >= kLeastTurns;
+  }
+
+  int agreeing = 0, opposing = 0;
+  bool is_strict = true;
+};
+
+class MoveFinder {
+ public:
+  MoveFinder(const HeaderEvidence& evidence, std::vector<QueueOutline>& outlines)
+      : evidence_(evidence), outlines_(outlines), records_(evidence.log) {
+    for (QueueOutline& outline : outlines) {
+      if (!is_lmq(outline.queue->key.topic) && is_possible(outline.queue->key)) {
+        homes_.push_back(&outline);
+      }
+    }
+  }
+
+  Corrections find(std::span<const StrayEntry> stray_entries, bool may_use_neighbours) && {
+    find_suspects(records_of(stray_entries));
+    for (const StrayEntry& stray : stray_entries) add_move_to_entry(stray);
+    for (const auto& [at, suspect] : suspects_) {
+      if (!may_use_neighbours) break;
+      const bool is_odd = suspect.from != nullptr ? troubled_.contains(suspect.from)
+                                                  : suspect.fields.offset.value != 0;
+      for (QueueOutline* home : is_odd ? homes_ : troubled_homes_) {
+        if (++places_tried_ <= kMostPlacesTried) add_moves(suspect, *home);
+      }
+    }
+    std::stable_sort(moves_.begin(), moves_.end(),
+                     [](const Move& a, const Move& b) { return a.gain > b.gain; });
+    for (Move& move : moves_) {
+      if (proven_.contains(move.suspect->at)) continue;
+      if (!proven_.empty()) move.gain = gain_of(move);
+      if (move.gain >= cost::kProof && !may_hide_other_record(move) && !has_rival(move)) make(move);
+    }
+    return std::move(proven_);
+  }
+
+ private:
+  Suspect* add_suspect(LogOffset at, QueueOutline* from, bool is_left_out) {
+    const RecordView* record = evidence_.corrections.contains(at) ? nullptr : records_.at(at);
+    if (record == nullptr || record->has_property_crc() || record->is_from_repair()) return nullptr;
+    const DispatchProperties properties(record->properties());
+    return &suspects_
+                .try_emplace(at, Suspect{at, QueueFields::of(*record),
+                                         offsets_taken(record->sys_flag(), properties),
+                                         parse_decimal(properties.inner_base), from, is_left_out})
+                .first->second;
+  }
+
+  /// Those that are left out, those at either end of a run, and those that a stray entry leads to.
+  void find_suspects(const std::set<LogOffset>& strays) {
+    for (QueueOutline& outline : outlines_) {
+      const std::vector<Piece>& pieces = outline.pieces;
+      const QueueHistory history = likeliest_history(outline, pieces, true, evidence_.facts);
+      if (history.cost >= cost::kProof) troubled_.insert(&outline);
+      for (std::size_t i = 0; i < pieces.size(); ++i) {
+        const Piece& piece = pieces[i];
+        if (piece.records > 1 || piece.is_fan_out || piece.is_confirmed) continue;
+        const bool follows = i > 0 && pieces[i - 1].end == piece.offset;
+        const bool leads = i + 1 < pieces.size() && piece.end == pieces[i + 1].offset;
+        if (!history.is_kept[i]) left_out_.emplace(piece.at, &outline);
+        if (follows && leads && history.is_kept[i] && !strays.contains(piece.at)) continue;
+        Suspect* suspect = add_suspect(piece.at, &outline, !history.is_kept[i]);
+        if (suspect == nullptr || history.is_kept[i] || !is_possible(outline.queue->key, piece))
+          continue;
+        if (follows && !history.is_kept[i - 1]) suspect->mate = pieces[i - 1].offset;
+        if (leads && !history.is_kept[i + 1]) suspect->mate = pieces[i + 1].offset;
+      }
+    }
+    std::copy_if(homes_.begin(), homes_.end(), std::back_inserter(troubled_homes_),
+                 [this](QueueOutline* home) { return troubled_.contains(home); });
+    for (const LogOffset at : evidence_.facts.unqueued_with_offset) add_suspect(at, nullptr, true);
+    for (const LogOffset at : evidence_.facts.unqueued_at_zero) add_suspect(at, nullptr, false);
+  }
+
+  void add_move_to_entry(const StrayEntry& stray) {
+    QueueOutline& home = outlines_[stray.queue];
+    const auto found = suspects_.find(stray.entry.log_offset);
+    if (found == suspects_.end() || !home.trusts_entries) return;
+    const Suspect& suspect = found->second;
+    const QueueOffset offset = stray.entry.queue_offset;
+    if (suspect.fields.queue.topic.size() != home.queue->key.topic.size() || offset.value < 0)
+      return;
+    const Move move{&suspect, &home, offset, true};
+    if (!suspect.is_left_out) {
+      // Files that were copied from another queue lead to all of its records.
+      const bool is_own_file = std::any_of(home.pieces.begin(), home.pieces.end(),
+                                           [](const Piece& piece) { return piece.is_confirmed; }) ||
+                               cost_of_fault(move) == cost::kFlippedBit;
+      const bool is_whole_queue = suspect.from != nullptr && home.pieces.empty() &&
+                                  std::ssize(suspect.from->pieces) > kFewRecords &&
+                                  !suspect.from->queue->exists;
+      if (!is_own_file || is_whole_queue) return;
+      // A broker that rebuilds a queue across lost records puts the next one in their place.
+      const std::int64_t shift = bounded(suspect.fields.offset) - offset;
+      if (suspect.from == &home && shift > 0 &&
+          (shift < kUnlikelyShift || cost_of_fault(move) > cost::kFlippedBit) &&
+          saving_of({&suspect, &home, offset}) < cost::kFlippedBit) {
+        return;
+      }
+    }
+    add(move);
+  }
+
+  /// Without an entry, the record must be right in all but one field.
+  void add_moves(const Suspect& suspect, QueueOutline& home) {
+    const QueueFields& found = suspect.fields;
+    const QueueKey& key = home.queue->key;
+    const bool is_same_topic = found.queue.topic == key.topic;
+    const int wrong_fields = (is_same_topic ? 0 : 1) +
+                             (found.queue.queue_id == key.queue_id ? 0 : 1) +
+                             (suspect.from != nullptr ? 0 : 1);
+    if (wrong_fields > 1 || found.queue.topic.size() != key.topic.size() ||
+        (!is_same_topic && !suspect.is_left_out && !bits_between(found.queue.topic, key.topic))) {
+      return;
+    }
+    std::set<QueueOffset> offsets{bounded(found.offset)};
+    const auto next = piece_from(home.pieces, suspect.at);
+    const auto first = next - std::min(kNeighboursTried, next - home.pieces.begin());
+    const auto last = next + std::min(kNeighboursTried, home.pieces.end() - next);
+    const std::int64_t count = home.queue->is_batch ? suspect.count : 1;
+    if (wrong_fields == 0) {
+      for (auto piece = first; piece != last; ++piece) {
+        if (piece->at == suspect.at) continue;
+        offsets.insert(piece < next ? piece->end : piece->offset - count);
+      }
+      if (first == home.pieces.begin()) offsets.insert({});
+      // Beside damage, the right offset need not be next to another record's.
+      for (int bit = 0; bit < 64 && suspect.is_left_out; ++bit) {
+        offsets.insert(bounded({found.offset.value ^ (std::int64_t{1} << bit)}));
+      }
+      offsets.erase(found.offset);
+    }
+    for (const QueueOffset offset : offsets) {
+      const Move move{&suspect, &home, offset};
+      const bool contradicts_base =
+          offset != found.offset && suspect.inner_base && suspect.inner_base != offset.value;
+      const auto is_before = [&](const Piece& piece) { return piece.end <= offset; };
+      const auto is_after = [&](const Piece& piece) { return piece.offset >= offset + count; };
+      const bool has_room = (first == home.pieces.begin() || std::any_of(first, next, is_before)) &&
+                            (last == home.pieces.end() || std::any_of(next, last, is_after));
+      if (offset.value >= 0 && offset.value < kMaxQueueOffset && has_room && !contradicts_base) {
+        add(move);
+      }
+    }
+  }
+
+  void add(Move move) {
+    move.gain = gain_of(move);
+    if (move.gain > 0) moves_.push_back(move);
+  }
+
+  /// How much less a queue's history costs without the record at `at`, and with `added`. Nothing
+  /// if that history would leave `added` out.
+  std::optional<Cost> saving_in(const QueueOutline& queue, LogOffset at,
+                                const std::optional<Piece>& added) {
+    if (++histories_ > kMostHistories) return std::nullopt;
+    const auto middle = piece_from(queue.pieces, at);
+    const auto first = middle - std::min(kPiecesAround, middle - queue.pieces.begin());
+    std::vector<Piece> pieces(first, middle + std::min(kPiecesAround, queue.pieces.end() - middle));
+    const bool is_head = first == queue.pieces.begin();
+    const Cost before = likeliest_history(queue, pieces, is_head, evidence_.facts).cost;
+    const std::size_t place = static_cast<std::size_t>(middle - first);
+    if (place < pieces.size() && pieces[place].records > 1 && pieces[place].at <= at) {
+      return std::nullopt;
+    }
+    replace(pieces, at, added);
+    const QueueHistory after = likeliest_history(queue, pieces, is_head, evidence_.facts);
+    if (added && !after.is_kept[place]) return std::nullopt;
+    return before - after.cost;
+  }
+
+  static void replace(std::vector<Piece>& pieces, LogOffset at, const std::optional<Piece>& added) {
+    auto place = piece_from(pieces, at);
+    if (place != pieces.end() && place->at == at) place = pieces.erase(place);
+    if (added) pieces.insert(place, *added);
+  }
+
+  Cost saving_of(const Move& move) {
+    const Suspect& suspect = *move.suspect;
+    const auto at_home = saving_in(*move.to, suspect.at, move.piece());
+    if (!at_home || suspect.from == move.to) return at_home.value_or(0);
+    if (suspect.from != nullptr) {
+      const auto at_source = saving_in(*suspect.from, suspect.at, std::nullopt);
+      return at_source ? *at_home + *at_source : 0;
+    }
+    // A prepared record has offset 0.
+    const int bits = differing_bits(suspect.fields.offset.value, std::int64_t{0});
+    return *at_home + (bits == 0 ? 0 : bits == 1 ? cost::kFlippedBit : cost::kWrongHeader);
+  }
+
+  Cost gain_of(const Move& move) {
+    if (!move.has_entry) return saving_of(move) - cost_of_fault(move);
+    const bool fits = saving_in(*move.to, move.suspect->at, move.piece()).has_value();
+    return fits ? saving_of(move) + cost::kWrongEntry - cost_of_fault(move) : 0;
+  }
+
+  /// A record that fits where it is may fill a gap only if no unplaced record lies in that gap.
+  [[nodiscard]] bool may_hide_other_record(const Move& move) const {
+    if (move.has_entry || move.suspect->is_left_out) return false;
+    const LogOffset at = move.suspect->at;
+    const std::vector<Piece>& pieces = move.to->pieces;
+    const auto from = piece_from(pieces, at), next = piece_from(pieces, at + 1);
+    const LogOffset after = from == pieces.begin() ? LogOffset{-1} : std::prev(from)->last_at;
+    const LogOffset before = next == pieces.end() ? kNoLimit : next->at;
+    return std::any_of(
+        left_out_.upper_bound(after), left_out_.lower_bound(before), [&](const auto& other) {
+          return other.second != move.suspect->from &&
+                 other.second->queue->key.topic.size() == move.to->queue->key.topic.size();
+        });
+  }
+
+  bool has_rival(const Move& move) {
+    QueueOutline* const from = move.suspect->from;
+    for (const Move& other : moves_) {
+      const bool is_same_record = other.suspect == move.suspect;
+      const bool is_same_place = other.to == move.to && other.offset == move.offset;
+      if ((is_same_record && is_same_place) || proven_.contains(other.suspect->at) ||
+          (move.has_entry && (!other.has_entry || !(is_same_record || is_same_place))) ||
+          !(other.touches(move.to) || other.touches(from) || is_same_record)) {
+        continue;
+      }
+      const Cost gain = proven_.empty() ? other.gain : gain_of(other);
+      if (gain <= 0 || gain + cost::kProof <= move.gain) continue;
+      if (is_same_record) return true;
+      if (is_same_place && from != nullptr && other.suspect->from == from && from != move.to) {
+        const Turns turns(move, other.suspect->at);
+        if (turns.prove_move()) continue;
+        const auto place = piece_from(from->pieces, move.suspect->at) - from->pieces.cbegin();
+        from->pieces[static_cast<std::size_t>(place)].is_suspected =
+            turns.agreeing > turns.opposing;
+        return true;
+      }
+      if (is_same_place || gain_after(move, other) + cost::kProof <= gain) return true;
+    }
+    return histories_ > kMostHistories;
+  }
+
+  Cost gain_after(const Move& first, const Move& second) {
+    QueueOutline* const from = first.suspect->from != nullptr ? first.suspect->from : first.to;
+    const std::vector<Piece> source = from->pieces, target = first.to->pieces;
+    change_outlines(first);
+    const Cost gain = gain_of(second);
+    from->pieces = source;
+    first.to->pieces = target;
+    return gain;
+  }
+
+  static void change_outlines(const Move& move) {
+    if (QueueOutline* from = move.suspect->from) replace(from->pieces, move.suspect->at, {});
+    replace(move.to->pieces, move.suspect->at, move.piece());
+  }
+
+  void make(const Move& move) {
+    const Suspect& suspect = *move.suspect;
+    change_outlines(move);
+    left_out_.erase(suspect.at);
+    proven_[suspect.at] = {
+        Correction::Kind::rewrite,
+        suspect.fields,
+        {move.to->queue->key, move.offset, suspect.fields.sys_flag & ~sys_flag::kPrepared}};
+  }
+
+  const HeaderEvidence& evidence_;
+  std::vector<QueueOutline>& outlines_;
+  RecordReader records_;
+  std::vector<QueueOutline*> homes_, troubled_homes_;  ///< Queues that a header can name.
+  std::set<const QueueOutline*> troubled_;
+  std::map<LogOffset, Suspect> suspects_;
+  std::map<LogOffset, const QueueOutline*> left_out_;
+  std::vector<Move> moves_;
+  std::int64_t histories_ = 0, places_tried_ = 0;
+  Corrections proven_;
+};
+
+}  // namespace
+
+Corrections find_proven_moves(const HeaderEvidence& evidence,
+                              std::span<const StrayEntry> stray_entries,
+                              std::vector<QueueOutline>& outlines, bool may_use_neighbours) {
+  return MoveFinder(evidence, outlines).find(stray_entries, may_use_neighbours);
+}
+
+}  // namespace mqstore

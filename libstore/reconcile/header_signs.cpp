@@ -1,0 +1,224 @@
+#include "libstore/reconcile/header_signs.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "formats/topic_names.hpp"
+#include "libstore/reconcile/queue_coverage.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr std::size_t kMostStrayEntries = 100'000, kMostNamesCompared = 1000;
+constexpr std::int64_t kSlotsBeforeHead = 8;
+/// The broker's own topics have few queues, and use any of them.
+constexpr std::int32_t kMostSystemQueues = 64;
+
+bool has_long_run(const ComparedQueue& queue) {
+  return std::any_of(queue.runs.begin(), queue.runs.end(),
+                     [](const Run& run) { return run.records > kFewRecords; });
+}
+
+bool has_unexplained_break(const ComparedQueue& queue, const LogFacts& facts) {
+  const Run* previous = nullptr;
+  for (const Run& run : queue.runs) {
+    const Claim& first = run.first;
+    if (!is_possible(queue.key) || first.offset.value < 0 || run.end.value > kMaxQueueOffset) {
+      return true;
+    }
+    const auto explains = [&](LogOffset after, QueueOffset from) {
+      return damage_explains(facts, queue, after, first.at, first.offset - from);
+    };
+    if (previous == nullptr) {
+      if (facts.start.value == 0 && !first.confirmed && !explains({-1}, {})) return true;
+    } else if (first.offset > previous->end) {
+      const bool is_settled = first.confirmed && previous->last.confirmed;
+      if (!is_settled && !explains(previous->last.at, previous->end)) return true;
+    } else if (first.offset.value != 0 || !first.confirmed || previous->any_confirmed() ||
+               previous->records <= kFewRecords) {
+      return true;
+    }
+    previous = &run;
+  }
+  return false;
+}
+
+/// Whether the queue lacks a record just where this one is.
+bool lacks_record_at(const ComparedQueue& queue, const Claim& claim, const LogFacts& facts) {
+  const auto next = std::partition_point(queue.runs.begin(), queue.runs.end(),
+                                         [&](const Run& run) { return run.last.at < claim.at; });
+  const bool is_head = next == queue.runs.begin();
+  const QueueOffset due = is_head ? QueueOffset{} : std::prev(next)->end;
+  if (claim.offset < due) return false;
+  if (next != queue.runs.end())
+    return claim.at < next->first.at && claim.offset < next->first.offset;
+  // Light queues are many and short, and their names differ little.
+  if (is_lmq(queue.key.topic) && (is_head || claim.offset != due)) return false;
+  return (is_head && facts.start.value > 0) ||
+         damage_explains(facts, queue, is_head ? LogOffset{-1} : std::prev(next)->last.at, claim.at,
+                         claim.offset - due);
+}
+
+/// Finds the queues that have no files and so few records that those may belong elsewhere.
+class DoubtFinder {
+ public:
+  explicit DoubtFinder(const HeaderEvidence& evidence) : evidence_(evidence) {
+    for (const ComparedQueue& queue : evidence.model.queues()) {
+      by_key_.emplace(queue.key, &queue);
+      if (!queue.exists && !has_long_run(queue)) continue;
+      const auto [highest, is_new] = highest_ids_.try_emplace(queue.key.topic, queue.key.queue_id);
+      highest->second = std::max(highest->second, queue.key.queue_id);
+      if (is_new) add_name(queue.key.topic);
+    }
+    for (const auto& [topic, config] : evidence.topics.topics()) {
+      if (!highest_ids_.contains(topic)) add_name(topic);
+    }
+  }
+
+  [[nodiscard]] QueueOutline::Doubt doubt_about(const ComparedQueue& queue) const {
+    using Doubt = QueueOutline::Doubt;
+    const auto& [topic, id] = queue.key;
+    if (const TopicConfig* listed = evidence_.topics.find(topic)) {
+      const std::int32_t ids = std::max({listed->read_queues, listed->write_queues,
+                                         is_system_topic(topic) ? kMostSystemQueues : 0});
+      return id >= ids ? Doubt::queue_id : Doubt::none;
+    }
+    if (const auto highest = highest_ids_.find(topic); highest != highest_ids_.end()) {
+      const bool is_far =
+          is_system_topic(topic) ? id >= kMostSystemQueues : id / 2 > highest->second;
+      return is_far ? Doubt::queue_id : Doubt::none;
+    }
+    const auto& restored = evidence_.restore_topics;
+    if (std::find(restored.begin(), restored.end(), topic) != restored.end()) return Doubt::none;
+    const auto names = names_by_length_.find(topic.size());
+    if (names == names_by_length_.end()) return Doubt::none;
+    const Claim& claim = queue.runs.front().first;
+    const bool would_be_deleted = evidence_.topics.is_authoritative() && !needs_no_listing(topic);
+    const auto is_its_home = [&](std::string_view name) {
+      if (!bits_between(name, queue.key.topic)) return false;
+      if (would_be_deleted) return true;
+      const auto home = by_key_.find(QueueRef(name, queue.key.queue_id));
+      if (home != by_key_.end()) return lacks_record_at(*home->second, claim, evidence_.facts);
+      return claim.offset.value == 0 || !evidence_.facts.spans_between({-1}, claim.at).empty();
+    };
+    return std::any_of(names->second.begin(), names->second.end(), is_its_home) ? Doubt::name
+                                                                                : Doubt::none;
+  }
+
+ private:
+  void add_name(std::string_view topic) {
+    auto& names = names_by_length_[topic.size()];
+    if (names.size() < kMostNamesCompared) names.push_back(topic);
+  }
+
+  const HeaderEvidence& evidence_;
+  QueueMap<const ComparedQueue*> by_key_;
+  /// Of the topics that surely exist.
+  std::map<std::string_view, std::int32_t> highest_ids_;
+  std::map<std::size_t, std::vector<std::string_view>> names_by_length_;
+};
+
+/// The stretches of live slots that no long or confirmed run accounts for.
+std::vector<std::pair<std::int64_t, std::int64_t>> open_slots(const ComparedQueue& queue,
+                                                              LogOffset log_start) {
+  const QueueEntries& stored = *queue.stored;
+  std::vector<std::pair<std::int64_t, std::int64_t>> taken{{queue.end_slot, queue.end_slot}}, open;
+  for (const Run& run : queue.runs) {
+    if (run.records <= kFewRecords && !run.any_confirmed()) continue;
+    // A record that has joined a run from elsewhere takes the slot of another.
+    taken.emplace_back(stored.slot_of(run.first.offset) + (run.first.confirmed ? 0 : 1),
+                       stored.slot_of(run.end) - (run.last.confirmed ? 0 : 1));
+  }
+  std::sort(taken.begin(), taken.end());
+  std::int64_t slot = stored.first_slot();
+  if (log_start.value > 0 && taken.front().first - slot > kSlotsBeforeHead) {
+    const std::int64_t near_head = taken.front().first - kSlotsBeforeHead;
+    slot = has_expired(stored.entry(near_head), log_start)
+               ? near_head
+               : std::min(near_head, stored.first_slot_from(log_start));
+  }
+  for (const auto& [first, end] : taken) {
+    if (slot < std::min(first, queue.end_slot))
+      open.emplace_back(slot, std::min(first, queue.end_slot));
+    slot = std::max(slot, end);
+  }
+  return open;
+}
+
+std::vector<StrayEntry> find_stray_entries(const HeaderEvidence& evidence, RecordReader& records) {
+  const auto& queues = evidence.model.queues();
+  const LogFacts& facts = evidence.facts;
+  QueueMap<const QueueEntries*> stored;
+  const auto is_stray = [&](const ComparedQueue& queue, const QueueEntry& entry) {
+    const LogOffset at = entry.log_offset;
+    if (!entry.is_written() || entry.is_blank() || at < facts.start || at >= facts.end)
+      return false;
+    const RecordView* record = facts.spans_between(at, at + 1).empty() ? records.at(at) : nullptr;
+    if (record == nullptr || record->size() != entry.size || record->is_from_repair()) return false;
+    if (!record->is_queued()) return true;
+    if (offset_in(*record, queue.key) == entry.queue_offset) return false;
+    if (stored.empty()) {
+      for (const ComparedQueue& one : queues) stored.emplace(one.key, one.stored.get());
+    }
+    const auto own = stored.find(QueueRef(record->topic(), record->queue_id()));
+    if (own == stored.end()) return true;
+    const QueueEntry own_entry = own->second->entry(own->second->slot_of(record->queue_offset()));
+    return !own_entry.is_written() || own_entry.is_blank() || own_entry.log_offset != at ||
+           own_entry.queue_offset != record->queue_offset();
+  };
+
+  std::vector<StrayEntry> found;
+  for (std::size_t number = 0; number < queues.size(); ++number) {
+    const ComparedQueue& queue = queues[number];
+    if (queue.end_slot == 0 || is_lmq(queue.key.topic) || !is_possible(queue.key)) continue;
+    QueueCursor cursor(*queue.stored);
+    for (const auto& [first, end] : open_slots(queue, facts.start)) {
+      for (std::int64_t slot = first; slot < end && found.size() < kMostStrayEntries;
+           slot = queue.stored->next_stored_slot(slot + 1)) {
+        const QueueEntry entry = cursor.at(slot);
+        if (!evidence.corrections.contains(entry.log_offset) && is_stray(queue, entry)) {
+          found.push_back({number, entry});
+        }
+      }
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::set<LogOffset> records_of(std::span<const StrayEntry> entries) {
+  std::set<LogOffset> records;
+  for (const StrayEntry& stray : entries) records.insert(stray.entry.log_offset);
+  return records;
+}
+
+std::optional<int> bits_between(std::string_view name, std::string_view other) {
+  constexpr int kFewBits = 3;
+  int bits = 0, bytes = 0;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (name[i] == other[i]) continue;
+    bits += std::popcount(static_cast<unsigned char>(name[i] ^ other[i]));
+    if (++bytes > 1 && bits > kFewBits) return std::nullopt;
+  }
+  return bits;
+}
+
+HeaderSigns::HeaderSigns(const HeaderEvidence& evidence, RecordReader& records)
+    : has_odd_record(!evidence.facts.unqueued_with_offset.empty()),
+      stray_entries(find_stray_entries(evidence, records)) {
+  const auto& queues = evidence.model.queues();
+  std::optional<DoubtFinder> finder;
+  for (std::size_t number = 0; number < queues.size(); ++number) {
+    const ComparedQueue& queue = queues[number];
+    has_odd_record = has_odd_record || has_unexplained_break(queue, evidence.facts);
+    if (queue.exists || queue.runs.empty() || has_long_run(queue)) continue;
+    if (!finder) finder.emplace(evidence);
+    if (const auto doubt = finder->doubt_about(queue); doubt != QueueOutline::Doubt::none) {
+      doubts[number] = doubt;
+      has_odd_record = true;
+    }
+  }
+}
+
+}  // namespace mqstore
