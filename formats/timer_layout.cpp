@@ -1,5 +1,7 @@
 #include "formats/timer_layout.hpp"
 
+#include "formats/text.hpp"
+
 namespace mqstore {
 namespace {
 
@@ -41,6 +43,13 @@ std::string TimerSlot::encode() const {
   std::string out;
   append_fields(out, tick, first, last, count, std::int32_t{0});
   return out;
+}
+
+std::optional<std::int64_t> timer_snapshot_position(std::string_view name) {
+  constexpr std::string_view kPrefix = "timerwheel.";
+  if (!name.starts_with(kPrefix)) return std::nullopt;
+  const auto position = parse_decimal(name.substr(kPrefix.size()));
+  return position >= 0 ? position : std::nullopt;
 }
 
 TimerCheckpoint TimerCheckpoint::decode(const char* at) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "formats/bytes.hpp"
 #include "mqstore/position.hpp"
@@ -63,6 +65,9 @@ struct TimerSlot {
   std::int64_t tick = 0, first = TimerUnit::kNone, last = TimerUnit::kNone;
   std::int32_t count = 0;
 };
+
+/// The number in a name such as "timerwheel.520"; nothing for any other name.
+[[nodiscard]] std::optional<std::int64_t> timer_snapshot_position(std::string_view name);
 
 /// config/timercheck: seven numbers of 8 bytes, in this order.
 struct TimerCheckpoint {

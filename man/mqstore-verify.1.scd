@@ -253,11 +253,14 @@ A wrong setting is not damage, so repair mends none of these.
 
 *timer-repeated*
 	Timers would be delivered again, or though they were cancelled. It is a note
-	if a crash explains it: a broker saves its progress once a second.
+	if a crash explains it: a broker saves its progress once a second. With
+	*--broker-version* 5.5 it also warns of cancellations that 5.3 has written,
+	which 5.5 ignores unless *appendTopicForTimerDeleteKey* is set.
 
 *timer-stall*
 	The timer files lead to something that is no timer, which can stop all timers.
-	With *timerWheelEnable=false*, these four are warnings.
+	These four are warnings with *timerWheelEnable=false*, and in a store that only
+	mqstore has written.
 
 *repair-unfinished*
 	A repair or its undo was interrupted.
@@ -279,12 +282,13 @@ A wrong setting is not damage, so repair mends none of these.
 
 *delay-repeated*, *transaction-repeated*
 	A saved position is older than the log, so a broker would deliver delayed
-	messages again, or ask about transactions that are settled. A crash leaves a
-	few of these.
+	messages again, or ask about transactions that are settled. They are errors
+	if that goes back more than five minutes, which no crash explains.
 
 *timer-too-old*
 	A broker looks back only seven days, and would skip timers that were due
-	before that.
+	before that. No file is damaged, so the exit status is 0, but the first verdict
+	and *--preflight* say not to start.
 
 *queue-repeats*
 	Entries repeat a neighbour, as *repair --holes repeat* leaves them.

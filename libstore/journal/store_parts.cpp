@@ -6,6 +6,7 @@
 #include "formats/failure.hpp"
 #include "formats/hashes.hpp"
 #include "formats/text.hpp"
+#include "formats/timer_layout.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
@@ -39,7 +40,7 @@ std::uint64_t fingerprint_of(const Path& path, const std::string& name, int dept
 
 }  // namespace
 
-StoreParts::StoreParts(const Store& store) {
+StoreParts::StoreParts(const Store& store) : root_(store.root()) {
   for (const Path& directory : store.log_directories()) {
     parts_.push_back(
         {parts_.empty() ? "commitlog" : fmt::format("commitlog.{}", parts_.size()), directory});
@@ -60,6 +61,8 @@ StoreParts::StoreParts(const Store& store) {
 }
 
 std::string StoreParts::name_of(const Path& path) const {
+  const Path own_name = path.filename();
+  if (timer_snapshot_position(own_name.native()) && path == root_ / own_name) return own_name;
   for (const Part& part : parts_) {
     const Path relative = path.lexically_relative(part.top);
     if (relative.empty() || *relative.begin() == "..") continue;
@@ -72,8 +75,9 @@ std::string StoreParts::name_of(const Path& path) const {
        printable(path.native()));
 }
 
-const Path& StoreParts::top_of(std::string_view name) const {
+Path StoreParts::top_of(std::string_view name) const {
   const std::string_view first = name.substr(0, name.find('/'));
+  if (timer_snapshot_position(name)) return root_ / name;
   for (const Part& part : parts_) {
     if (part.name == first) return part.top;
   }

@@ -28,7 +28,7 @@ class StoreParts {
   /// leads through a link below the top of one.
   [[nodiscard]] Path path_of(std::string_view name) const;
   /// The top of the part in which the name lies.
-  [[nodiscard]] const Path& top_of(std::string_view name) const;
+  [[nodiscard]] Path top_of(std::string_view name) const;
 
   /// Changes when a broker or writer has worked on any file other than those named. It depends on
   /// no file's time, and reads only the ends of the large ones.
@@ -41,6 +41,7 @@ class StoreParts {
     /// Journals of release 1.0 leave some out. Those change only together with others.
     bool is_in_fingerprint = true;
   };
+  Path root_;
   std::vector<Part> parts_;
 };
 

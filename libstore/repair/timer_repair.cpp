@@ -62,6 +62,8 @@ void stage_timers(const RepairPlan& plan, JournalDraft& draft) {
   }
   for (const auto& file : io::list_directory(staged)) draft.replace(directory / file.name);
   draft.replace(wheel);
+  for (const auto& snapshot : TimerFiles::snapshots(plan.survey.store))
+    draft.remove(snapshot.second);
 }
 
 }  // namespace mqstore

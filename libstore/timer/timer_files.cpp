@@ -45,7 +45,17 @@ bool TimerFiles::exist(const Store& store) {
          io::is_present(store.config_path(kTimerFile));
 }
 
-TimerFiles::TimerFiles(const Store& store) : store_(store) {
+std::map<std::int64_t, Path> TimerFiles::snapshots(const Store& store) {
+  std::map<std::int64_t, Path> found;
+  for (const io::DirectoryEntry& file : io::list_directory(store.root(), store.read_errors())) {
+    if (const auto position = timer_snapshot_position(file.name)) {
+      found[*position] = store.root() / file.name;
+    }
+  }
+  return found;
+}
+
+TimerFiles::TimerFiles(const Store& store) : store_(store), wheel_(wheel_path(store)) {
   if (const auto file =
           io::File::open_if_present(store.config_path(kTimerFile), store.read_errors())) {
     std::array<char, TimerCheckpoint::kBytes> bytes{};
@@ -59,6 +69,12 @@ TimerFiles::TimerFiles(const Store& store) : store_(store) {
 
   const BrokerConf& conf = store.settings().conf;
   const bool has_conf = !store.options().broker_conf.empty();
+  if (conf.flag("timerWheelSnapshotFlush").value_or(!has_conf) && !store.is_bare_log()) {
+    if (const auto all = snapshots(store); !all.empty()) {
+      wheel_ = all.rbegin()->second;
+      if (all.rbegin()->first > 0) checkpoint_.flushed = all.rbegin()->first;
+    }
+  }
   if (const std::int32_t given = conf.int32("timerPrecisionMs").value_or(0); given > 0) {
     settings_.precision_ms = given;
   } else if (!has_conf) {
@@ -115,10 +131,10 @@ std::int64_t TimerFiles::likeliest_precision() const {
 }
 
 std::optional<TimerFiles::Obstacle> TimerFiles::find_obstacle() const {
-  const auto wheel = io::status_of(wheel_path(store_));
+  const auto wheel = io::status_of(wheel_);
   if (wheel &&
       (wheel->is_directory || (wheel->size != 0 && wheel->size != TimerSlot::kWheelBytes))) {
-    return Obstacle{wheel_path(store_),
+    return Obstacle{wheel_,
                     fmt::format("has {} bytes, not {}", wheel->size, TimerSlot::kWheelBytes)};
   }
   const auto files = io::list_directory(log_directory(store_), store_.read_errors());
@@ -165,9 +181,9 @@ std::int64_t TimerFiles::for_each_unit(
 }
 
 void TimerFiles::for_each_slot(const std::function<bool(const TimerSlot&)>& visit) const {
-  const auto status = io::status_of(wheel_path(store_));
+  const auto status = io::status_of(wheel_);
   if (!status || status->is_directory || status->size != TimerSlot::kWheelBytes) return;
-  auto file = io::File::open_if_present(wheel_path(store_), store_.read_errors());
+  auto file = io::File::open_if_present(wheel_, store_.read_errors());
   if (!file) return;
   const io::MappedFile wheel(std::move(*file));
   const std::int64_t size = std::ssize(wheel.bytes()) / kTimerPageBytes * kTimerPageBytes;

@@ -34,6 +34,8 @@ class TimerFiles {
 
   [[nodiscard]] static Path log_directory(const Store& store) { return store.root() / "timerlog"; }
   [[nodiscard]] static Path wheel_path(const Store& store) { return store.root() / "timerwheel"; }
+  /// The files timerwheel.POSITION of timerWheelSnapshotFlush, by their position in the timer log.
+  [[nodiscard]] static std::map<std::int64_t, Path> snapshots(const Store& store);
   /// Whether a broker with a timer wheel has run on the store.
   [[nodiscard]] static bool exist(const Store& store);
 
@@ -65,6 +67,7 @@ class TimerFiles {
   [[nodiscard]] std::int64_t likeliest_precision() const;
 
   const Store& store_;
+  Path wheel_;  ///< The one that a broker loads.
   TimerSettings settings_;
   TimerCheckpoint checkpoint_;
   bool is_read_time_ahead_ = false;

@@ -153,6 +153,9 @@ class TimerRecovery {
         cancelled_.contains(timer.key) || cancelled_.contains(timer.key_with_topic);
     const int times = firings.at_once + (is_stopped ? 0 : firings.in_wheel);
     if (timer.state == State::stand_in || is_cancellation(timer)) return;
+    if (firings.in_wheel > 0 && is_stopped && !cancelled_.contains(timer.key)) {
+      outcome_.cancelled_with_topic.add(timer);
+    }
     if (timer.state == State::unusable) {
       if (times > 0) outcome_.unusable.add(timer);
     } else if (times > (timer.is_to_be_delivered() ? 1 : 0)) {

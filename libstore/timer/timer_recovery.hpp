@@ -27,6 +27,8 @@ struct TimerOutcome {
   TimerCount repeated;  ///< Would be delivered once more than they should.
   TimerCount mistimed;  ///< Would fire in a slot that is not theirs.
   TimerCount unusable;  ///< Would be tried again for ever.
+  /// Still on the wheel, and cancelled as "topic+key", which 5.5 does not match by default.
+  TimerCount cancelled_with_topic;
   /// Units that are still in use, and lead to no timer. A broker takes any record there for one.
   std::int64_t stray_units = 0;
   LogOffset first_stray;

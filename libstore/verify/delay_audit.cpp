@@ -16,6 +16,7 @@ struct DelayEvent {
 
   Kind kind = Kind::loss;
   std::uint64_t identity = 0;
+  Timestamp stored = 0;
   std::int32_t queue_id = 0;
   QueueOffset offset;
 };
@@ -25,10 +26,11 @@ std::optional<DelayEvent> delay_event_of(const RecordView& record) {
   // A delivered copy keeps this property.
   const std::string_view topic = find_property(record.properties(), property::kRealTopic);
   if (topic == record.topic()) {
-    return DelayEvent{DelayEvent::Kind::delivered, identity_of(record, topic)};
+    return DelayEvent{DelayEvent::Kind::delivered, identity_of(record, topic),
+                      record.store_timestamp()};
   }
   if (record.topic() != topic_name::kSchedule || !record.is_queued()) return std::nullopt;
-  return DelayEvent{DelayEvent::Kind::parked, identity_of(record, topic), record.queue_id(),
+  return DelayEvent{DelayEvent::Kind::parked, identity_of(record, topic), 0, record.queue_id(),
                     record.queue_offset()};
 }
 
@@ -36,7 +38,7 @@ struct DelayLevel {
   struct Message {
     QueueOffset offset;
     std::int64_t losses_before = 0;
-    bool is_delivered = false;
+    std::optional<Timestamp> delivered{};
   };
 
   QueueOffset saved, end;
@@ -77,7 +79,7 @@ DelayAudit::DelayAudit(const Reconciliation& model) {
       waiting.emplace(event.identity, &level->second.messages.back());
     } else if (const auto oldest = waiting.lower_bound(event.identity);
                oldest != waiting.end() && oldest->first == event.identity) {
-      oldest->second->is_delivered = true;
+      oldest->second->delivered = event.stored;
       waiting.erase(oldest);
     }
   });
@@ -87,7 +89,8 @@ DelayAudit::DelayAudit(const Reconciliation& model) {
     QueueOffset next = level.saved;
     for (const DelayLevel::Message& message : level.messages) {
       if (message.offset >= level.end) break;
-      if (message.is_delivered) {
+      if (message.delivered) {
+        is_stale = is_stale || !may_be_unsaved(model, *message.delivered, kDelayFile);
         next = message.offset + 1;
         ++repeated;
       } else if (message.losses_before == losses) {

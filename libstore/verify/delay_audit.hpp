@@ -11,6 +11,7 @@ struct DelayAudit {
   explicit DelayAudit(const Reconciliation& model);
 
   std::int64_t repeated = 0;  ///< Messages that a broker would deliver again.
+  bool is_stale = false;      ///< The file is older than a crash would leave it.
   /// The right ones, of the levels whose saved position lies before a delivered message.
   std::vector<SavedPosition> positions;
 };

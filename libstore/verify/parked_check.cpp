@@ -16,7 +16,7 @@ constexpr std::int32_t kDefaultReservedHours = 72;
 
 void Diagnosis::add_unless_explained(Finding finding, Remedy remedy) {
   const auto cause = std::find_if(faults_.begin(), faults_.end(), [&](const Fault& one) {
-    return one.remedy != Remedy{} &&
+    return one.remedy != Remedy{} && one.finding.severity >= finding.severity &&
            (one.harm != Harm::not_to_log || one.finding.file == finding.file);
   });
   if (cause == faults_.end()) {
@@ -30,7 +30,8 @@ void Diagnosis::check_delays() {
   const DelayAudit& delays = survey_.delays;
   if (delays.positions.empty()) return;
   add_unless_explained(
-      {Severity::warning, "delay-repeated", survey_.store.config_path(kDelayFile), std::nullopt,
+      {delays.is_stale ? Severity::error : Severity::warning, "delay-repeated",
+       survey_.store.config_path(kDelayFile), std::nullopt,
        fmt::format("{} would be delivered again", quantity(delays.repeated, "delayed message"))},
       {.moves_delays = true});
 }
@@ -45,7 +46,8 @@ void Diagnosis::check_transactions() {
             ? Finding{Severity::error, "transaction-unchecked", file, std::nullopt,
                       fmt::format("{} would never be checked again, because a newer copy is lost",
                                   quantity(transactions.unchecked, "open transaction"))}
-            : Finding{Severity::warning, "transaction-repeated", file, std::nullopt,
+            : Finding{transactions.is_stale ? Severity::error : Severity::warning,
+                      "transaction-repeated", file, std::nullopt,
                       fmt::format("{} would be checked needlessly, and could be delivered twice",
                                   quantity(transactions.repeated, "half message"))},
         {.moves_transactions = true});

@@ -101,7 +101,8 @@ class Gate {
  private:
   [[nodiscard]] bool is_start_safe() const {
     return diagnosis_.forecast().starts && !diagnosis_.forecast().cuts_at &&
-           diagnosis_.forecast().timer_harm.empty();
+           diagnosis_.forecast().timer_harm.empty() && !survey_.delays.is_stale &&
+           !survey_.transactions.is_stale && survey_.transactions.unchecked == 0;
   }
 
   /// For `verify` these are warnings, since no file is damaged. After a crash, a broker always

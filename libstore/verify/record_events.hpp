@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libstore/io/directory.hpp"
 #include "libstore/reconcile/reconciliation.hpp"
 
 // For the checks that follow a few kinds of record through the log.
@@ -28,6 +29,16 @@ void for_each_event(const Reconciliation& model, LogOffset from, const Read& rea
         return true;
       },
       Progress::quiet);
+}
+
+/// Whether the pause between two saves explains that a broker has not saved what it did at `time`.
+/// In a store that only mqstore has written, no broker has saved anything.
+[[nodiscard]] inline bool may_be_unsaved(const Reconciliation& model, Timestamp time,
+                                         std::string_view file) {
+  constexpr Timestamp kMostUnsavedMs = 300'000;
+  return time >= model.facts.latest_time - kMostUnsavedMs ||
+         (io::is_present(model.store.settings_path()) &&
+          !io::is_present(model.store.config_path(file)));
 }
 
 /// The record of a simple queue at `offset`, or an earlier one if its entries cannot be trusted.

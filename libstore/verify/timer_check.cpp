@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -25,7 +26,9 @@ void Diagnosis::check_timers() {
   const TimerOutcome& outcome = timers.outcome;
   const Path directory = TimerFiles::log_directory(store);
   const Remedy rebuild{.rebuilds_timers = true};
-  const Severity grave = settings.is_enabled ? Severity::error : Severity::warning;
+  // In a store that only mqstore has written, the timer files are not lost: there never were any.
+  const bool is_new = !TimerFiles::exist(store) && io::is_present(store.settings_path());
+  const Severity grave = settings.is_enabled && !is_new ? Severity::error : Severity::warning;
   const auto add_timers = [&](Severity severity, const char* code, const TimerCount& some,
                               std::string_view what) {
     if (some.count == 0) return;
@@ -87,6 +90,16 @@ void Diagnosis::check_timers() {
          fmt::format("{} would be put on the wheel a second time",
                      quantity(outcome.scheduled_again, "older timer"))},
         rebuild);
+  }
+  const RestartForecast& forecast = restart_.forecast;
+  if (const TimerCount& some = outcome.cancelled_with_topic;
+      some.count > 0 && settings.is_enabled && !forecast.is_version_assumed &&
+      BrokerVersion::parse(forecast.broker_version).since({5, 5, 0}) &&
+      !store.settings().conf.flag("appendTopicForTimerDeleteKey").value_or(false)) {
+    add({Severity::warning, "timer-repeated", directory, some.first->at.value,
+         phrase_timers(timers.history, some) +
+             " would be delivered though cancelled, because this release names timers differently",
+         "set appendTopicForTimerDeleteKey=true"});
   }
   if (timers.ends_early && faults_.size() == faults_before) {
     add({Severity::warning, "timer-file", directory, std::nullopt,

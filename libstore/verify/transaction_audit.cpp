@@ -21,7 +21,7 @@ struct TransactionEvent {
   Kind kind = Kind::loss;
   std::uint64_t identity = 0;
   QueueOffset offset;
-  Timestamp born = 0;
+  Timestamp born = 0, stored = 0;
   std::string named{};  ///< By an op record: offsets with commas between.
 };
 
@@ -33,10 +33,14 @@ std::optional<TransactionEvent> transaction_event_of(const RecordView& record) {
   if (topic == topic_name::kHalf && record.queue_id() == 0) {
     return TransactionEvent{record.is_from_repair() ? Event::half_stand_in : Event::half,
                             identity_of(record, value(property::kRealTopic)), record.queue_offset(),
-                            record.born_timestamp()};
+                            record.born_timestamp(), record.store_timestamp()};
   }
   if (topic == topic_name::kHalfOp && record.queue_id() == 0 && value(property::kTags) == "d") {
-    return TransactionEvent{Event::op, 0, record.queue_offset(), record.born_timestamp(),
+    return TransactionEvent{Event::op,
+                            0,
+                            record.queue_offset(),
+                            record.born_timestamp(),
+                            0,
                             std::string(record.body())};
   }
   if (topic == topic_name::kCheckedTooOften ||
@@ -55,7 +59,7 @@ class Halves {
     QueueOffset offset;
     QueueOffset named_by{-1};  ///< The last op record that names it.
     std::uint64_t identity = 0;
-    Timestamp born = 0;
+    Timestamp born = 0, stored = 0;
     bool has_newer_copy = false;
   };
 
@@ -64,7 +68,10 @@ class Halves {
     if (event.kind == Event::half_stand_in) {
       last_stand_in = event.offset;
     } else if (event.kind == Event::half && (all.empty() || all.back().offset < event.offset)) {
-      all.push_back({.offset = event.offset, .identity = event.identity, .born = event.born});
+      all.push_back({.offset = event.offset,
+                     .identity = event.identity,
+                     .born = event.born,
+                     .stored = event.stored});
       Transaction& transaction = transactions_[event.identity];
       if (transaction.newest != nullptr) transaction.newest->has_newer_copy = true;
       transaction.newest = &all.back();
@@ -137,7 +144,8 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
   last_lost = std::max(last_lost, found.last_stand_in);
 
   QueueOffset first_open = halves->end;
-  bool is_stale = false;
+  bool meets_old_copy = false;
+  Timestamp earliest = INT64_MAX;
   for (const Halves::Half& one : found.all) {
     const bool is_passed = one.offset < half.offset;
     if (found.is_open(one) && (!is_passed || one.offset < last_lost)) {
@@ -146,13 +154,15 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
       oldest_born = std::min(oldest_born.value_or(one.born), one.born);
     } else if (!is_passed && one.named_by < op.offset) {
       ++repeated;
-      is_stale |= one.has_newer_copy;
+      meets_old_copy |= one.has_newer_copy;
+      earliest = std::min(earliest, one.stored);
     }
   }
   // A producer that answers late for an old copy is asked about the new one too. That is no fault.
   const bool is_harmed = may_have_losses || has_abort_marker(store) || model.facts.torn_tail ||
                          !model.facts.spans.empty() || (ops != nullptr && ops->has_losses());
-  if (!is_stale && !is_harmed) repeated = 0;
+  if (!meets_old_copy && !is_harmed) repeated = 0;
+  is_stale = repeated > 0 && !may_be_unsaved(model, earliest, half.file);
   if (unchecked + repeated == 0) return;
 
   const QueueOffset passed = std::exchange(half.offset, first_open);

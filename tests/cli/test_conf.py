@@ -240,8 +240,9 @@ def test_only_enable_lmq_chooses_the_other_offsets_file(v4):
     light = v4.store / "config/lmqConsumerOffset.json"
     assert not light.exists()
     add(v4, "enableLmq=true")
-    [finding] = verify(v4)["findings"]
-    assert finding["code"] == "conf-mismatch" and light.name in finding["message"]
+    findings = {one["code"]: one["message"] for one in verify(v4)["findings"]}
+    assert findings.keys() == {"conf-mismatch", "transaction-repeated"}
+    assert light.name in findings["conf-mismatch"]
 
 
 def test_the_conf_outweighs_the_times_of_two_offsets_files(v4):

@@ -188,3 +188,13 @@ def test_a_long_outage_needs_a_longer_reserved_time(open_victim):
     with open(victim.options[1], "a") as conf:
         conf.write("\nfileReservedTime=300\n")
     assert codes(victim, notes=True, env=later) == []
+
+
+@pytest.mark.parametrize("name, finding", [("delayOffset.json", "delay-repeated"),
+                                           ("consumerOffset.json", "transaction-repeated")])
+def test_no_crash_explains_positions_that_are_days_old(open_victim, name, finding):
+    victim = open_victim("judged/4.9.4")
+    (victim.store / "config" / name).write_text('{"offsetTable":{}}')
+    victim.crash()
+    report = mqstore("verify", victim.store, "--json", code=1).json
+    assert [one["code"] for one in report["findings"] if one["severity"] == "error"] == [finding]

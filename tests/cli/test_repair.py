@@ -277,6 +277,9 @@ def test_config_comes_from_its_backup_or_the_log(victim):
     for name in ("subscriptionGroup.json", "subscriptionGroup.json.bak"):
         (config / name).write_text('{"subscriptionGroupTable":{"bil')
     assert "cannot tell empty topics" in json.dumps(repair(victim))
+    # The log shows that the broker's own positions had moved on since.
+    offsets["offsetTable"]["RMQ_SYS_TRANS_HALF_TOPIC@CID_RMQ_SYS_TRANS"] = {"0": 51}
+    offsets["offsetTable"]["RMQ_SYS_TRANS_OP_HALF_TOPIC@CID_RMQ_SYS_TRANS"] = {"0": 41}
     assert load_table(config / "consumerOffset.json") == offsets
     assert "billing" in load_table(config / "subscriptionGroup.json")["subscriptionGroupTable"]
     rebuilt = load_table(config / "topics.json")["topicConfigTable"]
@@ -307,9 +310,11 @@ def test_positions_beyond_a_queue_are_pulled_back_and_reported(unpack):
     assert mqstore("verify", victim.store, code=1).out.count("error position-ahead") == 3
     assert json.dumps(repair(victim)).count("from offset 99999 back to") == 3
     assert load_table(config / "consumerOffset.json") == {
-        "offsetTable": {"orders@g": {"0": ends["orders", 0], "1": 2}}, "x": 1}
+        "offsetTable": {"orders@g": {"0": ends["orders", 0], "1": 2},
+                        "RMQ_SYS_TRANS_HALF_TOPIC@CID_RMQ_SYS_TRANS": {"0": 24},
+                        "RMQ_SYS_TRANS_OP_HALF_TOPIC@CID_RMQ_SYS_TRANS": {"0": 1}}, "x": 1}
     assert load_table(config / "delayOffset.json")["offsetTable"] == {
-        str(level): ends["SCHEDULE_TOPIC_XXXX", level - 1]}
+        "1": 11, str(level): ends["SCHEDULE_TOPIC_XXXX", level - 1]}
     assert (config / "timercheck").read_bytes()[16:32] == struct.pack(
         ">qq", *[ends["rmq_sys_wheel_timer", 0]] * 2)
 

@@ -276,3 +276,26 @@ def test_the_gate_sees_harm_to_timers_that_lie_before_what_it_reads(victim, harm
     assert report["ok"] and any("log before offset" in one["message"] for one in report["findings"])
     harm(victim.store)
     assert not verify(victim, "--preflight", now=NOW + days * DAY)["ok"]
+
+
+def test_the_newest_snapshot_stands_for_the_wheel(victim):
+    with open(victim.options[1], "a") as conf:
+        conf.write("\ntimerWheelSnapshotFlush=true\n")
+    (victim.store / "timerwheel.52").write_text("older")
+    (victim.store / "timerwheel").rename(victim.store / "timerwheel.884")
+    assert codes(verify(victim)) == set()
+    shorten("timerwheel.884")(victim.store)
+    assert not verify(victim)["restart"]["starts"]
+    repair(victim)
+    assert list(victim.store.glob("timerwheel.*")) == []
+    assert_each_fires_once(victim)
+    mqstore("repair", victim.store, *victim.options, "--undo")
+    assert (victim.store / "timerwheel.52").read_text() == "older"
+
+
+def test_5_5_ignores_the_cancellations_of_5_3_unless_it_is_told(victim):
+    assert "timer-repeated" in codes(verify(victim, "--broker-version", "5.5.0"))
+    assert codes(verify(victim, "--broker-version", "5.3.3")) == set()
+    with open(victim.options[1], "a") as conf:
+        conf.write("\nappendTopicForTimerDeleteKey=true\n")
+    assert "timer-repeated" not in codes(verify(victim, "--broker-version", "5.5.0"))
