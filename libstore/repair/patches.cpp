@@ -52,6 +52,9 @@ class StandIn {
       append_property(properties_, property::kRealQueueId, "0");
     }
     if (topic_ == topic_name::kTimer) append_property(properties_, property::kTimerDue, "0");
+    // So that it is given up at its first check, and not written again at each.
+    if (topic_ == topic_name::kHalf)
+      append_property(properties_, "TRANSACTION_CHECK_TIMES", std::to_string(INT32_MAX));
     if (wanted.queue->kind() == QueueKind::batch) {
       offsets_ = std::min<std::int64_t>(wanted.count, INT16_MAX);
       sys_flag_ = sys_flag::kInnerBatch;

@@ -16,7 +16,7 @@ namespace mqstore {
 namespace {
 
 struct TransactionEvent {
-  enum class Kind { loss, half, half_stand_in, op, outcome };
+  enum class Kind { loss, half, half_stand_in, op, op_of_repair, outcome };
 
   Kind kind = Kind::loss;
   std::uint64_t identity = 0;
@@ -28,26 +28,27 @@ struct TransactionEvent {
 std::optional<TransactionEvent> transaction_event_of(const RecordView& record) {
   using Event = TransactionEvent::Kind;
   const auto value = [&](auto name) { return find_property(record.properties(), name); };
+  const auto event = [&](Event kind, std::uint64_t identity, std::string_view named = {}) {
+    return TransactionEvent{kind,
+                            identity,
+                            record.queue_offset(),
+                            record.born_timestamp(),
+                            record.store_timestamp(),
+                            std::string(named)};
+  };
   const std::string_view topic = record.topic();
   if (!record.is_queued()) return std::nullopt;
   if (topic == topic_name::kHalf && record.queue_id() == 0) {
-    return TransactionEvent{record.is_from_repair() ? Event::half_stand_in : Event::half,
-                            identity_of(record, value(property::kRealTopic)), record.queue_offset(),
-                            record.born_timestamp(), record.store_timestamp()};
+    return event(record.is_from_repair() ? Event::half_stand_in : Event::half,
+                 identity_of(record, value(property::kRealTopic)));
   }
   if (topic == topic_name::kHalfOp && record.queue_id() == 0 && value(property::kTags) == "d") {
-    return TransactionEvent{Event::op,
-                            0,
-                            record.queue_offset(),
-                            record.born_timestamp(),
-                            0,
-                            std::string(record.body())};
+    return event(record.is_from_repair() ? Event::op_of_repair : Event::op, 0, record.body());
   }
   if (topic == topic_name::kCheckedTooOften ||
       (record.sys_flag() & sys_flag::kTransactionMask) == sys_flag::kCommit) {
-    return TransactionEvent{
-        Event::outcome,
-        identity_of(record, is_system_topic(topic) ? value(property::kRealTopic) : topic)};
+    return event(Event::outcome,
+                 identity_of(record, is_system_topic(topic) ? value(property::kRealTopic) : topic));
   }
   return std::nullopt;
 }
@@ -59,7 +60,9 @@ class Halves {
     QueueOffset offset;
     QueueOffset named_by{-1};  ///< The last op record that names it.
     std::uint64_t identity = 0;
-    Timestamp born = 0, stored = 0;
+    Timestamp born = 0;
+    /// When it got a newer copy, or its transaction was settled.
+    std::optional<Timestamp> closed{};
     bool has_newer_copy = false;
   };
 
@@ -68,47 +71,41 @@ class Halves {
     if (event.kind == Event::half_stand_in) {
       last_stand_in = event.offset;
     } else if (event.kind == Event::half && (all.empty() || all.back().offset < event.offset)) {
-      all.push_back({.offset = event.offset,
-                     .identity = event.identity,
-                     .born = event.born,
-                     .stored = event.stored});
-      Transaction& transaction = transactions_[event.identity];
-      if (transaction.newest != nullptr) transaction.newest->has_newer_copy = true;
-      transaction.newest = &all.back();
+      add_half(event);
     } else if (event.kind == Event::outcome) {
-      settle(event.identity);
-    } else if (event.kind == Event::op) {
+      close(event.identity, event.stored);
+    } else if (event.kind == Event::op || event.kind == Event::op_of_repair) {
       for_each_piece(event.named, ',', [&](std::string_view number) {
         const QueueOffset offset{parse_decimal(number).value_or(-1)};
         const auto half = std::partition_point(
             all.begin(), all.end(), [&](const Half& one) { return one.offset < offset; });
         if (half == all.end() || half->offset != offset) return;
         half->named_by = event.offset;
-        // A repair's op record may close an old copy of a transaction that is still open.
-        if (event.born != 0 || !half->has_newer_copy) settle(half->identity);
+        // A repair's op record may name an old copy of a transaction that is still open.
+        if (event.kind == Event::op || !half->has_newer_copy) close(half->identity, event.stored);
       });
     }
-  }
-
-  [[nodiscard]] bool is_open(const Half& half) const {
-    return !half.has_newer_copy && !transactions_.at(half.identity).is_settled;
   }
 
   std::deque<Half> all;  ///< By offset.
   QueueOffset last_stand_in{-1};
 
  private:
-  struct Transaction {
-    Half* newest = nullptr;
-    bool is_settled = false;
-  };
-
-  void settle(std::uint64_t identity) {
-    const auto found = transactions_.find(identity);
-    if (found != transactions_.end()) found->second.is_settled = true;
+  void add_half(const TransactionEvent& event) {
+    all.push_back({.offset = event.offset, .identity = event.identity, .born = event.born});
+    Half* older = std::exchange(newest_[event.identity], &all.back());
+    if (older == nullptr) return;
+    older->has_newer_copy = true;
+    if (older->closed) all.back().closed = event.stored;
+    older->closed = older->closed.value_or(event.stored);
   }
 
-  std::unordered_map<std::uint64_t, Transaction> transactions_;
+  void close(std::uint64_t identity, Timestamp time) {
+    const auto found = newest_.find(identity);
+    if (found != newest_.end()) found->second->closed = found->second->closed.value_or(time);
+  }
+
+  std::unordered_map<std::uint64_t, Half*> newest_;  ///< By identity.
 };
 
 }  // namespace
@@ -148,14 +145,14 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
   Timestamp earliest = INT64_MAX;
   for (const Halves::Half& one : found.all) {
     const bool is_passed = one.offset < half.offset;
-    if (found.is_open(one) && (!is_passed || one.offset < last_lost)) {
+    if (!one.closed && (!is_passed || one.offset < last_lost)) {
       unchecked += is_passed ? 1 : 0;
       first_open = std::min(first_open, one.offset);
       oldest_born = std::min(oldest_born.value_or(one.born), one.born);
     } else if (!is_passed && one.named_by < op.offset) {
       ++repeated;
       meets_old_copy |= one.has_newer_copy;
-      earliest = std::min(earliest, one.stored);
+      earliest = std::min(earliest, one.closed.value_or(earliest));
     }
   }
   // A producer that answers late for an old copy is asked about the new one too. That is no fault.
@@ -171,7 +168,7 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
     if (one.offset < first_open) continue;
     if (one.named_by.value >= 0) {
       op.offset = std::min(op.offset, one.named_by);
-    } else if (!found.is_open(one) || (one.offset < passed && one.offset >= last_lost)) {
+    } else if (one.closed || (one.offset < passed && one.offset >= last_lost)) {
       to_close.push_back(one.offset);
     }
   }

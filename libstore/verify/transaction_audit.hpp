@@ -18,7 +18,7 @@ struct TransactionAudit {
   /// Records that it would check though they are settled, or have a newer copy. A second commit
   /// delivers a message twice.
   std::int64_t repeated = 0;
-  bool is_stale = false;                 ///< One of those is older than a crash would leave it.
+  bool is_stale = false;                 ///< The positions are older than a crash would leave them.
   std::optional<Timestamp> oldest_born;  ///< Among the open ones.
 
   // If either count is above 0, what puts that right:

@@ -177,8 +177,10 @@ def test_a_half_stand_in_has_what_a_broker_reads_from_it(open_victim):
     victim = open_victim("broker-5.3.3")
     lose(victim, [of_topic(victim, HALF)[-3]])
     repair(victim)
-    assert [properties_of(one)["REAL_TOPIC"] for one in read_log(victim.store)
-            if one.topic == HALF and one.flag == REPAIR_FLAG] == ["SELF_TEST_TOPIC"]
+    [properties] = [properties_of(one) for one in read_log(victim.store)
+                    if one.topic == HALF and one.flag == REPAIR_FLAG]
+    assert properties["REAL_TOPIC"] == "SELF_TEST_TOPIC"
+    assert int(properties["TRANSACTION_CHECK_TIMES"]) == 2**31 - 1
 
 
 def test_a_long_outage_needs_a_longer_reserved_time(open_victim):
