@@ -136,11 +136,10 @@ disk.
 That first copies all that reads without error: config/, then the log, then the
 rest. It then returns to the bad places with smaller reads, which bypass the page
 cache, and at last tries each sector of 512 bytes three times. What stays
-unreadable is listed, and counts as damage: messages on it are lost, queues and
-index are made again, and a config table comes from its .bak. A damaged
+unreadable is listed, and counts as damage: messages on it are lost, queues, index
+and timer files are made again, and a config table comes from its .bak. A damaged
 consumequeue_ext/ is left out, and the queues do without it. For any other file
-the error remains, with exit status 4.
-If the disk stops answering altogether, or
+the error remains, with exit status 4. If the disk stops answering altogether, or
 cannot list the log's directory, the copy stops with status 2.
 
 If the copy is interrupted, run the same command again. It goes on from at most

@@ -73,7 +73,8 @@ ConfigFile::ConfigFile(const Store& store, std::string_view name)
     source_ = Source::file;
   } else if (load(backup, backup_problem)) {
     source_ = Source::backup;
-  } else if (io::is_present(path_) || io::is_present(backup)) {
+  } else if (io::status_of(path_, store_.read_errors()) ||
+             io::status_of(backup, store_.read_errors())) {
     source_ = Source::unreadable;
   }
 }
@@ -102,7 +103,8 @@ bool ConfigFile::load(const Path& path, std::string& problem) {
 }
 
 bool ConfigFile::has_unusable_backup() const {
-  const auto text = io::read_file(with_suffix(path_, ".bak"), kMaxConfigBytes);
+  const auto text =
+      io::read_file(with_suffix(path_, ".bak"), kMaxConfigBytes, store_.read_errors());
   if (!text || text->empty()) return false;
   try {
     JsonRefusals of_backup;

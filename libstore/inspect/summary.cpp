@@ -21,7 +21,7 @@ std::vector<std::string> layout_of(const Store& store, const StoreSummary& summa
     if (holds) words.emplace_back(word);
   };
   const auto is_used = [&](const char* directory) {
-    return !io::list_directory(store.root() / directory).empty();
+    return !io::list_directory(store.root() / directory, store.read_errors()).empty();
   };
   add_if(store.dledger_directory().has_value(), "dledger");
   add_if(store.log_directories().size() > 1, "multi-path");

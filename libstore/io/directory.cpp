@@ -45,9 +45,9 @@ void copy_owner_and_mode(const Path& model, const Path& path) {
 
 }  // namespace
 
-std::optional<FileStatus> status_of(const Path& path) {
+std::optional<FileStatus> status_of(const Path& path, ReadErrors* errors) {
   auto status = status_at(AT_FDCWD, path.c_str());
-  if (!status && !means_absent(errno)) fail_with_errno("examine", path);
+  if (!status && !means_absent(errno)) note_or_fail(errors, "examine", path);
   return status;
 }
 

@@ -24,7 +24,7 @@ struct DirectoryEntry : FileStatus {
 };
 
 /// Follows symbolic links. Nothing if the path leads nowhere.
-[[nodiscard]] std::optional<FileStatus> status_of(const Path& path);
+[[nodiscard]] std::optional<FileStatus> status_of(const Path& path, ReadErrors* errors = nullptr);
 [[nodiscard]] inline bool is_present(const Path& path) { return status_of(path).has_value(); }
 /// Like is_present(), but false instead of an error where we may not look.
 [[nodiscard]] bool is_visible(const Path& path);

@@ -53,6 +53,13 @@ void ReadErrors::note(const Path& path, Extent range) {
   empty_ = false;
 }
 
+void ReadErrors::pass_on(ReadErrors* other) const {
+  if (other == nullptr) return;
+  for (const auto& [path, extents] : all()) {
+    for (const Extent extent : extents) other->note(path, extent);
+  }
+}
+
 bool ReadErrors::has(const Path& path) const {
   if (empty_) return false;
   const std::lock_guard lock(mutex_);

@@ -34,6 +34,8 @@ class ReadErrors {
 
   /// `range` is empty if the file cannot be opened, or the directory listed.
   void note(const Path& path, Extent range);
+  /// Notes them all in `other` too, unless that is null.
+  void pass_on(ReadErrors* other) const;
 
   [[nodiscard]] bool empty() const { return empty_; }
   [[nodiscard]] bool has(const Path& path) const;

@@ -84,8 +84,8 @@ std::string_view offsets_file_name(bool with_light_queues) {
 
 /// Of a table or its .bak; -1 if neither exists.
 std::int64_t last_saved(const Store& store, std::string_view name) {
-  const auto status = io::status_of(store.config_path(name));
-  const auto backup = io::status_of(store.config_path(name) += ".bak");
+  const auto status = io::status_of(store.config_path(name), store.read_errors());
+  const auto backup = io::status_of(store.config_path(name) += ".bak", store.read_errors());
   return std::max(status ? status->modified_ns : -1, backup ? backup->modified_ns : -1);
 }
 

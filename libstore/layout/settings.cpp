@@ -8,6 +8,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/io/paths.hpp"
+#include "libstore/io/read_errors.hpp"
 #include "libstore/layout/log_paths.hpp"
 
 namespace mqstore {
@@ -121,9 +122,11 @@ std::string print_paths(const std::vector<fs::path>& paths, const fs::path& stor
 
 /// Whether the queues are plainly kept in files, whatever the conf says.
 bool has_queue_files(const fs::path& store_root) {
+  io::ReadErrors failed;  // Whoever lists the queues reports them.
   return !io::is_present(store_root / "consumequeue_rocksdb") &&
-         !io::for_each_entry(store_root / "consumequeue",
-                             [](const io::DirectoryEntry& entry) { return !entry.is_directory; });
+         !io::for_each_entry(
+             store_root / "consumequeue",
+             [](const io::DirectoryEntry& entry) { return !entry.is_directory; }, &failed);
 }
 
 }  // namespace

@@ -89,9 +89,7 @@ std::int64_t true_segment_bytes(const io::FileChain& chain, std::int64_t expecte
     const auto named = start_in_name(io::Path(stray).filename().native());
     if (!looks_whole || named.value_or(0) % chain.file_bytes() != 0) files.add(stray);
   }
-  for (const auto& [path, extents] : files.failed.all()) {
-    if (errors != nullptr) errors->note(path, extents.front());
-  }
+  files.failed.pass_on(errors);
   if (!files.by_blank.empty()) return io::likeliest_file_bytes(files.by_blank, expected_bytes, 1);
   for (const std::int64_t distance : {files.by_starts, files.by_names}) {
     if (!files.was_cut || distance < files.least_bytes) continue;

@@ -53,9 +53,13 @@ bool is_same_original(const CopyItem& a, const CopyItem& b) {
 /// Whether repair notices zeros in this file, and mends them or says what they cost.
 bool repair_checks(std::string_view name) {
   const std::string_view top = take_until(name, '/');
-  if (top == "config") return name.ends_with(".json") || name.ends_with(".bak");
+  if (top == "config") {
+    return name.ends_with(".json") || name.ends_with(".bak") || name == "timercheck" ||
+           name == "timermetrics" || name == "transactionMetrics";
+  }
   return top == "consumequeue" || top == "batchconsumequeue" || top == "consumequeue_ext" ||
-         top == "index" || top == "checkpoint" || top == "abort";
+         top == "index" || top == "timerlog" || top.starts_with("timerwheel") ||
+         top == "checkpoint" || top == "abort";
 }
 
 void set_writable_attributes(const Path& path, const CopyItem& item) {

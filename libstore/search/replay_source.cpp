@@ -17,8 +17,9 @@ class StoreSource final : public ReplaySource {
   StoreSource(const Path& path, Selection selection, const StoreOptions& options)
       : store_(path, options, Store::Access::read_log), selection_(std::move(selection)) {
     // Splitting rules out the key index, so a look-up splits only if the store may have batches.
-    selection_.unpack = (selection_.key.empty() && selection_.id.empty()) || store_.is_bare_log() ||
-                        !io::list_directory(store_.queue_root(QueueKind::batch)).empty();
+    selection_.unpack =
+        (selection_.key.empty() && selection_.id.empty()) || store_.is_bare_log() ||
+        !io::list_directory(store_.queue_root(QueueKind::batch), store_.read_errors()).empty();
   }
 
   SelectionReport read(const Visit& visit, const std::function<bool()>& keep_waiting) override {

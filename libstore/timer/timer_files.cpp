@@ -21,9 +21,12 @@ constexpr std::size_t kMostTimerFilesMapped = 16;
 
 /// 5.5 always makes the database, but leaves it empty unless something is kept there.
 bool has_rows_in_rocksdb(const Store& store) {
-  return !io::for_each_entry(store.root() / "rocksdbstore", [](const io::DirectoryEntry& file) {
-    return file.size == 0 || !(file.name.ends_with(".sst") || file.name.ends_with(".log"));
-  });
+  return !io::for_each_entry(
+      store.root() / "rocksdbstore",
+      [](const io::DirectoryEntry& file) {
+        return file.size == 0 || !(file.name.ends_with(".sst") || file.name.ends_with(".log"));
+      },
+      store.read_errors());
 }
 
 void confirm_read(const io::MappedFile& file, io::Extent range, const Store& store) {
@@ -41,8 +44,9 @@ Timestamp assumed_start_time() {
 }
 
 bool TimerFiles::exist(const Store& store) {
-  return io::is_present(log_directory(store)) || io::is_present(wheel_path(store)) ||
-         io::is_present(store.config_path(kTimerFile));
+  return io::status_of(log_directory(store), store.read_errors()) ||
+         io::status_of(wheel_path(store), store.read_errors()) ||
+         io::status_of(store.config_path(kTimerFile), store.read_errors());
 }
 
 std::map<std::int64_t, Path> TimerFiles::snapshots(const Store& store) {
@@ -131,7 +135,7 @@ std::int64_t TimerFiles::likeliest_precision() const {
 }
 
 std::optional<TimerFiles::Obstacle> TimerFiles::find_obstacle() const {
-  const auto wheel = io::status_of(wheel_);
+  const auto wheel = io::status_of(wheel_, store_.read_errors());
   if (wheel &&
       (wheel->is_directory || (wheel->size != 0 && wheel->size != TimerSlot::kWheelBytes))) {
     return Obstacle{wheel_,
@@ -181,7 +185,7 @@ std::int64_t TimerFiles::for_each_unit(
 }
 
 void TimerFiles::for_each_slot(const std::function<bool(const TimerSlot&)>& visit) const {
-  const auto status = io::status_of(wheel_);
+  const auto status = io::status_of(wheel_, store_.read_errors());
   if (!status || status->is_directory || status->size != TimerSlot::kWheelBytes) return;
   auto file = io::File::open_if_present(wheel_, store_.read_errors());
   if (!file) return;

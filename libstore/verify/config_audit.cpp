@@ -36,7 +36,8 @@ std::vector<Table> tables_of(const Store& store) {
   return tables;
 }
 
-void check_table(const Table& table, const ConfigFile& file, ConfigFacts& facts) {
+void check_table(const Table& table, const ConfigFile& file, ConfigFacts& facts,
+                 io::ReadErrors* errors) {
   using Source = ConfigFile::Source;
   const JsonRefusals& refusals = file.refusals();
   if (file.source() == Source::file &&
@@ -45,10 +46,10 @@ void check_table(const Table& table, const ConfigFile& file, ConfigFacts& facts)
         {table.name, refusals, file.has_unusable_backup(), table.is_read_by_4x});
   }
   if (file.source() == Source::file || file.source() == Source::absent) return;
-  const auto backup = io::status_of(Path(file.path()) += ".bak");
+  const auto backup = io::status_of(Path(file.path()) += ".bak", errors);
   const bool has_backup = file.source() == Source::backup;
-  facts.tables.push_back({table.name, file.problem(), !io::is_present(file.path()), has_backup,
-                          table.is_needed && !has_backup && backup && backup->size > 0,
+  facts.tables.push_back({table.name, file.problem(), !io::status_of(file.path(), errors),
+                          has_backup, table.is_needed && !has_backup && backup && backup->size > 0,
                           table.is_read_by_4x, table.loss});
 }
 
@@ -93,7 +94,8 @@ void check_position(PositionAhead position, const TopicTable& topics,
 ConfigFacts audit_config(const Store& store, const TopicTable& topics,
                          std::span<const QueueVerdict> queues) {
   ConfigFacts facts{.is_absent = !io::is_present(store.root() / "config")};
-  for (const Table& table : tables_of(store)) check_table(table, {store, table.name}, facts);
+  for (const Table& table : tables_of(store))
+    check_table(table, {store, table.name}, facts, store.read_errors());
   if (store.has_rocksdb_queues()) return facts;
   for (SavedPosition& position : read_all_positions(store)) {
     check_position({std::move(position)}, topics, queues, facts);

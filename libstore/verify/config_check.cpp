@@ -98,7 +98,7 @@ void Diagnosis::check_checkpoint() {
          fmt::format("the checkpoint {}, which misleads a recovery after a crash", problem)},
         {.closes_store = true}, harm);
   };
-  const auto file = io::status_of(path);
+  const auto file = io::status_of(path, survey_.store.read_errors());
   if (!file) return add_problem("is missing");
   if (file->size != Checkpoint::kFileBytes) {
     return add_problem(fmt::format("has {} bytes", file->size));

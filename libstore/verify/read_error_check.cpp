@@ -28,6 +28,11 @@ bool is_affected(const Path& path, const UnreadablePlaces& places) {
 bool may_follow_from(const Fault& fault, const UnreadablePlaces& places, const Store& store) {
   if (fault.harm != Fault::Harm::not_to_log || fault.finding.severity == Severity::note)
     return false;
+  if (fault.remedy.rebuilds_timers) {
+    return is_affected(TimerFiles::log_directory(store), places) ||
+           is_affected(TimerFiles::wheel_path(store), places) ||
+           is_affected(store.config_path(kTimerFile), places);
+  }
   const auto& queues = fault.remedy.rebuild_queues;
   if (queues.empty()) return is_affected(fault.finding.file, places);
   return std::all_of(queues.begin(), queues.end(), [&](const QueueVerdict* queue) {

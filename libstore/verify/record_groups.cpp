@@ -4,6 +4,7 @@
 #include <map>
 
 #include "libstore/io/directory.hpp"
+#include "libstore/io/read_errors.hpp"
 #include "libstore/layout/segment_head.hpp"
 #include "libstore/log/whole_records.hpp"
 #include "mqstore/error.hpp"
@@ -29,6 +30,7 @@ class GroupFinder {
       if (!parts.empty()) collect(segment.path, &segment, parts);
     }
     for (const std::string& stray : log_.strays()) collect_stray(stray);
+    failed_.pass_on(log_.store().read_errors());
     for (RecordGroup& group : groups_) {
       if (group.is_copy && group.records == 1) group.is_copy = is_copy_by_one_record(group);
     }
@@ -59,7 +61,8 @@ class GroupFinder {
       if (std::filesystem::is_regular_file(path, ignored)) {
         collect(path, nullptr, {{0, INT32_MAX}});
       } else if (std::filesystem::is_directory(std::filesystem::symlink_status(path, ignored))) {
-        for (const auto& entry : io::list_directory(path)) collect_stray(path / entry.name);
+        for (const auto& entry : io::list_directory(path, &failed_))
+          collect_stray(path / entry.name);
       }
     } catch (const Error&) {
       return;  // It is reported as a stray. A repair that cannot read it cannot remove it either.
@@ -67,7 +70,9 @@ class GroupFinder {
   }
 
   void collect(const Path& path, const Segment* member, const std::vector<io::Extent>& parts) {
-    const io::MappedFile file(io::File::open(path));
+    auto opened = io::File::open_if_present(path, &failed_);
+    if (!opened) return;
+    const io::MappedFile file(std::move(*opened));
     std::map<std::pair<std::int64_t, bool>, RecordGroup> found;
     std::int64_t all_bytes = 0;
     for (const io::Extent part : parts) {
@@ -117,6 +122,7 @@ class GroupFinder {
   }
 
   const CommitLog& log_;
+  io::ReadErrors failed_;
   const LogFacts& facts_;
   std::int64_t segment_bytes_;
   std::vector<RecordGroup> groups_;

@@ -69,6 +69,7 @@ def test_a_segment_that_cannot_be_opened(unpack, tmp_path, start, fault):
     (QUEUE, "stat", ["dump", "-t", "orders", "-q", 0, "--no-body"]),
     ("consumequeue/orders", "open", ["dump", "-t", "orders", "--no-body"]),
     ("config/topics.json", range(0, 512), ["stat"]),
+    ("config/topics.json", "stat", ["stat"]),
     ("config/consumerOffset.json", "open", ["offsets"])])
 def test_readers_go_on_and_the_file_is_made_again(unpack, tmp_path, name, fault, reader):
     fixture = unpack("broker-4.9.8")

@@ -147,5 +147,6 @@ def test_no_broker_starts_on_an_unfinished_copy(rocketmq, tmp_path):
         pass
     mqstore("repair", store, "--output", copy)
     with rocketmq.cluster(copy) as cluster:
+        cluster.broker.await_dispatch()
         end = int(cluster.broker.request_json(GET_RUNTIME_INFO)["table"]["commitLogMaxOffset"])
     assert end == sum(message["storeSize"] for message in mqstore("dump", store).lines)

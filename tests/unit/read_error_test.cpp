@@ -200,6 +200,25 @@ TEST_CASE("read errors: no command overwrites what it could not read, even after
   CHECK(io::read_file(segment, kMiB) == before);
 }
 
+TEST_CASE("read errors: repair does not give up on records that a spare copy may hold") {
+  const testing::Scratch scratch;
+  const Path segment =
+      write_store(scratch.path(), 8 * kPage, 10, {"t", std::string(kPage / 2, 'b')});
+  const Path spare = Path(segment) += ".bak";
+  std::filesystem::copy_file(segment, spare);
+  io::File::open_for_writing(segment).erase({kPage, 2 * kPage});
+  {
+    // Only its mapping fails, so saving it for an undo would succeed.
+    int failures_left = 2;
+    const ObservingReads observing([&](const Path& path, io::Extent range) {
+      const bool is_mapping = range.end - range.begin == 8 * kPage || range.begin == kPage;
+      return path == spare && is_mapping && failures_left-- > 0 ? EIO : 0;
+    });
+    check_throws_io(spare, [&] { repair(scratch.path(), {}, {.jobs = 1}); });
+  }
+  CHECK(repair(scratch.path()).lost.empty());
+}
+
 TEST_CASE("real zeros in the log are read a bounded number of times") {
   constexpr std::int64_t kSegmentBytes = 16 * kMiB;
   const testing::Scratch scratch;
