@@ -62,7 +62,7 @@ class BrokerStart {
     const ConfEffect conf = effect_of_conf(survey_, version_);
     if (!conf.obstacle.empty()) refuse(conf.obstacle);
     load_config();
-    load_files();
+    load_files(conf.misses_log);
     load_timers();
     for (const OtherFault& fault : other_faults) {
       if (!fault.obstacle.empty() && version_.since(fault.stops_from)) refuse(fault.obstacle);
@@ -112,9 +112,9 @@ class BrokerStart {
     restart_.forecast.timer_harm = timers.harm();
   }
 
-  void load_files() {
+  void load_files(bool misses_log) {
     for (const FileFault& fault : survey_.file_faults) {
-      if (fault.kind == FileFault::Kind::surplus ||
+      if (fault.kind == FileFault::Kind::surplus || (misses_log && fault.queue == nullptr) ||
           (fault.is_directory && version_.skips_subdirectories()) ||
           (fault.queue != nullptr && fault.queue->is_batch && !version_.is_5x())) {
         continue;

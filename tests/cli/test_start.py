@@ -112,6 +112,14 @@ def test_a_safe_index_makes_recovery_go_further_back(unpack):
         victim.records) - 6
 
 
+def test_a_bad_segment_does_not_stop_a_broker_that_looks_elsewhere(long_log):
+    store = long_log.store
+    os.truncate(long_log.segments[3], 0)
+    assert forecast(store, "4.9.8") == "refuses"
+    conf = conf_with(store, f"storePathRootDir={store}", f"storePathCommitLog={store}/unmounted")
+    assert forecast(store, "4.9.8", conf) == 37
+
+
 def test_duplication_needs_dup_info(store):
     line = '{"topic": "t", "body": "x", "properties": {"DUP_INFO": "%s"}}\n'
     mqstore("append", store, *TINY, stdin=line % "1_2" * 3 + line % "12" + line % "1_2")
