@@ -58,7 +58,8 @@ that is left without a record is listed as lost, and repeats its neighbour.
 One or two odd records never outweigh a queue's history. A topic counts as made
 again only if its queue entries say so, or if at least three records start again
 from 0. A topic that is not listed does not count as deleted if it has only one
-or two records, and another topic has nearly the same name.
+or two records, and another topic has nearly the same name. Nor do one or two
+records give a topic a queue whose id is far beyond its others.
 
 ## Lost messages
 

@@ -38,6 +38,8 @@ std::vector<bool> pieces_to_keep(const QueueOutline& outline, const HeaderEviden
       !needs_no_listing(key.topic)) {
     return std::vector<bool>(pieces.size());
   }
+  // Nor can they show that it has so many queues.
+  if (outline.doubt == QueueOutline::Doubt::far_queue_id) return std::vector<bool>(pieces.size());
   // Those that are left out get a second chance, but not at the cost of the others.
   std::vector<bool> is_kept = likeliest_history(outline, pieces, true, evidence.facts).is_kept;
   std::vector<Piece> weighted = pieces;
@@ -47,7 +49,7 @@ std::vector<bool> pieces_to_keep(const QueueOutline& outline, const HeaderEviden
   // Nothing speaks against a queue's only run but that it does not start at 0.
   if (!pieces.empty() && outline.doubt == QueueOutline::Doubt::none && is_one_run(pieces) &&
       is_possible(key, pieces.front()) && pieces.back().end.value < kAbsurdLeap &&
-      !pieces.front().is_fan_out &&
+      !pieces.front().is_fan_out && !pieces.front().is_refuted && !pieces.back().is_refuted &&
       (outline.queue->exists || evidence.topics.find(key.topic) != nullptr)) {
     std::fill(is_kept.begin(), is_kept.end(), true);
   }

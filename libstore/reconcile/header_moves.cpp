@@ -38,8 +38,9 @@ struct Suspect {
   QueueFields fields;
   std::int64_t count = 1;  ///< The offsets that it would take in a batch queue.
   std::optional<std::int64_t> inner_base;
-  QueueOutline* from = nullptr;  ///< Null if it is prepared or a rollback.
-  bool is_left_out = false;      ///< By the likeliest history of the queue that it names.
+  QueueOutline* from = nullptr;   ///< Null if it is prepared or a rollback.
+  bool is_left_out = false;       ///< By the likeliest history of the queue that it names.
+  bool is_from_troubled = false;  ///< That history needs a fault.
   /// The offset of a neighbour that is left out too, and that it follows or leads.
   std::optional<QueueOffset> mate;
 };
@@ -84,6 +85,10 @@ Cost cost_of_fault(const Move& move) {
     const bool is_stuck =
         *mate > found.offset && moved_mate - move.offset.value == *mate - found.offset;
     if (!is_stuck) total += cost::kFlippedBit;
+  }
+  // At offset 0 it may instead be a prepared record, or the first of a topic that was made again.
+  if (!move.has_entry && move.suspect->is_from_troubled && found.offset.value == 0) {
+    total += cost::kProof;
   }
   // That such a header is wrong needs no assuming.
   if (is_absurd && total > cost::kFlippedBit) total -= cost::kProof;
@@ -139,8 +144,8 @@ class MoveFinder {
     for (const StrayEntry& stray : stray_entries) add_move_to_entry(stray);
     for (const auto& [at, suspect] : suspects_) {
       if (!may_use_neighbours) break;
-      const bool is_odd = suspect.from != nullptr ? troubled_.contains(suspect.from)
-                                                  : suspect.fields.offset.value != 0;
+      const bool is_odd =
+          suspect.from != nullptr ? suspect.is_from_troubled : suspect.fields.offset.value != 0;
       for (QueueOutline* home : is_odd ? homes_ : troubled_homes_) {
         if (++places_tried_ <= kMostPlacesTried) add_moves(suspect, *home);
       }
@@ -150,7 +155,9 @@ class MoveFinder {
     for (Move& move : moves_) {
       if (proven_.contains(move.suspect->at)) continue;
       if (!proven_.empty()) move.gain = gain_of(move);
-      if (move.gain >= cost::kProof && !may_hide_other_record(move) && !has_rival(move)) make(move);
+      if (move.gain >= cost::kProof && !may_hide_other_record(move) && !closes_claimed_gap(move) &&
+          !has_rival(move))
+        make(move);
     }
     return std::move(proven_);
   }
@@ -163,7 +170,8 @@ class MoveFinder {
     return &suspects_
                 .try_emplace(at, Suspect{at, QueueFields::of(*record),
                                          offsets_taken(record->sys_flag(), properties),
-                                         parse_decimal(properties.inner_base), from, is_left_out})
+                                         parse_decimal(properties.inner_base), from, is_left_out,
+                                         troubled_.contains(from)})
                 .first->second;
   }
 
@@ -202,19 +210,29 @@ class MoveFinder {
     if (suspect.fields.queue.topic.size() != home.queue->key.topic.size() || offset.value < 0)
       return;
     const Move move{&suspect, &home, offset, true};
-    if (!suspect.is_left_out) {
+    const bool is_in_doubt =
+        suspect.from != nullptr && suspect.from->doubt != QueueOutline::Doubt::none;
+    if (!suspect.is_left_out && !is_in_doubt) {
       // Files that were copied from another queue lead to all of its records.
       const bool is_own_file = std::any_of(home.pieces.begin(), home.pieces.end(),
                                            [](const Piece& piece) { return piece.is_confirmed; }) ||
-                               cost_of_fault(move) == cost::kFlippedBit;
+                               cost_of_fault(move) == cost::kFlippedBit ||
+                               (evidence_.topics.is_authoritative() &&
+                                evidence_.topics.find(suspect.fields.queue.topic) == nullptr);
       const bool is_whole_queue = suspect.from != nullptr && home.pieces.empty() &&
                                   std::ssize(suspect.from->pieces) > kFewRecords &&
                                   !suspect.from->queue->exists;
       if (!is_own_file || is_whole_queue) return;
       // A broker that rebuilds a queue across lost records puts the next one in their place.
       const std::int64_t shift = bounded(suspect.fields.offset) - offset;
-      if (suspect.from == &home && shift > 0 &&
-          (shift < kUnlikelyShift || cost_of_fault(move) > cost::kFlippedBit) &&
+      const bool may_be_shift =
+          shift > 0 && damage_explains(evidence_.facts, *home.queue, {-1}, suspect.at, shift) &&
+          (shift < kUnlikelyShift || cost_of_fault(move) > cost::kFlippedBit);
+      // And a repair repeats a record in the hole beside it.
+      const QueueEntries& stored = *home.queue->stored;
+      const bool may_be_repeat =
+          !stored.entry(stored.slot_of(bounded(suspect.fields.offset))).is_written() && shift < 0;
+      if (suspect.from == &home && (may_be_shift || may_be_repeat) &&
           saving_of({&suspect, &home, offset}) < cost::kFlippedBit) {
         return;
       }
@@ -328,6 +346,29 @@ class MoveFinder {
           return other.second != move.suspect->from &&
                  other.second->queue->key.topic.size() == move.to->queue->key.topic.size();
         });
+  }
+
+  /// Whether the record would drop back over offsets, each of which a record just before it may
+  /// have had, if its topic or queue id is wrong.
+  [[nodiscard]] bool closes_claimed_gap(const Move& move) const {
+    const Suspect& own = *move.suspect;
+    const QueueOffset end = bounded(own.fields.offset);
+    if (move.has_entry || own.from != move.to || end <= move.offset) return false;
+    const auto place = piece_from(move.to->pieces, own.at);
+    const LogOffset after =
+        place == move.to->pieces.begin() ? LogOffset{-1} : std::prev(place)->last_at;
+    QueueOffset claimed = move.offset;
+    for (auto other = suspects_.upper_bound(after); other->first < own.at; ++other) {
+      const auto& [queue, offset, flags] = other->second.fields;
+      const bool is_near = queue.topic == own.fields.queue.topic ||
+                           (queue.queue_id == own.fields.queue.queue_id &&
+                            queue.topic.size() == own.fields.queue.topic.size() &&
+                            bits_between(queue.topic, own.fields.queue.topic));
+      if (offset == claimed && is_near && !proven_.contains(other->first))
+        claimed = claimed + other->second.count;
+    }
+    // A single record there is weighed as a rival.
+    return claimed == end && end - move.offset > 1;
   }
 
   bool has_rival(const Move& move) {

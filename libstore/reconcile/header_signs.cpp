@@ -11,21 +11,22 @@ namespace {
 
 constexpr std::size_t kMostStrayEntries = 100'000, kMostNamesCompared = 1000;
 constexpr std::int64_t kSlotsBeforeHead = 8;
-/// The broker's own topics have few queues, and use any of them.
-constexpr std::int32_t kMostSystemQueues = 64;
+/// The broker's own topics have no more, and use any of them.
+constexpr std::int32_t kMostUsualQueues = 64;
 
 bool has_long_run(const ComparedQueue& queue) {
   return std::any_of(queue.runs.begin(), queue.runs.end(),
                      [](const Run& run) { return run.records > kFewRecords; });
 }
 
-bool has_unexplained_break(const ComparedQueue& queue, const LogFacts& facts) {
+bool has_oddity(const ComparedQueue& queue, const LogFacts& facts) {
   const Run* previous = nullptr;
   for (const Run& run : queue.runs) {
     const Claim& first = run.first;
     if (!is_possible(queue.key) || first.offset.value < 0 || run.end.value > kMaxQueueOffset) {
       return true;
     }
+    if (run.conflicting > 0 && run.conflicting <= kFewRecords && !facts.spans.empty()) return true;
     const auto explains = [&](LogOffset after, QueueOffset from) {
       return damage_explains(facts, queue, after, first.at, first.offset - from);
     };
@@ -78,15 +79,17 @@ class DoubtFinder {
   [[nodiscard]] QueueOutline::Doubt doubt_about(const ComparedQueue& queue) const {
     using Doubt = QueueOutline::Doubt;
     const auto& [topic, id] = queue.key;
-    if (const TopicConfig* listed = evidence_.topics.find(topic)) {
-      const std::int32_t ids = std::max({listed->read_queues, listed->write_queues,
-                                         is_system_topic(topic) ? kMostSystemQueues : 0});
-      return id >= ids ? Doubt::queue_id : Doubt::none;
-    }
-    if (const auto highest = highest_ids_.find(topic); highest != highest_ids_.end()) {
-      const bool is_far =
-          is_system_topic(topic) ? id >= kMostSystemQueues : id / 2 > highest->second;
-      return is_far ? Doubt::queue_id : Doubt::none;
+    const TopicConfig* listed = evidence_.topics.find(topic);
+    const auto highest = highest_ids_.find(topic);
+    if (listed != nullptr || highest != highest_ids_.end()) {
+      // Without a list, a topic may have as many queues again as have shown themselves.
+      const std::int64_t ids = listed != nullptr
+                                   ? std::max(listed->read_queues, listed->write_queues)
+                                   : 2 * (std::int64_t{highest->second} + 1);
+      if (id < ids || (is_system_topic(topic) && id < kMostUsualQueues)) return Doubt::none;
+      const bool is_alone = id < kMaxQueues && !by_key_.contains(QueueRef(topic, id - 1)) &&
+                            !by_key_.contains(QueueRef(topic, id + 1));
+      return is_alone && id >= kMostUsualQueues ? Doubt::far_queue_id : Doubt::queue_id;
     }
     const auto& restored = evidence_.restore_topics;
     if (std::find(restored.begin(), restored.end(), topic) != restored.end()) return Doubt::none;
@@ -211,7 +214,7 @@ HeaderSigns::HeaderSigns(const HeaderEvidence& evidence, RecordReader& records)
   std::optional<DoubtFinder> finder;
   for (std::size_t number = 0; number < queues.size(); ++number) {
     const ComparedQueue& queue = queues[number];
-    has_odd_record = has_odd_record || has_unexplained_break(queue, evidence.facts);
+    has_odd_record = has_odd_record || has_oddity(queue, evidence.facts);
     if (queue.exists || queue.runs.empty() || has_long_run(queue)) continue;
     if (!finder) finder.emplace(evidence);
     if (const auto doubt = finder->doubt_about(queue); doubt != QueueOutline::Doubt::none) {

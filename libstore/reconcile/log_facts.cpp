@@ -76,6 +76,7 @@ void LogFacts::add(const RecordNote& record) {
   has_property_crc |= (record.traits & kNoPropertyCrc) == 0;
   if (last) {
     check_time(record.time);
+    traits_before_last_ = last->traits;
   } else {
     for (DamagedSpan& span : spans) span.time = record.time;
   }
@@ -93,6 +94,10 @@ void LogFacts::add(const RecordNote& record) {
 
 void LogFacts::add(const Damage& damage) {
   const DamagedSpan span{damage, messages, last ? last->time : 0};
+  if (last && last->at + last->size == damage.begin &&
+      (last->traits & ~traits_before_last_ & kNoPropertyCrc) != 0) {
+    cut_property_crcs.push_back(last->at);
+  }
   if (damage.is_torn_tail) {
     torn_tail = span;
   } else if (!spans.empty() && spans.back().end == damage.begin) {

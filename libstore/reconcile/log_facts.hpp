@@ -66,6 +66,8 @@ class LogFacts {
   std::vector<FirstWithTraits> first_with_traits;
   std::uint8_t traits = 0;
   bool has_property_crc = false;
+  /// Records that end where damage begins, and lack the property CRC that the one before them has.
+  std::vector<LogOffset> cut_property_crcs;
   /// The first prepared and rollback records. Rightly, all of them have queue offset 0.
   std::vector<LogOffset> unqueued_with_offset, unqueued_at_zero;
   std::int64_t odd_times = 0;  ///< Records whose store time is far from both neighbours'.
@@ -78,7 +80,7 @@ class LogFacts {
 
   std::vector<LogSpan> repaired_;  ///< Stretches of fillers and stand-ins.
   LogOffset segment_end_;
-  std::uint8_t segment_traits_ = 0;
+  std::uint8_t segment_traits_ = 0, traits_before_last_ = kNoPropertyCrc;
   std::optional<Timestamp> time_before_last_;
 };
 

@@ -24,17 +24,17 @@ class Costs {
   [[nodiscard]] static Cost of_leaving_out(const Piece& piece) {
     if (piece.records > 1) return piece.records * cost::kWrongHeader;
     // A prepared record has offset 0, and is one bit away from being in a queue.
-    const bool is_one_bit = piece.offset.value == 0 && !piece.is_fan_out;
-    return (is_one_bit ? cost::kFlippedBit : cost::kWrongHeader) +
+    const bool may_be_prepared = piece.offset.value == 0 && !piece.is_fan_out;
+    return cost::kWrongHeader - (may_be_prepared ? 1 : 0) +
            (piece.is_confirmed ? cost::kWrongEntry : 0) - (piece.is_suspected ? 1 : 0);
   }
 
   [[nodiscard]] Cost of_starting_with(const Piece& piece, bool is_first) const {
     using Doubt = QueueOutline::Doubt;
-    const Cost doubt = outline_.doubt == Doubt::none   ? 0
-                       : piece.offset.value == 0       ? kDoubtfulAtZero
-                       : outline_.doubt == Doubt::name ? kDoubtfulName
-                                                       : kDoubtfulId;
+    const Cost doubt = outline_.doubt == Doubt::none       ? 0
+                       : piece.offset.value == 0           ? kDoubtfulAtZero
+                       : outline_.doubt != Doubt::queue_id ? kDoubtfulName
+                                                           : kDoubtfulId;
     if (piece.offset.value == 0 || facts_.start.value > 0 ||
         (is_first && piece.follows_settled_gap)) {
       return doubt;
@@ -95,7 +95,7 @@ QueueHistory likeliest_history(const QueueOutline& outline, std::span<const Piec
     const Piece& piece = pieces[i];
     const Cost before = left_out;
     left_out += Costs::of_leaving_out(piece);
-    if (piece.is_miscounted || !is_possible(outline.queue->key, piece)) continue;
+    if (piece.is_refuted || !is_possible(outline.queue->key, piece)) continue;
     Ending best{i, INT64_MAX, left_out};
     // Ties go to the earlier record, as they do when a broker dispatches.
     for (std::size_t n = endings.size() - std::min(endings.size(), kMostLeftOutInRow);

@@ -251,6 +251,7 @@ class VerdictBuilder {
     const LogOffset last = verdict_.last_record;
     const QueueOffset records_end = verdict_.end;
     const std::int64_t limit = is_live() ? stored_.end_slot() : stored_.content_end_slot();
+    std::int64_t next_slot = slot;  // After the last entry that made sense.
     for (slot = stored_.next_stored_slot(slot); slot < limit;
          slot = stored_.next_stored_slot(slot + 1)) {
       const QueueEntry entry = cursor_.at(slot);
@@ -259,8 +260,12 @@ class VerdictBuilder {
                                 entry.size >= kLeastRecordBytes && entry.batch_size > 0 &&
                                 entry.queue_offset >= verdict_.end;
       const bool is_past_log = is_plausible && at >= log_.end && at - log_.end < kLongestLostTail;
+      // Offsets whose own entries are damaged too.
+      const std::int64_t skipped =
+          is_plausible ? entry.queue_offset - verdict_.end - verdict_.lost_at_tail : 0;
       const bool is_repeat = at == last && stored_.entry(slot - 1).log_offset == last;
-      const bool is_trace = is_plausible && verdict_.lost_at_tail == 0 &&
+      const bool is_trace = is_plausible &&
+                            verdict_.lost_at_tail <= kFewRecords * entry.batch_size &&
                             (at == last || is_in_damage(at) || has_lost_its_record(entry));
       const std::int64_t set_aside =
           is_repeat || (at != last && !is_in_damage(at)) ? kFewRecords : 0;
@@ -268,13 +273,19 @@ class VerdictBuilder {
           explains(last, kNoLimit,
                    std::max<std::int64_t>(0, entry.next_offset() - records_end - set_aside))) {
         verdict_.end = entry.next_offset();
-      } else if (is_past_log && entry.queue_offset == verdict_.end + verdict_.lost_at_tail) {
-        verdict_.lost_at_tail += entry.batch_size;
+        verdict_.lost_at_tail = 0;
+        verdict_.last_lost = {-1};
+      } else if (is_past_log && (skipped == 0 || (skipped > 0 && slot > next_slot &&
+                                                  has_room_for(log_, queue_, last, at, skipped)))) {
+        verdict_.lost_at_tail += skipped + entry.batch_size;
         verdict_.last_lost = std::max(verdict_.last_lost, at);
-      } else if (!is_live() || entry.is_written()) {
+      } else {
+        if (is_live() && !entry.is_written()) continue;
         add_wrong(queue_.is_batch ? verdict_.end : entry.queue_offset);
         ++verdict_.stale;
+        continue;
       }
+      next_slot = slot + 1;
     }
     add_hole({records_end, verdict_.end}, last, kNoLimit, last);
   }
@@ -294,6 +305,10 @@ void add_loss_at_end(QueueVerdict& verdict, const DamagedRecord& record) {
       record.offsets.min != verdict.end + verdict.lost_at_tail) {
     return;
   }
+  // If the entry before leads to it, then its header is what is damaged.
+  const QueueEntries& stored = verdict.stored();
+  const QueueEntry before = stored.entry(stored.slot_of(record.offsets.min - 1));
+  if (before.is_written() && !before.is_blank() && before.log_offset == record.at) return;
   const std::int64_t count = record.offsets.max - record.offsets.min;
   if (record.is_in_torn_tail) {
     verdict.lost_at_tail += count;
@@ -440,11 +455,11 @@ inline void QueueModel::compare(ComparedQueue& queue, const QueueEntry& wanted) 
   bool is_right = false;
   if (queue.next_slot < queue.end_slot) {
     const QueueEntry found = queue.cursor.at(queue.next_slot);
-    claim.confirmed = found.log_offset == wanted.log_offset && found.size == wanted.size;
+    claim.confirmed = found.log_offset == wanted.log_offset && found.size == wanted.size &&
+                      found.queue_offset == offset;
     is_right = claim.confirmed &&
                (found.tags_code == wanted.tags_code || trusts_tags_code(queue, found)) &&
-               (!queue.is_batch ||
-                (found.queue_offset == offset && found.batch_size == wanted.batch_size));
+               (!queue.is_batch || found.batch_size == wanted.batch_size);
     if (claim.confirmed && !run.any_confirmed()) run.first_confirmed = claim.at;
   }
   if (!is_right) note_difference(queue, claim, wanted);

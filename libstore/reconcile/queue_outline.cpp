@@ -1,6 +1,7 @@
 #include "libstore/reconcile/queue_outline.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <set>
 #include <utility>
@@ -63,18 +64,28 @@ void compare_with_entries(QueueOutline& outline, const LogFacts& facts, RecordRe
       }
     }
     const Piece* previous = i > 0 ? &pieces[i - 1] : nullptr;
+    // An entry with one flipped bit may lead there too.
+    const LogOffset led_to = entry.log_offset;
+    piece.is_refuted =
+        piece.records == 1 && entry.is_written() && !entry.is_blank() &&
+        entry.queue_offset == piece.offset && shifted_slots.empty() &&
+        std::popcount(static_cast<std::uint64_t>(led_to.value ^ piece.at.value)) > 1 &&
+        (previous == nullptr || led_to > previous->last_at) &&
+        led_to < (i + 1 < pieces.size() ? pieces[i + 1].at : facts.end) &&
+        !facts.spans_between(led_to, led_to + 1).empty();
     if (previous != nullptr && previous->end == piece.offset) continue;
 
     if (piece.is_confirmed) {
       const QueueEntry before = stored.entry(slot - 1);
       piece.follows_settled_gap =
-          previous != nullptr ? before.is_written() && before.log_offset == previous->last_at
+          previous != nullptr ? previous->is_confirmed && before.is_written() &&
+                                    before.log_offset == previous->last_at
                               : slot == stored.first_slot() || has_expired(before, facts.start) ||
                                     before.log_offset == piece.at;
     }
     if (previous == nullptr || piece.offset > previous->end) continue;
     if (queue.is_batch && previous->records == 1) {
-      pieces[i - 1].is_miscounted =
+      pieces[i - 1].is_refuted |=
           holds_fewer_messages(records.at(previous->at), previous->end - previous->offset);
     }
     if (records_in_row_until(pieces, i - 1) > kFewRecords &&

@@ -14,10 +14,11 @@ struct Piece {
   LogOffset at, last_at;
   QueueOffset offset, end;
   std::int64_t records = 1;
-  bool is_fan_out = false;     ///< A property puts it in this queue, so it cannot be rewritten.
-  bool is_confirmed = false;   ///< The entry at its offset leads to it.
-  bool is_miscounted = false;  ///< An inner batch whose body holds fewer messages than it claims.
-  bool is_suspected = false;   ///< Of two with one offset, it is the likelier to be wrong.
+  bool is_fan_out = false;    ///< A property puts it in this queue, so it cannot be rewritten.
+  bool is_confirmed = false;  ///< The entry at its offset leads to it.
+  /// That entry leads to a lost record instead, or it is a batch that claims too many messages.
+  bool is_refuted = false;
+  bool is_suspected = false;  ///< Of two with one offset, it is the likelier to be wrong.
   /// The offsets before it have no record, and the stored queue already allows for that.
   bool follows_settled_gap = false;
   /// Its offset goes back, and the stored queue shows that a broker gave it out like that.
@@ -33,7 +34,7 @@ struct QueueOutline {
   /// False if the queue has shifted, so that entries lead to the neighbours of their records.
   bool trusts_entries = true;
   /// Why a few flipped bits may be all that there is to this queue.
-  enum class Doubt { none, queue_id, name } doubt = Doubt::none;
+  enum class Doubt { none, queue_id, far_queue_id, name } doubt = Doubt::none;
 };
 
 /// Makes the outlines of a model's queues from a further pass over the log.

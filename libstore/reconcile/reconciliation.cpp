@@ -114,7 +114,8 @@ std::int64_t estimate_bytes(const QueueEntries& queue, std::int64_t first, std::
 QueueKind kind_of_queues(const QueueCatalog& catalog, const TopicTable& topics,
                          std::string_view topic, bool is_inner_batch) {
   if (const auto stored = catalog.kind_of(topic)) return *stored;
-  return topics.kind_of(topic, is_inner_batch);
+  // Such records outweigh topics.json, where one flipped bit changes the type.
+  return is_inner_batch ? QueueKind::batch : topics.kind_of(topic, false);
 }
 
 Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
@@ -133,7 +134,8 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
   const Reading reading =
       options.only_entries_of ? Reading::samples : choose_reading(options.reading);
   pass_over_log(options, reading);
-  for (int round = 1; round < kMostRounds && check_last_record(); ++round) {
+  for (int round = 1; round < kMostRounds && (check_last_record() || check_property_crcs());
+       ++round) {
     pass_over_log(options, reading);
   }
   if (model && !options.only_entries_of) correct_headers(options, reading);
@@ -261,6 +263,16 @@ bool Reconciliation::check_last_record() {
   const RecordView* record = reader.at(at);
   return record != nullptr && record->check(record->bytes(), at) != Defect::none &&
          corrections.try_emplace(at, Correction{Correction::Kind::treat_as_damage}).second;
+}
+
+/// Damage that begins among a record's properties takes their CRC with it.
+bool Reconciliation::check_property_crcs() {
+  if (!store.settings().require_property_crc) return false;
+  const std::size_t known = corrections.size();
+  for (const LogOffset at : facts.cut_property_crcs) {
+    corrections.try_emplace(at, Correction{Correction::Kind::treat_as_damage});
+  }
+  return corrections.size() > known;
 }
 
 std::vector<DamagedRecord> Reconciliation::damaged_records() const {

@@ -103,6 +103,7 @@ class Reconciliation {
   [[nodiscard]] std::vector<DamagedRecord> damaged_records() const;
   void correct_headers(const Options& options, Reading reading);
   bool check_last_record();
+  bool check_property_crcs();
 
   LogOffset log_end_;  ///< Known only if a short cut is considered.
 };

@@ -7,7 +7,7 @@
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kRecordsWeighed = 1000;
+constexpr std::int64_t kRecordsWeighed = 1000, kRecordsPerOddOne = 10;
 constexpr int kEntriesAskedPerQueue = 8, kEntriesAsked = 64;
 
 std::optional<bool> majority_of(int balance) {
@@ -24,8 +24,13 @@ void HistoryEvidence::add(const RecordView& record, bool has_stand_in) {
   if (has_stand_in) return;
   sizes_[record.log_offset()] = record.size();
   if (record.is_queued()) {
-    queues_.try_emplace({std::string(record.topic()), record.queue_id()},
-                        FirstOfQueue{record.log_offset(), record.queue_offset(), bytes_});
+    FirstOfQueue& first =
+        queues_
+            .try_emplace({std::string(record.topic()), record.queue_id()},
+                         FirstOfQueue{record.log_offset(), record.queue_offset(), bytes_})
+            .first->second;
+    if (bounded(record.queue_offset()) - first.records_in_row == bounded(first.offset))
+      ++first.records_in_row;
   }
   bytes_ += record.size();
 }
@@ -87,10 +92,16 @@ int HistoryEvidence::vote_on(const QueueKey& queue, const FirstOfQueue& first) c
 }
 
 std::optional<bool> HistoryEvidence::agrees_with_neighbours() const {
-  int balance = 0;
-  for (const auto& [queue, first] : queues_) balance += vote_on(queue, first);
+  if (!found_.facts.last) return {};
+  int balance = 0, odd_records = 0;
+  for (const auto& [queue, first] : queues_) {
+    const int vote = vote_on(queue, first);
+    balance += vote;
+    if (vote < 0) odd_records += first.records_in_row;
+  }
   // A flipped header makes a queue of its own, which must not outvote those that do not tell.
-  if (balance < 0 && -balance <= kFewRecords && -2 * balance <= std::ssize(queues_)) return {};
+  if (balance < 0 && odd_records * kRecordsPerOddOne < std::min(records_, kRecordsWeighed))
+    return {};
   return majority_of(balance);
 }
 

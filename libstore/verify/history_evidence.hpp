@@ -29,6 +29,7 @@ class HistoryEvidence {
     LogOffset at;
     QueueOffset offset;
     std::int64_t bytes_before = 0;  ///< Of the records that were added before it.
+    int records_in_row = 0;         ///< It, and those whose offsets follow on from it.
   };
   /// +1 if it fits, -1 if it cannot, 0 if the log does not tell.
   [[nodiscard]] int vote_on(const QueueKey& queue, const FirstOfQueue& first) const;

@@ -99,8 +99,12 @@ class GroupFinder {
       }
       group.file = path;
       group.member = member;
+      // Misdirected writes may have filled most of the only file that a segment has.
+      const LogOffset home{group.shift};
+      const bool is_only_source =
+          group.records > 1 && is_vacant(facts_, {home, home + segment_bytes_});
       group.is_copy = group.shift >= 0 && group.shift % segment_bytes_ == 0 &&
-                      2 * group.bytes > all_bytes &&
+                      (2 * group.bytes > all_bytes || is_only_source) &&
                       (member == nullptr || (is_vacant(facts_, {member->start, member->end}) &&
                                              group.runs.front().begin < segment_bytes_));
       groups_.push_back(std::move(group));

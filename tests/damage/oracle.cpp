@@ -20,8 +20,8 @@ bool covers(const Place& place, std::int64_t offset) {
 /// What the faults have left of one record.
 struct Remains {
   bool is_untouched = false;
-  std::optional<RawRecord> whole;  ///< If it is touched, and yet passes its body CRC.
-  std::vector<Place> claims;       ///< What such a record now says of itself.
+  /// What it now says of itself, if it is touched and yet can be parsed.
+  std::vector<Place> claims;
 };
 
 class Oracle {
@@ -65,9 +65,8 @@ class Oracle {
     if (file == damaged_.readable.end() || within >= std::ssize(*file->second)) return {};
     const auto rest = std::string_view(*file->second).substr(static_cast<std::size_t>(within));
     if (rest.starts_with(record.bytes)) return {true};
-    const auto whole = parse_record(rest, record.at);
-    if (!whole || !whole->has_right_body_crc()) return {};
-    return {false, whole, whole->places()};
+    const auto parsed = parse_record(rest, record.at);
+    return {false, parsed ? parsed->places() : std::vector<Place>()};
   }
 
   [[nodiscard]] const RawRecord* repaired_at(std::int64_t at) const {
@@ -146,9 +145,24 @@ class Oracle {
   /// Whether another record has come to claim this place, and has been given it.
   [[nodiscard]] bool has_twin(const Place& place) const {
     for (std::size_t number = 0; number < remains_.size(); ++number) {
-      for (const Place& claim : remains_[number].claims) {
+      const RawRecord* now = remains_[number].is_untouched ? nullptr : survivor_of(number);
+      for (const Place& claim : now != nullptr ? now->places() : std::vector<Place>()) {
         if (claim.queue == place.queue && is_served(number, claim) &&
             (covers(claim, place.offset) || covers(place, claim.offset))) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  /// Whether a falsified record has been given an offset that is out of order with this one.
+  [[nodiscard]] bool is_contradicted(std::size_t own, const Place& place) const {
+    for (std::size_t number = 0; number < remains_.size(); ++number) {
+      const RawRecord* now = remains_[number].is_untouched ? nullptr : survivor_of(number);
+      for (const Place& claim : now != nullptr ? now->places() : std::vector<Place>()) {
+        if (claim.queue == place.queue && is_served(number, claim) &&
+            (number < own) != (claim.offset < place.offset)) {
           return true;
         }
       }
@@ -185,17 +199,21 @@ class Oracle {
       if (is_taken && is_named(number)) {
         return except("two records claim one offset, and the untouched one is set aside and named");
       }
+      if (!had_entry(number, place) && is_named(number) && is_contradicted(number, place)) {
+        return except("two records are out of order, and the untouched one is set aside and named");
+      }
       throw Broken("an untouched record is not at its queue offset", text_of(place));
     }
     if (listed == place.count) return;
     if (is_taken) return except("a falsified record takes the offset of a lost one");
     const std::span all(members);
-    if (!has_trace(all.subspan(index))) return except("a loss at a queue's end leaves no trace");
+    if (!has_trace(all.subspan(index)))
+      return except("no later record or entry shows a loss at a queue's end");
     if (sample_.records[number].at < log_start_) {
       return except("a lost first segment is the same as an expired one");
     }
     if (log_start_ > 0 && !has_trace(all.first(index + 1))) {
-      return except("a loss at the head of an expired queue leaves no trace");
+      return except("no earlier record or entry shows a loss at the head of an expired queue");
     }
     throw Broken("a lost message is not listed", text_of(place));
   }
@@ -203,9 +221,13 @@ class Oracle {
   /// The sample has no such message. A falsified header that could be right may imply it.
   void check_invented_loss(const Place& place) {
     for (std::size_t number = 0; number < remains_.size(); ++number) {
-      for (const Place& claim : remains_[number].claims) {
-        if (claim.queue == place.queue && claim.offset != place.offset &&
-            is_served(number, claim)) {
+      if (remains_[number].is_untouched) continue;
+      const RawRecord* now = survivor_of(number);
+      const std::vector<Place> truth = sample_.records[number].places();
+      for (const Place& claim : now != nullptr ? now->places() : remains_[number].claims) {
+        if (claim.queue != place.queue || std::count(truth.begin(), truth.end(), claim) > 0)
+          continue;
+        if (now != nullptr ? is_served(number, claim) : covers(claim, place.offset)) {
           return except("a falsified header could be right, and implies losses");
         }
       }
