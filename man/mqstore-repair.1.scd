@@ -143,6 +143,9 @@ consumequeue_ext/ is left out, and the queues do without it. For any other file
 the error remains, with exit status 4. If the disk stops answering altogether, or
 cannot list the log's directory, the copy stops with status 2.
 
+If a repair of _STORE_ was interrupted, its undo data is copied too, and that repair
+is finished in the copy.
+
 If the copy is interrupted, run the same command again. It goes on from at most
 a few seconds before, provided that _STORE_ has not changed. Until the copy is
 complete and repaired, _DIR_/lock is a directory. Every mqstore command then
@@ -153,7 +156,8 @@ repair refuses, as in a DLedger log, it is left complete but not repaired, so th
 ## What it refuses
 
 A wrong setting is not damage. Repair refuses a log directory that overlaps the
-store's other files, and one that is absent or empty though it held segments.
+store's other files, and one that is absent or empty though it held segments. It
+also refuses while a folder or segment is a broken link.
 
 It refuses a log that lacks more than 32 segments, and more than four for each that it
 has: its files are hardly of one log. A DLedger log gets its own entries put

@@ -77,6 +77,7 @@ does not make them worse:
 
 - an end of the log that a crash tore, if the broker cuts only debris;
 - damage before the part that the broker reads, where it is seen at all;
+- a folder among the segments, such as lost+found, if the release passes over it;
 - *config-damaged*, *topic-unlisted* and *queue-disorder*.
 
 *timer-too-old* closes the gate. So do *delay-repeated* and *transaction-repeated*,
@@ -86,6 +87,9 @@ at any time.
 It does not see damage in older segments, nor a queue that has lost only entries
 of those segments, unless a saved position shows the loss. Run a full *verify*
 from time to time; it works beside the broker.
+
+If the conf's *storePathRootDir* is another store, the gate closes with
+*conf-mismatch*. If there is no store at that path, it warns with *conf-elsewhere*.
 
 An empty directory passes with the warning *no-store*, so that the first start
 does. A store that is in use does not pass.
@@ -123,17 +127,26 @@ A wrong setting is not damage, so repair mends none of these.
 	An error. A log directory is absent or empty, though the other files show
 	that it held segments. Most likely a disk is not mounted. The findings that
 	may follow from this have no fix, and repair refuses without *--log-is-gone*.
+	It is also given if a segment that the log lacks lies in a folder _commitlog\*_
+	that the conf does not name, in the store or beside a log directory, or in the
+	store's root.
+
+*broken-link*
+	An error. A folder of the store, or a segment, is a link that leads nowhere.
+	Repair refuses until its disk is mounted, or the link is removed.
 
 *log-path*
 	An error. A log directory overlaps the store's other files, holds only other
-	files, or is not where the log lies. Nothing writes until it is corrected.
+	files, is another store's, or is not where the log lies.
+	Nothing writes until it is corrected.
 
 *conf-mismatch*
 	The conf does not fit the files. It is an error if the broker would exit or
 	miss its log: other file sizes, a blank after a path (before 5.2.0), the
 	default log path (up to 4.9.3, _~/store/commitlog_ whatever the root), or
 	DLedger switched off. It is a warning for the index's sizes, *enableLmq*,
-	*storeType*, and a *messageDelayLevel* that lacks levels in which messages wait.
+	*storeType*, a *messageDelayLevel* that lacks levels in which messages wait, and
+	*timerWheelEnable=false* while timers wait.
 
 *conf-unusable*
 	An error. A broker cannot work with this conf, whatever the store holds.
@@ -305,8 +318,8 @@ A wrong setting is not damage, so repair mends none of these.
 	*enableAcceleratedRecovery* needs its log offset.
 
 *no-config*, *topic-queues*
-	There is no config/, or a topic lists fewer queues than have messages. Repair
-	leaves the second, since an operator may have shrunk the topic.
+	There is no config/ or no consumerOffset.json; or a topic lists fewer queues than
+	have messages. Repair leaves the last, since an operator may have shrunk the topic.
 
 ## Notes
 

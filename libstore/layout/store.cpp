@@ -8,6 +8,7 @@
 #include "libstore/io/paths.hpp"
 #include "libstore/io/read_errors.hpp"
 #include "libstore/io/store_lock.hpp"
+#include "libstore/layout/command_line.hpp"
 #include "libstore/layout/conf_review.hpp"
 #include "libstore/layout/log_paths.hpp"
 #include "libstore/layout/recognise.hpp"
@@ -106,13 +107,12 @@ void Store::refuse_unfinished_copy() const {
 bool Store::has_read_errors() const { return read_errors_ && !read_errors_->empty(); }
 
 void Store::stop_at_read_errors() {
-  read_errors_ = std::make_shared<io::ReadErrors>([root = root_](const Path& path,
-                                                                 io::Extent range) {
+  const std::string rescue = command_for(*this, "repair", "--output DIR");
+  read_errors_ = std::make_shared<io::ReadErrors>([rescue](const Path& path, io::Extent range) {
     fail(ErrorKind::io,
          "I/O error: the disk fails to read {} ({}). It may be intact, so it was not overwritten. "
-         "Try again if the error may pass; else rescue the store to another disk with 'mqstore "
-         "repair {} --output DIR'",
-         printable(path.native()), io::describe({&range, 1}), root.native());
+         "Try again if the error may pass; else rescue the store to another disk with '{}'",
+         printable(path.native()), io::describe({&range, 1}), rescue);
   });
 }
 
@@ -213,8 +213,8 @@ void Store::require_plain_log() const {
 }
 
 void Store::refuse_damage(std::string_view what) const {
-  fail(ErrorKind::damaged, "{}. The log was left as it is; see the plan of 'mqstore repair {}'",
-       what, root_.native());
+  fail(ErrorKind::damaged, "{}. The log was left as it is; see the plan of '{}'", what,
+       command_for(*this, "repair"));
 }
 
 bool Store::is_live() const {

@@ -7,15 +7,22 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/io/paths.hpp"
 #include "libstore/io/read_errors.hpp"
+#include "libstore/journal/journal.hpp"
 
 namespace mqstore {
 namespace {
 
 constexpr int kDeepestDirectory = 16, kListingAttempts = 3;
 
-bool is_left_out(std::string_view name) {
-  return name == "lock" || name == "lost+found" || name == "mqstore/repair" ||
-         name == "mqstore/closed";
+/// Halfway through a repair, some records may lie only in its journal. A writer's has none.
+std::string interrupted_repair_of(const Store& store) {
+  try {
+    const auto journal = Journal::find_unfinished(store) ? Journal::open_last(store) : std::nullopt;
+    return journal && !journal->is_of_writer() ? journal->directory().filename().native() : "";
+  } catch (const Error& error) {
+    store.warn(fmt::format("the undo data is left out of the copy: {}", error.what()));
+    return {};
+  }
 }
 
 std::string joined(const std::string& directory, const std::string& name) {
@@ -31,7 +38,16 @@ std::string joined(const std::string& directory, const std::string& name) {
 
 }  // namespace
 
-CopySources::CopySources(const Store& store) : store_(store) {
+bool CopySources::is_left_out(std::string_view name) const {
+  if (name == "mqstore/repair") return interrupted_repair_.empty();
+  if (Path(name).parent_path() == "mqstore/repair") {
+    return Path(name).filename() != interrupted_repair_;
+  }
+  return name == "lock" || name == "lost+found" || name == "mqstore/closed";
+}
+
+CopySources::CopySources(const Store& store)
+    : store_(store), interrupted_repair_(interrupted_repair_of(store)) {
   if (!add_content(store.root(), "", 0)) refuse_unlisted(store.root());
   for (const Path& directory : store.log_directories()) add_log(directory, "commitlog");
   if (const auto& dledger = store.dledger_directory()) add_log(*dledger, dledger->filename());

@@ -5,8 +5,9 @@
 
 namespace mqstore {
 
-/// What a copy of a store is made of: all but its lock, undo data and close record. Links are
-/// followed, and a log that lies elsewhere is brought inside, so the copy shares nothing with it.
+/// What a copy of a store is made of: all but its lock, its close record and the undo data of
+/// finished changes. Links are followed, and a log that lies elsewhere is brought inside, so the
+/// copy shares nothing with it.
 class CopySources {
  public:
   /// Throws an io Error if the disk fails to list the root or a log directory.
@@ -21,12 +22,14 @@ class CopySources {
   [[nodiscard]] Settings settings_for(const Path& output) const;
 
  private:
+  [[nodiscard]] bool is_left_out(std::string_view name) const;
   void add_log(const Path& directory, const std::string& wanted_name);
   void add(const Path& path, const std::string& name, int depth);
   /// Returns false if the disk fails to list all of it.
   bool add_content(const Path& directory, const std::string& name, int depth);
 
   const Store& store_;
+  std::string interrupted_repair_;  ///< The name of its journal; empty if there is none.
   CopyItems items_;
   std::map<Path, std::string> log_names_;
 };

@@ -144,6 +144,7 @@ RepairReport repair_copy(const Path& store_path, const Path& output, const Repai
   RepairReport report;
   try {
     report = repair_unfinished_copy(output, choices, options);
+    copying.save_true_sizes();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unsupported && error.kind() != ErrorKind::damaged) {
       fail(error.kind(), "{}. The copy in {} is unfinished; a second run goes on with it",

@@ -12,6 +12,7 @@
 #include "libstore/io/paths.hpp"
 #include "libstore/io/rescue_reader.hpp"
 #include "libstore/journal/store_parts.hpp"
+#include "libstore/layout/conf_review.hpp"
 #include "libstore/layout/segment_head.hpp"
 #include "libstore/log/whole_records.hpp"
 
@@ -378,6 +379,26 @@ void StoreCopy::add_unreadable(RepairReport& report) const {
          "take it from a backup or a replica, or delete it if the broker can do without it"});
   }
   report.actions.insert(report.actions.begin(), actions.begin(), actions.end());
+}
+
+void StoreCopy::save_true_sizes() const {
+  if (store_.options().broker_conf.empty()) return;
+  const Store copied(output_, {}, Store::Access::finish_copy);
+  const FileSizes sizes = sample_file_sizes(copied);
+  Settings settings = sources_.settings_for(output_);
+  bool was_wrong = false;
+  const auto correct = [&](std::optional<std::int64_t>& bytes, const SizeKey& key,
+                           const std::set<std::int64_t>& found) {
+    if (found.size() != 1 || *found.begin() == bytes.value_or(key.default_bytes)) return;
+    bytes = *found.begin();
+    was_wrong = true;
+  };
+  correct(settings.segment_bytes, kSegmentSizeKey, sizes.segments);
+  correct(settings.queue_file_bytes, kQueueSizeKey, sizes.queues);
+  correct(settings.batch_queue_file_bytes, kBatchQueueSizeKey, sizes.batch_queues);
+  if (!was_wrong) return;
+  const Path conf = copied.settings_path();
+  io::replace_file(conf, print_settings(output_, settings), Path(conf) += ".tmp");
 }
 
 void StoreCopy::finish() {

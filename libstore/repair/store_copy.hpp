@@ -22,6 +22,8 @@ class StoreCopy {
   void copy();
   /// Puts what stayed unreadable before the actions of the copy's repair.
   void add_unreadable(RepairReport& report) const;
+  /// Once the copy is repaired: corrects the sizes in its conf that a wrong `-c` has put there.
+  void save_true_sizes() const;
   /// Removes the mark, in one step.
   void finish();
 

@@ -8,6 +8,7 @@
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/read_errors.hpp"
 #include "libstore/layout/conf_review.hpp"
 #include "libstore/layout/log_paths.hpp"
 #include "libstore/layout/segment_head.hpp"
@@ -111,13 +112,131 @@ std::optional<WrongLogPath> find_directory_of_others(const Survey& survey) {
   return std::nullopt;
 }
 
+/// In no order. It has broken links too, and stops silently where we may not look.
+std::vector<Path> paths_in(const Path& directory) {
+  std::vector<Path> paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
+       entry.increment(error)) {
+    paths.push_back(entry->path());
+  }
+  return paths;
+}
+
+/// Where segments lie that were not read: the root, or a folder commitlog* in it or beside the log.
+std::set<Path> unread_log_directories(const Store& store) {
+  const std::vector<Path> read = store.log_directories();
+  std::set<Path> parents{store.root()}, unread{store.root()};
+  for (const Path& directory : read) parents.insert(directory.parent_path());
+  for (const Path& parent : parents) {
+    for (const Path& path : paths_in(parent)) {
+      if (path.filename().native().starts_with("commitlog")) unread.insert(path);
+    }
+  }
+  std::erase_if(unread, [&](const Path& path) {
+    const auto is_it = [&](const Path& one) { return is_same_place(one, path); };
+    return std::any_of(read.begin(), read.end(), is_it) || paths_in(path).empty() ||
+           !io::is_visible(path / ".") || !holds_segments(path);
+  });
+  return unread;
+}
+
+/// As when a conf was copied from another broker of the same host, and only its root was changed.
+std::optional<WrongLogPath> find_log_of_other_store(const Store& store) {
+  const Path own = store.root() / "commitlog";
+  for (const Path& directory : store.log_directories()) {
+    const Path other = directory.parent_path();
+    if (is_same_place(other, store.root()) || !io::is_visible(other / "checkpoint") ||
+        !io::is_visible(other / "consumequeue") || !unread_log_directories(store).contains(own)) {
+      continue;
+    }
+    return WrongLogPath{
+        directory,
+        fmt::format("the log directory {} lies in another store, and this one has a log of its own",
+                    printable(directory.native())),
+        fmt::format("correct storePathCommitLog in the conf; or if {} is not in use, move it away",
+                    printable(own.native()))};
+  }
+  return std::nullopt;
+}
+
+/// A directory that the conf may have left out, since it has a segment that the log lacks. One
+/// from before the log's start does not count: any old backup has those.
+std::optional<Finding> find_unread_segment(const Survey& survey) {
+  const auto& segments = survey.log.segments();
+  if (segments.empty() || segments.back().is_dledger || survey.is_live) return std::nullopt;
+  std::set<std::int64_t> lacking;
+  for (std::size_t i = 1; i < segments.size(); ++i) {
+    if (segments[i - 1].end < segments[i].start) lacking.insert(segments[i - 1].end.value);
+  }
+  const LogOffset end = segments.back().end;
+  if (std::any_of(survey.queues.begin(), survey.queues.end(),
+                  [&](const QueueVerdict& one) { return one.last_lost >= end; })) {
+    lacking.insert(end.value);
+  }
+  if (lacking.empty()) return std::nullopt;
+  for (const Path& directory : unread_log_directories(survey.store)) {
+    io::ReadErrors failed;
+    for (const io::DirectoryEntry& file : io::list_directory(directory, &failed)) {
+      if (!lacking.contains(start_in_name(file.name).value_or(-1))) continue;
+      return Finding{
+          Severity::error,
+          std::string(kLogAbsent),
+          directory,
+          std::nullopt,
+          fmt::format("{} has segment {}, which the log lacks, but it is not among the log's "
+                      "directories",
+                      printable(directory.native()), printable(file.name)),
+          "if it belongs to the log, pass a conf that has it in storePathCommitLog; else "
+          "copy the lacking segments back. Only if it is of another store, run repair "
+          "with --log-is-gone"};
+    }
+  }
+  return std::nullopt;
+}
+
+/// Operators link the store's folders to other disks, and sometimes old segments too.
+std::optional<Finding> find_broken_link(const Store& store) {
+  std::set<Path> paths;
+  for (const char* name :
+       {"consumequeue", "batchconsumequeue", "consumequeue_ext", "index", "config", "timerlog"}) {
+    paths.insert(store.root() / name);
+  }
+  for (const Path& directory : store.log_directories()) {
+    for (const Path& path : paths_in(directory)) paths.insert(path);
+  }
+  for (const Path& path : paths) {
+    std::error_code error;
+    const Path target = std::filesystem::read_symlink(path, error);
+    if (error ||
+        std::filesystem::status(path, error).type() != std::filesystem::file_type::not_found) {
+      continue;
+    }
+    return Finding{Severity::error,
+                   "broken-link",
+                   path,
+                   std::nullopt,
+                   fmt::format("{} is a link to {}, which does not exist. Most likely its disk is "
+                               "not mounted. A broker could neither load nor write it",
+                               printable(path.native()), printable(target.native())),
+                   "mount the disk. Only if that is lost for good, remove the link"};
+  }
+  return std::nullopt;
+}
+
 /// A fault at which nothing may be written.
 std::optional<Finding> find_wrong_log_setting(const Survey& survey) {
   auto wrong = find_wrong_log_path(survey.store);
   if (!wrong) wrong = find_directory_of_others(survey);
-  if (!wrong) return find_absent_log(survey);
-  return Finding{Severity::error, "log-path",     wrong->path,
-                 std::nullopt,    wrong->message, wrong->fix};
+  if (!wrong) wrong = find_log_of_other_store(survey.store);
+  if (wrong) {
+    return Finding{Severity::error, "log-path",     wrong->path,
+                   std::nullopt,    wrong->message, wrong->fix};
+  }
+  // The link comes first, since --log-is-gone does not overrule it.
+  if (auto link = find_broken_link(survey.store)) return link;
+  if (auto absent = find_absent_log(survey)) return absent;
+  return find_unread_segment(survey);
 }
 
 class ConfCheck {
@@ -129,6 +248,7 @@ class ConfCheck {
           describe_unused_log_paths(store_) + ". The forecast is for a broker that finds that log");
     }
     check_table_syntax();
+    check_links();
     // Our saved conf is not known to be the broker's.
     if (store_.options().broker_conf.empty()) return;
     for (std::string& remark : ignored_in(conf_, has_old_size_keys())) {
@@ -174,6 +294,15 @@ class ConfCheck {
                        ".bak instead, or else an empty table",
                        table.name, refused, version_.text()),
            "correct that line"});
+    }
+  }
+
+  // To a broker such a segment is an empty file, which it accepts only at the log's end.
+  void check_links() {
+    const auto link = find_broken_link(store_);
+    const auto start = link ? start_in_name(link->file.filename().native()) : std::nullopt;
+    if (start && *start < survey_.facts.end.value && !version_.loads_what_it_can()) {
+      stop(fmt::format("{} is a broken link", printable(link->file.native())));
     }
   }
 
@@ -347,10 +476,29 @@ ConfEffect effect_of_conf(const Survey& survey, BrokerVersion version) {
   return ConfCheck(survey, version).effect;
 }
 
+std::optional<Finding> find_other_root(const BrokerConf& conf, const Path& root) {
+  const auto named = root_in(conf);
+  if (!named || names_store(conf, root)) return std::nullopt;
+  // Where there is no store, we may only see other mounts than the broker does.
+  const bool is_store =
+      io::is_visible(*named / "checkpoint") || holds_segments(*named / "commitlog");
+  return Finding{
+      is_store ? Severity::error : Severity::warning,
+      is_store ? "conf-mismatch" : "conf-elsewhere",
+      conf.path(),
+      std::nullopt,
+      fmt::format("storePathRootDir is {}, not {}. {}", printable(named->native()),
+                  printable(root.native()),
+                  is_store ? "A broker would load that store, which was not checked"
+                           : "Unless a broker sees this store at that path, it begins a new one"),
+      "check the store that the conf names, or correct storePathRootDir"};
+}
+
 bool may_have_wrong_log_setting(const Store& store) {
   const auto& dledger = store.dledger_directory();
   const auto directories = dledger ? std::vector{*dledger / "data"} : store.log_directories();
-  return find_wrong_log_path(store) ||
+  return find_wrong_log_path(store) || find_broken_link(store) ||
+         !unread_log_directories(store).empty() ||
          !std::all_of(directories.begin(), directories.end(), holds_segments);
 }
 
@@ -369,7 +517,7 @@ void Diagnosis::check_conf() {
       if (fault.remedy != Remedy{}) fault.finding.fix.clear();
     }
     findings.push_back({Severity::note, "not-checked", wrong->file, std::nullopt,
-                        "whatever part of the log belongs there was not checked"});
+                        "whatever belongs there was not checked"});
     findings.insert(findings.begin(), std::move(*wrong));
   }
   auto next = faults_.begin();

@@ -9,6 +9,19 @@
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
+namespace {
+
+/// A broker saves the groups' progress as often as its delay offsets, even if there is none.
+bool has_lost_group_offsets(const Store& store) {
+  const auto has = [&](std::string_view name) {
+    return io::is_visible(store.config_path(name)) ||
+           io::is_visible(store.config_path(name) += ".bak");
+  };
+  return has("subscriptionGroup.json") && has(kDelayFile) && !has("consumerOffset.json") &&
+         !has("lmqConsumerOffset.json") && !store.has_rocksdb_config();
+}
+
+}  // namespace
 
 void Diagnosis::check_tables_and_topics() {
   const Store& store = survey_.store;
@@ -46,6 +59,14 @@ void Diagnosis::check_tables_and_topics() {
          "there is no config/, so a broker would serve none of the topics",
          survey_.catalog ? command("repair", "--create-config --execute") : ""},
         unlisted.remedy);
+  }
+
+  if (!survey_.is_live && survey_.facts.messages > 0 && !store.has_read_errors() &&
+      has_lost_group_offsets(store)) {
+    add({Severity::warning, "no-config", store.config_path("consumerOffset.json"), std::nullopt,
+         "consumerOffset.json and its .bak are gone, so each group would start as a new one, and "
+         "repeat or skip messages",
+         "take it from a replica or a backup, or set each group with 'mqstore offsets'"});
   }
 
   const Path path = store.config_path(kTopicsFile);

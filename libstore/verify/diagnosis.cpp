@@ -6,23 +6,10 @@
 
 #include "formats/invariant.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/layout/command_line.hpp"
 #include "libstore/verify/lost_messages.hpp"
 
 namespace mqstore {
-namespace {
-
-std::string shell_word(const std::string& text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("/._-+%@:,=").find(static_cast<char>(c)) != std::string::npos;
-  };
-  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return quoted + "'";
-}
-
-}  // namespace
 
 void Remedy::add(Remedy other) {
   fill.merge(other.fill);
@@ -92,10 +79,7 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
 }
 
 std::string Diagnosis::command(std::string_view name, std::string_view options) const {
-  const Path& conf = survey_.store.options().broker_conf;
-  return fmt::format("mqstore {} {}{}{}{}", name, shell_word(survey_.store.root()),
-                     conf.empty() ? "" : " -c " + shell_word(conf), options.empty() ? "" : " ",
-                     options);
+  return command_for(survey_.store, name, options);
 }
 
 Fault& Diagnosis::add(Finding finding, Remedy remedy, Harm harm) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "libstore/io/directory.hpp"
+#include "libstore/verify/conf_check.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/queue_recovery.hpp"
 #include "libstore/verify/recovery_start.hpp"
@@ -62,6 +63,8 @@ class Gate {
     const LogOffset needed =
         std::min(diagnosis_.first_read(), diagnosis_.forecast().cuts_at.value_or(kNoLimit));
     if (survey_.before_placing || needed < found.read_from) return true;
+    // A file that seems foreign may be the only copy of a segment in the unread part.
+    if (!found.placement.conflicts.empty() || !found.placement.unused.empty()) return true;
     if (!is_start_safe()) return false;
     const auto lacks_older_entries = [](const QueueVerdict& queue) {
       return queue.missing > 0 && queue.first_missing.offset > queue.stored().max_offset();
@@ -93,6 +96,10 @@ class Gate {
         finding.severity = Severity::warning;
       }
     }
+    if (auto other = find_other_root(survey_.store.settings().conf, survey_.store.root());
+        other && !report.conf.empty()) {
+      findings.insert(findings.begin(), std::move(*other));
+    }
     std::stable_sort(findings.begin(), findings.end(),
                      [](const Finding& a, const Finding& b) { return a.severity > b.severity; });
     return report;
@@ -123,6 +130,12 @@ class Gate {
     if (is_any_of(finding, {"log-damage", "missing-segment", "record-label", "read-error"})) {
       const LogOffset from = diagnosis_.first_read();
       return finding.offset < from.value && survey_.facts.spans_between(from, kNoLimit).empty();
+    }
+    // Such as lost+found, where the log has a disk of its own. This release passes over folders.
+    if (finding.code == "stray-file" && fault.harm == Fault::Harm::not_to_log) {
+      const auto& strays = fault.remedy.remove;
+      return std::all_of(strays.begin(), strays.end(),
+                         [](const FileFault* one) { return one->is_directory; });
     }
     // An older list of delay offsets has messages delivered again.
     if (finding.file.filename() == kDelayFile) return false;
@@ -160,6 +173,9 @@ VerifyReport first_start(const Path& path, std::span<const BrokerVersion> versio
       .restart = {.broker_version = version.text(), .is_version_assumed = versions.empty()},
       .conf = options.broker_conf};
   if (!report.conf.empty()) {
+    if (auto other = find_other_root(load_settings(path, report.conf, nullptr).conf, path)) {
+      report.findings.insert(report.findings.begin(), std::move(*other));
+    }
     report.findings.push_back(
         {Severity::note, "not-checked", report.conf, std::nullopt,
          "the conf was not checked, since there are no files to hold it against"});

@@ -16,6 +16,18 @@ std::string phrase_timers(const TimerHistory& history, const TimerCount& timers)
                      printable(history.topics[timers.first->topic]), timers.first->at.value);
 }
 
+/// Nothing unless several files prove it, by having that size and lying that far apart.
+std::optional<std::int64_t> size_of_all_files(const io::FileChain& log) {
+  const auto& files = log.members();
+  const auto differ = [](const auto& a, const auto& b) {
+    return a.size != b.size || a.start + a.size != b.start;
+  };
+  if (files.size() < 2 || std::adjacent_find(files.begin(), files.end(), differ) != files.end()) {
+    return std::nullopt;
+  }
+  return files.front().size;
+}
+
 }  // namespace
 
 void Diagnosis::check_timers() {
@@ -49,11 +61,30 @@ void Diagnosis::check_timers() {
          "the timers seem to be in RocksDB, and were not checked"});
   }
   if (const auto& obstacle = timers.obstacle) {
-    add({grave, "timer-file", obstacle->file, std::nullopt, "this timer file " + obstacle->problem},
+    const auto bytes = size_of_all_files(timers.files->log());
+    const bool is_conf_wrong = bytes && bytes != settings.file_bytes;
+    add({grave, "timer-file", obstacle->file, std::nullopt, "this timer file " + obstacle->problem,
+         is_conf_wrong
+             ? fmt::format("set mappedFileSizeTimerLog={} in the conf; or, to change the size, {}",
+                           *bytes, repair_)
+             : ""},
         rebuild);
     return;
   }
   if (survey_.is_live || settings.may_use_rocksdb) return;
+
+  if (!settings.is_enabled) {
+    TimerCount waiting;
+    for (const TimerRecord& timer : timers.history.records) {
+      if (timer.is_to_be_delivered()) waiting.add(timer);
+    }
+    if (waiting.count > 0) {
+      add({Severity::warning, "conf-mismatch", store.settings().conf.path(), std::nullopt,
+           fmt::format("timerWheelEnable is not true, so a broker never delivers {}",
+                       phrase_timers(timers.history, waiting)),
+           "set timerWheelEnable=true in the conf"});
+    }
+  }
 
   const std::size_t faults_before = faults_.size();
   if (timers.files->is_read_time_ahead()) {
