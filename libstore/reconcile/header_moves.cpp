@@ -43,6 +43,10 @@ struct Suspect {
   bool is_from_troubled = false;  ///< That history needs a fault.
   /// The offset of a neighbour that is left out too, and that it follows or leads.
   std::optional<QueueOffset> mate;
+
+  [[nodiscard]] bool is_in_doubt() const {
+    return from != nullptr && from->doubt != QueueOutline::Doubt::none;
+  }
 };
 
 struct Move {
@@ -140,7 +144,9 @@ class MoveFinder {
   }
 
   Corrections find(std::span<const StrayEntry> stray_entries, bool may_use_neighbours) && {
-    find_suspects(records_of(stray_entries));
+    const std::set<LogOffset> strays = records_of(stray_entries);
+    for (const StrayEntry& stray : stray_entries) refute_occupant(stray, strays);
+    find_suspects(strays);
     for (const StrayEntry& stray : stray_entries) add_move_to_entry(stray);
     for (const auto& [at, suspect] : suspects_) {
       if (!may_use_neighbours) break;
@@ -150,8 +156,9 @@ class MoveFinder {
         if (++places_tried_ <= kMostPlacesTried) add_moves(suspect, *home);
       }
     }
-    std::stable_sort(moves_.begin(), moves_.end(),
-                     [](const Move& a, const Move& b) { return a.gain > b.gain; });
+    std::stable_sort(moves_.begin(), moves_.end(), [](const Move& a, const Move& b) {
+      return std::pair(a.has_entry, a.gain) > std::pair(b.has_entry, b.gain);
+    });
     for (Move& move : moves_) {
       if (proven_.contains(move.suspect->at)) continue;
       if (!proven_.empty()) move.gain = gain_of(move);
@@ -173,6 +180,22 @@ class MoveFinder {
                                          parse_decimal(properties.inner_base), from, is_left_out,
                                          troubled_.contains(from)})
                 .first->second;
+  }
+
+  /// Records may have taken each other's places. Then the entries of both lead elsewhere.
+  void refute_occupant(const StrayEntry& stray, const std::set<LogOffset>& strays) {
+    QueueOutline& home = outlines_[stray.queue];
+    const RecordView* record = records_.at(stray.entry.log_offset);
+    if (!home.trusts_entries || record == nullptr ||
+        QueueFields::of(*record).queue == home.queue->key)
+      return;
+    const auto middle = piece_from(home.pieces, stray.entry.log_offset) - home.pieces.cbegin();
+    const auto first = home.pieces.begin() + std::max<std::ptrdiff_t>(middle - kNeighboursTried, 0);
+    const auto last =
+        home.pieces.begin() + std::min(middle + kNeighboursTried, std::ssize(home.pieces));
+    for (Piece& piece : std::span(first, last)) {
+      piece.is_refuted |= piece.offset == stray.entry.queue_offset && strays.contains(piece.at);
+    }
   }
 
   /// Those that are left out, those at either end of a run, and those that a stray entry leads to.
@@ -210,9 +233,7 @@ class MoveFinder {
     if (suspect.fields.queue.topic.size() != home.queue->key.topic.size() || offset.value < 0)
       return;
     const Move move{&suspect, &home, offset, true};
-    const bool is_in_doubt =
-        suspect.from != nullptr && suspect.from->doubt != QueueOutline::Doubt::none;
-    if (!suspect.is_left_out && !is_in_doubt) {
+    if (!suspect.is_left_out && !suspect.is_in_doubt()) {
       // Files that were copied from another queue lead to all of its records.
       const bool is_own_file = std::any_of(home.pieces.begin(), home.pieces.end(),
                                            [](const Piece& piece) { return piece.is_confirmed; }) ||
@@ -225,13 +246,15 @@ class MoveFinder {
       if (!is_own_file || is_whole_queue) return;
       // A broker that rebuilds a queue across lost records puts the next one in their place.
       const std::int64_t shift = bounded(suspect.fields.offset) - offset;
+      const QueueEntries& stored = *home.queue->stored;
+      const QueueEntry own = stored.entry(stored.slot_of(bounded(suspect.fields.offset)));
       const bool may_be_shift =
           shift > 0 && damage_explains(evidence_.facts, *home.queue, {-1}, suspect.at, shift) &&
-          (shift < kUnlikelyShift || cost_of_fault(move) > cost::kFlippedBit);
+          (shift < kUnlikelyShift || cost_of_fault(move) > cost::kFlippedBit) &&
+          (!own.is_written() || own.log_offset == suspect.at ||
+           records_.at(own.log_offset) != nullptr);
       // And a repair repeats a record in the hole beside it.
-      const QueueEntries& stored = *home.queue->stored;
-      const bool may_be_repeat =
-          !stored.entry(stored.slot_of(bounded(suspect.fields.offset))).is_written() && shift < 0;
+      const bool may_be_repeat = shift < 0 && !own.is_written();
       if (suspect.from == &home && (may_be_shift || may_be_repeat) &&
           saving_of({&suspect, &home, offset}) < cost::kFlippedBit) {
         return;
@@ -249,7 +272,8 @@ class MoveFinder {
                              (found.queue.queue_id == key.queue_id ? 0 : 1) +
                              (suspect.from != nullptr ? 0 : 1);
     if (wrong_fields > 1 || found.queue.topic.size() != key.topic.size() ||
-        (!is_same_topic && !suspect.is_left_out && !bits_between(found.queue.topic, key.topic))) {
+        (!is_same_topic && !suspect.is_left_out && !suspect.is_in_doubt() &&
+         !bits_between(found.queue.topic, key.topic))) {
       return;
     }
     std::set<QueueOffset> offsets{bounded(found.offset)};
@@ -371,6 +395,13 @@ class MoveFinder {
     return claimed == end && end - move.offset > 1;
   }
 
+  /// Whether both moves change one stretch of this queue.
+  static bool are_close(const Move& move, const Move& other, const QueueOutline* queue) {
+    return other.touches(queue) &&
+           std::abs(piece_from(queue->pieces, move.suspect->at) -
+                    piece_from(queue->pieces, other.suspect->at)) <= kPiecesAround;
+  }
+
   bool has_rival(const Move& move) {
     QueueOutline* const from = move.suspect->from;
     for (const Move& other : moves_) {
@@ -378,7 +409,7 @@ class MoveFinder {
       const bool is_same_place = other.to == move.to && other.offset == move.offset;
       if ((is_same_record && is_same_place) || proven_.contains(other.suspect->at) ||
           (move.has_entry && (!other.has_entry || !(is_same_record || is_same_place))) ||
-          !(other.touches(move.to) || other.touches(from) || is_same_record)) {
+          !(is_same_record || are_close(move, other, move.to) || are_close(move, other, from))) {
         continue;
       }
       const Cost gain = proven_.empty() ? other.gain : gain_of(other);

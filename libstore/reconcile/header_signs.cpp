@@ -26,7 +26,8 @@ bool has_oddity(const ComparedQueue& queue, const LogFacts& facts) {
     if (!is_possible(queue.key) || first.offset.value < 0 || run.end.value > kMaxQueueOffset) {
       return true;
     }
-    if (run.conflicting > 0 && run.conflicting <= kFewRecords && !facts.spans.empty()) return true;
+    const bool has_damage = !facts.spans.empty() || facts.torn_tail;
+    if (has_damage && run.conflicting > 0 && run.conflicting <= kFewRecords) return true;
     const auto explains = [&](LogOffset after, QueueOffset from) {
       return damage_explains(facts, queue, after, first.at, first.offset - from);
     };
@@ -98,9 +99,17 @@ class DoubtFinder {
     const Claim& claim = queue.runs.front().first;
     const bool would_be_deleted = evidence_.topics.is_authoritative() && !needs_no_listing(topic);
     const auto is_its_home = [&](std::string_view name) {
-      if (!bits_between(name, queue.key.topic)) return false;
-      if (would_be_deleted) return true;
+      const bool is_near = bits_between(name, queue.key.topic).has_value();
+      if (is_near && would_be_deleted) return true;
+      // A name that is garbled further shows only by the gap that its record has left.
+      if (!is_near && (!would_be_deleted || claim.offset.value == 0)) return false;
       const auto home = by_key_.find(QueueRef(name, queue.key.queue_id));
+      if (!is_near) {
+        return home != by_key_.end() && home->second->runs.size() > 1 &&
+               claim.at < home->second->runs.back().first.at &&
+               claim.at > home->second->runs.front().last.at &&
+               lacks_record_at(*home->second, claim, evidence_.facts);
+      }
       if (home != by_key_.end()) return lacks_record_at(*home->second, claim, evidence_.facts);
       return claim.offset.value == 0 || !evidence_.facts.spans_between({-1}, claim.at).empty();
     };
@@ -144,6 +153,14 @@ std::vector<std::pair<std::int64_t, std::int64_t>> open_slots(const ComparedQueu
     if (slot < std::min(first, queue.end_slot))
       open.emplace_back(slot, std::min(first, queue.end_slot));
     slot = std::max(slot, end);
+  }
+  // So does one that has come to lie inside a run.
+  for (const Run& run : queue.runs) {
+    if (run.conflicting == 0 || run.conflicting > kFewRecords) continue;
+    for (const QueueOffset offset : std::set{run.first_wrong.offset, run.last_wrong.offset}) {
+      if (offset <= run.first.offset || offset >= run.last.offset) continue;
+      open.emplace_back(stored.slot_of(offset), stored.slot_of(offset) + 1);
+    }
   }
   return open;
 }

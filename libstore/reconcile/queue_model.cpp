@@ -15,6 +15,7 @@ constexpr auto kLeastRecordBytes = static_cast<std::int64_t>(record_layout::kMin
 /// An entry that points further than this beyond the log is garbage, not a trace of a message.
 constexpr std::int64_t kLongestLostTail = 1024 * kGiB;
 constexpr std::int64_t kModelCursorBytes = 64 * kMiB;
+constexpr std::int64_t kMostSetAsideAtHead = 16;
 constexpr std::size_t kMostBreaks = 500'000;
 
 /// Whether `found` is a blank, or `wanted` with some or all of its bytes zeroed, as an unfinished
@@ -207,7 +208,8 @@ class VerdictBuilder {
     } else {
       const bool nothing_expired = log_.start.value == 0 || verdict_.superseded_records > 0;
       // The first records may have been set aside, unless blanks show that the queue starts later.
-      const std::int64_t set_aside = expired == 0 ? std::min(head.offset.value, kFewRecords) : 0;
+      const std::int64_t most = queue_.is_batch ? INT16_MAX : kMostSetAsideAtHead;
+      const std::int64_t set_aside = expired == 0 ? std::min(head.offset.value, most) : 0;
       const bool all_lost = nothing_expired &&
                             explains(verdict_.remade_after, head.at, head.offset.value - set_aside);
       verdict_.first = all_lost ? QueueOffset{} : first_lost.value_or(head.offset);

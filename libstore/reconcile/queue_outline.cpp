@@ -45,6 +45,11 @@ std::int64_t records_in_row_until(std::span<const Piece> pieces, std::size_t las
   return records;
 }
 
+bool is_in_damage(const LogFacts& facts, LogOffset at) {
+  if (at < facts.end) return !facts.spans_between(at, at + 1).empty();
+  return facts.torn_tail && at < facts.torn_tail->end;
+}
+
 void compare_with_entries(QueueOutline& outline, const LogFacts& facts, RecordReader& records) {
   const ComparedQueue& queue = *outline.queue;
   const QueueEntries& stored = *queue.stored;
@@ -71,8 +76,8 @@ void compare_with_entries(QueueOutline& outline, const LogFacts& facts, RecordRe
         entry.queue_offset == piece.offset && shifted_slots.empty() &&
         std::popcount(static_cast<std::uint64_t>(led_to.value ^ piece.at.value)) > 1 &&
         (previous == nullptr || led_to > previous->last_at) &&
-        led_to < (i + 1 < pieces.size() ? pieces[i + 1].at : facts.end) &&
-        !facts.spans_between(led_to, led_to + 1).empty();
+        led_to < (i + 1 < pieces.size() ? pieces[i + 1].at : kNoLimit) &&
+        is_in_damage(facts, led_to);
     if (previous != nullptr && previous->end == piece.offset) continue;
 
     if (piece.is_confirmed) {

@@ -122,9 +122,9 @@ class Striker {
       return static_cast<std::size_t>(std::clamp<std::int64_t>(index + below(7) - 3, 0, count - 1));
     };
     if (victim_ && one_in(2)) {
-      const std::vector<Place> places = sample_.records[*victim_].places();
+      const std::vector<Place> places = sample_.records[victim_.value()].places();
       if (places.empty() || one_in(2)) {
-        victim_ = near(static_cast<std::int64_t>(*victim_), std::ssize(sample_.records));
+        victim_ = near(static_cast<std::int64_t>(victim_.value()), std::ssize(sample_.records));
       } else {
         const auto& members = sample_.queues.at(places[0].queue);
         const auto own = std::find_if(members.begin(), members.end(),

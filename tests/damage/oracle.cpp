@@ -109,12 +109,25 @@ class Oracle {
     });
   }
 
+  /// Whether its segment has another name, and the log that is left starts beyond a gap after it.
+  [[nodiscard]] bool is_like_old_backup(const RawRecord& record) const {
+    const std::int64_t start = record.at - record.at % sample_.segment_bytes;
+    return start + sample_.segment_bytes < log_start_ && log_start_ != INT64_MAX &&
+           damaged_.files.contains(sample_.segments.at(start) + ".bak") &&
+           !damaged_.files.contains(sample_.segments.at(start)) &&
+           !damaged_.readable.contains(sample_.segments.at(start + sample_.segment_bytes));
+  }
+
   void check_log() {
     for (std::size_t number = 0; number < remains_.size(); ++number) {
       const RawRecord& record = sample_.records[number];
       const RawRecord* now = survivor_of(number);
       const std::string at = std::to_string(record.at);
       if (now != nullptr && now->bytes == record.bytes) continue;
+      if (remains_[number].is_untouched && is_like_old_backup(record)) {
+        except("a spare file before a lost segment is the same as a backup of an expired one");
+        continue;
+      }
       if (remains_[number].is_untouched) {
         throw Broken(
             now != nullptr ? "an untouched record is rewritten" : "an untouched record is gone",
@@ -195,7 +208,7 @@ class Oracle {
       throw Broken("a message that is there is listed as lost", text_of(place));
     }
     const bool is_taken = !had_entry(number, place) && has_twin(place);
-    if (remains_[number].is_untouched) {
+    if (remains_[number].is_untouched && !is_like_old_backup(sample_.records[number])) {
       if (is_taken && is_named(number)) {
         return except("two records claim one offset, and the untouched one is set aside and named");
       }
