@@ -129,7 +129,8 @@ A wrong setting is not damage, so repair mends none of these.
 	may follow from this have no fix, and repair refuses without *--log-is-gone*.
 	It is also given if a segment that the log lacks lies in a folder _commitlog\*_
 	that the conf does not name, in the store or beside a log directory, or in the
-	store's root.
+	store's root; or if every second, third, ... segment is missing, as when the
+	conf leaves out one of several log directories.
 
 *broken-link*
 	An error. A folder of the store, or a segment, is a link that leads nowhere.

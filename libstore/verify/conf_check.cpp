@@ -195,6 +195,38 @@ std::optional<Finding> find_unread_segment(const Survey& survey) {
   return std::nullopt;
 }
 
+/// A broker gives segments to its log directories in turn. So a directory that is not read leaves
+/// gaps of one segment, at equal distances, all along the log. Two gaps could be chance.
+std::optional<Finding> find_regular_gaps(const Survey& survey) {
+  const auto& segments = survey.log.segments();
+  if (segments.empty() || segments.back().is_dledger || survey.is_live) return std::nullopt;
+  const std::int64_t size = survey.log.segment_bytes();
+  std::vector<LogOffset> gaps;
+  for (std::size_t i = 1; i < segments.size(); ++i) {
+    const std::int64_t missing = segments[i].start - segments[i - 1].start - size;
+    if (missing > size) return std::nullopt;
+    if (missing == size) gaps.push_back(segments[i - 1].start + size);
+  }
+  if (gaps.size() < 3) return std::nullopt;
+  const std::int64_t period = gaps[1] - gaps[0];
+  const auto is_uneven = [&](LogOffset one, LogOffset next) { return next - one != period; };
+  if (std::adjacent_find(gaps.begin(), gaps.end(), is_uneven) != gaps.end() ||
+      gaps.front() - segments.front().start >= period ||
+      segments.back().start - gaps.back() >= period) {
+    return std::nullopt;
+  }
+  return Finding{
+      Severity::error,
+      std::string(kLogAbsent),
+      survey.store.log_directories().front(),
+      std::nullopt,
+      fmt::format("one segment in every {} is missing. Most likely the log has a directory "
+                  "that was not read",
+                  period / size),
+      "pass a conf that has all the log's directories in storePathCommitLog. Only if "
+      "that one is lost for good, run repair with --log-is-gone"};
+}
+
 /// Operators link the store's folders to other disks, and sometimes old segments too.
 std::optional<Finding> find_broken_link(const Store& store) {
   std::set<Path> paths;
@@ -236,7 +268,8 @@ std::optional<Finding> find_wrong_log_setting(const Survey& survey) {
   // The link comes first, since --log-is-gone does not overrule it.
   if (auto link = find_broken_link(survey.store)) return link;
   if (auto absent = find_absent_log(survey)) return absent;
-  return find_unread_segment(survey);
+  if (auto unread = find_unread_segment(survey)) return unread;
+  return find_regular_gaps(survey);
 }
 
 class ConfCheck {

@@ -347,7 +347,7 @@ class OtherFilesCheck {
         add_unchecked(path, what);
       }
     }
-    if (conf_.text("messageStorePlugIn").value_or("") != "") {
+    if (!conf_.text("messageStorePlugIn").value_or("").empty()) {
       add_unchecked(conf_.path(), "what the conf's messageStorePlugIn loads");
     }
   }

@@ -322,7 +322,8 @@ class PlacementFinder {
       offer.contradicts_at = place.begin;
       offer.contradicts_other_copy = taken != taken_.end();
       return;
-    } else if (group.is_copy || fits(group, record, next, *gap)) {
+    } else {
+      if (!group.is_copy && !fits(group, record, next, *gap)) return;
       const auto [earliest, latest] = times_around(*gap);
       const Timestamp time = record.store_timestamp();
       offer.fits_in_time |= time >= earliest && time <= latest;
@@ -331,8 +332,6 @@ class PlacementFinder {
       offer.history.add(record, has_filler || record.is_from_repair());
       offer_empty_entries_before(group, file, place.begin, offer);
       offer.add(place);
-    } else {
-      return;
     }
     offer_what_follows(group, file, place.end, offer);
   }

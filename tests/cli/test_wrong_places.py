@@ -48,6 +48,28 @@ def test_a_link_to_a_disk_that_is_not_mounted(v4, name, tmp_path):
     verify(v4.store, code=0)
 
 
+@pytest.mark.parametrize("disks, left_out", [(2, 0), (2, 1), (3, 1)])
+def test_a_log_directory_on_another_disk_that_the_conf_leaves_out(tmp_path, disks, left_out):
+    store, conf = tmp_path / "store", tmp_path / "broker.conf"
+    directories = [str(tmp_path / f"disk{n}/log") for n in range(disks)]
+
+    def write_conf():
+        conf.write_text(f"storePathRootDir={store}\nstorePathCommitLog={','.join(directories)}\n"
+                        "mappedFileSizeCommitLog=4096\nmaxHashSlotNum=16\nmaxIndexNum=64\n")
+
+    write_conf()
+    mqstore("append", store, "-c", conf, "-t", "t", stdin=f"{'x' * 900}\n" * 60)
+    del directories[left_out]
+    write_conf()
+    first = verify(store, "-c", conf, code=1).json["findings"][0]
+    assert first["code"] == "log-absent" and f"one segment in every {disks}" in first["message"]
+    before = contents(tmp_path)
+    assert "--log-is-gone" in mqstore("repair", store, "-c", conf, "--execute", code=2).err
+    assert contents(tmp_path) == before
+    mqstore("repair", store, "-c", conf, "--execute", "--log-is-gone")
+    verify(store, "-c", conf, code=0)
+
+
 @pytest.mark.parametrize("name", ["commitlog-b", "commitlog-c"])
 def test_a_log_directory_that_the_conf_leaves_out(unpack, name, tmp_path):
     fixture = unpack("store-5.3.3-multipath")
