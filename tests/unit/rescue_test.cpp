@@ -227,7 +227,8 @@ TEST_CASE("rescue: whichever derived file or directory is unreadable, no message
     const auto all = messages_of(store);
     std::set<std::string> kinds_tried;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(store)) {
-      const Path bad = entry.path(), relative = bad.lexically_relative(store);
+      const Path& bad = entry.path();
+      const Path relative = bad.lexically_relative(store);
       const std::string top = *relative.begin();
       const auto depth = std::distance(relative.begin(), relative.end());
       const bool is_wanted = std::string_view(name) == "broker-5.3.3"
