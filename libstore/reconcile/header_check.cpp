@@ -30,6 +30,14 @@ bool is_one_run(std::span<const Piece> pieces) {
          }) == pieces.end();
 }
 
+bool is_of_known_topic(const ComparedQueue& queue, const HeaderEvidence& evidence) {
+  const auto& all = evidence.model.queues();
+  return queue.exists || evidence.topics.find(queue.key.topic) != nullptr ||
+         std::any_of(all.begin(), all.end(), [&](const ComparedQueue& other) {
+           return &other != &queue && other.key.topic == queue.key.topic;
+         });
+}
+
 std::vector<bool> pieces_to_keep(const QueueOutline& outline, const HeaderEvidence& evidence) {
   const std::vector<Piece>& pieces = outline.pieces;
   const QueueKey& key = outline.queue->key;
@@ -50,7 +58,8 @@ std::vector<bool> pieces_to_keep(const QueueOutline& outline, const HeaderEviden
   if (!pieces.empty() && outline.doubt == QueueOutline::Doubt::none && is_one_run(pieces) &&
       is_possible(key, pieces.front()) && pieces.back().end.value < kAbsurdLeap &&
       !pieces.front().is_fan_out && !pieces.front().is_refuted && !pieces.back().is_refuted &&
-      (outline.queue->exists || evidence.topics.find(key.topic) != nullptr)) {
+      std::count(is_kept.begin(), is_kept.end(), false) > 0 &&
+      is_of_known_topic(*outline.queue, evidence)) {
     std::fill(is_kept.begin(), is_kept.end(), true);
   }
   return is_kept;

@@ -209,7 +209,7 @@ class MoveFinder {
         if (piece.records > 1 || piece.is_fan_out || piece.is_confirmed) continue;
         const bool follows = i > 0 && pieces[i - 1].end == piece.offset;
         const bool leads = i + 1 < pieces.size() && piece.end == pieces[i + 1].offset;
-        if (!history.is_kept[i]) left_out_.emplace(piece.at, &outline);
+        if (!history.is_kept[i]) left_out_[piece.at] = {&outline, outline.queue->key.topic.size()};
         if (follows && leads && history.is_kept[i] && !strays.contains(piece.at)) continue;
         Suspect* suspect = add_suspect(piece.at, &outline, !history.is_kept[i]);
         if (suspect == nullptr || history.is_kept[i] || !is_possible(outline.queue->key, piece))
@@ -220,7 +220,10 @@ class MoveFinder {
     }
     std::copy_if(homes_.begin(), homes_.end(), std::back_inserter(troubled_homes_),
                  [this](QueueOutline* home) { return troubled_.contains(home); });
-    for (const LogOffset at : evidence_.facts.unqueued_with_offset) add_suspect(at, nullptr, true);
+    for (const LogOffset at : evidence_.facts.unqueued_with_offset) {
+      if (const Suspect* suspect = add_suspect(at, nullptr, true))
+        left_out_[at] = {nullptr, suspect->fields.queue.topic.size()};
+    }
     for (const LogOffset at : evidence_.facts.unqueued_at_zero) add_suspect(at, nullptr, false);
   }
 
@@ -365,11 +368,12 @@ class MoveFinder {
     const auto from = piece_from(pieces, at), next = piece_from(pieces, at + 1);
     const LogOffset after = from == pieces.begin() ? LogOffset{-1} : std::prev(from)->last_at;
     const LogOffset before = next == pieces.end() ? kNoLimit : next->at;
-    return std::any_of(
-        left_out_.upper_bound(after), left_out_.lower_bound(before), [&](const auto& other) {
-          return other.second != move.suspect->from &&
-                 other.second->queue->key.topic.size() == move.to->queue->key.topic.size();
-        });
+    return std::any_of(left_out_.upper_bound(after), left_out_.lower_bound(before),
+                       [&](const auto& other) {
+                         const auto& [queue, topic_bytes] = other.second;
+                         return (queue == nullptr || queue != move.suspect->from) &&
+                                topic_bytes == move.to->queue->key.topic.size();
+                       });
   }
 
   /// Whether the record would drop back over offsets, each of which a record just before it may
@@ -459,7 +463,8 @@ class MoveFinder {
   std::vector<QueueOutline*> homes_, troubled_homes_;  ///< Queues that a header can name.
   std::set<const QueueOutline*> troubled_;
   std::map<LogOffset, Suspect> suspects_;
-  std::map<LogOffset, const QueueOutline*> left_out_;
+  /// The queue that each names, if any, and the length of its topic.
+  std::map<LogOffset, std::pair<const QueueOutline*, std::size_t>> left_out_;
   std::vector<Move> moves_;
   std::int64_t histories_ = 0, places_tried_ = 0;
   Corrections proven_;

@@ -98,9 +98,11 @@ class DoubtFinder {
     if (names == names_by_length_.end()) return Doubt::none;
     const Claim& claim = queue.runs.front().first;
     const bool would_be_deleted = evidence_.topics.is_authoritative() && !needs_no_listing(topic);
+    const bool lacks_its_head =
+        claim.offset.value > 0 && evidence_.facts.start.value == 0 && !is_lmq(topic);
     const auto is_its_home = [&](std::string_view name) {
       const bool is_near = bits_between(name, queue.key.topic).has_value();
-      if (is_near && would_be_deleted) return true;
+      if (is_near && (would_be_deleted || lacks_its_head)) return true;
       // A name that is garbled further shows only by the gap that its record has left.
       if (!is_near && (!would_be_deleted || claim.offset.value == 0)) return false;
       const auto home = by_key_.find(QueueRef(name, queue.key.queue_id));

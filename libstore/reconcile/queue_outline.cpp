@@ -174,7 +174,8 @@ void Outliner::add(const DispatchBatch& batch) {
         const QueueEntry& entry = request.entry;
         if (entry.log_offset >= commit_point_) return;
         const QueueOffset offset = bounded(entry.queue_offset);
-        const std::int64_t count = queue.outline.queue->is_batch ? entry.batch_size : 1;
+        // Even in a queue that is taken for a simple one: that is no fault of the headers.
+        const std::int64_t count = entry.batch_size;
         queue.add(
             {entry.log_offset, entry.log_offset, offset, offset + count, 1, request.is_fan_out},
             singled_out_.contains(entry.log_offset));

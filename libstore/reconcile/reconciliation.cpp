@@ -1,6 +1,8 @@
 #include "libstore/reconcile/reconciliation.hpp"
 
 #include <algorithm>
+#include <memory>
+#include <set>
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/topic_names.hpp"
@@ -84,6 +86,17 @@ QueueModel::Stored open_queues(const std::optional<QueueCatalog>& catalog,
   return stored;
 }
 
+/// Whether a queue was taken for a simple one before its topic showed itself to hold batches.
+bool has_topic_of_both_kinds(const QueueModel& model) {
+  std::set<std::string_view> batch_topics;
+  for (const ComparedQueue& queue : model.queues()) {
+    if (queue.is_batch) batch_topics.insert(queue.key.topic);
+  }
+  return std::any_of(model.queues().begin(), model.queues().end(), [&](const ComparedQueue& queue) {
+    return !queue.is_batch && batch_topics.contains(queue.key.topic);
+  });
+}
+
 /// The slots whose entries point into the log.
 std::pair<std::int64_t, std::int64_t> live_slots(const QueueEntries& queue, LogSpan log) {
   const bool overhangs = queue.entry(queue.end_slot() - 1).log_offset >= log.end;
@@ -138,6 +151,7 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
        ++round) {
     pass_over_log(options, reading);
   }
+  if (model && has_topic_of_both_kinds(*model)) pass_over_log(options, reading);
   if (model && !options.only_entries_of) correct_headers(options, reading);
   is_live = is_live || store.is_live();
   if (!model) return;
@@ -197,7 +211,11 @@ void Reconciliation::make_model(const Options& options) {
     }
   }
   // A queue that a live broker has made since we looked must not be ahead of our view of the log.
-  const auto make_empty = [this](std::string_view topic, bool is_inner_batch) {
+  const auto make_empty = [this, batch_topics = std::make_shared<std::set<std::string>>()](
+                              std::string_view topic, bool is_inner_batch) {
+    // A batch queue may start with a single message.
+    if (is_inner_batch) batch_topics->emplace(topic);
+    is_inner_batch = batch_topics->contains(std::string(topic));
     const QueueKind kind = catalog ? kind_of_queues(*catalog, topics, topic, is_inner_batch)
                                    : topics.kind_of(topic, is_inner_batch);
     return std::make_unique<ConsumeQueue>(Path(), kind,
