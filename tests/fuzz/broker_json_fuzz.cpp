@@ -17,8 +17,9 @@ void test_one(std::string_view input) {
     put_file("config/" + name + ".json", input);
   }
   const Store store(store_root(), {});
-  (void)ConsumerOffsets(store);
-  (void)subscription_groups(store);
+  // Valid JSON can still have values of the wrong type.
+  (void)accepts([&] { (void)ConsumerOffsets(store); });
+  (void)accepts([&] { (void)subscription_groups(store); });
   TopicTable topics(store);
   topics.ensure("orders", 8, QueueKind::simple);
   topics.update_document();
