@@ -174,7 +174,14 @@ class BrokerJsonParser {
   }
 
   std::string member_name() {
-    if (is_at_quote()) return quoted();
+    if (is_at_quote()) {
+      const std::size_t start = at_;
+      std::string name = quoted();
+      if (text_.substr(start, at_ - start).find('\x1A') != std::string_view::npos) {
+        note(refusals.by_fastjson1, "an end-of-file character in a name");
+      }
+      return name;
+    }
     const std::string_view name = word();
     if (name.empty()) refuse("a name or '}'");
     if (const auto number = parse_java_long(name)) return std::to_string(*number);

@@ -70,7 +70,8 @@ that a broker loads.
 *--preflight* is a gate to run before each start. It exits 0 if the start would
 succeed and harm nothing. It reads the log only from where the broker's recovery
 would, and the last three files of each queue. It reads the rest only if a queue,
-a saved position or a timer file disagrees with that part.
+a saved position or a timer file disagrees with that part, or if an older delayed
+or half message was overdue by five minutes when the broker stopped.
 
 These errors do not close the gate, and are given as warnings, because a start
 does not make them worse:
@@ -254,8 +255,8 @@ A wrong setting is not damage, so repair mends none of these.
 	so full that a broker takes no messages, or deletes segments early.
 
 *transaction-unchecked*
-	The newest copy of an open transaction is lost, and the broker has passed the
-	older ones, so it would never ask the producer again.
+	The newest copy of an open transaction is lost, or has no destination, and the
+	broker has passed the older ones, so the transaction could never be committed.
 
 *timer-file*
 	A timer file has the wrong size or name, or timercheck has a time in the

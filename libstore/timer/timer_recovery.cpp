@@ -114,12 +114,20 @@ class TimerRecovery {
     if (is_cancellation(timer) && may_cancel && !at_once) cancelled_.insert(timer.key);
   }
 
+  /// Whether the record would not fit the buffer into which a broker reads it.
+  [[nodiscard]] bool has_bad_size(const TimerUnit& unit) const {
+    constexpr std::int64_t kSpareBytes = 100;
+    return unit.record_bytes < 0 ||
+           unit.record_bytes > reader_.log().store().settings().max_message_bytes + kSpareBytes;
+  }
+
   void add_stray(std::int64_t at, const TimerUnit& unit) {
-    const bool is_unknown = unit.is_valid() && unit.record.value >= 0 && unit.record < known_from_;
+    const bool is_unknown = unit.is_valid() && unit.record.value >= 0 &&
+                            unit.record < known_from_ && !has_bad_size(unit);
     if (is_unknown || !strays_.insert(at).second) return;
     outcome_.leads_past_log |= unit.record >= log_end_;
     if (outcome_.stray_units++ == 0) outcome_.first_stray = unit.record;
-    outcome_.may_stall |= unit.record >= log_end_ || unit.record_bytes < 0 ||
+    outcome_.may_stall |= unit.record >= log_end_ || has_bad_size(unit) ||
                           (unit.record_bytes > 0 && record_at(unit.record) != nullptr);
   }
 
@@ -131,7 +139,10 @@ class TimerRecovery {
     QueueOffset next = saved_.queue_offset;
     const std::int64_t at = outcome_.log_end - TimerUnit::kBytes;
     if (const auto last = files_.unit_at(at); last && last->is_valid()) {
-      if (history_.find(last->record) == nullptr) add_stray(at, *last);
+      const TimerRecord* timer = history_.find(last->record);
+      outcome_.ends_in_bad_size =
+          has_bad_size(*last) && (timer == nullptr || timer->bytes != last->record_bytes);
+      if (timer == nullptr || outcome_.ends_in_bad_size) add_stray(at, *last);
       if (const RecordView* record = record_at(last->record)) {
         next = std::min(record->queue_offset(), QueueOffset{INT64_MAX - 1}) + 1;
       }

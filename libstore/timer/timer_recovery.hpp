@@ -34,6 +34,8 @@ struct TimerOutcome {
   LogOffset first_stray;
   bool may_stall = false;       ///< One of those leads to another record, or will.
   bool leads_past_log = false;  ///< One of those leads to whatever is written next.
+  /// The last unit gives a size that no record can have. Recovery reads that unit's record.
+  bool ends_in_bad_size = false;
   /// Records before the known part that would be put on the wheel a second time.
   std::int64_t scheduled_again = 0;
   /// Timers before the known part may be too old, or have gone with the wheel.

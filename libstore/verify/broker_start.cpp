@@ -65,6 +65,7 @@ class BrokerStart {
     load_files(conf.misses_log);
     load_timers();
     for (const OtherFault& fault : other_faults) {
+      if (fault.is_empty_last_file && version_.deletes_empty_last_file()) continue;
       if (!fault.obstacle.empty() && version_.since(fault.stops_from)) refuse(fault.obstacle);
     }
     if (!loaded_.empty()) recover();
@@ -108,6 +109,9 @@ class BrokerStart {
     if (!timers.files || !timers.files->settings().is_enabled || !version_.is_5x()) return;
     if (const auto& obstacle = timers.obstacle) {
       refuse(fmt::format("{} {}", printable(obstacle->file.native()), obstacle->problem));
+    }
+    if (timers.outcome.ends_in_bad_size && !version_.skips_unreadable_timers()) {
+      refuse("the last unit of the timer log gives an impossible size");
     }
     restart_.forecast.timer_harm = timers.harm();
   }
@@ -272,6 +276,20 @@ class BrokerStart {
     }
   }
 
+  /// 4.x waits until the queues have caught up with the log, and dispatch never passes a gap.
+  void await_dispatch(LogOffset end) {
+    if (version_.is_5x() && !settings_.rechecks_queues) return;
+    while (const auto next = step_from(end)) end = *next;
+    for (std::size_t i = 1; i < loaded_.size() && loaded_[i]->start <= end; ++i) {
+      const LogOffset after_gap = loaded_[i]->start;
+      const bool is_passed = end > after_gap && (survey_.has_abort || queues_.reach > after_gap);
+      if (loaded_[i - 1]->end < after_gap && !is_passed) {
+        refuse(fmt::format("it would wait for ever at the missing segment before {}",
+                           printable(loaded_[i]->path.native())));
+      }
+    }
+  }
+
   void recover() {
     RecoveryStart start(survey_.log, loaded_, settings_, queues_.reach);
     const Segment& first = start.first_checked();
@@ -298,6 +316,7 @@ class BrokerStart {
       cut_dledger_queues(*dispatched);
     }
     load_empty_queue_files(cut ? cut->at : facts_.end);
+    if (!is_dledger) await_dispatch(cut ? cut->at : std::max(from, facts_.end));
   }
 
   void apply(const Cut& cut) {

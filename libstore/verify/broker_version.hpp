@@ -36,6 +36,7 @@ struct BrokerVersion {
     return dispatches_dledger_again() && !since({5, 5, 0});
   }
   [[nodiscard]] bool exits_at_empty_queue_file() const { return is_5x() && !since({5, 4, 0}); }
+  [[nodiscard]] bool skips_unreadable_timers() const { return since({5, 5, 0}); }
   [[nodiscard]] bool recovers_from_checkpoint_offset() const { return since({5, 5, 0}); }
 
   int generation = 0, feature = 0, patch = 0;

@@ -12,6 +12,8 @@ struct OtherFault {
   /// Why a broker does not start; empty if it does.
   std::string obstacle;
   BrokerVersion stops_from;  ///< The first release that it stops.
+  /// It is an empty file at the end of a chain, which some releases delete.
+  bool is_empty_last_file = false;
   std::vector<Path> set_aside;
   /// These queues must be made again without their ext addresses.
   std::vector<const QueueVerdict*> without_ext;

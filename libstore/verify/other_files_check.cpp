@@ -31,6 +31,11 @@ std::optional<Path> unloadable_file(const Path& directory, std::int64_t file_byt
   return std::nullopt;
 }
 
+bool is_empty_and_last(const Path& file, io::ReadErrors* errors) {
+  const auto entries = io::list_directory(file.parent_path(), errors);
+  return !entries.empty() && entries.back().name == file.filename() && entries.back().size == 0;
+}
+
 /// A broker steps from unit to unit by the size that each begins with, and must stay in the file.
 bool has_ext_unit_past_end(const Path& path, io::ReadErrors* errors) {
   const auto file = io::File::open_if_present(path, errors);
@@ -167,7 +172,10 @@ class OtherFilesCheck {
           bad = directory / file.name;
         }
       }
-      if (bad && fault.obstacle.empty()) fault.obstacle = "it cannot load " + name_of(*bad);
+      if (bad && (fault.obstacle.empty() || fault.is_empty_last_file)) {
+        fault.obstacle = "it cannot load " + name_of(*bad);
+        fault.is_empty_last_file = is_empty_and_last(*bad, errors_);
+      }
       if (!bad && lacks_newest_ext_unit(queue->stored(), directory, file_bytes, errors_))
         bad = directory;
       if (!bad) continue;

@@ -16,7 +16,7 @@ constexpr std::int32_t kDefaultReservedHours = 72;
 
 void Diagnosis::add_unless_explained(Finding finding, Remedy remedy) {
   const auto cause = std::find_if(faults_.begin(), faults_.end(), [&](const Fault& one) {
-    return one.remedy != Remedy{} && one.finding.severity >= finding.severity &&
+    return one.remedy != Remedy{} && one.finding.severity == Severity::error &&
            (one.harm != Harm::not_to_log || one.finding.file == finding.file);
   });
   if (cause == faults_.end()) {

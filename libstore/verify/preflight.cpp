@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <map>
 
+#include "formats/topic_names.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/verify/conf_check.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/queue_recovery.hpp"
+#include "libstore/verify/record_events.hpp"
 #include "libstore/verify/recovery_start.hpp"
 
 // The checks of `verify`, on the part of the log that a start reads.
@@ -44,6 +47,38 @@ LogOffset first_read_by_any(const Reconciliation& store, std::span<const BrokerV
   return store.log.start();
 }
 
+/// Whether a saved position names a delayed or half message that was not read, and that a broker
+/// should have dealt with long before it stopped. Either it was behind, or the position is old.
+bool has_overdue_position(const Survey& survey) {
+  const auto& delays = survey.store.settings().delays_ms;
+  const auto is_overdue = [&](const QueueVerdict& queue, QueueOffset saved, Timestamp wait,
+                              std::string_view file) {
+    if (queue.disorder) return false;
+    saved = std::max(saved, queue.stored().min_offset(survey.facts.start));
+    if (saved >= queue.stored().max_offset()) return false;
+    const LogOffset at = queue.stored().entry(saved.value).log_offset;
+    RecordReader reader(survey.log);
+    const RecordView* record = at < survey.read_from ? reader.at(at) : nullptr;
+    return record != nullptr && record->store_timestamp() <= survey.facts.latest_time - wait &&
+           !may_be_unsaved(survey, record->store_timestamp() + wait, file);
+  };
+  std::map<QueueKey, QueueOffset> saved;
+  for (const SavedPosition& position : read_all_positions(survey.store)) {
+    if (position.file == kDelayFile || position.group == kTransactionGroup) {
+      saved[position.queue] = position.offset;
+    }
+  }
+  return std::any_of(survey.queues.begin(), survey.queues.end(), [&](const QueueVerdict& queue) {
+    const QueueKey& key = queue.key();
+    if (key.topic == topic_name::kHalf && !survey.store.has_rocksdb_config()) {
+      return is_overdue(queue, saved[key], 0, ConsumerOffsets::file_name(survey.store));
+    }
+    const auto level = static_cast<std::size_t>(key.queue_id);
+    return key.topic == topic_name::kSchedule && level < delays.size() &&
+           is_overdue(queue, saved[key], delays[level], kDelayFile);
+  });
+}
+
 bool is_any_of(const Finding& finding, std::initializer_list<std::string_view> codes) {
   return std::find(codes.begin(), codes.end(), finding.code) != codes.end();
 }
@@ -75,7 +110,8 @@ class Gate {
     const auto& faults = diagnosis_.faults();
     return found.timers.outcome.may_lose_unknown || found.timers.ends_early ||
            std::any_of(found.queues.begin(), found.queues.end(), lacks_older_entries) ||
-           std::any_of(faults.begin(), faults.end(), needs_older_log);
+           std::any_of(faults.begin(), faults.end(), needs_older_log) ||
+           has_overdue_position(found);
   }
 
   [[nodiscard]] VerifyReport report() const {

@@ -104,8 +104,11 @@ TimerAudit::TimerAudit(const Reconciliation& model) {
   outcome = predict_timers(stored, history, model.log, known, now);
   const TimerCheckpoint& saved = stored.checkpoint();
   ends_early = saved.flushed > outcome.log_end + TimerUnit::kBytes + TimerUnit::kBlankBytes;
-  are_files_current = !ends_early && !outcome.has_bad_chain && saved.read_time > 0 &&
-                      saved.changed >= facts.latest_time - kTimerSaveLagMs;
+  // A broker saves the lesser of its own position and its master's as the first of these.
+  const bool are_positions_possible =
+      saved.queue_offset.value >= 0 && saved.queue_offset <= saved.master_queue_offset;
+  are_files_current = are_positions_possible && !ends_early && !outcome.has_bad_chain &&
+                      saved.read_time > 0 && saved.changed >= facts.latest_time - kTimerSaveLagMs;
 }
 
 std::string TimerAudit::harm() const {

@@ -16,7 +16,7 @@ namespace mqstore {
 namespace {
 
 struct TransactionEvent {
-  enum class Kind { loss, half, half_stand_in, op, op_of_repair, outcome };
+  enum class Kind { loss, half, lost_half, op, op_of_repair, outcome };
 
   Kind kind = Kind::loss;
   std::uint64_t identity = 0;
@@ -39,7 +39,10 @@ std::optional<TransactionEvent> transaction_event_of(const RecordView& record) {
   const std::string_view topic = record.topic();
   if (!record.is_queued()) return std::nullopt;
   if (topic == topic_name::kHalf && record.queue_id() == 0) {
-    return event(record.is_from_repair() ? Event::half_stand_in : Event::half,
+    // No CRC covers the properties. A copy that has lost its destination cannot be committed.
+    const bool is_lost = record.is_from_repair() || value(property::kRealTopic).empty() ||
+                         value(property::kRealQueueId).empty();
+    return event(is_lost ? Event::lost_half : Event::half,
                  identity_of(record, value(property::kRealTopic)));
   }
   if (topic == topic_name::kHalfOp && record.queue_id() == 0 && value(property::kTags) == "d") {
@@ -68,8 +71,8 @@ class Halves {
 
   void add(const TransactionEvent& event) {
     using Event = TransactionEvent::Kind;
-    if (event.kind == Event::half_stand_in) {
-      last_stand_in = event.offset;
+    if (event.kind == Event::lost_half) {
+      last_lost = event.offset;
     } else if (event.kind == Event::half && (all.empty() || all.back().offset < event.offset)) {
       add_half(event);
     } else if (event.kind == Event::outcome) {
@@ -88,7 +91,7 @@ class Halves {
   }
 
   std::deque<Half> all;  ///< By offset.
-  QueueOffset last_stand_in{-1};
+  QueueOffset last_lost{-1};
 
  private:
   void add_half(const TransactionEvent& event) {
@@ -134,11 +137,16 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
   op.offset = std::clamp(op.offset, QueueOffset{}, op_end);
   const bool may_have_losses = last_lost.value >= 0 || model.facts.stand_ins > 0;
   if (!may_have_losses && half.offset == halves->end) return;
-  Halves found;
-  for_each_event<TransactionEvent>(
-      model, may_have_losses ? halves->first_record : place_of(*halves, half.offset),
-      transaction_event_of, [&](const TransactionEvent& event) { found.add(event); });
-  last_lost = std::max(last_lost, found.last_stand_in);
+  const auto halves_from = [&](LogOffset from) {
+    Halves result;
+    for_each_event<TransactionEvent>(model, from, transaction_event_of,
+                                     [&](const TransactionEvent& event) { result.add(event); });
+    return result;
+  };
+  Halves found =
+      halves_from(may_have_losses ? halves->first_record : place_of(*halves, half.offset));
+  if (!may_have_losses && found.last_lost.value >= 0) found = halves_from(halves->first_record);
+  last_lost = std::max(last_lost, found.last_lost);
 
   QueueOffset first_open = halves->end;
   bool meets_old_copy = false;

@@ -82,12 +82,40 @@ def test_a_lost_copy_does_not_bring_back_the_delays_after_it(open_victim):
     assert delay_positions(victim) == saved
 
 
+def test_what_an_older_bak_repeats_is_counted(open_victim):
+    victim = open_victim("judged/4.9.4")
+    (victim.store / "config/delayOffset.json").unlink()
+    assert "32 delayed messages would be" in mqstore("verify", victim.store, *victim.options).out
+
+
 def test_only_a_crash_excuses_repeated_delays_at_the_gate(open_victim):
     victim = open_victim("broker-5.3.3")
     (victim.store / "config/delayOffset.json").write_text('{"offsetTable":{}}')
     mqstore("verify", victim.store, "--preflight", code=1)
     victim.crash()
     mqstore("verify", victim.store, "--preflight")
+
+
+@pytest.mark.parametrize("table, finding", [
+    ("delayOffset.json", "delay-repeated"), ("consumerOffset.json", "transaction-repeated")])
+def test_the_gate_sees_old_positions_before_the_part_that_it_reads(open_victim, table, finding):
+    victim = open_victim("judged/4.9.4")
+    victim.crash()
+    gate = ("verify", victim.store, *victim.options, "--preflight", "--broker-version", "5.5.0")
+    assert "which a start does not read" in mqstore(*gate).out
+    (victim.store / "config" / table).write_text('{"offsetTable":{}}')
+    assert finding in mqstore(*gate, code=1).out
+
+
+@pytest.mark.parametrize("name", [b"REAL_TOPIC", b"REAL_QID"])
+def test_a_half_message_that_lost_its_destination_is_checked_from_an_older_copy(open_victim, name):
+    victim = open_victim("broker-5.3.3")
+    newest = of_topic(victim, HALF)[-1]
+    victim.write(newest.at + newest.raw.rindex(name), b"?")
+    assert codes(victim) == ["transaction-unchecked"]
+    mqstore("repair", victim.store, *victim.options, "--execute")
+    assert codes(victim) == []
+    assert checked(victim.store)[key_of(newest)] == 2
 
 
 # The last four half records are the newest copies of four open transactions.

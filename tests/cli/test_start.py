@@ -56,6 +56,20 @@ def long_log(store):
     return Victim(store)
 
 
+def test_4_x_hangs_if_its_log_ends_just_after_a_missing_segment(long_log):
+    long_log.segments[-2].unlink()
+    damage.zero_file(long_log.segments[-1])
+    assert (forecast(long_log.store, "4.9.4"), forecast(long_log.store, "5.3.3")) == ("refuses", 0)
+    repair_and_undo(long_log.store)
+
+
+def test_an_end_of_file_character_in_a_name_stops_older_brokers(unpack):
+    store = unpack("broker-5.3.3").store
+    for path in store.glob("config/timermetrics*"):
+        path.write_text(path.read_text().replace("reminders", "remin\x1aers"))
+    assert (codes(verify(store)), forecast(store, "5.3.3")) == (["config-syntax"], "refuses")
+
+
 def test_the_version_is_said_to_be_assumed(long_log):
     store = long_log.store
     assert verify(store)["restart"]["versionAssumed"] is True
@@ -241,8 +255,8 @@ def test_empty_index_files_are_set_aside(unpack):
 @pytest.mark.parametrize("harm, outcome", [
     (lambda file: os.truncate(file, 100), "refuses"),
     (lambda file: patch(file, 0, b"\x7f\x00"), "refuses"),
-    (lambda file: file.with_suffix(".bak").touch(), "refuses"),
-    (os.unlink, 0), (damage.zero_file, 0)])
+    (lambda file: file.with_suffix(".bak").write_text("x"), "refuses"),
+    (os.unlink, 0), (damage.zero_file, 0), (lambda file: os.truncate(file, 0), 0)])
 def test_a_bad_ext_file(unpack, harm, outcome):
     fixture = unpack("store-5.3.3-cqext")
     store = fixture.store

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from damage import Victim, load_table, read_log, zero_file
+from damage import STORE_TIME_AT, Victim, load_table, read_log, zero_file
 from support import contents, jsonl, mqstore, patch, snapshot
 from waiting import DAY, ROLL, TIMER, UNIT, due_of, fired, key_of, read_units, waiting_timers
 
@@ -89,6 +89,7 @@ HARMS = {
                "timer-stall", True),
     "read time ahead": (overwrite("config/timercheck", 0, struct.pack(">q", 2 * NOW)), "timer-file",
                         True),
+    "master's position": (overwrite("config/timercheck", 24, b"\xf0"), "timer-repeated", True),
     "short log": (shorten(FIRST_FILE), "timer-file", False),
     "short wheel": (shorten("timerwheel"), "timer-file", False),
     "stray file": (lambda store: (store / "timerlog/copy").write_text("x"), "timer-file", False),
@@ -110,6 +111,17 @@ def test_harm_to_a_timer_file(victim, name):
     mqstore("repair", victim.store, *victim.options, "--undo")
     assert {name: digest for name, digest in contents(victim.store).items()
             if not name.startswith("mqstore/")} == before[0]
+
+
+@pytest.mark.parametrize("size", [-1, 1 << 30])
+def test_an_impossible_size_in_the_last_unit_stops_a_broker_before_5_5(victim, size):
+    patch(victim.store / FIRST_FILE, max(read_units(victim.store)) + 36, struct.pack(">i", size))
+    for version, starts in (("5.3.3", False), ("5.5.0", True)):
+        for option in ([], ["--preflight"]):
+            report = verify(victim, "--broker-version", version, *option)
+            assert report["restart"]["starts"] == starts and not report["ok"]
+    repair(victim)
+    assert_each_fires_once(victim)
 
 
 def test_the_verdict_says_what_a_start_would_do_to_timers(victim):
@@ -270,8 +282,10 @@ def test_timers_in_rocksdb_are_not_touched(victim):
     (remove("timerlog"), 0), (remove("timerlog", "timerwheel"), 0), (shorten("timerwheel"), 0),
     (remove("config/timercheck"), 0), (remove(), 8)])
 def test_the_gate_sees_harm_to_timers_that_lie_before_what_it_reads(victim, harm, days):
-    mqstore("append", victim.store, *victim.options, "-t", "orders",
-            stdin=("x" * 999 + "\n") * (5 * victim.segment_size // 1000))
+    stopped, = struct.unpack_from(">q", victim.records[-1].raw, STORE_TIME_AT)
+    mqstore("append", victim.store, *victim.options, "--keep-store-time",
+            stdin=jsonl([{"topic": "orders", "body": "x" * 999, "storeTimestamp": stopped}])
+            * (5 * victim.segment_size // 1000))
     report = verify(victim, "--preflight")
     assert report["ok"] and any("log before offset" in one["message"] for one in report["findings"])
     harm(victim.store)
