@@ -4,9 +4,17 @@ import os
 import struct
 import time
 
-from .jvm import PROJECT
+from .jvm import PROJECT, ToolError
 
 MINUTE, HOUR, DAY = 60_000, 3_600_000, 86_400_000
+
+
+def despite_a_disconnection(read):
+    """Soon after its clock has jumped, a broker closes each connection as idle."""
+    try:
+        return read()
+    except ToolError:
+        return read()
 
 
 class Clock:

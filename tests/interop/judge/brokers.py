@@ -5,6 +5,7 @@ import threading
 
 from harness import DidNotStart, RequestFailed, ToolError
 from harness.client import GET_RUNTIME_INFO
+from harness.clock import despite_a_disconnection
 from harness.jvm import Tools, wait_until
 from harness.messages import for_java
 
@@ -16,6 +17,7 @@ class BrokerFailed(Exception):
 class Embedded:
     """RocketMQ's BrokerController in a JVM that serves many starts. See Embedded.java."""
 
+    checks_once = True
     # Recovery allocates as many bytes as a damaged record claims, and a stock broker has 8 GB.
     OPTIONS = ["-Dinterop.logLevel=ERROR", "-Dtls.server.mode=disabled", "-Xmx4g", "-Xmn96m",
                "-XX:MaxDirectMemorySize=600m"]
@@ -31,7 +33,9 @@ class Embedded:
             self._rocketmq.jvm, self._rocketmq.new_home("embedded"), self.OPTIONS,
             self._clock.environment)
         try:
-            starts = self._call("start", conf=store.parent / "broker.conf", fires=fires)
+            starts = False
+            with contextlib.suppress(BrokerFailed):  # It exits, or never gets ready.
+                starts = self._call("start", conf=store.parent / "broker.conf", fires=fires)
             yield self if starts else None
         finally:
             try:
@@ -84,6 +88,8 @@ class Embedded:
 class Whole:
     """A stock broker in a process of its own, and the real client."""
 
+    checks_once = False
+
     def __init__(self, rocketmq, clock, patience):
         self._rocketmq, self._clock, self._patience = rocketmq, clock, patience
         self._broker = None
@@ -94,7 +100,7 @@ class Whole:
             try:
                 self._broker = stack.enter_context(
                     self._rocketmq.cluster(store, conf=conf, clock=self._clock)).broker
-            except DidNotStart:
+            except (DidNotStart, TimeoutError):
                 self._broker = None
             yield self._broker and self
 
@@ -105,9 +111,13 @@ class Whole:
         return int(wait_until(self._status, "the broker's status")["commitLogMaxOffset"])
 
     def pull(self, topic, queue):
-        if queue >= self._broker.topics().get(topic, {}).get("readQueueNums", 0):
-            return {}
-        return {one["position"]: one["commitLogOffset"] for one in self._broker.pull(topic, queue)}
+        def attempt():
+            if queue >= self._broker.topics().get(topic, {}).get("readQueueNums", 0):
+                return {}
+            pulled = self._broker.pull(topic, queue)
+            return {one["position"]: one["commitLogOffset"] for one in pulled}
+
+        return despite_a_disconnection(attempt)
 
     def look_up(self, keys):
         def offsets(topic, key):
@@ -139,5 +149,6 @@ class Whole:
 
     def _status(self):
         with contextlib.suppress(RequestFailed):  # 4.x cannot answer in its first second.
-            return self._broker.request_json(GET_RUNTIME_INFO)["table"]
+            return despite_a_disconnection(
+                lambda: self._broker.request_json(GET_RUNTIME_INFO)["table"])
         return None

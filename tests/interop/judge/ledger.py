@@ -4,16 +4,17 @@ import re
 import struct
 from collections import Counter, defaultdict, namedtuple
 
-from damage import STORE_TIME_AT, V1, parse_record, read_log, segments_of
+from damage import REPAIR_FLAG, STORE_TIME_AT, V1, parse_record, read_log, segments_of
 from harness.clock import HOUR, MINUTE
 
 from .traffic import CONF, HALF
 
 TIMER, DELAY, OPS = "rmq_sys_wheel_timer", "SCHEDULE_TOPIC_XXXX", "RMQ_SYS_TRANS_OP_HALF_TOPIC"
 WORK = {TIMER: "timers fired", DELAY: "delays delivered", HALF: "transactions checked"}
+NEEDLESS_CHECK = f"{HALF} that was settled, or has a newer copy"
 LEVELS = (1000, 30 * MINUTE, 5 * HOUR)
-# Where the stand-ins of parked messages go.
-DISCARDED = "SELF_TEST_TOPIC"
+# Where the stand-ins of parked messages may go. No application reads these.
+DISCARDED = ("SELF_TEST_TOPIC", "TRANS_CHECK_MAX_TIME_TOPIC")
 
 # `parked` are the records that hold the message, and `settled` those that say it needs no more.
 Promise = namedtuple("Promise", "kind due parked settled")
@@ -85,9 +86,13 @@ class Ledger:
 
 
 class Debts:
-    """The ledger, less what the harm has taken."""
+    """The ledger, less what the harm has taken.
 
-    def __init__(self, ledger, files):
+    `checks_once` says that the broker goes through its open transactions only once.
+    """
+
+    def __init__(self, ledger, files, checks_once):
+        self._checks_once = checks_once
         segments = {int(name[-20:]): bytes(file) for name, file in files.items()
                     if name.startswith("commitlog/")}
         size = CONF["mappedFileSizeCommitLog"]
@@ -129,20 +134,24 @@ class Debts:
 
     def excess(self, written, now):
         """Deliveries that should not have been made. With its proof lost, one may be repeated."""
-        wrong, unknown = Counter(), 0
+        wrong, unknown = Counter(), Counter()
         for key, count in self._done(written).items():
             if (promise := self._promises.get(key)) is None:
-                unknown += key[0] != DISCARDED and not key[0].startswith("%RETRY%shipping")
+                if not key[0].startswith("%RETRY%shipping"):  # Pop's retries.
+                    unknown[key[0]] += 1
             elif promise.kind == HALF:
-                continue  # A producer must bear being asked again.
+                if promise.settled and all(one.at in self._intact for one in promise.settled):
+                    wrong[NEEDLESS_CHECK] += count if self._checks_once else 1
+                elif count > 1 and self._checks_once:
+                    wrong[NEEDLESS_CHECK] += count - 1
             elif self._has_intact(promise.settled):
                 wrong[f"{promise.kind} that was settled"] += 1
             elif count > 1:
                 wrong[f"{promise.kind} twice"] += 1
             elif promise.due > now + MINUTE and self._is_kept(promise):
                 wrong[f"{promise.kind} early"] += 1
-        if unknown > len(self.altered):
-            wrong["unknown"] = unknown
+        if unknown.total() > len(self.altered):
+            wrong += {f"unknown in {topic}": count for topic, count in unknown.items()}
         return wrong
 
     def _has_intact(self, records):
@@ -154,5 +163,6 @@ class Debts:
     @staticmethod
     def _done(written):
         """A delivery is a copy in the real topic; a check is a new copy in the half topic."""
-        keys = (identity(one) for one in written if one.topic not in (TIMER, DELAY))
+        keys = (identity(one) for one in written if one.topic not in (TIMER, DELAY)
+                and not (one.topic in DISCARDED and one.flag == REPAIR_FLAG))
         return Counter((topic or HALF, key) for topic, key in keys)

@@ -3,7 +3,7 @@
 import json
 
 from harness import wait_until
-from harness.clock import HOUR, MINUTE, Clock
+from harness.clock import HOUR, MINUTE, Clock, despite_a_disconnection
 from harness.store import copy_store
 from workloads import Traffic, ids_in
 
@@ -84,5 +84,8 @@ def _one_day(broker, traffic, clock):
 
 
 def _await_delivery(broker, messages):
-    wait_until(lambda: {one["msgId"] for one in messages}
-               <= ids_in(broker, "payments") | ids_in(broker, "reminders"), "parked messages")
+    def are_delivered():
+        delivered = ids_in(broker, "payments") | ids_in(broker, "reminders")
+        return {one["msgId"] for one in messages} <= delivered
+
+    wait_until(lambda: despite_a_disconnection(are_delivered), "parked messages")

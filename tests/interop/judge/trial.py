@@ -15,13 +15,22 @@ from support import PROJECT, Fixture, mqstore
 
 from . import harms
 from .brokers import BrokerFailed, Embedded, Whole
-from .ledger import DELAY, TIMER, Debts, Ledger, identity, records_since
+from .ledger import DELAY, NEEDLESS_CHECK, TIMER, Debts, Ledger, identity, records_since
 from .traffic import TOPICS
 
 # Nothing is due yet; some messages are; all are, and a broker's timer wheel has forgotten them.
 OUTAGES = {MINUTE: 2, HOUR: 5, 10 * DAY: 1}
 PLACED = {"storePathRootDir": "ROOT", "brokerName": "broker-a", "brokerIP1": "127.0.0.1",
           "brokerIP2": "127.0.0.1", "haListenPort": 0}
+# A broker saves these positions only now and then. A warning says how much it will repeat.
+REPEATS = {"delay-repeated": f"{DELAY} that was settled", "transaction-repeated": NEEDLESS_CHECK}
+
+
+def warned_counts(report):
+    """By code, the number with which a warning begins."""
+    return Counter({one["code"]: int(count) for one in report["findings"]
+                    if one["severity"] == "warning"
+                    and (count := one["message"].split()[0]).isdigit()})
 
 
 class Original:
@@ -132,26 +141,36 @@ class Trial:
         preflight = self._verify(store, "--preflight").code
         if not self.expect(verdict.code in (0, 1), f"verify exits {verdict.code}: {verdict.err}"):
             return
-        is_sound, restart = verdict.json["ok"], verdict.json["restart"]
-        self.expect(preflight == 0 or preflight == 1 and not is_sound,
+        restart = verdict.json["restart"]
+        # No file is damaged when timers have merely become too old, but a start is not safe.
+        loses_timers = verdict.json["ok"] and restart["harmsTimers"]
+        is_sound = verdict.json["ok"] and not loses_timers
+        warned = warned_counts(verdict.json)
+        repeats = Counter({REPEATS[code]: warned[code] for code in REPEATS.keys() & warned.keys()})
+        self.expect(preflight == 0 or preflight == 1 and (repeats or not is_sound),
                     f"preflight exits {preflight}, where verify exits {verdict.code}")
-        debts = Debts(self.case.original.ledger, self.case.files)
-        with self._started(store, conf, fires=is_sound or preflight == 0) as broker:
+        debts = Debts(self.case.original.ledger, self.case.files, self.broker.checks_once)
+        with self._started(store, conf, fires=verdict.json["ok"] or preflight == 0) as broker:
             self.expect(restart["starts"] == bool(broker), f"forecast: starts={restart['starts']}")
             destroyed = self._compare_losses(broker, store, debts, restart) if broker else 0
             self.seen["does not start" if not broker else "destroys messages" if destroyed
+                      else "starts, and skips old timers" if loses_timers
                       else "starts, sound" if is_sound else "starts, not sound"] += 1
             self.seen["preflight passes"] += preflight == 0
             if destroyed or not broker:
-                self.expect(not is_sound, "sound, but a start fails or destroys messages")
+                self.expect(not verdict.json["ok"], "sound, but a start fails or destroys messages")
                 self.expect(preflight != 0, "preflight passes a start that fails or destroys")
             elif is_sound:
-                self._hold_to_debts(broker, store, debts, "sound")
+                self.seen["starts, sound, and repeats as warned"] += bool(repeats)
+                self._hold_to_debts(broker, store, debts, "sound", repeats)
+            elif loses_timers:
+                self.expect(preflight != 0, "preflight passes a start that loses timers")
+                self._compare_lost_timers(broker, store, debts, warned["timer-too-old"])
             elif preflight == 0:
                 # Old damage may keep a message back, but nothing may be done that repair
                 # cannot take back.
                 broker.deliver(lambda: True, seconds=2)
-                excess = debts.excess(self._written(store), self.clock.now())
+                excess = debts.excess(self._written(store), self.clock.now()) - repeats
                 self.expect(not excess, f"preflight passes, but delivered: {dict(excess)}")
 
     def repair(self, store):
@@ -159,7 +178,7 @@ class Trial:
             self._prepare(store, self.case.conf)
             self._mqstore("repair", store, "--execute")
         conf = self._prepare(store, self.case.right_conf)
-        debts = Debts(self.case.original.ledger, self.case.files)
+        debts = Debts(self.case.original.ledger, self.case.files, self.broker.checks_once)
         repair = self._mqstore("repair", store, "--execute", "--json")
         if repair.code == 2 and not debts.intact:
             self.seen["repair refused"] += 1
@@ -174,7 +193,7 @@ class Trial:
         with self._started(store, conf, fires=True) as broker:
             if self.expect(broker, "repaired, but does not start"):
                 self._compare_keys(broker, debts)
-                self._hold_to_debts(broker, store, debts, "repaired")
+                self._hold_to_debts(broker, store, debts, "repaired", Counter())
                 log = {int(path.name): path.read_bytes() for path in store.glob("commitlog/*")}
                 size = int(conf["mappedFileSizeCommitLog"])
                 self.expect(all(log.get(one.at // size * size, b"").startswith(
@@ -192,6 +211,14 @@ class Trial:
                     f"forecast: discards {foreseen}, not {destroyed}")
         return destroyed
 
+    def _compare_lost_timers(self, broker, store, debts, foreseen):
+        def lost():
+            return debts.missing(self._written(store), now)[TIMER]
+
+        now = self.clock.now()
+        broker.deliver(lambda: lost() <= foreseen)
+        self.expect(0 < lost() == foreseen, f"forecast: skips {foreseen} timers, not {lost()}")
+
     def _compare_keys(self, broker, debts):
         if "false" in map(self.case.conf.get, ("messageIndexEnable", "indexFileWriteEnable")):
             return
@@ -200,15 +227,17 @@ class Trial:
         self.expect(all(one.at in answer for one, answer in zip(sample, answers)),
                     "repaired, but keys are not found")
 
-    def _hold_to_debts(self, broker, store, debts, state):
+    def _hold_to_debts(self, broker, store, debts, state, repeats):
         """Lets the broker work, sends new messages, and then lets the last of them come due."""
         def work():
             now = self.clock.now()
-            broker.deliver(lambda: not debts.missing(self._written(store), now))
+            broker.deliver(lambda: not debts.missing(self._written(store), now)
+                           and not repeats - debts.excess(self._written(store), now))
             written = self._written(store)
             missing, excess = debts.missing(written, now), debts.excess(written, self.clock.now())
             return (self.expect(not missing, f"{state}, but not delivered: {dict(missing)}")
-                    & self.expect(not excess, f"{state}, but delivered: {dict(excess)}"))
+                    & self.expect(excess == repeats,
+                                  f"{state}, but delivered: {dict(excess)}, not {dict(repeats)}"))
 
         for queue in range(TOPICS["orders"]):
             end = max(broker.pull("orders", queue), default=-1) + 1
@@ -231,8 +260,9 @@ class Trial:
 
     def _new_messages(self, debts):
         now = self.clock.now()
-        waits = [(topic, queue, "plain", {}, 0)
-                 for topic, queues in TOPICS.items() for queue in range(queues)]
+        # With topics.json lost, nothing tells of a queue that has no messages.
+        queues = sorted({one.queue for one in debts.intact if one.topic in TOPICS})
+        waits = [(topic, queue, "plain", {}, 0) for topic, queue in queues]
         waits.append(("payments", 0, DELAY, {"DELAY": "2"}, now + 30 * MINUTE))
         if self.case.conf["timerWheelEnable"] == "true":
             waits += [("reminders", 0, TIMER, {"TIMER_DELIVER_MS": str(due)}, due)
