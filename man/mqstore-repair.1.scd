@@ -107,8 +107,8 @@ A broker writes a half message again at each check. If the newest copy is lost,
 repair moves the broker's position back to the newest intact one. So that no
 other transaction is checked twice, it appends an op record for each settled or
 outdated half message after that position. These have the flag of a stand-in. It
-appends none to a DLedger log or a slave's, nor beyond the last segment, and the
-plan then says how many may be checked twice. A transaction whose rollback is
+appends none to a DLedger log or a slave's, and the plan then says how many may
+be checked twice. A transaction whose rollback is
 lost may be checked again.
 
 A broker gives up a transaction that is older than *fileReservedTime* without

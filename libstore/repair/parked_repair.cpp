@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "formats/properties.hpp"
 #include "formats/record_encoder.hpp"
 #include "formats/topic_names.hpp"
@@ -10,12 +12,19 @@ namespace {
 /// A log that has replicas must stay equal to theirs.
 bool takes_new_records(const Survey& survey) {
   const Store& store = survey.store;
-  const Segment* last = survey.log.segment_at_or_after(survey.facts.end);
-  return last != nullptr && last->start < survey.facts.end && !store.dledger_directory() &&
-         store.settings().conf.text("brokerRole") != "SLAVE";
+  return !store.dledger_directory() && store.settings().conf.text("brokerRole") != "SLAVE";
 }
 
-/// One for each half record, as 4.x needs it, and as many as the last segment has room for.
+/// Whether the log can go on at `start`: the plan has no other use for the file that lies there.
+bool can_begin_segment(const RepairPlan& plan, LogOffset start) {
+  const Path path = plan.survey.file_at(start);
+  const Segment* next = plan.survey.log.segment_at_or_after(start);
+  return (next == nullptr || next->start > start || next->source.empty()) &&
+         std::none_of(plan.remedy.remove.begin(), plan.remedy.remove.end(),
+                      [&](const FileFault* file) { return file->path == path; });
+}
+
+/// One for each half record, as 4.x needs it.
 std::int64_t append_op_records(RepairPlan& plan) {
   const Survey& survey = plan.survey;
   const QueueKey key{std::string(topic_name::kHalfOp), 0};
@@ -28,8 +37,6 @@ std::int64_t append_op_records(RepairPlan& plan) {
   append_property(properties, property::kTags, "d");
 
   LogOffset at = survey.facts.end;
-  const LogOffset limit =
-      at - at.value % survey.segment_bytes + (survey.segment_bytes - record_layout::kBlankBytes);
   for (const QueueOffset half : survey.transactions.to_close) {
     const std::string body = std::to_string(half.value);
     const RecordContent content{.topic = key.topic,
@@ -38,7 +45,14 @@ std::int64_t append_op_records(RepairPlan& plan) {
                                 .flag = kRepairFlag,
                                 .property_crc = has_crc};
     std::string record(encoded_size(content), '\0');
-    if (at + std::ssize(record) > limit) break;
+    const std::int64_t needed = std::ssize(record) + std::int64_t{record_layout::kBlankBytes};
+    const std::int64_t room = survey.segment_bytes - at.value % survey.segment_bytes;
+    const LogOffset place = needed <= room ? at : at + room;
+    if (needed > survey.segment_bytes ||
+        (place.value % survey.segment_bytes == 0 && !can_begin_segment(plan, place))) {
+      break;
+    }
+    at = place;
     encode_record(record.data(), content);
     place_record(record, {0, first + std::ssize(plan.op_records), at, time}, has_crc);
     at = at + std::ssize(record);

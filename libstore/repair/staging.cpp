@@ -31,6 +31,13 @@ class SegmentWriter {
     if (std::ssize(pending_) >= kMiB) flush();
   }
 
+  /// Ends the segment, which has `left` bytes more.
+  void add_blank(std::int64_t left) {
+    std::array<char, record_layout::kBlankBytes> blank{};
+    encode_blank(blank.data(), left);
+    add({blank.data(), blank.size()});
+  }
+
   void finish(SegmentEdits& edits) {
     flush();
     edits[start_].push_back({begin_, position_});
@@ -54,10 +61,28 @@ void stage_patch(const Survey& survey, const Patch& patch, JournalDraft& draft,
   SegmentWriter writer(survey, draft, patch.begin);
   const LogOffset end =
       for_each_record(patch, [&](const RecordView& record) { writer.add(record.bytes()); });
-  if (patch.closes_segment) {
-    std::array<char, record_layout::kBlankBytes> blank{};
-    encode_blank(blank.data(), patch.end - end);
-    writer.add({blank.data(), blank.size()});
+  if (patch.closes_segment) writer.add_blank(patch.end - end);
+  writer.finish(edits);
+}
+
+void stage_op_records(const RepairPlan& plan, JournalDraft& draft, SegmentEdits& edits) {
+  if (plan.op_records.empty()) return;
+  const Survey& survey = plan.survey;
+  LogOffset at = survey.facts.end;
+  SegmentWriter writer(survey, draft, at);
+  RecordView record;
+  for (const std::string& bytes : plan.op_records) {
+    std::ignore = record.parse(bytes);
+    if (record.log_offset() > at) {
+      writer.add_blank(record.log_offset() - at);
+      writer.finish(edits);
+      at = record.log_offset();
+      writer = SegmentWriter(survey, draft, at);
+    }
+    // Whatever a segment beyond the log's end holds is debris.
+    if (at.value % survey.segment_bytes == 0) edits[at].push_back({0, survey.segment_bytes});
+    writer.add(bytes);
+    at = at + std::ssize(bytes);
   }
   writer.finish(edits);
 }
@@ -103,11 +128,7 @@ void stage_log(const RepairPlan& plan, JournalDraft& draft) {
     }
   }
 
-  if (!plan.op_records.empty()) {
-    SegmentWriter writer(survey, draft, survey.facts.end);
-    for (const std::string& record : plan.op_records) writer.add(record);
-    writer.finish(edits);
-  }
+  stage_op_records(plan, draft, edits);
 
   for (const bool stops_broker : {false, true}) {
     for (auto& [start, extents] : edits) {
@@ -116,12 +137,15 @@ void stage_log(const RepairPlan& plan, JournalDraft& draft) {
       if (stops_broker != (status && status->size != survey.segment_bytes)) continue;
       join(extents);
       // A segment that is made again expires with the one after it.
+      const Segment* next = survey.log.segment_at_or_after(start);
       draft.edit(path, survey.segment_bytes, extents,
-                 survey.log.segment_at_or_after(start)->modified_ns);
+                 next != nullptr ? std::optional(next->modified_ns) : std::nullopt);
     }
   }
   for (const Segment& segment : survey.log.segments()) {
-    if (segment.start >= plan.remedy.drops_segments_from) draft.remove(segment.path);
+    const bool is_used_again = segment.start >= survey.facts.end && segment.start < plan.log_end;
+    if (segment.start >= plan.remedy.drops_segments_from && !is_used_again)
+      draft.remove(segment.path);
   }
   if (!plan.remedy.places_records) return;
   for (const Path& file : survey.found().placement.emptied) draft.remove(file);

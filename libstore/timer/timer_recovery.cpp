@@ -147,10 +147,11 @@ class TimerRecovery {
         next = std::min(record->queue_offset(), QueueOffset{INT64_MAX - 1}) + 1;
       }
     }
-    const QueueOffset position = std::min(next, saved_.master_queue_offset);
+    const QueueOffset position =
+        std::max(std::min(next, saved_.master_queue_offset), QueueOffset{});
     if (known_from_ > reader_.log().start()) {
       const QueueOffset known = history_.records.empty() ? next : history_.records[0].queue_offset;
-      if (position.value >= 0 && position < next && position < known) {
+      if (position < next && position < known) {
         outcome_.scheduled_again = std::min(known, next) - position;
       }
     }

@@ -36,19 +36,30 @@ bool is_empty_and_last(const Path& file, io::ReadErrors* errors) {
   return !entries.empty() && entries.back().name == file.filename() && entries.back().size == 0;
 }
 
-/// A broker steps from unit to unit by the size that each begins with, and must stay in the file.
-bool has_ext_unit_past_end(const Path& path, io::ReadErrors* errors) {
+enum class ExtUnits {
+  whole,
+  garbled,   ///< A unit's size is not that of its bit map. A broker loads it, and a pull may fail.
+  past_end,  ///< A broker steps from unit to unit by their sizes, and must stay in the file.
+};
+
+/// A unit is: its size (2 bytes), tags code (8), store time (8), bit map's size (2), bit map.
+ExtUnits read_ext_units(const Path& path, io::ReadErrors* errors) {
+  constexpr std::int64_t kHeadBytes = 20, kBitMapSizeAt = 18;
   const auto file = io::File::open_if_present(path, errors);
-  if (!file) return false;
+  ExtUnits units = ExtUnits::whole;
+  if (!file) return units;
   const std::int64_t size = file->size();
-  std::string block(std::min(size, 64 * kKiB), '\0');
+  std::string block(64 * kKiB, '\0');
   for (std::int64_t at = 0, begin = -std::ssize(block); at + 2 <= size;) {
-    if (at + 2 > begin + std::ssize(block)) file->read_at(begin = at, block);
+    if (at + kHeadBytes > begin + std::ssize(block)) file->read_at(begin = at, block);
     const auto unit_bytes = load_be<std::int16_t>(&block[at - begin]);
-    if (unit_bytes <= 0) return false;
+    if (unit_bytes <= 0) return units;
+    if (unit_bytes != kHeadBytes + load_be<std::int16_t>(&block[at - begin + kBitMapSizeAt])) {
+      units = ExtUnits::garbled;
+    }
     at += unit_bytes;
   }
-  return true;
+  return ExtUnits::past_end;
 }
 
 /// A broker would give that address out again, and filter old messages by the tags of new ones.
@@ -167,15 +178,18 @@ class OtherFilesCheck {
     for (const QueueVerdict* queue : queues) {
       const Path directory = queue_directory(root, queue->key());
       auto bad = unloadable_file(directory, file_bytes, errors_);
+      std::optional<Path> garbled;
       for (const auto& file : io::list_directory(directory, errors_)) {
-        if (!bad && !file.is_directory && has_ext_unit_past_end(directory / file.name, errors_)) {
-          bad = directory / file.name;
-        }
+        if (bad || file.is_directory) continue;
+        const ExtUnits units = read_ext_units(directory / file.name, errors_);
+        if (units == ExtUnits::past_end) bad = directory / file.name;
+        if (units == ExtUnits::garbled) garbled = directory / file.name;
       }
       if (bad && (fault.obstacle.empty() || fault.is_empty_last_file)) {
         fault.obstacle = "it cannot load " + name_of(*bad);
         fault.is_empty_last_file = is_empty_and_last(*bad, errors_);
       }
+      if (!bad) bad = garbled;
       if (!bad && lacks_newest_ext_unit(queue->stored(), directory, file_bytes, errors_))
         bad = directory;
       if (!bad) continue;
@@ -340,7 +354,7 @@ class OtherFilesCheck {
 
   void name_unchecked() {
     for (const auto& [name, what] :
-         {std::pair("consumequeue_ext", "what the ext files hold"),
+         {std::pair("consumequeue_ext", "the tags codes, times and bit maps in the ext files"),
           {"compaction/compactionLog", "what the compacted logs hold"},
           {"rocksdbstore", "the RocksDB database for index, timers and transactions"},
           {"consumequeue_rocksdb", "the RocksDB database of queues"},

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from damage import REPAIR_FLAG, Victim, load_table, read_log, zero_file
+from damage import REPAIR_FLAG, Victim, load_table, read_log, segments_of, zero_file
 from support import contents, mqstore
 from waiting import DAY, DELAY, HALF, OPS, checked, key_of, properties_of
 
@@ -129,6 +129,35 @@ def test_each_open_transaction_is_checked_once(open_victim, name, lost):
     before = contents(victim.store)
     repair(victim)
     assert checked(victim.store) == expected == pending_halves(victim)
+    mqstore("repair", victim.store, *victim.options, "--undo")
+    assert before == {name: digest for name, digest in contents(victim.store).items()
+                      if not name.startswith("mqstore/")}
+
+
+@pytest.mark.parametrize("harm", [os.remove, zero_file, None], ids=["gone", "zeros", "full"])
+def test_op_records_go_on_in_the_next_segment(open_victim, harm):
+    victim = open_victim("broker-5.3.3")
+    expected, size = checked(victim.store), segments_of(victim.store)[0].stat().st_size
+
+    def append(lengths):
+        mqstore("append", victim.store, *victim.options, "-t", "orders",
+                stdin="".join("x" * length + "\n" for length in lengths))
+        return read_log(victim.store)[-1]
+
+    first = append([1])
+    overhead = len(first.raw) - 1
+    count, rest = divmod(size - first.end % size - 20, 1000)  # No op record fits in 20 bytes.
+    append([1000 - overhead] * (count - 1) + [1000 + rest - overhead])
+    if harm:
+        harm(victim.store / f"commitlog/{append([1]).at:020}")
+    lose(victim, [of_topic(victim, HALF)[-4]])
+    shutil.rmtree(victim.store / "mqstore")
+    before = contents(victim.store)
+    mqstore("repair", victim.store, *victim.options, "--execute")
+    assert codes(victim) == []
+    assert checked(victim.store) == expected
+    ours = [one for one in read_log(victim.store) if one.topic == OPS and one.flag == REPAIR_FLAG]
+    assert any(one.at % size == 0 for one in ours)
     mqstore("repair", victim.store, *victim.options, "--undo")
     assert before == {name: digest for name, digest in contents(victim.store).items()
                       if not name.startswith("mqstore/")}

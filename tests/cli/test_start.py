@@ -256,6 +256,7 @@ def test_empty_index_files_are_set_aside(unpack):
     (lambda file: os.truncate(file, 100), "refuses"),
     (lambda file: patch(file, 0, b"\x7f\x00"), "refuses"),
     (lambda file: file.with_suffix(".bak").write_text("x"), "refuses"),
+    (lambda file: patch(file, 18, b"\x7f\x00"), 0),
     (os.unlink, 0), (damage.zero_file, 0), (lambda file: os.truncate(file, 0), 0)])
 def test_a_bad_ext_file(unpack, harm, outcome):
     fixture = unpack("store-5.3.3-cqext")

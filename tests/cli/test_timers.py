@@ -124,6 +124,14 @@ def test_an_impossible_size_in_the_last_unit_stops_a_broker_before_5_5(victim, s
     assert_each_fires_once(victim)
 
 
+def test_preflight_sees_a_position_below_zero_in_a_log_that_it_reads_in_part(unpack):
+    fixture = unpack("judged/5.3.3")
+    patch(fixture.store / "config/timercheck", 16, struct.pack(">qq", -5, -9))
+    (fixture.store / "abort").touch()
+    assert "timers again" in mqstore("verify", fixture.store, "-c", fixture.conf, "--preflight",
+                                     "--broker-version", "5.3.3", code=1).out
+
+
 def test_the_verdict_says_what_a_start_would_do_to_timers(victim):
     remove("timerlog")(victim.store)
     assert "would never deliver 4 timers" in mqstore("verify", victim.store, code=1).out
