@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -60,9 +61,9 @@ inline constexpr std::size_t kExtTagsCodeAt = 2, kExtHeadBytes = 10;
                    {slot}};
   if (kind == QueueKind::batch) {
     entry.store_timestamp = load_be<Timestamp>(at + kStoreTimeAt);
-    entry.queue_offset = {load_be<std::int64_t>(at + kBaseAt)};
+    entry.queue_offset = {
+        std::clamp(load_be<std::int64_t>(at + kBaseAt), -kMaxQueueOffset, kMaxQueueOffset)};
     entry.batch_size = load_be<std::int16_t>(at + kCountAt);
-    if (entry.queue_offset.value > kMaxQueueOffset) entry.queue_offset = {kMaxQueueOffset};
   }
   return entry;
 }

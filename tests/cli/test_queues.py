@@ -136,7 +136,8 @@ def test_in_disk_means_further_behind_than_the_threshold(unpack):
     ask = ["check-in-disk", fixture.store, "-t", "orders", "-q", 0, "-o", 5, "--ratio", 100]
     assert mqstore(*ask, "--memory", behind, "--json").json == {
         "found": True, "inDisk": False, "commitLogOffset": entry["commitLogOffset"],
-        "behindBytes": behind, "thresholdBytes": behind, "resident": True}
+        "behindBytes": behind, "thresholdBytes": behind, "resident": True, "minOffset": 0,
+        "maxOffset": sum((e["topic"], e["queueId"]) == ("orders", 0) for e in fixture.truth("cq"))}
     assert mqstore(*ask, "--memory", behind, "--quiet", code=1).out == ""
     mqstore(*ask, "--memory", behind - 1, "--quiet")
     assert "not whether the data is safe" in mqstore(*ask).out
