@@ -242,7 +242,10 @@ The codes of actions:
 	prepared transaction, which *mqstore dump* still prints.
 
 *set-aside*
-	Leave a doubtful record as it is, without a queue entry.
+	Leave a doubtful record as it is, without a queue entry. A topic that seems
+	to have been made again after only one or two records has those named too,
+	since a damaged header looks the same. This changes nothing, so it is listed
+	only beside other actions.
 
 *place-records*
 	Put intact records where they belong.

@@ -105,13 +105,16 @@ class VerdictBuilder {
   void judge_break(const Run& before, std::span<const Run> rest) {
     const Claim& first = rest.front().first;
     const std::int64_t gap = first.offset - before.end;
+    // A stand-in may lie later than its message did, so it does not limit the room after it.
+    const bool follows_stand_in = log_.bytes_lost_between(before.last.at, before.last.at + 1) > 0;
+    const LogOffset earliest_place = follows_stand_in ? log_.start : before.last.at;
     if (gap < 0 && explains(before.last.at, first.at, first.offset.value)) {
       runs_ = rest;
       verdict_.remade_after = before.last.at;
       verdict_.superseded_records += std::exchange(verdict_.records, 0);
       verdict_.bytes = 0;
       verdict_.disorder.reset();
-    } else if ((gap < 0 || !has_room_for(log_, queue_, before.last.at, first.at, gap)) &&
+    } else if ((gap < 0 || !has_room_for(log_, queue_, earliest_place, first.at, gap)) &&
                !verdict_.disorder) {
       verdict_.disorder = first;
       verdict_.due_at_disorder = before.end;

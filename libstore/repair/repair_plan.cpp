@@ -57,14 +57,39 @@ void plan_headers(RepairPlan& plan) {
         fmt::format("change the record at log offset {} from {} to {}", at.value,
                     phrase(correction.found), phrase(correction.right)));
   }
-  if (plan.remedy.rebuild_queues.empty()) return;
+}
+
+void name_doubtful_record(RepairPlan& plan, LogOffset at, const QueueFields& claim) {
+  add(plan, "set-aside", plan.survey.file_at(at),
+      fmt::format("leave the record at log offset {0} as it is, with no entry: its claim to {1} "
+                  "is in doubt. 'mqstore dump --at {0}' prints it",
+                  at.value, phrase(claim)));
+}
+
+/// Setting a record aside writes nothing, so it makes no plan by itself.
+void name_doubtful_records(RepairPlan& plan) {
+  if (plan.report.actions.empty() && !plan.remedy.closes_store) return;
   for (const auto& [at, correction] : plan.survey.corrections) {
     for (const Correction::Place& place : correction.left_out_of) {
-      add(plan, "set-aside", plan.survey.file_at(at),
-          fmt::format(
-              "leave the record at log offset {0} as it is, with no entry: its claim to {1} "
-              "is in doubt. 'mqstore dump --at {0}' prints it",
-              at.value, phrase(QueueFields{place.queue, place.offset})));
+      name_doubtful_record(plan, at, {place.queue, place.offset});
+    }
+  }
+  static_assert(kFewRecords <= 2, "only the first and last record of a run are known");
+  // A record or two that flipped bits have put in front of a queue look the same as the rest of a
+  // topic that was made again.
+  std::map<std::string_view, std::int64_t> superseded;
+  for (const QueueVerdict& queue : plan.survey.queues) {
+    superseded[queue.key().topic] += queue.superseded_records;
+  }
+  for (const QueueVerdict& queue : plan.survey.queues) {
+    if (queue.is_deleted || queue.superseded_records == 0 ||
+        superseded[queue.key().topic] > kFewRecords) {
+      continue;
+    }
+    for (const Run& run : queue.queue->runs) {
+      if (run.first.at > queue.remade_after) break;
+      name_doubtful_record(plan, run.first.at, {queue.key(), run.first.offset});
+      if (run.records > 1) name_doubtful_record(plan, run.last.at, {queue.key(), run.last.offset});
     }
   }
 }
@@ -199,6 +224,7 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   plan_topics(*this);
   plan_positions(*this);
   plan_timers(*this);
+  name_doubtful_records(*this);
   if (!remedy.closes_store) return;
   add(*this, "close-store", survey.store.checkpoint_path(),
       "leave the checkpoint as a clean shutdown would, with no abort file");

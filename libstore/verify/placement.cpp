@@ -70,6 +70,20 @@ bool is_same_record(const RecordView& a, const RecordView& b) {
          (a.store_timestamp() == b.store_timestamp() || a.born_timestamp() == b.born_timestamp());
 }
 
+/// Damage before the log's record, `there`, may have ended with a sector inside its header, which
+/// no CRC covers. The copy is the better one if it has the record before, which the log lacks.
+bool has_better_header(const RecordView& copy, const RecordView& there, const Offer& offer,
+                       LogSpan place) {
+  if (offer.spans.empty() || offer.spans.back().end != place.begin) return false;
+  const std::int64_t in_first_sector =
+      kDiskSectorBytes - there.log_offset().value % kDiskSectorBytes;
+  const auto start_of = [&](const RecordView& record) {
+    return record.bytes().substr(0, static_cast<std::size_t>(in_first_sector));
+  };
+  return in_first_sector < there.size() && in_first_sector < kDiskSectorBytes &&
+         start_of(copy) != start_of(there);
+}
+
 class PlacementFinder {
  public:
   PlacementFinder(const Reconciliation& found, std::int64_t segment_bytes,
@@ -311,9 +325,11 @@ class PlacementFinder {
       offer.shared_until = place.end;
       offer.messages_before_shared = offer.messages;
       // Damage that follows a record may have begun in its last bytes, which no CRC covers.
-      if (group.is_copy && taken == taken_.end() && place.end != facts_.end &&
-          gaps_.contains(place.end) && !all_zero(next.substr(0, record_layout::kBlankBytes)) &&
-          there->properties() != record.properties()) {
+      const bool has_better_end = place.end != facts_.end && gaps_.contains(place.end) &&
+                                  !all_zero(next.substr(0, record_layout::kBlankBytes)) &&
+                                  there->properties() != record.properties();
+      if (group.is_copy && taken == taken_.end() &&
+          (has_better_end || has_better_header(record, *there, offer, place))) {
         offer.add(place);
       }
     } else if (record.is_from_repair() && (!gap || has_filler)) {

@@ -34,6 +34,9 @@ class GroupFinder {
     for (RecordGroup& group : groups_) {
       if (group.is_copy && group.records == 1) group.is_copy = is_copy_by_one_record(group);
     }
+    for (RecordGroup& group : groups_) {
+      if (is_last_trace_of_segment(group)) group.is_copy = is_copy_by_one_record(group);
+    }
     return std::move(groups_);
   }
 
@@ -109,6 +112,25 @@ class GroupFinder {
                                              group.runs.front().begin < segment_bytes_));
       groups_.push_back(std::move(group));
     }
+  }
+
+  /// Whether one record, among misdirected ones, is all that shows which segment its file is.
+  [[nodiscard]] bool is_last_trace_of_segment(const RecordGroup& group) const {
+    const auto is_wanted_segment = [this](const RecordGroup& one) {
+      const LogOffset home{one.shift};
+      return one.shift >= 0 && one.shift % segment_bytes_ == 0 &&
+             is_vacant(facts_, {home, home + segment_bytes_});
+    };
+    const Segment* member = group.member;
+    if (group.is_copy || group.records > 1 || !is_wanted_segment(group) ||
+        group.runs.front().begin >= segment_bytes_ ||
+        (member != nullptr && !is_vacant(facts_, {member->start, member->end}))) {
+      return false;
+    }
+    return std::none_of(groups_.begin(), groups_.end(), [&](const RecordGroup& other) {
+      return other.is_copy && is_wanted_segment(other) &&
+             (other.shift == group.shift || other.file == group.file);
+    });
   }
 
   /// One flipped bit could give that record its offset, so the names must speak for it too.

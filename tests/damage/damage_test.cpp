@@ -5,6 +5,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <numeric>
 
 #include "libstore/io/seam.hpp"
 #include "tests/damage/oracle.hpp"
@@ -182,20 +183,16 @@ class Case {
   std::set<std::string> counted_;
 };
 
-}  // namespace
-
-TEST_CASE("after random damage, one repair keeps every untouched record and lists every loss") {
-  const std::uint64_t first = from_environment("DAMAGE_FIRST", 0);
-  const std::uint64_t count = from_environment("DAMAGE_COUNT", MQSTORE_DAMAGE_CASES);
+void check_seeds(const std::vector<std::uint64_t>& seeds) {
   std::map<std::string, Sample> samples;
   std::map<std::string, std::int64_t> tally;
   std::int64_t failed = 0;
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+  for (const std::uint64_t seed : seeds) {
     const std::string name = sample_of(seed);
     Sample& sample = samples.try_emplace(name, name).first->second;
     const Damaged damaged = damage_at_random(sample, seed);
     sample.put_on_disk(damaged.files);
-    if (const char* keep = std::getenv("DAMAGE_KEEP"); keep != nullptr && seed == first) {
+    if (const char* keep = std::getenv("DAMAGE_KEEP"); keep != nullptr && seed == seeds[0]) {
       std::filesystem::create_directories(Path(keep) / "store");
       write_files(Path(keep) / "store", {}, damaged.files);
       std::filesystem::copy(sample.options.broker_conf, keep);
@@ -212,9 +209,29 @@ TEST_CASE("after random damage, one repair keeps every untouched record and list
       sample.read_disk();
     }
   }
-  fmt::print("{} cases, {} failed\n", count, failed);
+  fmt::print("{} cases, {} failed\n", seeds.size(), failed);
   for (const auto& [what, cases] : tally) fmt::print("{:8} {}\n", cases, what);
   CHECK(failed == 0);
+}
+
+}  // namespace
+
+TEST_CASE("after random damage, one repair keeps every untouched record and lists every loss") {
+  std::vector<std::uint64_t> seeds(from_environment("DAMAGE_COUNT", MQSTORE_DAMAGE_CASES));
+  std::iota(seeds.begin(), seeds.end(), from_environment("DAMAGE_FIRST", 0));
+  check_seeds(seeds);
+}
+
+// A change to kSamples or to the faults gives these seeds other meanings.
+TEST_CASE("rare combinations of faults are repaired as well" *
+          doctest::skip(std::getenv("DAMAGE_FIRST") != nullptr)) {
+  check_seeds({
+      32321,  // One record among misdirected ones shows which segment a swapped file is.
+      38820,  // A misdirected page ends a header, and another file has the true record.
+      48098,  // A stand-in leaves no room for the other offsets of its hole.
+      58079,  // A record is set aside, and no queue is rebuilt.
+      58804,  // One record in front of a queue looks like a topic that was made again.
+  });
 }
 
 }  // namespace mqstore::damage
