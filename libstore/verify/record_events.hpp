@@ -1,10 +1,19 @@
 #pragma once
 
+#include "formats/topic_names.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/reconcile/reconciliation.hpp"
 
 // For the checks that follow a few kinds of record through the log.
 namespace mqstore {
+
+/// A delayed or half message that is set aside has no entry, so no broker meets it, and its offset
+/// means nothing.
+[[nodiscard]] inline bool is_parked_and_set_aside(const CorrectedScanner& scanner) {
+  if (scanner.left_out_of().empty()) return false;
+  const std::string_view topic = scanner.left_out_of().front().queue.topic;
+  return topic == topic_name::kHalf || topic == topic_name::kSchedule;
+}
 
 /// Scans from the record at `from` to the log's end, within what the model has read. `read` runs on
 /// any thread, and gives a record's event if it has one. `visit` gets the events in log order, and
@@ -19,6 +28,7 @@ void for_each_event(const Reconciliation& model, LogOffset from, const Read& rea
         events.clear();
         CorrectedScanner scanner(stored, model.corrections);
         for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
+          if (step == Scanner::Step::record && is_parked_and_set_aside(scanner)) continue;
           std::optional<Event> event =
               step == Scanner::Step::damage ? Event{} : read(scanner.record());
           if (event) events.push_back(std::move(*event));

@@ -226,11 +226,12 @@ TEST_CASE("after random damage, one repair keeps every untouched record and list
 TEST_CASE("rare combinations of faults are repaired as well" *
           doctest::skip(std::getenv("DAMAGE_FIRST") != nullptr)) {
   check_seeds({
-      32321,  // One record among misdirected ones shows which segment a swapped file is.
-      38820,  // A misdirected page ends a header, and another file has the true record.
-      48098,  // A stand-in leaves no room for the other offsets of its hole.
-      58079,  // A record is set aside, and no queue is rebuilt.
-      58804,  // One record in front of a queue looks like a topic that was made again.
+      32321,   // One record among misdirected ones shows which segment a swapped file is.
+      38820,   // A misdirected page ends a header, and another file has the true record.
+      48098,   // A stand-in leaves no room for the other offsets of its hole.
+      58079,   // A record is set aside, and no queue is rebuilt.
+      58804,   // One record in front of a queue looks like a topic that was made again.
+      100838,  // A half message that is set aside has a huge offset.
   });
 }
 
