@@ -288,7 +288,9 @@ void print_json(Console& console, const RepairReport& report, bool executed) {
   };
   console.print(unclosed({{"executed", executed},
                           {"actions", json_of(report.actions)},
-                          {"unmended", json_of(report.unmended)}}) +
+                          {"unmended", json_of(report.unmended)},
+                          {"healed", report.healed},
+                          {"warnings", json_of(report.warnings)}}) +
                 R"(,"lost":[)");
   const char* separator = "";
   for (const LostMessages& lost : report.lost) {

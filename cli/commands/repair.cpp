@@ -93,10 +93,13 @@ class Repair : public Command {
     } else {
       const Terminal& terminal = console.terminal();
       const std::filesystem::path store = output_.value_or(store_.path);
-      console.print(
-          actions_text(terminal, report.actions, store) + lost_text(terminal, report.lost) +
-          findings_text(terminal, report.unmended, store) +
-          (report.actions.empty() && report.unmended.empty() ? "" : "\n") + outcome(report) + '\n');
+      const bool is_quiet =
+          report.actions.empty() && report.warnings.empty() && report.unmended.empty();
+      console.print(actions_text(terminal, report.actions, store) +
+                    lost_text(terminal, report.lost) +
+                    findings_text(terminal, report.warnings, store) +
+                    findings_text(terminal, report.unmended, store) + (is_quiet ? "" : "\n") +
+                    outcome(report) + '\n');
     }
     return report.unmended.empty() || !(execute_ || output_) ? Exit::ok : Exit::incomplete;
   }

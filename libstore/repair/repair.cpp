@@ -81,6 +81,8 @@ std::optional<Journal> make_journal(const Store& store, const RepairChoices& cho
                         plan.report.actions.end());
   report.lost.insert(report.lost.end(), plan.report.lost.begin(), plan.report.lost.end());
   report.unmended = plan.report.unmended;
+  report.healed += plan.report.healed;
+  report.warnings = plan.report.warnings;
   if (plan.report.actions.empty()) return std::nullopt;
 
   JournalDraft draft(store);

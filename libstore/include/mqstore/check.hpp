@@ -107,6 +107,9 @@ struct RepairChoices {
   bool create_config = false;               ///< List the topics even if there is no config/.
   /// Go on though a log directory is absent or empty: its files are lost, and not just unmounted.
   bool log_is_gone = false;
+  /// Replicas, backups, log directories or segments. They are only read. What the store has lost is
+  /// taken from them, as far as they are proven to share its history.
+  std::vector<std::filesystem::path> from;
 };
 
 struct RepairAction {
@@ -119,6 +122,9 @@ struct RepairReport {
   std::vector<RepairAction> actions;  ///< Empty if there was nothing to do.
   std::vector<LostMessages> lost;
   std::vector<Finding> unmended;  ///< Errors that only the operator can settle.
+  std::int64_t healed = 0;        ///< Messages that are taken from RepairChoices::from.
+  /// What the repair means for replicas, and why a source or a part of it is not used.
+  std::vector<Finding> warnings;
 };
 
 /// What repair() would do. Never writes.
