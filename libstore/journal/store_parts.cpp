@@ -8,6 +8,7 @@
 #include "formats/text.hpp"
 #include "formats/timer_layout.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/epochs.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 
@@ -55,7 +56,11 @@ StoreParts::StoreParts(const Store& store) : root_(store.root()) {
   parts_.push_back({"consumequeue_ext", store.root() / "consumequeue_ext", false});
   if (const auto& dledger = store.dledger_directory()) {
     parts_.push_back({"dledger-index", *dledger / "index", false});
+    parts_.push_back({"dledger-checkpoint", *dledger / "checkpoint", false});
+    parts_.push_back({"dledger-checkpoint.bak", *dledger / "checkpoint.bak", false});
   }
+  parts_.push_back({"epochs", epoch_path(store), false});
+  parts_.push_back({"epochs.bak", epoch_backup_path(store), false});
   for (const char* name : {"timerlog", "timerwheel"})
     parts_.push_back({name, store.root() / name, false});
 }

@@ -19,7 +19,8 @@ class StoreParts {
 
   /// Whether the file is only ever replaced as a whole.
   [[nodiscard]] static bool is_text(std::string_view name) {
-    return name.starts_with("config/") || name == "settings";
+    return name.starts_with("config/") || name == "settings" || name.starts_with("epochs") ||
+           name.starts_with("dledger-checkpoint");
   }
 
   /// `path` must lie in one of the parts. Throws unsupported if a journal could not record it.

@@ -86,6 +86,11 @@ class PathReader {
     return paths_;
   }
 
+  std::optional<Path> own_path(std::string_view key) && {
+    const auto path = follow_key(key);
+    return paths_.foreign ? std::nullopt : path;
+  }
+
  private:
   [[nodiscard]] std::optional<Path> inside_store(const Path& path) const {
     for (const Path& root : roots_) {
@@ -137,6 +142,12 @@ class PathReader {
 
 LogPaths log_paths_in(const BrokerConf& conf, const Path& store_root, Spelling spelling) {
   return PathReader(conf, store_root, spelling).run();
+}
+
+std::optional<Path> own_path_in(const BrokerConf& conf, std::string_view key,
+                                const Path& store_root) {
+  if (!conf.text(key)) return std::nullopt;
+  return PathReader(conf, store_root, Spelling::intended).own_path(key);
 }
 
 std::optional<Path> root_in(const BrokerConf& conf, Spelling spelling) {

@@ -26,6 +26,11 @@ struct LogPaths {
 [[nodiscard]] LogPaths log_paths_in(const BrokerConf& conf, const io::Path& store_root,
                                     Spelling spelling = Spelling::intended);
 
+/// Where another key of the conf leads. Nothing if it is not set, or leads to a file of another
+/// store than this one.
+[[nodiscard]] std::optional<io::Path> own_path_in(const BrokerConf& conf, std::string_view key,
+                                                  const io::Path& store_root);
+
 /// storePathRootDir, if the conf has it. A Windows path begins "/d:/".
 [[nodiscard]] std::optional<io::Path> root_in(const BrokerConf& conf,
                                               Spelling spelling = Spelling::intended);

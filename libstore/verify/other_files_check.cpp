@@ -4,10 +4,10 @@
 #include <array>
 
 #include "formats/dledger.hpp"
-#include "formats/hashes.hpp"
 #include "formats/java_properties.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/epochs.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/dledger_index.hpp"
 #include "libstore/log/record_reader.hpp"
@@ -82,29 +82,6 @@ std::string read_text(const Path& path, io::ReadErrors* errors) {
 JavaProperties read_dledger_state(const Path& path, io::ReadErrors* errors) {
   const std::string text = read_text(path, errors);
   return parse_java_properties(text.empty() ? read_text(Path(path) += ".bak", errors) : text);
-}
-
-enum class Epochs { absent, sound, inconsistent, unparsable };
-
-/// Its lines are: how many epochs; the CRC of the lines that follow, or 0; EPOCH-OFFSET for each.
-Epochs read_epochs(const Path& path, io::ReadErrors* errors) {
-  if (!io::is_present(path)) return Epochs::absent;
-  const std::string text = read_text(path, errors);
-  std::string_view rest = text;
-  auto count = parse_decimal<std::int32_t>(take_until(rest, '\n'));
-  const auto crc = parse_decimal<std::int32_t>(take_until(rest, '\n'));
-  if (!count || !crc) return Epochs::unparsable;
-  const bool agrees = *crc == 0 || *crc == static_cast<std::int32_t>(masked_crc32(rest));
-  std::int64_t found = 0;
-  while (!rest.empty()) {
-    std::string_view line = take_until(rest, '\n');
-    if (std::count(line.begin(), line.end(), '-') != 1 || line.ends_with('-')) continue;
-    if (!parse_decimal<std::int32_t>(take_until(line, '-')) || !parse_decimal(line)) {
-      return Epochs::unparsable;
-    }
-    ++found;
-  }
-  return agrees && found == *count ? Epochs::sound : Epochs::inconsistent;
 }
 
 class OtherFilesCheck {
@@ -332,18 +309,16 @@ class OtherFilesCheck {
     if (conf_.flag("enableControllerMode").has_value()) {
       add_unchecked(conf_.path(), "where a replica cuts its log to follow its master");
     }
-    if (conf_.text("storePathEpochFile")) {
-      add_unchecked(conf_.path(), "the epoch file, which storePathEpochFile moves,");
-    }
-    const Path path = store_.root() / "epochFileCheckpoint", backup = Path(path) += ".bak";
-    const Epochs epochs = read_epochs(path, errors_);
-    const Epochs older = epochs == Epochs::sound ? epochs : read_epochs(backup, errors_);
-    if (epochs == Epochs::sound || (epochs == Epochs::absent && older == epochs)) return;
+    using State = EpochText::State;
+    const Path path = epoch_path(store_), backup = epoch_backup_path(store_);
+    const EpochFiles files = read_epochs(store_);
+    const State epochs = files.file.state, older = files.backup.state;
+    if (epochs == State::sound || (epochs == State::absent && older == epochs)) return;
     add_error("epoch-file", path,
               "the list of epochs is missing or damaged, and a replica cuts its log by that list",
               "copy it from a replica that was in sync with this one");
-    if (epochs == Epochs::unparsable || older == Epochs::unparsable) {
-      stop_broker(epochs == Epochs::unparsable ? path : backup, kFirstWithController);
+    if (epochs == State::unparsable || older == State::unparsable) {
+      stop_broker(epochs == State::unparsable ? path : backup, kFirstWithController);
     }
   }
 
