@@ -258,7 +258,8 @@ class MoveFinder {
            records_.at(own.log_offset) != nullptr);
       // And a repair repeats a record in the hole beside it.
       const bool may_be_repeat = shift < 0 && !own.is_written();
-      if (suspect.from == &home && (may_be_shift || may_be_repeat) &&
+      // Neither happens in a batch queue, whose entries name their own offsets.
+      if (suspect.from == &home && !home.queue->is_batch && (may_be_shift || may_be_repeat) &&
           saving_of({&suspect, &home, offset}) < cost::kFlippedBit) {
         return;
       }
@@ -354,8 +355,17 @@ class MoveFinder {
     return *at_home + (bits == 0 ? 0 : bits == 1 ? cost::kFlippedBit : cost::kWrongHeader);
   }
 
+  /// A queue whose head has expired may start anywhere, so of its only two records either may be
+  /// the wrong one. That one of them would fit at the end of another queue does not tell which.
+  bool is_one_of_two(const Move& move) {
+    const Suspect& suspect = *move.suspect;
+    return evidence_.facts.start.value > 0 && suspect.from != nullptr && !suspect.is_in_doubt() &&
+           suspect.from != move.to && suspect.from->pieces.size() == 2 &&
+           saving_in(*move.to, suspect.at, move.piece()).value_or(0) <= 0;
+  }
+
   Cost gain_of(const Move& move) {
-    if (!move.has_entry) return saving_of(move) - cost_of_fault(move);
+    if (!move.has_entry) return is_one_of_two(move) ? 0 : saving_of(move) - cost_of_fault(move);
     const bool fits = saving_in(*move.to, move.suspect->at, move.piece()).has_value();
     return fits ? saving_of(move) + cost::kWrongEntry - cost_of_fault(move) : 0;
   }

@@ -61,6 +61,16 @@ bool lacks_record_at(const ComparedQueue& queue, const Claim& claim, const LogFa
                          claim.offset - due);
 }
 
+/// The same, where later records of the queue show it, and no expiry can be the reason.
+bool has_gap_for(const ComparedQueue& queue, const Claim& claim, const LogFacts& facts) {
+  if (queue.runs.empty() || claim.at > queue.runs.back().first.at) return false;
+  const LogOffset head = queue.runs.front().first.at;
+  const bool is_shown = claim.at < head
+                            ? facts.start.value == 0 && facts.spans_between({-1}, head).empty()
+                            : claim.offset.value > 0;
+  return is_shown && lacks_record_at(queue, claim, facts);
+}
+
 /// Finds the queues that have no files and so few records that those may belong elsewhere.
 class DoubtFinder {
  public:
@@ -103,15 +113,11 @@ class DoubtFinder {
     const auto is_its_home = [&](std::string_view name) {
       const bool is_near = bits_between(name, queue.key.topic).has_value();
       if (is_near && (would_be_deleted || lacks_its_head)) return true;
-      // A name that is garbled further shows only by the gap that its record has left.
-      if (!is_near && (!would_be_deleted || claim.offset.value == 0)) return false;
+      if (!is_near && !would_be_deleted) return false;
       const auto home = by_key_.find(QueueRef(name, queue.key.queue_id));
-      if (!is_near) {
-        return home != by_key_.end() && home->second->runs.size() > 1 &&
-               claim.at < home->second->runs.back().first.at &&
-               claim.at > home->second->runs.front().last.at &&
-               lacks_record_at(*home->second, claim, evidence_.facts);
-      }
+      // A name that is garbled further shows only by the gap that its record has left.
+      if (!is_near)
+        return home != by_key_.end() && has_gap_for(*home->second, claim, evidence_.facts);
       if (home != by_key_.end()) return lacks_record_at(*home->second, claim, evidence_.facts);
       return claim.offset.value == 0 || !evidence_.facts.spans_between({-1}, claim.at).empty();
     };

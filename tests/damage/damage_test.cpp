@@ -231,7 +231,10 @@ TEST_CASE("rare combinations of faults are repaired as well" *
       48098,   // A stand-in leaves no room for the other offsets of its hole.
       58079,   // A record is set aside, and no queue is rebuilt.
       58804,   // One record in front of a queue looks like a topic that was made again.
+      100430,  // Two headers in a row are wrong in a batch queue, after damage.
       100838,  // A half message that is set aside has a huge offset.
+      104036,  // One of a queue's only two records is wrong, and the other fits elsewhere.
+      108475,  // The topic of a queue's first record is garbled in two bytes.
   });
 }
 
