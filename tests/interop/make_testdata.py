@@ -13,6 +13,7 @@ from harness import RELEASES, Release, ToolError, read_conf, wait_until
 from harness.servers import conf_text
 from harness.store import put_records, read_truth
 from judge import traffic as judged
+from replica_workloads import write_controller_pair, write_dledger_group
 from workloads import (SMALL_FILES as SMALL, Traffic, create_topics, run_broker_features,
                        run_timers_and_pop)
 
@@ -163,6 +164,8 @@ FIXTURES = {
     f"judged/{NEWEST}": (
         NEWEST, {**judged.CONF, **judged.TIMERS, "appendTopicForTimerDeleteKey": False},
         judged.write),
+    f"replicas/broker-{OLDEST}-dledger-group": (OLDEST, {}, write_dledger_group),
+    f"replicas/broker-{NEWEST}-controller": (NEWEST, {}, write_controller_pair),
 }
 
 
@@ -187,7 +190,7 @@ def make(name, work, output):
     conf = read_conf(fixture / "broker.conf")
     with Release(version, work / "rocketmq") as rocketmq:
         tables = write(rocketmq, fixture / "store", conf) or {}
-        if write is not judged.write:
+        if "/" not in name:
             truth = read_truth(rocketmq, fixture / "store", conf)
             write_tables(fixture / "truth", {**truth, **tables})
     # RocksDB's LOG and OPTIONS files describe the machine, not the store.

@@ -11,9 +11,10 @@ from .messages import for_java
 # Request codes of the remoting protocol.
 QUERY_CONSUMER_OFFSET, UPDATE_CONSUMER_OFFSET, CREATE_TOPIC, GET_ALL_TOPICS = 14, 15, 17, 21
 SEARCH_OFFSET, GET_MAX_OFFSET, GET_MIN_OFFSET, GET_RUNTIME_INFO, SEND_BACK = 29, 30, 31, 28, 36
-CREATE_GROUP, POP, ACK = 200, 200050, 200051
+PULL, CREATE_GROUP, POP, ACK = 11, 200, 200050, 200051
 QUERY_NOT_FOUND = 22
 READABLE = 4
+HAS_SUBSCRIPTION = 4
 
 
 class RequestFailed(Exception):
@@ -97,6 +98,22 @@ class BrokerClient:
         return [message for name in names for number in range(table[name]["readQueueNums"])
                 if self._offset(GET_MAX_OFFSET, name, number) > 0
                 for message in self.pull(name, number, tags, sql)]
+
+    def pull_here(self, topic, queue):
+        """A queue's messages from this very broker. `pull` lets the client choose a replica."""
+        position, end = self.queue_range(topic, queue)
+        messages = []
+        while position < end:
+            response = self.request(PULL, {
+                "consumerGroup": "TOOLS_CONSUMER", "topic": topic, "queueId": queue,
+                "queueOffset": position, "maxMsgNums": 32, "sysFlag": HAS_SUBSCRIPTION,
+                "commitOffset": 0, "suspendTimeoutMillis": 0, "subscription": "*",
+                "subVersion": 0, "expressionType": "TAG"})
+            pulled = self.call("Reader.decode", bodyBase64=response["bodyBase64"])
+            messages += [{**as_dumped(message), "position": position + number}
+                         for number, message in enumerate(pulled)]
+            position = int(response["fields"]["nextBeginOffset"])
+        return messages
 
     def find_by_key(self, topic, key, unique=False):
         """At most 64 messages, through the index. With `unique`, the key is a msgId."""

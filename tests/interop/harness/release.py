@@ -87,16 +87,17 @@ class ClusterBroker(Broker, BrokerClient):
     """A broker, with the client's calls as its methods."""
 
     call = None
+    # With DLedger it first registers as a follower, under an id other than 0.
+    REGISTERED_ID = "0"
 
     def await_start(self):
         super().await_start()
-        # With DLedger it first registers as a follower, under an id other than 0.
-        master = re.compile(rf'\b0"?:"{re.escape(self.address)}"')
-        wait_until(lambda: master.search(self._ask_namesrv(GET_CLUSTER_INFO)),
+        entry = re.compile(rf'\b{self.REGISTERED_ID}"?:"{re.escape(self.address)}"')
+        wait_until(lambda: entry.search(self.ask_namesrv(GET_CLUSTER_INFO)),
                    f"{self.name} to register")
 
     def await_route(self, topic):
-        wait_until(lambda: self.address in self._ask_namesrv(GET_ROUTE, topic=topic),
+        wait_until(lambda: self.address in self.ask_namesrv(GET_ROUTE, topic=topic),
                    f"a route to {topic}")
 
     def await_dispatch(self):
@@ -107,10 +108,10 @@ class ClusterBroker(Broker, BrokerClient):
         super().kill()
         if was_running and self.namesrv.running:
             # Or the next cluster would be handed this one's routes.
-            wait_until(lambda: self.address not in self._ask_namesrv(GET_CLUSTER_INFO),
+            wait_until(lambda: self.address not in self.ask_namesrv(GET_CLUSTER_INFO),
                        f"the name server to forget {self.name}")
 
-    def _ask_namesrv(self, code, **fields):
+    def ask_namesrv(self, code, **fields):
         try:
             response = self.request(code, fields, address=self.namesrv.address)
         except RequestFailed:

@@ -136,6 +136,18 @@ class NameServer(Server):
     MAIN = "org.apache.rocketmq.namesrv.NamesrvStartup"
 
 
+class Controller(Server):
+    """5.x: a controller that is a Raft group of one."""
+
+    MAIN = "org.apache.rocketmq.controller.ControllerStartup"
+
+    def __init__(self, jvm, home):
+        super().__init__(jvm, home, {
+            "controllerDLegerGroup": "controller", "controllerDLegerSelfId": "n0",
+            "controllerStorePath": home / "raft", "mappedFileSize": 1 << 20})
+        self.conf["controllerDLegerPeers"] = f"n0-{self.address}"
+
+
 class Broker(Server):
     MAIN = "org.apache.rocketmq.broker.BrokerStartup"
 
