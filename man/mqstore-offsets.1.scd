@@ -43,10 +43,14 @@ be neither read nor edited.
 *--clamp*
 	Move each offset that is outside its queue to the nearer end.
 
-*--merge-max* _OTHER_STORE_
+*--merge-max* _OTHER_
 	Raise each offset to that of a replica, as after consumers have read from a
-	slave. None is lowered, or raised past its queue's end. _OTHER_STORE_ is only
-	read.
+	slave. None is lowered, or raised past its queue's end. _OTHER_ is only read.
+	It is the replica's store, its config/ folder, its consumerOffset.json under
+	any name, or a folder that has that file.
+
+	Do not merge across a fork (see *mqstore-diff*(1)). From there on, one queue
+	offset names a different message in each replica.
 
 # OPTIONS
 

@@ -90,8 +90,9 @@ class Offsets : public Command {
     options.add({"--clamp", "", "Move offsets that are outside their queue into it",
                  Option::Arity::flag,
                  [this](const std::string& /*text*/) { choose(Kind::clamp); }});
-    options.add({"--merge-max", "OTHER_STORE", "Raise offsets to those of a replica",
-                 Option::Arity::one, [this](const std::string& text) {
+    options.add({"--merge-max", "OTHER",
+                 "Raise offsets to those of a replica, or of its offsets file", Option::Arity::one,
+                 [this](const std::string& text) {
                    edit_.other_store = text;
                    choose(Kind::merge_max);
                  }});

@@ -3,10 +3,14 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/broker_json.hpp"
+#include "formats/failure.hpp"
 #include "formats/text.hpp"
 #include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/layout/conf_review.hpp"
+#include "libstore/layout/recognise.hpp"
 
 namespace mqstore {
 namespace {
@@ -66,6 +70,24 @@ void list_new_groups(const Store& store, std::span<const OffsetChange> changes,
   file->print_with_backup(texts);
 }
 
+/// In a folder that is no store. Either table may be there; the one named `preferred` goes first.
+Path find_copied_table(const Path& folder, const std::string& preferred, const Error& no_store) {
+  for (const Path& config : {folder, folder / "config"}) {
+    if (holds_rocksdb_config(config)) {
+      fail(ErrorKind::unsupported,
+           "{} keeps consumer offsets in RocksDB, which mqstore does not read, and any JSON file "
+           "beside it may be stale",
+           printable(config.native()));
+    }
+    for (const char* name : {preferred.c_str(), "consumerOffset.json", "lmqConsumerOffset.json"}) {
+      if (io::is_present(config / name) || io::is_present((config / name) += ".bak")) {
+        return config / name;
+      }
+    }
+  }
+  fail(ErrorKind::not_a_store, "found no {} to merge, and {}", preferred, no_store.what());
+}
+
 }  // namespace
 
 std::string ConsumerOffsets::file_name(const Store& store) {
@@ -75,7 +97,44 @@ std::string ConsumerOffsets::file_name(const Store& store) {
 ConsumerOffsets::ConsumerOffsets(const Store& store) {
   store.require_file_config();
   ConfigFile file(store, file_name(store));
+  take(file);
+}
+
+ConsumerOffsets ConsumerOffsets::of_other_broker(const Store& store, const Path& path) {
+  Path table = path;
+  if (io::status_of(path).value_or(io::FileStatus{.is_directory = true}).is_directory) {
+    try {
+      const Store other(path, {.on_warning = store.options().on_warning});
+      ConsumerOffsets offsets(other);
+      if (offsets.source_ == ConfigFile::Source::absent) {
+        store.warn(fmt::format("{} has no config/{}", printable(path.native()), file_name(other)));
+      }
+      return offsets;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::not_a_store) throw;
+      table = find_copied_table(path, file_name(store), error);
+    }
+  }
+  // An absolute path takes the place of the store's config/.
+  ConfigFile file(store, std::filesystem::absolute(table).native());
+  const json& document = file.document();
+  if (file.source() == ConfigFile::Source::unreadable) {
+    fail(ErrorKind::bad_input, "{} cannot be used as consumer offsets: {}",
+         printable(table.native()), file.problem());
+  }
+  if (table.filename().native().starts_with(kDelayFile) ||
+      !(document.contains("offsetTable") || document.contains("lmqOffsetTable"))) {
+    fail(ErrorKind::bad_input, "{} holds no consumer offsets; they are in config/{}",
+         printable(table.native()), file_name(store));
+  }
+  ConsumerOffsets offsets;
+  offsets.take(file);
+  return offsets;
+}
+
+void ConsumerOffsets::take(ConfigFile& file) {
   file.require_readable();
+  source_ = file.source();
   for_each_position(file, [this](std::string_view group, const QueueKey& queue, json& value) {
     if (const auto offset = as_integer(value)) by_group_[std::string(group)][queue] = {*offset};
   });

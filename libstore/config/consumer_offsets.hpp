@@ -27,6 +27,9 @@ class ConsumerOffsets {
   explicit ConsumerOffsets(const Store& store);
   /// For answers that can do without them: warns of why they are missing.
   [[nodiscard]] static std::optional<ConsumerOffsets> if_readable(const Store& store);
+  /// Those of another broker than `store`'s. `path` is its store, a copy of its table, or a folder
+  /// that has the table or a config/ with it. Throws Error, naming what is there instead.
+  [[nodiscard]] static ConsumerOffsets of_other_broker(const Store& store, const Path& path);
 
   /// The name in config/ of the file that this store's broker uses.
   [[nodiscard]] static std::string file_name(const Store& store);
@@ -40,8 +43,14 @@ class ConsumerOffsets {
   /// Those in which the group has committed an offset, and the retry topics that it may have.
   [[nodiscard]] std::set<std::string> topics_of(std::string_view group) const;
 
+  [[nodiscard]] ConfigFile::Source source() const { return source_; }
+
  private:
+  ConsumerOffsets() = default;
+  void take(ConfigFile& file);
+
   std::map<std::string, ByQueue, std::less<>> by_group_;
+  ConfigFile::Source source_ = ConfigFile::Source::absent;
 };
 
 /// The groups in subscriptionGroup.json, which include those that never committed an offset.

@@ -59,6 +59,12 @@ bool is_log_or_segment(const io::Path& path) {
   });
 }
 
+bool holds_rocksdb_config(const io::Path& folder) {
+  const auto names = {"topics", "subscriptionGroups", "consumerOffsets", "rdb", "metadata"};
+  return std::any_of(names.begin(), names.end(),
+                     [&](const char* name) { return io::is_present(folder / name / "CURRENT"); });
+}
+
 std::string explain_why_no_store(const io::Path& path, const io::Path& log_directory) {
   const std::string& name = path.native();
   if (!io::is_present(path)) return fmt::format("there is no store at {}: it does not exist", name);

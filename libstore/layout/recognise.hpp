@@ -22,4 +22,7 @@ namespace mqstore {
 /// Why the path is no store, with the path to use instead if one is near.
 [[nodiscard]] std::string explain_why_no_store(const io::Path& path, const io::Path& log_directory);
 
+/// Whether a config/ folder has the broker's tables in RocksDB.
+[[nodiscard]] bool holds_rocksdb_config(const io::Path& folder);
+
 }  // namespace mqstore

@@ -181,12 +181,7 @@ bool Store::has_rocksdb_queues() const {
   return settings_.rocksdb_queues || (marker && !marker->is_directory);
 }
 
-bool Store::has_rocksdb_config() const {
-  const auto names = {"topics", "subscriptionGroups", "consumerOffsets", "rdb", "metadata"};
-  return std::any_of(names.begin(), names.end(), [this](const char* name) {
-    return io::is_present(config_path(name) / "CURRENT");
-  });
-}
+bool Store::has_rocksdb_config() const { return holds_rocksdb_config(root_ / "config"); }
 
 void Store::require_file_queues() const {
   if (!has_rocksdb_queues()) return;

@@ -67,9 +67,8 @@ class OffsetPlanner {
   }
 
   void merge() {
-    const Store other(edit_.other_store, {.on_warning = store_.options().on_warning});
-    const ConsumerOffsets theirs(other);
-    warn_of_unknown_names(other, theirs, edit_.filter);
+    const ConsumerOffsets theirs = ConsumerOffsets::of_other_broker(store_, edit_.other_store);
+    warn_of_unknown_names(store_, theirs, edit_.filter);
     std::int64_t beyond = 0;
     for_each_offset(theirs, edit_.filter, [&](const auto& group, const auto& queue, auto offset) {
       const QueueOffset reachable = std::min(offset, range(queue).max);
@@ -81,7 +80,7 @@ class OffsetPlanner {
     store_.warn(
         fmt::format("offsets past the end of this store's queues are taken only up to that "
                     "end ({} of them): {} has messages that this store lacks",
-                    beyond, other.root().native()));
+                    beyond, printable(edit_.other_store.native())));
   }
 
   void set() {

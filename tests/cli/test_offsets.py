@@ -134,6 +134,35 @@ def test_merge_max_raises_and_never_past_the_queue(unpack):
     assert snapshot(other.store) == untouched
 
 
+@pytest.mark.parametrize("file, given", [
+    ("consumerOffset.json", "consumerOffset.json"), ("slave (1).json", "slave (1).json"),
+    ("consumerOffset.json", "."), ("config/consumerOffset.json", "."),
+    ("config/consumerOffset.json", "config"), ("consumerOffset.json.bak", ".")])
+def test_merge_max_takes_a_copied_table(unpack, tmp_path, file, given):
+    store, copied = unpack("broker-4.9.8").store, tmp_path / "copied"
+    (copied / file).parent.mkdir(parents=True)
+    (copied / file).write_bytes(
+        b'\xef\xbb\xbf{\r\n\t"offsetTable":{\r\n\t\t"orders@billing":{1:300}\r\n\t}\r\n}')
+    untouched = snapshot(copied)
+    mqstore("offsets", store, "--merge-max", given, "--execute", cwd=copied)
+    assert table(store)["orders@billing"]["1"] == 300 and snapshot(copied) == untouched
+
+
+@pytest.mark.parametrize("given, reason", [
+    ("config/topics.json", "holds no consumer offsets"), ("checkpoint", "cannot be used"),
+    ("config/delayOffset.json", "holds no consumer offsets"), ("absent", "does not exist"),
+    ("index", "found no consumerOffset.json")])
+def test_merge_max_refuses_other_files(unpack, given, reason):
+    store = unpack("broker-4.9.8").store
+    assert reason in mqstore("offsets", store, "--merge-max", store / given, code=2).err
+
+
+def test_merge_max_refuses_a_table_beside_rocksdb(unpack):
+    config = unpack("broker-5.3.3-rocksdb-config").store / "config"
+    store = unpack("broker-4.9.8").store
+    assert "RocksDB" in mqstore("offsets", store, "--merge-max", config, code=2).err
+
+
 def test_light_groups_go_to_their_own_table(unpack):
     fixture = unpack("store-5.3.3-lmq")
     edit = ("offsets", fixture.store, "-c", fixture.conf, "-g", "%LMQ%g", "-t", "%LMQ%device-1")

@@ -52,6 +52,7 @@ struct OffsetEdit {
   OffsetFilter filter;
   QueueOffset offset;
   Timestamp time = 0;
+  /// A store, its config/ folder, its consumerOffset.json, or a folder that has that file.
   std::filesystem::path other_store;
   bool execute = false;  ///< Otherwise nothing is written or locked.
 };
