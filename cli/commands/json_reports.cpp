@@ -146,7 +146,19 @@ Json json_of(const Comparison::Side& side) {
           {"maxCommitLogOffset", side.log_end.value},
           {"damagedPlaces", side.damaged_places},
           {"onlyHere", side.only_here},
-          {"messages", json_of(side.examples)}};
+          {"messages", json_of(side.examples)},
+          {"beforeOther", side.before_other},
+          {"afterOther", side.after_other},
+          {"forked", side.forked},
+          {"unconsumed", side.unconsumed},
+          {"waiting", side.waiting},
+          {"withoutGroup", side.without_group},
+          {"offsetTable", word_for(side.offset_table, {"file", "backup", "absent", "unreadable",
+                                                       "rocksdb", "bare-log"})},
+          {"live", side.is_live},
+          {"readErrors", side.has_read_errors},
+          {"committedOffset", or_null(side.committed_end)},
+          {"uncommitted", side.uncommitted}};
 }
 
 }  // namespace
@@ -182,14 +194,30 @@ std::string json_line(const InDiskAnswer& answer, const HotWindow& window) {
                   {"maxOffset", answer.range.max.value}});
 }
 
-std::string json_line(const Comparison& comparison) {
-  return line_of({{"identical", comparison.identical()},
-                  {"firstDifference", or_null(comparison.first_difference)},
-                  {"trust", word_for(comparison.trust(), {"either", "a", "b", "neither"})},
-                  {"storedDifferently", comparison.stored_differently},
-                  {"a", json_of(comparison.a)},
-                  {"b", json_of(comparison.b)},
-                  {"offsets", json_of(comparison.offsets)}});
+std::string json_line(const Comparison& comparison, const std::vector<NextCommand>& commands) {
+  Json next = Json::array();
+  for (const auto& [line, when] : commands) {
+    next.push_back({{"command", line},
+                    {"when", word_for(when, {"always", "a-is-master", "b-is-master", "a-is-right",
+                                             "b-is-right"})}});
+  }
+  const Json master = comparison.a.is_master ? "a" : comparison.b.is_master ? "b" : Json();
+  return line_of(
+      {{"identical", comparison.identical()},
+       {"firstDifference", or_null(comparison.first_difference)},
+       {"trust", word_for(comparison.trust(), {"either", "a", "b", "neither"})},
+       {"storedDifferently", comparison.stored_differently},
+       {"a", json_of(comparison.a)},
+       {"b", json_of(comparison.b)},
+       {"offsets", json_of(comparison.offsets)},
+       {"replication", word_for(comparison.replication, {"plain", "controller", "dledger"})},
+       {"master", master},
+       {"forkOffset", or_null(comparison.fork_offset)},
+       {"commonPoint", or_null(comparison.common_point)},
+       {"disputedPlaces", comparison.disputed_places},
+       {"lostInBoth", comparison.lost_in_both},
+       {"limits", limits_of(comparison)},
+       {"next", next}});
 }
 
 std::string json_line(const std::vector<GroupOffset>& rows) {

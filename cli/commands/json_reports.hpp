@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cli/commands/diff_advice.hpp"
 #include "cli/framework/console.hpp"
 #include "mqstore/check.hpp"
 #include "mqstore/compare.hpp"
@@ -18,7 +19,8 @@ namespace mqstore::cli {
 
 [[nodiscard]] std::string json_line(const AppendTotals& totals, std::int64_t skipped);
 [[nodiscard]] std::string json_line(const InDiskAnswer& answer, const HotWindow& window);
-[[nodiscard]] std::string json_line(const Comparison& comparison);
+[[nodiscard]] std::string json_line(const Comparison& comparison,
+                                    const std::vector<NextCommand>& commands);
 [[nodiscard]] std::string json_line(const std::vector<GroupOffset>& rows);
 [[nodiscard]] std::string json_line(const std::vector<OffsetChange>& rows, bool executed);
 [[nodiscard]] std::string json_line(const std::vector<OffsetAnswer>& answers);

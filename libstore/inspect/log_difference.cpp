@@ -35,10 +35,13 @@ struct LogPiece {
 
 class LogPieces {
  public:
-  LogPieces(const CommitLog& log, LogOffset from) : log_(log), reader_(log) { restart(from); }
+  LogPieces(const CommitLog& log, LogOffset from, LogOffset end)
+      : log_(log), end_(end), reader_(log) {
+    restart(from);
+  }
 
   void restart(LogOffset from) {
-    scanner_.emplace(log_, from);
+    scanner_.emplace(log_, from, end_);
     step_.reset();
     piece_ = {from, std::max(from, log_.start())};
   }
@@ -83,6 +86,7 @@ class LogPieces {
   }
 
   const CommitLog& log_;
+  LogOffset end_;
   RecordReader reader_;
   std::optional<Scanner> scanner_;
   std::optional<Scanner::Step> step_;  ///< Taken from the scanner, and not yet made a piece.
@@ -143,8 +147,8 @@ class DifferenceWalk {
         options_(options),
         visit_(visit),
         position_(std::max(options.range.from, std::min(here.start(), there.start()))),
-        here_(here, position_),
-        there_(there, position_) {}
+        here_(here, position_, options.end_here),
+        there_(there, position_, options.end_there) {}
 
   void run() {
     const LogOffset first = position_;
@@ -225,9 +229,10 @@ class DifferenceWalk {
     if (!a || !b) return position_;
     const LogOffset start = segment->start;
     const std::int64_t first = position_ - start;
-    const std::int64_t limit =
-        std::min({first + kEqualWindowBytes, std::min(options_.range.until, segment->end) - start,
-                  std::ssize(a->bytes()), std::ssize(b->bytes())});
+    const LogOffset until =
+        std::min({options_.range.until, options_.end_here, options_.end_there, segment->end});
+    const std::int64_t limit = std::min(
+        {first + kEqualWindowBytes, until - start, std::ssize(a->bytes()), std::ssize(b->bytes())});
     std::int64_t last = first, next = first, equal_until = first;
     while (next < limit) {
       const std::int64_t size =

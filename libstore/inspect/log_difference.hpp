@@ -49,6 +49,8 @@ struct DifferenceOptions {
   Progress progress = Progress::quiet;
   /// Sees each message of a stretch, before the stretch is visited.
   std::function<void(const RecordView& record, bool is_here)> on_message;
+  /// Record boundaries at which each log is taken to end, whatever follows in its files.
+  LogOffset end_here = kNoLimit, end_there = kNoLimit;
 };
 
 /// Visits the differences in log order, until `visit` returns false. What follows an end-of-file
