@@ -5,17 +5,18 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <random>
+
+#include "tests/damage/chance.hpp"
 
 namespace mqstore::damage {
 namespace {
 
 constexpr std::int64_t kSector = 512, kPage = 4096;
 
-class Striker {
+class Striker : Chance {
  public:
-  Striker(const Sample& sample, std::uint64_t seed)
-      : sample_(sample), chance_(seed), files_(sample.files) {}
+  Striker(const Sample& sample, Files files, std::optional<std::size_t> near, std::uint64_t seed)
+      : Chance(seed), sample_(sample), files_(std::move(files)), victim_(near) {}
 
   Damaged strike() && {
     using Fault = void (Striker::*)();
@@ -36,9 +37,9 @@ class Striker {
                                 Kind{&Striker::misplace_segment, 6, true}};
     std::vector<std::size_t> lots, drawn;
     for (std::size_t kind = 0; kind < kKinds.size(); ++kind) {
-      // Repair refuses a DLedger log that is damaged, which ends the case early.
-      const int weight =
-          kKinds[kind].weight / (sample_.is_dledger && kKinds[kind].is_in_log ? 8 : 1);
+      // Repair refuses a DLedger log that is damaged, unless it has a peer.
+      const bool is_refused = sample_.is_dledger && kKinds[kind].is_in_log && !victim_;
+      const int weight = kKinds[kind].weight / (is_refused ? 8 : 1);
       lots.insert(lots.end(), static_cast<std::size_t>(weight), kind);
     }
     for (std::int64_t left = 1 + below(6); left > 0; --left) drawn.push_back(pick(lots));
@@ -55,19 +56,11 @@ class Striker {
       damaged.readable[range.file] = std::make_shared<const std::string>(std::move(bytes));
     }
     if (rename_) rename_(damaged);
+    damaged.has_misplaced_segment = rename_ != nullptr;
     return damaged;
   }
 
  private:
-  std::int64_t below(std::int64_t limit) {
-    return static_cast<std::int64_t>(chance_() % static_cast<std::uint64_t>(limit));
-  }
-  bool one_in(std::int64_t count) { return below(count) == 0; }
-  template <typename Items>
-  const typename Items::value_type& pick(const Items& items) {
-    return *std::next(items.begin(), below(std::ssize(items)));
-  }
-
   void tell(const std::string& what) { story_ += (story_.empty() ? "" : "; ") + what; }
 
   void crash() {
@@ -108,12 +101,8 @@ class Striker {
 
   std::string garbage(std::int64_t size) {
     std::string bytes(static_cast<std::size_t>(size), '\0');
-    for (char& byte : bytes) byte = static_cast<char>(chance_());
+    for (char& byte : bytes) byte = static_cast<char>(next());
     return bytes;
-  }
-
-  [[nodiscard]] const std::string& segment_at(std::int64_t offset) const {
-    return sample_.segments.at(offset - offset % sample_.segment_bytes);
   }
 
   /// Half the time close to the one before, in the log or in its queue. Often at a queue's end.
@@ -142,7 +131,7 @@ class Striker {
 
   void flip_in_record(const RawRecord& record, const char* field, std::int64_t at,
                       std::int64_t mask) {
-    flip(segment_at(record.at), record.at % sample_.segment_bytes + at, mask);
+    flip(sample_.segment_at(record.at), record.at % sample_.segment_bytes + at, mask);
     const std::vector<Place> places = record.places();
     tell(fmt::format("{} of {} ({}): byte {} ^ {:#x}", field, record.at,
                      places.empty() ? "no queue"
@@ -189,11 +178,11 @@ class Striker {
     if (lot == 3) bytes = garbage(size);
     if (lot == 4) {
       const std::int64_t from = pick(sample_.records).at / size * size;
-      sample_.files.at(segment_at(from))
+      sample_.files.at(sample_.segment_at(from))
           ->copy(bytes.data(), bytes.size(),
                  static_cast<std::size_t>(from % sample_.segment_bytes));
     }
-    overwrite(segment_at(at), at % sample_.segment_bytes, bytes);
+    overwrite(sample_.segment_at(at), at % sample_.segment_bytes, bytes);
     tell(fmt::format("{} at {}+{}",
                      lot < 3    ? "zeros"
                      : lot == 3 ? "garbage"
@@ -205,7 +194,7 @@ class Striker {
     const std::int64_t end = sample_.records.back().end();
     const std::int64_t kept = std::max(end - 1 - below(one_in(2) ? 300 : 5000),
                                        (end - 1) - (end - 1) % sample_.segment_bytes);
-    overwrite(segment_at(kept), kept % sample_.segment_bytes,
+    overwrite(sample_.segment_at(kept), kept % sample_.segment_bytes,
               std::string(static_cast<std::size_t>(end - kept), '\0'));
     tell(fmt::format("log ends at {}", kept));
     crash();
@@ -217,9 +206,9 @@ class Striker {
     const auto is_left = [this](const auto& segment) { return files_.contains(segment.second); };
     // A store with no log at all is refused, as one whose disk is not mounted.
     if (one_in(2) && std::count_if(sample_.segments.begin(), sample_.segments.end(), is_left) > 2) {
-      return remove("no " + segment_at(at), {segment_at(at)});
+      return remove("no " + sample_.segment_at(at), {sample_.segment_at(at)});
     }
-    cut(segment_at(at), at % sample_.segment_bytes);
+    cut(sample_.segment_at(at), at % sample_.segment_bytes);
     tell(fmt::format("cut at {}", at));
   }
 
@@ -314,7 +303,7 @@ class Striker {
       at = below(std::ssize(*files_.at(name)));
     } else {
       at = next_victim().at;
-      name = segment_at(at);
+      name = sample_.segment_at(at);
       at %= sample_.segment_bytes;
     }
     const std::int64_t size = one_in(2) ? kPage : kSector;
@@ -325,7 +314,6 @@ class Striker {
   }
 
   const Sample& sample_;
-  std::mt19937_64 chance_;
   Files files_;
   std::vector<Unreadable> unreadable_;
   std::function<void(Damaged&)> rename_;
@@ -336,7 +324,11 @@ class Striker {
 }  // namespace
 
 Damaged damage_at_random(const Sample& sample, std::uint64_t seed) {
-  return Striker(sample, seed).strike();
+  return Striker(sample, sample.files, {}, seed).strike();
+}
+
+Damaged damage_at_random(const Sample& sample, Files files, std::size_t near, std::uint64_t seed) {
+  return Striker(sample, std::move(files), near, seed).strike();
 }
 
 }  // namespace mqstore::damage

@@ -17,9 +17,13 @@ struct Damaged {
   Files readable;
   std::vector<Unreadable> unreadable;
   std::string story;
+  bool has_misplaced_segment = false;
 };
 
 /// The same seed always gives the same faults.
 [[nodiscard]] Damaged damage_at_random(const Sample& sample, std::uint64_t seed);
+/// Strikes `files`, a copy of the sample, and mostly near the record with the number `near`.
+[[nodiscard]] Damaged damage_at_random(const Sample& sample, Files files, std::size_t near,
+                                       std::uint64_t seed);
 
 }  // namespace mqstore::damage

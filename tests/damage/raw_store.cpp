@@ -9,18 +9,7 @@
 namespace mqstore::damage {
 namespace {
 
-constexpr std::uint32_t kV1 = 0xDAA320A7, kV2 = 0xDAA320AB, kBlank = 0xCBD43194;
-constexpr std::size_t kFrameBytes = 48;
-
-/// Big-endian and signed. Zero beyond the end.
-std::int64_t number_at(std::string_view bytes, std::size_t at, std::size_t width) {
-  if (at + width > bytes.size()) return 0;
-  std::uint64_t value = static_cast<unsigned char>(bytes[at]) >= 0x80 ? UINT64_MAX : 0;
-  for (const char byte : bytes.substr(at, width)) {
-    value = value << 8 | static_cast<unsigned char>(byte);
-  }
-  return static_cast<std::int64_t>(value);
-}
+constexpr std::uint32_t kV1 = 0xDAA320A7, kV2 = 0xDAA320AB;
 
 std::optional<std::int64_t> decimal(std::string_view text) {
   std::int64_t value = 0;
@@ -75,14 +64,37 @@ bool read_segment(std::string_view bytes, std::int64_t start, bool is_framed,
 
 }  // namespace
 
+std::int64_t number_at(std::string_view bytes, std::size_t at, std::size_t width) {
+  if (at + width > bytes.size()) return 0;
+  std::uint64_t value = static_cast<unsigned char>(bytes[at]) >= 0x80 ? UINT64_MAX : 0;
+  for (const char byte : bytes.substr(at, width)) {
+    value = value << 8 | static_cast<unsigned char>(byte);
+  }
+  return static_cast<std::int64_t>(value);
+}
+
+void put_number(std::string& bytes, std::size_t at, std::size_t width, std::int64_t value) {
+  for (; width > 0; value >>= 8) bytes.at(at + --width) = static_cast<char>(value);
+}
+
+std::int64_t crc_of(std::string_view bytes) {
+  return ::libdeflate_crc32(0, bytes.data(), bytes.size()) & 0x7FFFFFFF;
+}
+
+std::size_t RawRecord::store_time_at() const {
+  return (number_at(bytes, kSysFlagAt, 4) & 0x10) != 0 ? 68 : 56;
+}
+
+std::string_view RawRecord::body() const {
+  return bytes.substr(body_at, static_cast<std::size_t>(number_at(bytes, body_at - 4, 4)));
+}
+
 bool RawRecord::is_from_repair() const {
   return number_at(bytes, 16, 4) == 0x4D514C53 && number_at(bytes, 40, 8) == 0;
 }
 
 bool RawRecord::has_right_body_crc() const {
-  const auto size = static_cast<std::size_t>(number_at(bytes, body_at - 4, 4));
-  const std::uint32_t crc = ::libdeflate_crc32(0, bytes.data() + body_at, size);
-  return static_cast<std::int64_t>(crc & 0x7FFFFFFF) == number_at(bytes, 8, 4);
+  return crc_of(body()) == number_at(bytes, kBodyCrcAt, 4);
 }
 
 std::vector<Place> RawRecord::places() const {
@@ -106,7 +118,7 @@ std::optional<RawRecord> parse_record(std::string_view rest, std::int64_t at) {
   const std::int64_t size = number_at(rest, 0, 4);
   const auto magic = static_cast<std::uint32_t>(number_at(rest, 4, 4));
   if ((magic != kV1 && magic != kV2) || size < 91 || size > std::ssize(rest) ||
-      number_at(rest, 28, 8) != at) {
+      number_at(rest, RawRecord::kLogOffsetAt, 8) != at) {
     return std::nullopt;
   }
   RawRecord record{at, rest.substr(0, static_cast<std::size_t>(size))};
@@ -127,6 +139,12 @@ std::optional<RawRecord> parse_record(std::string_view rest, std::int64_t at) {
   record.topic = take(magic == kV2 ? 2 : 1);
   record.properties = take(2);
   return fits && next == record.bytes.size() ? std::optional(record) : std::nullopt;
+}
+
+const RawRecord* record_at(const std::vector<RawRecord>& log, std::int64_t at) {
+  const auto found = std::partition_point(log.begin(), log.end(),
+                                          [at](const RawRecord& one) { return one.at < at; });
+  return found != log.end() && found->at == at ? &*found : nullptr;
 }
 
 std::map<std::int64_t, std::string> segments_of(const Files& files) {

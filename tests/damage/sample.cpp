@@ -71,12 +71,24 @@ Sample::Sample(const std::string& name) {
   if (!is_made_here) compare_with_truth(*this, top / "truth/cq.jsonl");
 }
 
-void Sample::put_on_disk(const Files& wanted) {
+std::string_view Sample::frame_of(const RawRecord& record) const {
+  if (!segment_at(record.at).starts_with("dledger")) return {};
+  return {record.bytes.data() - kFrameBytes, kFrameBytes};
+}
+
+StoreOnDisk::StoreOnDisk(const StoreOptions& like)
+    : store(scratch_.path() / "store"), options(like) {
+  std::filesystem::create_directory(store);
+  options.broker_conf = scratch_.path() / "broker.conf";
+  std::filesystem::copy(like.broker_conf, options.broker_conf);
+}
+
+void StoreOnDisk::put_on_disk(const Files& wanted) {
   std::filesystem::remove_all(store / "mqstore");
   write_files(store, on_disk_, wanted);
   on_disk_ = wanted;
 }
 
-const Files& Sample::read_disk() { return on_disk_ = read_files(store); }
+const Files& StoreOnDisk::read_disk() { return on_disk_ = read_files(store); }
 
 }  // namespace mqstore::damage
