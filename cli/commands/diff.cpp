@@ -72,7 +72,7 @@ std::string describe_surplus(const Comparison::Side& side, const char* other, bo
       is_discarded ? fmt::format("past the fork, which will be discarded when it follows {}", other)
                    : "past the fork");
   text += fmt::format(". Unconsumed: {}", human_count(side.unconsumed));
-  separator = ", with ";
+  separator = "; of those, ";
   add(side.waiting, "still parked (delayed, timer or half)");
   add(side.without_group, "in topics where no group has an offset");
   return text;

@@ -66,7 +66,7 @@ std::vector<std::string> steps_for(const Comparison& comparison, const AdvisedSt
                              (!second.is_sound() && second.log_start < first.log_start);
   if (resyncs ? has_own_fault && !is_forked
               : !second.is_sound() || master.has_what_other_lost() ||
-                    (master.is_bare() && first.after_other > 0)) {
+                    (master.is_bare() && first.before_other + first.after_other > 0)) {
     add("repair", replica, "--from", master);
   }
   if (resyncs) add("resync", replica, "--from", master);

@@ -73,6 +73,8 @@ def test_a_slave_that_joined_late_lacks_the_head(pair):
     text = mqstore("diff", a.store, b.store, code=1).out
     assert "B has expired the 512 KiB before" in text and "identical" not in text
     assert text.splitlines()[-1].strip() == f"mqstore resync {b.store} --from {a.store}"
+    log = a.store / "commitlog"
+    assert advice(diff(log, b, code=1), log, b) == ["repair B --from A"]
 
 
 def test_damage_before_the_others_start_is_found(pair):
