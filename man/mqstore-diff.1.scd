@@ -54,8 +54,8 @@ DLedger
 The report ends with the commands to run, in a safe order: the master first takes
 what only the replica has, and then the replica follows it. They print plans. Add
 *--execute* to each in turn, while the broker of the store that it changes is
-stopped. Offsets are never merged across a fork. A DLedger leader cuts and fills
-the end of a follower by itself, so that needs no command.
+stopped. Offsets are never merged across a fork. A slave or a DLedger follower
+that only lags also catches up by itself once it runs.
 
 The master is the one with the newer epoch or term, or the one whose replica has
 brokerRole=SLAVE in its own mqstore/broker.conf, or the one whose messages past a

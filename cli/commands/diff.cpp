@@ -122,11 +122,7 @@ std::string list_commands(const Comparison& comparison, const std::vector<NextCo
   constexpr std::array kTitles{"Next", "Next, if A is the master", "Next, if B is the master",
                                "Then, if A has the right bytes", "Then, if B has the right bytes"};
   if (comparison.identical()) return {};
-  if (commands.empty()) {
-    return comparison.replication == Comparison::Replication::dledger
-               ? "\nNothing to run: a DLedger leader cuts and fills the end of each follower.\n"
-               : "\nNothing to run: no command mends this difference.\n";
-  }
+  if (commands.empty()) return "\nNothing to run: no command mends this difference.\n";
   std::string text;
   std::optional<NextCommand::When> when;
   for (const NextCommand& command : commands) {

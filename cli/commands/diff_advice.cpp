@@ -16,8 +16,6 @@
 // | resync REPLICA --from MASTER  | there is a fork, or the replica lacks a head or a tail       |
 // | repair REPLICA --from MASTER  | the replica is damaged, and a resync would not mend all that |
 // | resync MASTER --from REPLICA  | only the replica has a head with unconsumed messages         |
-//
-// A DLedger leader cuts and fills its followers by itself, so there only damage needs a command.
 namespace mqstore::cli {
 namespace {
 
@@ -45,10 +43,9 @@ std::vector<std::string> steps_for(const Comparison& comparison, const AdvisedSt
     steps.push_back(fmt::format("{} {} {} {}", command, store.path, option, source.path));
   };
   const Comparison::Side &first = master.side, &second = replica.side;
-  const bool is_dledger = comparison.replication == Replication::dledger;
   const bool is_forked = comparison.fork_offset.has_value();
   const bool continues = comparison.overlap() || first.log_end == second.log_start;
-  const bool has_lost_tail = second.after_other > 0 && continues && !is_dledger;
+  const bool has_lost_tail = second.after_other > 0 && continues;
 
   if (!first.is_sound() || replica.has_what_other_lost() || has_lost_tail) {
     add("repair", master, "--from", replica);
@@ -59,9 +56,9 @@ std::vector<std::string> steps_for(const Comparison& comparison, const AdvisedSt
   // Two repairs could write different stand-ins for what both have lost.
   const bool lacks_end =
       first.log_start < second.log_start || (first.log_end > second.log_end && second.is_sound());
-  const bool resyncs = !is_dledger && !master.is_bare() &&
-                       (is_forked || lacks_end || first.after_other > 0 ||
-                        comparison.disputed_places > 0 || comparison.lost_in_both > 0);
+  const bool resyncs =
+      !master.is_bare() && (is_forked || lacks_end || first.after_other > 0 ||
+                            comparison.disputed_places > 0 || comparison.lost_in_both > 0);
   const bool has_own_fault = second.offset_table == OffsetTable::unreadable ||
                              (!second.is_sound() && second.log_start < first.log_start);
   if (resyncs ? has_own_fault && !is_forked
@@ -73,8 +70,7 @@ std::vector<std::string> steps_for(const Comparison& comparison, const AdvisedSt
   if (!resyncs && master.has_higher_offsets && !is_forked) {
     add("offsets", replica, "--merge-max", master);
   }
-  if (second.unconsumed_before_other > 0 && !is_dledger && !replica.is_bare() &&
-      comparison.overlap()) {
+  if (second.unconsumed_before_other > 0 && !replica.is_bare() && comparison.overlap()) {
     add("resync", master, "--from", replica);
   }
   return steps;

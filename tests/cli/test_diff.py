@@ -386,4 +386,4 @@ class TestDLedger:
         patch(self.last_file(peers), 0, bytes(4096))
         report = diff(*peers, code=1)
         assert (report["a"]["uncommitted"], report["a"]["afterOther"]) == (1, 1)
-        assert (report["forkOffset"], report["next"]) == (None, [])
+        assert (report["forkOffset"], advice(report, *peers)) == (None, ["resync B --from A"])
