@@ -41,7 +41,8 @@ std::string window_of(const LostMessages& lost) {
   return until ? "before " + human_time(*until) : "";
 }
 
-std::string lost_text(const Terminal& terminal, std::span<const LostMessages> lost) {
+std::string lost_text(const Terminal& terminal, std::span<const LostMessages> lost,
+                      bool has_sources) {
   if (lost.empty()) return {};
   Table table(terminal, {{"TOPIC"},
                          {"QUEUE", Column::fixed},
@@ -59,7 +60,8 @@ std::string lost_text(const Terminal& terminal, std::span<const LostMessages> lo
   }
   return fmt::format("\n{}\n{}{}",
                      terminal.paint(Style::bad, counted(count_messages(lost), "message") +
-                                                    " cannot be recovered from this store:"),
+                                                    " cannot be recovered from this store" +
+                                                    (has_sources ? " or the sources:" : ":")),
                      table.take(),
                      lost.size() > kMostLostRows ? "... --json lists them all\n" : "");
 }
@@ -70,6 +72,9 @@ class Repair : public Command {
     store_.declare(options, CommandInfo::Kind::writes);
     options.flag("--execute", "Carry the plan out in place", execute_);
     options.text("--output", "DIR", "Write a repaired copy there, and leave STORE alone", output_);
+    options.add({"--from", "PATH", "Take what is lost from this replica, backup or segment",
+                 Option::Arity::many,
+                 [this](const std::string& path) { choices_.from.emplace_back(path); }});
     options.flag("--undo", "Take the last change back", undo_);
     options.choice<Holes>("--holes", "What fills a lost queue offset (default: stand-in)",
                           choices_.holes,
@@ -87,6 +92,7 @@ class Repair : public Command {
       fail(ErrorKind::bad_input,
            "--output takes a directory, and goes with neither --execute nor --undo");
     }
+    if (undo_ && !choices_.from.empty()) fail(ErrorKind::bad_input, "--undo needs no --from");
     const RepairReport report = act(store_.options(console));
     if (store_.json) {
       print_json(console, report, execute_ || undo_ || output_);
@@ -96,7 +102,7 @@ class Repair : public Command {
       const bool is_quiet =
           report.actions.empty() && report.warnings.empty() && report.unmended.empty();
       console.print(actions_text(terminal, report.actions, store) +
-                    lost_text(terminal, report.lost) +
+                    lost_text(terminal, report.lost, !choices_.from.empty()) +
                     findings_text(terminal, report.warnings, store) +
                     findings_text(terminal, report.unmended, store) + (is_quiet ? "" : "\n") +
                     outcome(report) + '\n');
@@ -117,22 +123,27 @@ class Repair : public Command {
       return "Only the draft of an interrupted change was removed; the store is as it was.";
     }
     if (undo_) return "Undone: the store is as it was before that change.";
-    if (output_) return "The repaired copy is in " + printable(*output_) + ".";
+    const std::string healed =
+        report.healed == 0 ? "" : counted(report.healed, "message") + " taken from the sources.\n";
+    const std::string advice =
+        report.lost.empty() || !choices_.from.empty() ? ""
+        : execute_ || output_
+            ? "A replica or backup may hold those messages: 'mqstore repair --from PATH' can "
+              "still take them from it.\n"
+            : "A replica or backup may hold those messages: add --from PATH to take them from it "
+              "first.\n";
+    if (output_) return healed + advice + "The repaired copy is in " + printable(*output_) + ".";
     if (report.actions.empty())
       return report.unmended.empty() ? "Nothing to repair." : "Nothing that repair can do.";
     if (!execute_) {
-      return std::string(
-                 report.lost.empty()
-                     ? ""
-                     : "A replica or backup may hold those messages: compare it first, with "
-                       "'mqstore diff'.\n") +
+      return advice +
              "That is the plan; nothing has been changed. Carry it out with --execute, or on a "
-             "copy "
-             "with --output DIR.";
+             "copy with --output DIR.";
     }
     const bool only_closed =
         report.actions.size() == 1 && report.actions.front().code == "close-store";
-    return std::string(
+    return healed + advice +
+           std::string(
                !report.unmended.empty() ? "Partly repaired: the errors above remain."
                : only_closed
                    ? "No message or queue was damaged; the store is now marked as cleanly closed."
@@ -152,6 +163,7 @@ CommandInfo repair_command() {
   return {"repair", "Get a damaged store running again, with every intact message",
           "  mqstore repair ~/store                # the plan\n"
           "  mqstore repair ~/store --execute\n"
+          "  mqstore repair ~/store --from /mnt/slave/store --execute\n"
           "  mqstore repair ~/store --output /mnt/spare/store\n"
           "  mqstore repair ~/store --undo\n",
           CommandInfo::Kind::writes, make_command<Repair>};

@@ -69,7 +69,10 @@ ConfigFile::ConfigFile(const Store& store, std::string_view name)
   if (name.empty()) return;
   const Path backup = with_suffix(path_, ".bak");
   std::string backup_problem;
-  if (load(path_, problem_)) {
+  if (const std::string* borrowed = store.borrowed_table(name)) {
+    *document_ = parse_table(path_, *borrowed, refusals_);
+    source_ = Source::backup;
+  } else if (load(path_, problem_)) {
     source_ = Source::file;
   } else if (load(backup, backup_problem)) {
     source_ = Source::backup;

@@ -34,6 +34,7 @@ Store::Store(Path root, StoreOptions options, Access access)
   }
   reload_settings();
   find_dledger();
+  if (access == Access::source) find_logs_by_name();
   classify(access);
   if (writes) refuse_to_write(repairs ? Access::repair : access);
   if (access != Access::verify && options_.on_warning) warn_of_conf(access);
@@ -138,6 +139,24 @@ void Store::find_dledger() {
   }
 }
 
+/// Without a conf, only their names show that a log is spread over several directories.
+void Store::find_logs_by_name() {
+  const auto named = log_directories();
+  if (std::any_of(named.begin(), named.end(), holds_segments) ||
+      !io::status_of(root_).value_or(io::FileStatus{}).is_directory) {
+    return;
+  }
+  for (const auto& entry : io::list_directory(root_, read_errors())) {
+    if (!entry.is_directory || !entry.name.starts_with("commitlog")) continue;
+    if (holds_segments(root_ / entry.name)) settings_.log_directories.push_back(root_ / entry.name);
+  }
+}
+
+const std::string* Store::borrowed_table(std::string_view name) const {
+  const auto found = borrowed_tables_.find(name);
+  return found != borrowed_tables_.end() ? &found->second : nullptr;
+}
+
 void Store::classify(Access access) {
   // Asked first: another process may be filling an empty directory while we look.
   if (access == Access::create && is_vacant(root_)) {
@@ -149,10 +168,13 @@ void Store::classify(Access access) {
       dledger_ || std::any_of(directories.begin(), directories.end(), io::is_present);
   if (io::is_present(root_) && (has_log || is_store_without_messages(root_))) return;
   const bool checks_log = access == Access::verify || access == Access::plan ||
-                          access == Access::repair || unfinished_copy_;
+                          access == Access::repair || access == Access::source || unfinished_copy_;
   const bool can_undo = access == Access::repair && io::is_present(own_path("repair"));
   if (can_undo || (checks_log && lacks_only_log(root_, !settings_.conf.path().empty()))) return;
-  bare_log_ = access == Access::read_log && is_log_or_segment(root_);
+  std::error_code ignored;
+  bare_log_ =
+      (access == Access::source && std::filesystem::is_regular_file(root_, ignored)) ||
+      ((access == Access::read_log || access == Access::source) && is_log_or_segment(root_));
   if (bare_log_) return;
   const Path named = dledger_directory_in_conf(*this);
   fail(ErrorKind::not_a_store, "{}",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -21,6 +22,7 @@ class Store {
   enum class Access {
     read,
     read_log,  ///< Also takes a bare commit log directory, or one segment file.
+    source,    ///< Like read_log, and takes any file, and a store with no log or with commitlog*/.
     write,
     create,  ///< Like write, but also takes an absent or empty directory.
     // These also take a store whose log directory is absent, and must see to that themselves.
@@ -72,6 +74,13 @@ class Store {
   /// From now on any read error throws an io Error, in the log too. Writers begin that way.
   void stop_at_read_errors();
 
+  /// Has ConfigFile read this text in place of a lost table, as it would read a .bak.
+  void borrow_table(std::string name, std::string text) {
+    borrowed_tables_[std::move(name)] = std::move(text);
+  }
+  /// Null if there is none.
+  [[nodiscard]] const std::string* borrowed_table(std::string_view name) const;
+
   /// Where settings() are kept for later runs.
   [[nodiscard]] Path settings_path() const { return own_path("broker.conf"); }
   void reload_settings() { settings_ = load_settings(root_, options_.broker_conf, read_errors()); }
@@ -101,6 +110,7 @@ class Store {
 
  private:
   void find_dledger();
+  void find_logs_by_name();
   void classify(Access access);
   void refuse_to_write(Access access) const;
   void warn_of_conf(Access access) const;
@@ -111,6 +121,7 @@ class Store {
   Settings settings_;
   std::optional<Path> dledger_;
   std::shared_ptr<io::ReadErrors> read_errors_;
+  std::map<std::string, std::string, std::less<>> borrowed_tables_;
   bool unfinished_copy_ = false;
   bool bare_log_ = false, new_ = false, log_locked_ = false;
 };

@@ -5,15 +5,55 @@
 #include "formats/failure.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
+#include "libstore/verify/healing.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
+namespace {
+
+constexpr std::size_t kMostPiecesListed = 100;
+
+void plan_healing(RepairPlan& plan, const Healing& healing) {
+  RepairReport& report = plan.report;
+  const auto add_action = [&](const Healing::Piece& piece, const std::string& where) {
+    report.healed += piece.messages;
+    report.actions.push_back(
+        {"heal-log", plan.survey.file_at(piece.span.begin),
+         fmt::format("take {} {} log offsets {} to {} from {}", quantity(piece.messages, "message"),
+                     where, piece.span.begin.value, piece.span.end.value,
+                     printable(piece.source.native()))});
+  };
+  const std::size_t listed = std::min(healing.pieces.size(), kMostPiecesListed);
+  for (const Healing::Piece& piece : std::span(healing.pieces).first(listed))
+    add_action(piece, "at");
+  std::map<Path, std::pair<Healing::Piece, std::int64_t>> rest;
+  for (const Healing::Piece& piece : std::span(healing.pieces).subspan(listed)) {
+    auto& [sum, count] = rest[piece.source];
+    sum = {{count++ == 0 ? piece.span.begin : sum.span.begin, piece.span.end},
+           piece.source,
+           sum.messages + piece.messages};
+  }
+  for (const auto& [source, one] : rest) {
+    add_action(one.first, fmt::format("in {} within", quantity(one.second, "more place")));
+  }
+  for (const Healing::Table& table : healing.tables) {
+    plan.config_files[table.name] = table.text;
+    plan.config_files[table.name + ".bak"] = std::nullopt;
+    report.actions.push_back({"heal-config", plan.survey.store.config_path(table.name),
+                              fmt::format("take it from {}, where it may be older or newer",
+                                          printable(table.source.native()))});
+  }
+  report.warnings.insert(report.warnings.end(), healing.warnings.begin(), healing.warnings.end());
+}
+
+}  // namespace
 
 void plan_placing(RepairPlan& plan) {
   const Survey& survey = plan.survey;
   for (const Finding& doubt : doubts_about_segments(survey)) {
     fail(ErrorKind::damaged, "{}. Nothing was changed; {}", doubt.message, doubt.fix);
   }
+  if (survey.healing) plan_healing(plan, *survey.healing);
   if (!plan.remedy.places_records) return;
   const Placement& placement = survey.found().placement;
   for (const Placement::Move& move : placement.moves) {
@@ -32,7 +72,11 @@ void plan_placing(RepairPlan& plan) {
 std::vector<io::Extent> stage_placing(const Segment& segment, JournalDraft& draft) {
   io::File staged = io::File::open_for_writing(draft.staged(segment.path));
   std::vector<io::Extent> extents;
-  if (segment.source != segment.path) {
+  const auto hides_source = [&](const io::Layer& layer) {
+    return layer.extent.end - layer.extent.begin == segment.file_bytes;
+  };
+  if (segment.source != segment.path &&
+      std::none_of(segment.layers.begin(), segment.layers.end(), hides_source)) {
     const io::File source = io::File::open(segment.source);
     copy_range(&source, staged, extents.emplace_back(io::Extent{0, segment.file_bytes}));
   }

@@ -2,10 +2,12 @@
 
 #include "formats/failure.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/repair/store_copy.hpp"
 #include "libstore/session/write_session.hpp"
 #include "libstore/verify/conf_check.hpp"
+#include "libstore/verify/healing.hpp"
 #include "mqstore/check.hpp"
 
 namespace mqstore {
@@ -27,9 +29,21 @@ void refuse_if_live(const Store& store) {
        store.root().native());
 }
 
+/// The store with its records in their places, and with what the sources give.
+std::unique_ptr<Survey> survey_for(Store& store, const RepairChoices& choices) {
+  constexpr std::int64_t kWrongEntriesKept = 100'000;
+  check_sources(store, choices.from);
+  const Survey::Options options{.restore_topics = choices.restore_topics,
+                                .most_entries_kept = choices.from.empty() ? 0 : kWrongEntriesKept};
+  auto survey = survey_after_placing(store, options);
+  // A source does not make up for a disk that is not mounted.
+  refuse_wrong_log_setting(*survey, choices.log_is_gone, choices.from);
+  if (choices.from.empty()) return survey;
+  return survey_after_healing(store, options, std::move(survey), choices.from);
+}
+
 /// Takes the remedy of every fault.
 RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
-  refuse_wrong_log_setting(survey, choices.log_is_gone);
   const auto& queues = survey.queues;
   for (const std::string& topic : choices.restore_topics) {
     const auto is_of_topic = [&](const QueueVerdict& one) { return one.key().topic == topic; };
@@ -68,14 +82,13 @@ RepairReport plan_only(Store store, const RepairChoices& choices) {
   store.stop_at_read_errors();
   store.require_file_queues();
   refuse_if_live(store);
-  return plan_for(*survey_after_placing(store, {.restore_topics = choices.restore_topics}), choices)
-      .report;
+  return plan_for(*survey_for(store, choices), choices).report;
 }
 
 /// Adds to `report`. Nothing if there is nothing to do.
-std::optional<Journal> make_journal(const Store& store, const RepairChoices& choices,
+std::optional<Journal> make_journal(Store& store, const RepairChoices& choices,
                                     RepairReport& report) {
-  const auto survey = survey_after_placing(store, {.restore_topics = choices.restore_topics});
+  const auto survey = survey_for(store, choices);
   const RepairPlan plan = plan_for(*survey, choices);
   report.actions.insert(report.actions.end(), plan.report.actions.begin(),
                         plan.report.actions.end());
@@ -137,8 +150,14 @@ RepairReport repair_copy(const Path& store_path, const Path& output, const Repai
   const Store store(store_path, noting_read_errors(options), Store::Access::plan);
   store.require_file_queues();
   refuse_if_live(store);
+  check_sources(store, choices.from);
+  for (const Path& source : choices.from) {
+    if (!io::relative_within(io::resolved(output), io::resolved(source))) continue;
+    fail(ErrorKind::bad_input, "{} lies inside the source {}, which is only read", output.native(),
+         source.native());
+  }
   if (may_have_wrong_log_setting(store))
-    refuse_wrong_log_setting(Survey(store), choices.log_is_gone);
+    refuse_wrong_log_setting(Survey(store), choices.log_is_gone, choices.from);
   StoreCopy copying(store, output);
   copying.copy();
   refuse_if_live(store);

@@ -535,9 +535,15 @@ bool may_have_wrong_log_setting(const Store& store) {
          !std::all_of(directories.begin(), directories.end(), holds_segments);
 }
 
-void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone) {
+void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone,
+                              std::span<const Path> sources) {
   const auto wrong = find_wrong_log_setting(survey);
-  if (!wrong || (log_is_gone && wrong->code == kLogAbsent)) return;
+  if (!wrong) return;
+  const auto is_its_folder = [&](const Path& source) { return is_same_place(source, wrong->file); };
+  if (wrong->code == kLogAbsent &&
+      (log_is_gone || std::any_of(sources.begin(), sources.end(), is_its_folder))) {
+    return;
+  }
   fail(wrong->code == kLogAbsent ? ErrorKind::damaged : ErrorKind::bad_input,
        "{}. Nothing was changed; {}", wrong->message, wrong->fix);
 }

@@ -26,7 +26,8 @@ inline constexpr std::string_view kLogAbsent = "log-absent";
 [[nodiscard]] bool may_have_wrong_log_setting(const Store& store);
 
 /// Throws if a log directory is wrong, or a disk seems not to be mounted: nothing may then be
-/// written.
-void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone = false);
+/// written. A folder among `sources` is known not to be a part of the log.
+void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone = false,
+                              std::span<const Path> sources = {});
 
 }  // namespace mqstore

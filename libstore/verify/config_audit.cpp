@@ -93,9 +93,12 @@ void check_position(PositionAhead position, const TopicTable& topics,
 
 ConfigFacts audit_config(const Store& store, const TopicTable& topics,
                          std::span<const QueueVerdict> queues) {
-  ConfigFacts facts{.is_absent = !io::is_present(store.root() / "config")};
-  for (const Table& table : tables_of(store))
+  ConfigFacts facts{.is_absent = !io::is_present(store.root() / "config") &&
+                                 store.borrowed_table(kTopicsFile) == nullptr};
+  for (const Table& table : tables_of(store)) {
+    if (store.borrowed_table(table.name) != nullptr) continue;
     check_table(table, {store, table.name}, facts, store.read_errors());
+  }
   if (store.has_rocksdb_queues()) return facts;
   for (SavedPosition& position : read_all_positions(store)) {
     check_position({std::move(position)}, topics, queues, facts);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "libstore/inspect/log_difference.hpp"
 #include "libstore/log/record_reader.hpp"
 
 namespace mqstore {
@@ -119,6 +120,76 @@ bool HistoryEvidence::has_same_host() const {
   const RecordView* record = last ? reader.at(last->at) : nullptr;
   return record != nullptr &&
          std::find(hosts_.begin(), hosts_.end(), record->store_host()) != hosts_.end();
+}
+
+std::vector<Probe> records_before(const CommitLog& log, LogOffset at) {
+  std::vector<Probe> before;
+  for (std::int64_t back = 4 * kKiB; before.size() < 2; back *= 16) {
+    before.clear();
+    Scanner scanner(log, at - back, at);
+    for (auto step = scanner.seek() ? scanner.next() : Scanner::Step::end;
+         step != Scanner::Step::end; step = scanner.next()) {
+      if (step != Scanner::Step::record || scanner.record().log_offset() >= at) continue;
+      if (before.size() == 2) before.erase(before.begin());
+      before.push_back({scanner.record().log_offset(), scanner.record().store_timestamp()});
+    }
+    if (at - back <= log.start() || back > kGiB) break;
+  }
+  return before;
+}
+
+std::pair<Timestamp, Timestamp> times_around(const CommitLog& log, LogSpan gap) {
+  Timestamp earliest = INT64_MIN, latest = INT64_MAX;
+  if (const auto before = records_before(log, gap.begin); before.size() == 2) {
+    earliest = std::min(before[0].time, before[1].time);
+  }
+  if (const auto next = gap.end == kNoLimit ? std::nullopt : probe(log, gap.end)) {
+    const auto second = probe(log, next->position + 1);
+    if (second) latest = std::max(next->time, second->time);
+  }
+  return {earliest, latest};
+}
+
+std::vector<LogSpan> find_fillers(const Reconciliation& store, LogSpan segment) {
+  std::int64_t repaired = store.facts.bytes_lost_between(segment.begin, segment.end);
+  for (const Damage& span : store.facts.spans_between(segment.begin, segment.end)) {
+    repaired -= span.end - span.begin;
+  }
+  std::vector<LogSpan> fillers;
+  Scanner scanner(store.log, segment.begin, segment.end);
+  if (repaired == 0 || !scanner.seek()) return fillers;
+  std::optional<LogOffset> begin;
+  const auto close = [&](LogOffset at) {
+    if (begin) fillers.push_back({*begin, std::min(at, segment.end)});
+    begin.reset();
+  };
+  for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
+    if (step == Scanner::Step::damage) {
+      close(scanner.damage().begin);
+    } else if (!scanner.record().is_from_repair()) {
+      close(scanner.record().log_offset());
+    } else if (!begin) {
+      begin = scanner.record().log_offset();
+    }
+  }
+  close(scanner.position());
+  return fillers;
+}
+
+Timestamp reserved_ms(const Store& store) {
+  constexpr Timestamp kMsPerHour = 3'600'000;
+  return kMsPerHour * store.settings().conf.int32("fileReservedTime").value_or(72);
+}
+
+bool has_odd_times(const RecordView& record) {
+  constexpr Timestamp kMostApartMs = 30 * 24 * Timestamp{3'600'000};
+  const Timestamp born = record.born_timestamp(), stored = record.store_timestamp();
+  return born <= 0 || stored <= 0 || std::abs(stored - born) > kMostApartMs;
+}
+
+bool is_other_form(const RecordView& a, const RecordView& b) {
+  return is_same_message(a, b) || (a.size() == b.size() && a.body_crc() == b.body_crc() &&
+                                   has_odd_times(a) != has_odd_times(b));
 }
 
 }  // namespace mqstore

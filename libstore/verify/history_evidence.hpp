@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "libstore/log/log_probes.hpp"
 #include "libstore/reconcile/reconciliation.hpp"
 
 namespace mqstore {
@@ -45,5 +46,24 @@ class HistoryEvidence {
 
 /// Whether the log's intact records contradict neither each other nor the queues.
 [[nodiscard]] bool has_one_history(const Reconciliation& store);
+
+/// The last two intact records that start before `at`, as far as there are any within a GiB.
+[[nodiscard]] std::vector<Probe> records_before(const CommitLog& log, LogOffset at);
+
+/// The store times between which the records of a gap lie. Two records on each side are asked,
+/// since the time of one may be damaged. A side without them gives INT64_MIN or INT64_MAX.
+[[nodiscard]] std::pair<Timestamp, Timestamp> times_around(const CommitLog& log, LogSpan gap);
+
+/// The stretches of one segment that an earlier repair wrote.
+[[nodiscard]] std::vector<LogSpan> find_fillers(const Reconciliation& store, LogSpan segment);
+
+/// How long a broker keeps a segment, by fileReservedTime.
+[[nodiscard]] Timestamp reserved_ms(const Store& store);
+
+/// Whether its born time and store time are too far apart for both to be likely.
+[[nodiscard]] bool has_odd_times(const RecordView& record);
+
+/// Whether two records for one place are one message, of which a header may be garbled.
+[[nodiscard]] bool is_other_form(const RecordView& a, const RecordView& b);
 
 }  // namespace mqstore

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
+#include "libstore/inspect/log_difference.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/read_errors.hpp"
-#include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/log/whole_records.hpp"
 #include "libstore/verify/history_evidence.hpp"
@@ -62,12 +62,6 @@ struct Offer {
 bool is_within(const Path& file, const Path& folder) {
   const Path relative = file.lexically_relative(folder);
   return !relative.empty() && *relative.begin() != "..";
-}
-
-/// No CRC covers the times, so one of them may be damaged.
-bool is_same_record(const RecordView& a, const RecordView& b) {
-  return a.size() == b.size() && a.body_crc() == b.body_crc() &&
-         (a.store_timestamp() == b.store_timestamp() || a.born_timestamp() == b.born_timestamp());
 }
 
 /// Damage before the log's record, `there`, may have ended with a sector inside its header, which
@@ -159,48 +153,15 @@ class PlacementFinder {
   /// What an earlier repair wrote in this segment gives way to the true records.
   void open_fillers(LogOffset start) {
     if (is_vacant_at(start) || !opened_.insert(start).second) return;
-    const LogOffset end = start + segment_bytes_;
-    Scanner scanner(log_, start, end);
-    if (!scanner.seek()) return;
-    std::optional<LogOffset> begin;
-    const auto close = [&](LogOffset at) {
-      if (begin) fillers_[*begin] = at;
-      if (begin) add_gap({*begin, at});
-      begin.reset();
-    };
-    for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
-      if (step == Scanner::Step::damage) {
-        close(scanner.damage().begin);
-      } else if (!scanner.record().is_from_repair()) {
-        close(scanner.record().log_offset());
-      } else if (!begin) {
-        begin = scanner.record().log_offset();
-      }
+    for (const LogSpan span : find_fillers(found_, {start, start + segment_bytes_})) {
+      fillers_[span.begin] = span.end;
+      add_gap(span);
     }
-    close(std::min(end, scanner.position()));
   }
 
-  /// The store times between which the records of a gap lie. Two records on each side are asked,
-  /// since the time of one may be damaged.
-  std::pair<Timestamp, Timestamp> times_around(LogSpan gap) {
-    const auto [found, is_new] = times_.try_emplace(gap.begin, INT64_MIN, INT64_MAX);
-    auto& [earliest, latest] = found->second;
-    if (!is_new) return found->second;
-    std::vector<Timestamp> before;
-    for (std::int64_t back = 4 * kKiB; before.size() < 2; back *= 16) {
-      before.clear();
-      Scanner scanner(log_, gap.begin - back, gap.begin);
-      for (auto step = scanner.seek() ? scanner.next() : Scanner::Step::end;
-           step != Scanner::Step::end; step = scanner.next()) {
-        if (step == Scanner::Step::record) before.push_back(scanner.record().store_timestamp());
-      }
-      if (gap.begin - back <= log_.start() || back > kGiB) break;
-    }
-    if (before.size() >= 2) earliest = std::min(before.back(), before[before.size() - 2]);
-    if (const auto next = gap.end == kNoLimit ? std::nullopt : probe(log_, gap.end)) {
-      const auto second = probe(log_, next->position + 1);
-      if (second) latest = std::max(next->time, second->time);
-    }
+  std::pair<Timestamp, Timestamp> times_of(LogSpan gap) {
+    const auto [found, is_new] = times_.try_emplace(gap.begin);
+    if (is_new) found->second = times_around(log_, gap);
     return found->second;
   }
 
@@ -321,7 +282,7 @@ class PlacementFinder {
     const auto gap = taken == taken_.end() ? gap_around(place) : std::nullopt;
     const bool has_filler = first_filler(place) != fillers_.end();
     // In a gap, a whole record may lie behind a damaged DLedger header.
-    if (!gap && there != nullptr && is_same_record(*there, record)) {
+    if (!gap && there != nullptr && is_same_message(*there, record)) {
       offer.shared_until = place.end;
       offer.messages_before_shared = offer.messages;
       // Damage that follows a record may have begun in its last bytes, which no CRC covers.
@@ -340,7 +301,7 @@ class PlacementFinder {
       return;
     } else {
       if (!group.is_copy && !fits(group, record, next, *gap)) return;
-      const auto [earliest, latest] = times_around(*gap);
+      const auto [earliest, latest] = times_of(*gap);
       const Timestamp time = record.store_timestamp();
       offer.fits_in_time |= time >= earliest && time <= latest;
       offer.has_records_on_both_sides |= earliest != INT64_MIN && latest != INT64_MAX;

@@ -4,6 +4,7 @@
 
 #include "formats/utf8.hpp"
 #include "libstore/verify/diagnosis.hpp"
+#include "libstore/verify/healing.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
@@ -59,6 +60,13 @@ std::vector<Finding> doubts_about_segments(const Survey& survey) {
 void Diagnosis::check_placement() {
   using Kind = Placement::Move::Kind;
   for (Finding& doubt : doubts_about_segments(survey_)) add(std::move(doubt), {}, Harm::to_log);
+
+  if (const auto& healing = survey_.healing;
+      healing && !(healing->pieces.empty() && healing->tables.empty())) {
+    add({Severity::error, "log-damage", survey_.store.root(), std::nullopt,
+         "the sources have what this store has lost"},
+        {.places_records = true}, Harm::to_log);
+  }
 
   const Survey& found = survey_.found();
   const auto& moves = found.placement.moves;

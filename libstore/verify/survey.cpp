@@ -61,9 +61,9 @@ Survey::Survey(const Store& surveyed, const Options& options, bool audits_index)
   if (!is_live) config = audit_config(store, topics, queues);
 }
 
-std::unique_ptr<const Survey> survey_after_placing(const Store& store, Survey::Options options,
-                                                   bool audits_index) {
-  auto found = std::make_unique<const Survey>(store, options, audits_index);
+std::unique_ptr<Survey> survey_after_placing(const Store& store, Survey::Options options,
+                                             bool audits_index) {
+  auto found = std::make_unique<Survey>(store, options, audits_index);
   if (found->placement.moves.empty()) return found;
   options.overlay = &found->placement.segments;
   auto placed = std::make_unique<Survey>(store, options, audits_index);

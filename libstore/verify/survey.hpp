@@ -12,6 +12,8 @@
 
 namespace mqstore {
 
+struct Healing;
+
 struct IndexFacts {
   /// Why its entries were not checked; empty if they were.
   std::string_view unchecked;
@@ -59,6 +61,8 @@ struct Survey : IndexSurvey, Reconciliation {
   ConfigFacts config;
   Placement placement;
   std::unique_ptr<const Survey> before_placing;
+  /// Set if the repair has sources. Once it takes anything, found() too is the store with that.
+  std::shared_ptr<const Healing> healing;
   DelayAudit delays{*this};
   TransactionAudit transactions{*this};
   TimerAudit timers{*this};
@@ -66,8 +70,8 @@ struct Survey : IndexSurvey, Reconciliation {
 
 /// Surveys the store as it will be once its whole records are where they belong. Where some are
 /// not, that takes a second survey.
-[[nodiscard]] std::unique_ptr<const Survey> survey_after_placing(const Store& store,
-                                                                 Survey::Options options = {},
-                                                                 bool audits_index = true);
+[[nodiscard]] std::unique_ptr<Survey> survey_after_placing(const Store& store,
+                                                           Survey::Options options = {},
+                                                           bool audits_index = true);
 
 }  // namespace mqstore

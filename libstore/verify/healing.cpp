@@ -1,0 +1,632 @@
+#include "libstore/verify/healing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "formats/utf8.hpp"
+#include "libstore/io/paths.hpp"
+#include "libstore/io/read_errors.hpp"
+#include "libstore/log/whole_records.hpp"
+#include "libstore/verify/copy_choice.hpp"
+#include "libstore/verify/history_evidence.hpp"
+#include "libstore/verify/source_proof.hpp"
+#include "libstore/verify/wording.hpp"
+
+// For each gap of the log, source_proof.cpp finds the sources that have its history, and
+// copy_choice.cpp picks one copy of each record. Those are laid over the segments, as placed
+// records are, and the store is surveyed again. That survey may prove further sources, so this is
+// repeated until nothing more is taken.
+namespace mqstore {
+namespace {
+
+constexpr int kMostHealingRounds = 8;
+constexpr std::int64_t kMostWarningsOfKind = 5, kMostWrongEntriesFollowed = 1000;
+
+struct SourceState {
+  SourceState(const Path& path, const Store& healed) : source(path, healed) {}
+
+  HealSource source;
+  bool is_open = false, shares_history = false, has_forked = false, is_used = false;
+};
+
+/// Keeps a few warnings of each kind for each source.
+class SourceWarnings {
+ public:
+  void add(const HealSource& source, const char* code, std::optional<LogOffset> at,
+           std::string message, std::string fix = {}, Severity severity = Severity::warning) {
+    Kind& kind = kinds_[{source.path(), code}];
+    if (!kind.places.insert(at.value_or(LogOffset{-1})).second) return;
+    if (std::ssize(kind.places) > kMostWarningsOfKind) return;
+    kind.findings.push_back({severity, code, source.path(),
+                             at ? std::optional(at->value) : std::nullopt, std::move(message),
+                             std::move(fix)});
+  }
+  void forget(std::string_view code) {
+    std::erase_if(kinds_, [&](const auto& one) { return one.first.second == code; });
+  }
+  [[nodiscard]] bool names(const HealSource& source) const {
+    const auto found = kinds_.lower_bound({source.path(), ""});
+    return found != kinds_.end() && found->first.first == source.path();
+  }
+  [[nodiscard]] std::vector<Finding> all() const {
+    std::vector<Finding> findings;
+    for (const auto& [key, kind] : kinds_) {
+      findings.insert(findings.end(), kind.findings.begin(), kind.findings.end());
+      if (const std::int64_t more = std::ssize(kind.places) - kMostWarningsOfKind; more > 0) {
+        findings.back().message += fmt::format("; likewise in {}", quantity(more, "more place"));
+      }
+    }
+    return findings;
+  }
+
+ private:
+  struct Kind {
+    std::set<LogOffset> places;
+    std::vector<Finding> findings;
+  };
+  std::map<std::pair<Path, std::string_view>, Kind> kinds_;
+};
+
+/// The store's records that pass their CRCs, though something shows that they may be damaged.
+std::set<LogOffset> doubtful_records(const Survey& survey, std::span<const LogGap> gaps) {
+  std::set<LogOffset> records;
+  for (const auto& [at, correction] : survey.corrections) records.insert(at);
+  for (const LogGap& gap : gaps) {
+    if (const auto before = records_before(survey.log, gap.begin); !before.empty()) {
+      records.insert(before.back().position);
+    }
+    if (const Segment* next = survey.log.segment_at_or_after(gap.end)) {
+      records.insert(gap.end + (next->is_dledger ? dledger::kHeaderBytes : 0));
+    }
+  }
+  for (const QueueVerdict& verdict : survey.queues) {
+    const ComparedQueue& queue = *verdict.queue;
+    for (const Run& run : queue.runs) {
+      if (run.records <= kFewRecords && !run.any_confirmed())
+        records.insert({run.first.at, run.last.at});
+      if (run.wrong > 0) records.insert({run.first_wrong.at, run.last_wrong.at});
+    }
+    if (verdict.conflicting == 0 || std::ssize(queue.unconfirmed) > kMostWrongEntriesFollowed)
+      continue;
+    for (const QueueEntry& entry : queue.unconfirmed) records.insert(entry.log_offset);
+  }
+  if (survey.facts.odd_times > 0) records.insert(survey.facts.first_odd_time);
+  if (survey.index_facts.records_lacking_keys > 0) records.insert(survey.index_facts.first_lacking);
+  return records;
+}
+
+/// One pass over the gaps of a survey.
+class HealingRound {
+ public:
+  /// Bytes for one segment. Without a source, they are zeros.
+  struct Take {
+    LogSpan span;
+    const HealSource* source = nullptr;
+    std::int64_t messages = 0;
+  };
+
+  HealingRound(const Survey& survey, std::deque<SourceState>& sources, std::int64_t segment_bytes,
+               SourceWarnings& warnings)
+      : survey_(survey),
+        sources_(sources),
+        segment_bytes_(segment_bytes),
+        warnings_(warnings),
+        gaps_(find_gaps(survey)),
+        evidence_(survey),
+        proof_(survey, gaps_, evidence_, segment_bytes),
+        choice_(survey, evidence_) {}
+
+  /// In the order in which they are laid over the log.
+  std::vector<Take> run() && {
+    for (const LogGap& gap : gaps_) heal(gap);
+    for (const LogOffset at : doubtful_records(survey_, gaps_)) replace_if_damaged(at);
+    std::vector<Take> all;
+    // What is left of them could have the queue offsets of true records. A repair fills it anew.
+    for (const LogGap& gap : gaps_) {
+      if (!replaced_fillers_.contains(gap.begin)) continue;
+      for (const LogSpan filler : gap.fillers) all.push_back({filler});
+    }
+    all.insert(all.end(), takes_.begin(), takes_.end());
+    return all;
+  }
+
+ private:
+  [[nodiscard]] LogOffset segment_end(LogOffset at) const {
+    return at - at.value % segment_bytes_ + segment_bytes_;
+  }
+  [[nodiscard]] const LogGap& gap_at_or_after(LogOffset at) const {
+    return *std::partition_point(gaps_.begin(), gaps_.end(),
+                                 [at](const LogGap& gap) { return gap.end <= at; });
+  }
+
+  void take(LogSpan span, const HealSource* source, std::int64_t messages = 0) {
+    if (takes_.size() == first_take_ || takes_.back().source != source ||
+        takes_.back().span.end != span.begin || span.begin.value % segment_bytes_ == 0) {
+      takes_.push_back({span, source});
+    }
+    takes_.back().span.end = span.end;
+    takes_.back().messages += messages;
+  }
+
+  void report(const SourceOffer& offer, const LogGap& gap) {
+    using Verdict = SourceOffer::Verdict;
+    const HealSource& source = *offer.source;
+    const LogOffset at = std::max(gap.begin, source.log().start());
+    if (offer.verdict == Verdict::foreign) {
+      warnings_.add(source, "source-foreign", std::nullopt,
+                    fmt::format("this is the log of another store, or of another history: it {}. "
+                                "Nothing is taken from it",
+                                offer.why),
+                    "check the path");
+    } else if (offer.verdict == Verdict::forked) {
+      warnings_.add(source, "source-forked", at,
+                    fmt::format("nothing is taken for log offset {} on, where this source has "
+                                "another history: it {}",
+                                at.value, offer.why));
+    } else if (offer.verdict == Verdict::unproven) {
+      warnings_.add(
+          source, "source-unproven", offer.span.begin,
+          fmt::format("{} from log offset {} on cannot be proven to be the store's, and "
+                      "not taken: this source {}",
+                      quantity(offer.messages, "message"), offer.span.begin.value, offer.why));
+    } else if (!offer.why.empty()) {
+      warnings_.add(source, "source-forked", offer.span.end,
+                    fmt::format("nothing is taken for log offset {} on, where this source {}",
+                                offer.span.end.value, offer.why));
+    }
+    if (offer.has_older) {
+      warnings_.add(
+          source, "source-older", std::nullopt,
+          "its oldest segments are not taken: they lie before the store's start, and "
+          "the store's queues or their age show that they have expired or were never here",
+          {}, Severity::note);
+    }
+  }
+
+  void report(const SourceDispute& dispute) {
+    const bool first_wins = dispute.winner == dispute.first;
+    const HealSource& named = first_wins ? *dispute.second : *dispute.first;
+    const HealSource& other = first_wins ? *dispute.first : *dispute.second;
+    warnings_.add(
+        named, dispute.winner != nullptr ? "source-forked" : "source-conflict", dispute.at,
+        fmt::format("this source and {} have different histories from log offset {} on. {}",
+                    printable(other.path().native()), dispute.at.value,
+                    dispute.winner != nullptr
+                        ? "The evidence speaks for that other one"
+                        : "Nothing shows which is the store's, so neither is taken there"),
+        dispute.winner != nullptr ? "" : "name only the source that you trust");
+  }
+
+  void heal(const LogGap& gap) {
+    std::vector<SourceOffer> offers;
+    std::vector<SourceState*> states;
+    for (SourceState& state : sources_) {
+      if (!state.is_open) continue;
+      try {
+        offers.push_back(proof_.judge(state.source, gap));
+        states.push_back(&state);
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::io) throw;
+        warnings_.add(state.source, "source-read-error", gap.begin,
+                      fmt::format("nothing is taken for log offset {} on: {}", gap.begin.value,
+                                  error.what()));
+      }
+    }
+    for (const SourceDispute& dispute : proof_.settle(offers, gap)) report(dispute);
+    for (std::size_t i = 0; i < offers.size(); ++i) {
+      const SourceOffer& offer = offers[i];
+      report(offer, gap);
+      states[i]->shares_history |= offer.has_same_before || offer.has_same_after ||
+                                   offer.verdict == SourceOffer::Verdict::proven;
+      states[i]->has_forked |=
+          !offer.disputed.empty() ||
+          (!offer.why.empty() && offer.verdict != SourceOffer::Verdict::unproven);
+    }
+    std::erase_if(offers, [](const SourceOffer& one) { return one.is_refused(); });
+    first_take_ = takes_.size();
+    const std::vector<LogOffset> stand_ins = take_records(gap, offers);
+    replace_fillers(gap, stand_ins);
+  }
+
+  /// Returns where the stand-ins for them lie that are outside the gap.
+  std::vector<LogOffset> take_records(const LogGap& gap, std::span<const SourceOffer> offers) {
+    std::deque<MessageWalk> walks;
+    for (const SourceOffer& offer : offers)
+      walks.emplace_back(offer.source->log(), offer.span).next();
+    std::vector<LogOffset> stand_ins;
+    std::vector<CopyChoice::Candidate> candidates;
+    LogOffset done = gap.begin;
+    bool is_first = true;
+    for (LogOffset after = gap.begin;;) {
+      LogOffset at = kNoLimit;
+      for (std::size_t i = 0; i < walks.size(); ++i) {
+        MessageWalk& walk = walks[i];
+        while (!walk.has_ended() && (walk.copy().record.log_offset() < after ||
+                                     offers[i].leaves_out(walk.copy().record.log_offset()))) {
+          walk.next();
+        }
+        if (!walk.has_ended()) at = std::min(at, walk.copy().record.log_offset());
+      }
+      if (at == kNoLimit) break;
+      candidates.clear();
+      for (std::size_t i = 0; i < walks.size(); ++i) {
+        const RecordCopy& copy = walks[i].copy();
+        if (walks[i].has_ended() || copy.record.log_offset() != at) continue;
+        if (!candidates.empty() && candidates[0].copy.bytes() == copy.bytes()) {
+          candidates.push_back({copy, offers[i].source, candidates[0].fit});
+        } else {
+          candidates.push_back(
+              {copy, offers[i].source, evidence_.weigh(copy, !gap.fillers.empty())});
+        }
+      }
+      if (std::exchange(is_first, false)) choice_.start_at(gap.begin);
+      const LogSpan place = candidates[0].copy.place();
+      if (done < place.begin) take_framing(gap, {done, place.begin}, offers);
+      const CopyChoice::Candidate* best = choice_.choose(candidates);
+      done = after = best != nullptr ? best->copy.place().end : place.end;
+      report_choice(candidates, best);
+      if (best == nullptr) continue;
+      take(best->copy.place(), best->source, 1);
+      choice_.note_taken(best->copy);
+      if (const auto stand_in = best->fit.stand_in;
+          stand_in && (*stand_in < gap.begin || *stand_in >= gap.end)) {
+        stand_ins.push_back(*stand_in);
+      }
+    }
+    take_framing(gap, {done, gap.end}, offers);
+    return stand_ins;
+  }
+
+  void report_choice(std::span<const CopyChoice::Candidate> candidates,
+                     const CopyChoice::Candidate* best) {
+    const CopyChoice::Candidate& first = candidates.front();
+    const LogOffset at = first.copy.record.log_offset();
+    if (best != nullptr) {
+      if (best->fit.objections == 0) return;
+      return warnings_.add(*best->source, "source-doubtful", at,
+                           fmt::format("the record at log offset {} is taken, though the store's "
+                                       "queues or index have other tags, keys or queue for it",
+                                       at.value));
+    }
+    const auto other = std::find_if(candidates.begin(), candidates.end(), [&](const auto& one) {
+      return one.copy.bytes() != first.copy.bytes();
+    });
+    if (other == candidates.end()) {
+      return warnings_.add(*first.source, "source-doubtful", at,
+                           fmt::format("the record at log offset {} is not taken: its id, times, "
+                                       "index or term are not those that the store knows of",
+                                       at.value));
+    }
+    warnings_.add(*first.source, "source-conflict", at,
+                  fmt::format("this source and {} differ in the record at log offset {}, where no "
+                              "CRC covers it. Nothing shows which is right, so neither is taken",
+                              printable(other->source->path().native()), at.value),
+                  "name only the source that you trust");
+  }
+
+  /// Takes the empty DLedger entries and the blank with which `room` begins.
+  void take_framing(const LogGap& gap, LogSpan room, std::span<const SourceOffer> offers) {
+    const bool is_filled = !gap.fillers.empty() && takes_.size() == first_take_;
+    for (bool has_taken = !is_filled; std::exchange(has_taken, false);) {
+      const LogOffset at = room.begin, end = segment_end(at);
+      std::vector<const HealSource*> with_blank;
+      for (const SourceOffer& offer : offers) {
+        const bool is_tied = offer.has_same_before || offer.messages > 0;
+        if (!is_tied || offer.leaves_out(at) || (!offer.why.empty() && at >= offer.span.end))
+          continue;
+        RecordReader reader(offer.source->log());
+        const std::string_view bytes = reader.bytes_from(at);
+        const bool is_dledger = !bytes.empty() && reader.log().segment_at_or_after(at)->is_dledger;
+        if (is_dledger && dledger::entry_size(bytes, at) == dledger::kHeaderBytes &&
+            room.end - at >= dledger::kHeaderBytes) {
+          room.begin = at + dledger::kHeaderBytes;
+          take({at, room.begin}, offer.source);
+          has_taken = true;
+          break;
+        }
+        if (blank_size(bytes, is_dledger) == end - at && room.end >= end) {
+          with_blank.push_back(offer.source);
+        }
+      }
+      if (has_taken || with_blank.empty()) continue;
+      take_blank({at, end}, with_blank);
+      room.begin = end;
+      has_taken = true;
+    }
+  }
+
+  /// Nobody reads what follows a blank. Newer brokers leave zeros there, so a copy that has zeros
+  /// outweighs one that may have garbage.
+  void take_blank(LogSpan blank, std::span<const HealSource* const> sources) {
+    const LogSpan rest{blank.begin + record_layout::kBlankBytes, blank.end};
+    const auto size = static_cast<std::size_t>(blank.end - blank.begin);
+    const HealSource* with_content = nullptr;
+    bool has_zeros = false;
+    for (const HealSource* source : sources) {
+      const Segment& segment = *source->log().segment_at_or_after(blank.begin);
+      std::string bytes(size, '\0');
+      io::ReadErrors failed;
+      if (io::File::open(segment.path, &failed).read_at(blank.begin - segment.start, bytes) <
+              size ||
+          !failed.empty()) {
+        continue;
+      }
+      const std::string_view view = bytes;
+      RecordReader own(survey_.log);
+      const std::string_view ours = own.bytes_from(blank.begin);
+      const auto ends_in_zeros = [&](std::string_view one) {
+        return one.starts_with(view.substr(0, record_layout::kBlankBytes)) &&
+               all_zero(one.substr(record_layout::kBlankBytes));
+      };
+      has_zeros |= ends_in_zeros(view) || (ours.size() == size && ends_in_zeros(ours));
+      if (with_content == nullptr) with_content = source;
+    }
+    if (with_content != nullptr && !has_zeros) return take(blank, with_content);
+    take({blank.begin, rest.begin}, sources.front());
+    if (rest.begin < rest.end) take(rest, nullptr);
+  }
+
+  void replace_fillers(const LogGap& gap, std::span<const LogOffset> stand_ins) {
+    const auto taken = std::span(takes_).subspan(first_take_);
+    const bool overlaps = std::any_of(gap.fillers.begin(), gap.fillers.end(), [&](LogSpan filler) {
+      const auto next = std::partition_point(taken.begin(), taken.end(), [&](const Take& one) {
+        return one.span.end <= filler.begin;
+      });
+      return next != taken.end() && next->span.begin < filler.end;
+    });
+    if (overlaps && gap.end == kNoLimit && taken.back().span.end < survey_.facts.end) {
+      warnings_.add(*taken.front().source, "source-unused", gap.begin,
+                    fmt::format("nothing is taken for log offset {} on: this source ends before "
+                                "the stand-ins there do, so the log would become shorter",
+                                gap.begin.value));
+      takes_.resize(first_take_);
+      return;
+    }
+    if (overlaps) replaced_fillers_.insert(gap.begin);
+    for (const LogOffset at : stand_ins) {
+      const LogGap& other = gap_at_or_after(at);
+      if (other.end != kNoLimit) replaced_fillers_.insert(other.begin);
+    }
+  }
+
+  void replace_if_damaged(LogOffset at) {
+    RecordReader own(survey_.log);
+    const auto ours = gap_at_or_after(at).begin > at ? copy_at(own, at) : std::nullopt;
+    if (!ours) return;
+    std::vector<CopyChoice::Candidate> candidates{{*ours}};
+    std::deque<RecordReader> readers;
+    bool differs = false;
+    for (const SourceState& state : sources_) {
+      const auto theirs =
+          state.is_open ? copy_at(readers.emplace_back(state.source.log()), at) : std::nullopt;
+      if (!theirs || theirs->bytes().size() != ours->bytes().size() ||
+          !is_other_form(ours->record, theirs->record) ||
+          (theirs->bytes() != ours->bytes() &&
+           !proof_.has_same_before(state.source, ours->place().begin))) {
+        continue;
+      }
+      candidates.push_back({*theirs, &state.source});
+      differs |= theirs->bytes() != ours->bytes();
+    }
+    if (!differs) return;
+    for (auto& candidate : candidates) candidate.fit = evidence_.weigh(candidate.copy, false);
+    choice_.start_at(ours->place().begin);
+    const CopyChoice::Candidate* best = choice_.choose(candidates);
+    if (best == nullptr || best->copy.bytes() == ours->bytes()) return;
+    first_take_ = takes_.size();
+    take(ours->place(), best->source, 1);
+  }
+
+  const Survey& survey_;
+  std::deque<SourceState>& sources_;
+  std::int64_t segment_bytes_;
+  SourceWarnings& warnings_;
+  std::vector<LogGap> gaps_;
+  RecordEvidence evidence_;
+  SourceProof proof_;
+  CopyChoice choice_;
+  std::vector<Take> takes_;
+  std::size_t first_take_ = 0;            ///< Of the gap in hand.
+  std::set<LogOffset> replaced_fillers_;  ///< By where their gap begins.
+};
+
+/// Only a segment that was closed or has a neighbour shows the size of the store's for certain.
+std::int64_t common_segment_bytes(const Survey& survey, const std::deque<SourceState>& sources) {
+  const auto& own = survey.log.segments();
+  if (own.size() > 1 || survey.store.settings().segment_bytes ||
+      (own.size() == 1 && survey.facts.end == own[0].end && survey.facts.last)) {
+    return survey.segment_bytes;
+  }
+  const bool may_be_cut = own.empty() || own[0].file_bytes != survey.segment_bytes;
+  std::int64_t largest = 0;
+  for (const SourceState& state : sources) {
+    const std::int64_t bytes = state.source.segment_bytes();
+    if (!state.source.has_files()) continue;
+    if (bytes == survey.segment_bytes && !own.empty()) return bytes;
+    if (own.empty() ||
+        (bytes > own[0].file_bytes && own[0].start.value % bytes == 0 &&
+         (may_be_cut || own[0].file_bytes % (4 * kKiB) != 0 || survey.facts.torn_tail))) {
+      largest = std::max(largest, bytes);
+    }
+  }
+  return largest > 0 ? largest : survey.segment_bytes;
+}
+
+void open_logs(std::deque<SourceState>& sources, std::int64_t segment_bytes,
+               SourceWarnings& warnings) {
+  for (SourceState& state : sources) {
+    HealSource& source = state.source;
+    if (source.has_files() && !source.may_have_segments_of(segment_bytes)) {
+      warnings.add(source, "source-foreign", std::nullopt,
+                   fmt::format("this is the log of another store: its segment size is {}, and the "
+                               "store's is {}. Nothing is taken from it",
+                               source.segment_bytes(), segment_bytes),
+                   "check the path");
+      continue;
+    }
+    state.is_open = source.open_log(segment_bytes);
+    if (state.is_open) continue;
+    warnings.add(source, "source-unused", std::nullopt,
+                 "this source has no log with intact records in segments of the store's size",
+                 "if its log lies elsewhere, name that directory");
+  }
+}
+
+/// A broker gives segments to its directories in turn.
+Path directory_for_new(const Store& store, const Segment& segment) {
+  if (const auto& top = store.dledger_directory(); top && segment.is_dledger) return *top / "data";
+  std::vector<Path> all = store.settings().log_directories;
+  std::sort(all.begin(), all.end());
+  return all[segment.start.value / (segment.end - segment.start) % all.size()];
+}
+
+std::vector<Segment> with_takes(const Survey& survey, std::span<const HealingRound::Take> takes,
+                                std::int64_t segment_bytes) {
+  std::map<LogOffset, Segment> segments;
+  for (Segment segment : survey.log.segments()) {
+    segment.end = segment.start + segment_bytes;
+    segments[segment.start] = segment;
+  }
+  for (const auto& [span, source, messages] : takes) {
+    const LogOffset start = span.begin - span.begin.value % segment_bytes;
+    const Segment* theirs = source != nullptr ? source->log().segment_at_or_after(start) : nullptr;
+    const auto [found, is_new] = segments.try_emplace(start);
+    Segment& segment = found->second;
+    if (is_new && theirs != nullptr) {
+      segment = *theirs;
+      segment.path =
+          directory_for_new(survey.store, segment) / io::FileChain::name_for(start.value);
+      segment.source = theirs->path;
+      segment.layers = {{{0, segment_bytes}}};
+    }
+    if (segment.source.empty()) segment.source = segment.path;
+    segment.file_bytes = segment_bytes;
+    segment.layers.push_back({{span.begin - start, span.end - start},
+                              theirs != nullptr ? theirs->path : Path(),
+                              span.begin - start});
+  }
+  std::vector<Segment> all;
+  all.reserve(segments.size());
+  for (auto& [start, segment] : segments) all.push_back(std::move(segment));
+  return all;
+}
+
+void add_pieces(std::span<const HealingRound::Take> takes, std::deque<SourceState>& sources,
+                std::vector<Healing::Piece>& pieces) {
+  for (const HealingRound::Take& take : takes) {
+    const bool goes_on = !pieces.empty() && pieces.back().span.end == take.span.begin;
+    if (goes_on && (take.source == nullptr || take.source->path() == pieces.back().source)) {
+      pieces.back().span.end = take.span.end;
+      pieces.back().messages += take.messages;
+    } else if (take.source != nullptr) {
+      pieces.push_back({take.span, take.source->path(), take.messages});
+    }
+    for (SourceState& state : sources) state.is_used |= &state.source == take.source;
+  }
+}
+
+/// From the source whose log reaches furthest. Positions of another history would skip messages.
+void borrow_lost_tables(Store& store, std::deque<SourceState>& sources,
+                        std::vector<Healing::Table>& tables) {
+  const auto is_usable = [](const ConfigFile& file) {
+    return file.source() == ConfigFile::Source::file || file.source() == ConfigFile::Source::backup;
+  };
+  const std::string offsets = ConsumerOffsets::file_name(store);
+  for (const std::string_view name :
+       {kTopicsFile, kGroupsFile, std::string_view(offsets), kDelayFile}) {
+    if ((store.has_rocksdb_config() && name != kDelayFile) || is_usable({store, name})) continue;
+    SourceState* best = nullptr;
+    std::string text;
+    for (SourceState& state : sources) {
+      const Store& theirs = state.source.store();
+      const bool has_positions = name == offsets || name == kDelayFile;
+      if (!state.shares_history || (state.has_forked && has_positions) || theirs.is_bare_log() ||
+          (theirs.has_rocksdb_config() && name != kDelayFile) ||
+          (best != nullptr && std::pair(!state.has_forked, state.source.end()) <=
+                                  std::pair(!best->has_forked, best->source.end()))) {
+        continue;
+      }
+      if (const ConfigFile file(theirs, name); is_usable(file)) {
+        best = &state;
+        text = file.print();
+      }
+    }
+    if (best == nullptr) continue;
+    best->is_used = true;
+    store.borrow_table(std::string(name), text);
+    tables.push_back({std::string(name), best->source.path(), std::move(text)});
+  }
+}
+
+void add_last_warnings(const std::deque<SourceState>& sources, SourceWarnings& warnings) {
+  for (const SourceState& state : sources) {
+    const Store& store = state.source.store();
+    if (store.has_read_errors()) {
+      NameList files;
+      for (const auto& [path, places] : store.read_errors()->all())
+        files.add(path.filename().native());
+      warnings.add(
+          state.source, "source-read-error", std::nullopt,
+          "the disk fails to read parts of this source, which are not taken: " + files.text());
+    }
+    if (state.is_used || warnings.names(state.source)) continue;
+    warnings.add(state.source, "source-unused", std::nullopt,
+                 state.shares_history
+                     ? "this source has nothing intact that the store lacks. The rest of the two "
+                       "logs was not compared"
+                     : "this source has no record in common with the store, and none that it lacks",
+                 {}, Severity::note);
+  }
+}
+
+}  // namespace
+
+void check_sources(const Store& store, std::span<const Path> sources) {
+  for (const Path& path : sources) std::ignore = HealSource(path, store).path();
+}
+
+std::unique_ptr<Survey> survey_after_healing(Store& store, Survey::Options options,
+                                             std::unique_ptr<Survey> found,
+                                             std::span<const Path> sources) {
+  std::deque<SourceState> states;
+  std::set<Path> seen;  // A source that is named twice must not have two votes.
+  for (const Path& path : sources) {
+    if (seen.insert(io::resolved(path)).second) states.emplace_back(path, store);
+  }
+  SourceWarnings warnings;
+  const std::int64_t segment_bytes = common_segment_bytes(*found, states);
+  open_logs(states, segment_bytes, warnings);
+
+  auto healing = std::make_shared<Healing>();
+  Placement placement = found->found().placement;
+  std::unique_ptr<Survey> survey = std::move(found);
+  for (int round = 0; round < kMostHealingRounds; ++round) {
+    warnings.forget("source-unproven");
+    const auto takes = HealingRound(*survey, states, segment_bytes, warnings).run();
+    const std::size_t tables = healing->tables.size();
+    borrow_lost_tables(store, states, healing->tables);
+    if (takes.empty() && healing->tables.size() == tables) break;
+    add_pieces(takes, states, healing->pieces);
+    const std::vector<Segment> overlay =
+        with_takes(*survey, takes, takes.empty() ? survey->log.segment_bytes() : segment_bytes);
+    std::erase_if(placement.emptied, [&](const Path& file) {
+      return std::any_of(overlay.begin(), overlay.end(),
+                         [&](const Segment& one) { return one.path == file; });
+    });
+    options.overlay = &overlay;
+    survey.reset();
+    survey = std::make_unique<Survey>(store, options);
+    survey->placement = placement;
+  }
+  add_last_warnings(states, warnings);
+  std::sort(healing->pieces.begin(), healing->pieces.end(),
+            [](const auto& a, const auto& b) { return a.span.begin < b.span.begin; });
+  healing->warnings = warnings.all();
+  survey->healing = std::move(healing);
+  return survey;
+}
+
+}  // namespace mqstore

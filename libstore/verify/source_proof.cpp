@@ -1,0 +1,454 @@
+#include "libstore/verify/source_proof.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <deque>
+#include <numeric>
+
+#include "formats/dispatch_facts.hpp"
+#include "libstore/config/epochs.hpp"
+#include "libstore/inspect/log_difference.hpp"
+#include "libstore/log/dledger_commit.hpp"
+#include "libstore/verify/history_evidence.hpp"
+
+// A master that loses its tail and writes again leaves two histories, and a slave that goes on
+// replicating has equal records again after them. So a source is judged anew for each gap. The
+// first row that applies counts.
+//
+// | What is found                                                          | The offer is        |
+// |------------------------------------------------------------------------|---------------------|
+// | The epochs have nothing in common                                      | forked              |
+// | The nearest record that both have, on either side, differs             | forked              |
+// | A record overlaps one of the log's                                     | forked              |
+// | Queues, index or damaged bytes object to most records, or to 3 of 6    | forked              |
+// | Its log is two histories joined, and nothing confirms the first        | forked              |
+// | Nothing confirms a record, and its queue offsets do not fit the log's  | forked              |
+// | The nearest records on both sides are the same                         | proven              |
+// | Its times do not fit                                                   | unproven            |
+// | One side is the same, or queues, index or checkpoint confirm a record  | proven              |
+// | Two of: it adjoins what is proven, the log goes on after it, its queue | proven              |
+// |   offsets fit, the same broker stored it. Past the end it must adjoin  |                     |
+// | Anything else                                                          | unproven            |
+//
+// An offer ends at the common point of the epochs, at what is left over from before a truncation,
+// and before objections that no confirmed record follows.
+namespace mqstore {
+namespace {
+
+using Verdict = SourceOffer::Verdict;
+
+constexpr std::int64_t kNearBytes = 256 * kKiB, kRecordsInDispute = 1000;
+constexpr unsigned kRecentRecords = 0b111111;
+constexpr int kMostRecentOdd = 2;
+
+/// Two ids that a producer made, as opposed to one id and a damaged form of it.
+bool have_different_ids(const RecordView& a, const RecordView& b) {
+  const std::string_view one = DispatchProperties(a.properties()).unique_key;
+  const std::string_view other = DispatchProperties(b.properties()).unique_key;
+  const auto is_hex = [](std::string_view id) {
+    return id.find_first_not_of("0123456789ABCDEF") == std::string_view::npos;
+  };
+  return one.size() == other.size() && is_hex(one) && is_hex(other) &&
+         std::inner_product(one.begin(), one.end(), other.begin(), 0, std::plus(),
+                            std::not_equal_to()) > 2;
+}
+
+enum class Break { damage, joint, left_overs };
+
+/// Where two histories are joined, the end of a record lies between them, and no message is lost.
+Break kind_of_break(const CommitLog& log, const Damage& damage) {
+  QueueMap<QueueOffset> due;
+  std::deque<Timestamp> before;
+  for (MessageWalk walk(log, {damage.begin - kNearBytes, damage.begin}); walk.next();) {
+    const RecordView& record = walk.copy().record;
+    before.push_back(record.store_timestamp());
+    if (before.size() > 2) before.pop_front();
+    if (!record.is_queued()) continue;
+    due[{std::string(record.topic()), record.queue_id()}] =
+        bounded(record.queue_offset()) +
+        offsets_taken(record.sys_flag(), DispatchProperties(record.properties()));
+  }
+  int going_back = 0, going_on = 0, skipping = 0;
+  std::vector<Timestamp> after;
+  for (MessageWalk walk(log, {damage.end, damage.end + kNearBytes}); walk.next();) {
+    const RecordView& record = walk.copy().record;
+    if (after.size() < 2) after.push_back(record.store_timestamp());
+    const auto queue = due.find(QueueRef(record.topic(), record.queue_id()));
+    if (!record.is_queued() || queue == due.end()) continue;
+    const QueueOffset offset = record.queue_offset();
+    if (offset.value > 0)
+      ++(offset < queue->second ? going_back : offset == queue->second ? going_on : skipping);
+    due.erase(queue);
+  }
+  if (!before.empty() && !after.empty() && skipping == 0 &&
+      std::max(after.front(), after.back()) < std::min(before.front(), before.back())) {
+    return Break::left_overs;
+  }
+  if (going_back > going_on + skipping) return Break::joint;
+  RecordReader reader(log);
+  const std::string_view bytes =
+      reader.bytes_from(damage.begin).substr(0, damage.end - damage.begin);
+  const std::size_t header = record_layout::kSysFlagAt;
+  const bool has_own_offset =
+      bytes.size() >= header &&
+      load_be<std::int64_t>(&bytes[record_layout::kLogOffsetAt]) == damage.begin.value;
+  // A closed segment hides no record, so a break that reaches its end is not weighed.
+  const bool is_rest_of_record = damage.cause == Defect::bad_magic && !has_own_offset &&
+                                 damage.end.value % log.segment_bytes() != 0 &&
+                                 damage.end - damage.begin < kNearBytes;
+  return is_rest_of_record && skipping == 0 && going_on > 0 ? Break::joint : Break::damage;
+}
+
+/// A broker deletes a queue's file, unless it is the last, once all its records have expired.
+/// Returns the lowest log offset at which such a file ends.
+LogOffset first_end_of_kept_file(const Survey& survey) {
+  LogOffset lowest = kNoLimit;
+  for (const QueueVerdict& queue : survey.queues) {
+    const ConsumeQueue& stored = Reconciliation::files_of(*queue.queue);
+    const std::int64_t next_file =
+        stored.first_slot() + stored.files().file_bytes() / entry_bytes(stored.kind());
+    if (next_file >= stored.end_slot()) continue;
+    const QueueEntry last = stored.entry(next_file - 1);
+    if (last.is_written() && !last.is_blank()) lowest = std::min(lowest, last.log_offset);
+  }
+  return lowest;
+}
+
+void refuse_offer(SourceOffer& offer, Verdict verdict, std::string why) {
+  offer.verdict = verdict;
+  offer.why = std::move(why);
+}
+
+}  // namespace
+
+std::vector<LogGap> find_gaps(const Survey& survey) {
+  const LogFacts& facts = survey.facts;
+  std::vector<LogGap> parts{{{LogOffset{}, facts.start}}, {{facts.end, kNoLimit}}};
+  for (const Damage& span : facts.spans) parts.push_back({{span.begin, span.end}});
+  for (const Segment& segment : survey.log.segments()) {
+    for (const LogSpan span : find_fillers(survey, {segment.start, segment.end})) {
+      parts.push_back({span, {span}});
+    }
+  }
+  std::sort(parts.begin(), parts.end(), [](LogSpan a, LogSpan b) { return a.begin < b.begin; });
+  std::vector<LogGap> gaps;
+  for (const LogGap& part : parts) {
+    if (part.begin >= part.end) continue;
+    if (gaps.empty() || gaps.back().end < part.begin) gaps.push_back({{part.begin, part.end}});
+    LogGap& gap = gaps.back();
+    gap.end = std::max(gap.end, part.end);
+    gap.fillers.insert(gap.fillers.end(), part.fillers.begin(), part.fillers.end());
+  }
+  return gaps;
+}
+
+bool SourceOffer::leaves_out(LogOffset at) const {
+  return std::any_of(disputed.begin(), disputed.end(),
+                     [at](LogSpan part) { return part.begin <= at && at < part.end; });
+}
+
+struct SourceProof::Tally {
+  explicit Tally(const Survey& survey) : history(survey) {}
+
+  std::int64_t confirmed = 0, odd = 0;
+  unsigned recent_odd = 0;  ///< A bit for each record that the store knows of.
+  /// The first odd record that no confirmed one follows, and the messages before it.
+  std::optional<std::pair<LogOffset, std::int64_t>> odd_end;
+  bool is_last_confirmed = false, is_identified = false, fits_in_time = false;
+  bool has_checkpoint_time = false, has_log_on_both_sides = false, ends_early = false;
+  HistoryEvidence history;
+};
+
+SourceProof::Likeness SourceProof::likeness_of(const RecordCopy& theirs) {
+  const auto ours = copy_at(own_, theirs.record.log_offset());
+  if (!ours || ours->is_dledger != theirs.is_dledger) return Likeness::different;
+  const RecordView &a = ours->record, &b = theirs.record;
+  if (!is_other_form(a, b) || have_different_ids(a, b)) return Likeness::different;
+  const bool is_same_entry =
+      ours->entry_field(dledger::kIndexAt) == theirs.entry_field(dledger::kIndexAt) &&
+      ours->entry_field(dledger::kTermAt) == theirs.entry_field(dledger::kTermAt);
+  return is_same_entry && is_same_message(a, b) ? Likeness::same : Likeness::unknown;
+}
+
+/// The record next to damage may be damaged where no CRC shows it. Then the one after it is asked.
+SourceProof::Likeness SourceProof::compare_nearest(const HealSource& source, LogSpan range,
+                                                   Towards towards, std::int64_t reach) {
+  range.begin = std::max({range.begin, source.log().start(), survey_.facts.start});
+  range.end = std::min({range.end, source.end(), survey_.facts.end});
+  std::vector<Likeness> nearest;
+  for (std::int64_t bytes = 4 * kKiB;
+       range.begin < range.end && nearest.size() < 2 && bytes <= reach;
+       bytes = std::min(bytes * 4, 16 * kMiB)) {
+    LogSpan part = range;
+    if (towards == Towards::start) {
+      range.end = part.begin = std::max(range.begin, range.end - bytes);
+    } else {
+      range.begin = part.end = std::min(range.end, range.begin + bytes);
+    }
+    std::vector<Likeness> found;
+    for (MessageWalk walk(source.log(), part); walk.next();) {
+      const LogOffset at = walk.copy().record.log_offset();
+      const auto gap = std::partition_point(gaps_.begin(), gaps_.end(),
+                                            [at](const LogGap& one) { return one.end <= at; });
+      if (gap->begin > at) found.push_back(likeness_of(walk.copy()));
+    }
+    if (towards == Towards::start) std::reverse(found.begin(), found.end());
+    nearest.insert(nearest.end(), found.begin(), found.end());
+    if (!nearest.empty() && nearest[0] != Likeness::unknown) return nearest[0];
+  }
+  if (nearest.size() < 2) return Likeness::unknown;
+  return nearest[1] == Likeness::same ? Likeness::same : Likeness::different;
+}
+
+bool SourceProof::has_same_before(const HealSource& source, LogOffset at) {
+  return compare_nearest(source, {LogOffset{}, at}, Towards::start, kNearBytes) !=
+         Likeness::different;
+}
+
+/// A segment before the log's start is lost if a queue still has a file that would have gone with
+/// it. Else it has expired, or never was here, if it is old enough or its entries are gone.
+LogOffset SourceProof::start_of_lost_history(const HealSource& source) {
+  LogOffset start = survey_.facts.start;
+  if (start <= source.log().start()) return start;
+  const LogOffset kept_file_end = first_end_of_kept_file(survey_);
+  const Timestamp expiry = survey_.facts.latest_time - reserved_ms(survey_.store);
+  const auto has_gone = [&](LogSpan segment) {
+    Timestamp newest = 0;
+    for (MessageWalk walk(source.log(), {segment.end - kNearBytes, segment.end}); walk.next();) {
+      newest = std::max(newest, walk.copy().record.store_timestamp());
+    }
+    if (newest > 0 && newest < expiry) return true;
+    std::int64_t records = 0, dropped = 0;
+    for (MessageWalk walk(source.log(), segment); dropped <= kFewRecords && walk.next();
+         ++records) {
+      dropped += evidence_.has_dropped_entry(walk.copy().record) ? 1 : 0;
+    }
+    return dropped > kFewRecords || dropped == records;
+  };
+  while (start > source.log().start() &&
+         (kept_file_end < start || !has_gone({start - segment_bytes_, start}))) {
+    start = start - segment_bytes_;
+  }
+  return start;
+}
+
+/// In a store that was switched to DLedger, plain segments come first.
+bool SourceProof::takes_framing(const RecordCopy& copy) const {
+  const CommitLog& log = survey_.log;
+  const LogOffset at = copy.record.log_offset();
+  const Segment* next = log.segment_at_or_after(at);
+  if (next != nullptr && next->start <= at) return next->is_dledger == copy.is_dledger;
+  if (copy.is_dledger) {
+    return survey_.store.dledger_directory() && (next == nullptr || next->is_dledger);
+  }
+  return std::none_of(log.segments().begin(), log.segments().end(),
+                      [at](const Segment& one) { return one.is_dledger && one.start < at; });
+}
+
+void SourceProof::read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap, Tally& tally) {
+  const CommitLog& log = offer.source->log();
+  MessageWalk walk(log, part);
+  if (walk.has_ended()) return;
+  const auto [earliest, latest] = times_around(survey_.log, gap);
+  tally.has_log_on_both_sides = earliest != INT64_MIN && latest != INT64_MAX;
+  for (bool has_record = true; has_record;) {
+    has_record = walk.next();
+    if (const auto& damage = walk.damage(); damage && !damage->is_torn_tail && offer.messages > 0) {
+      const Break kind = kind_of_break(log, *damage);
+      if (kind == Break::joint && !tally.is_last_confirmed) {
+        return refuse_offer(
+            offer, Verdict::forked,
+            fmt::format("has two histories that are joined at log offset {}", damage->begin.value));
+      }
+      if (kind == Break::left_overs) {
+        tally.ends_early = true;
+        offer.why = "has only what a truncation left over";
+        return;
+      }
+    }
+    if (!has_record) return;
+    const RecordCopy& copy = walk.copy();
+    const LogSpan place = copy.place();
+    if (place.end > gap.end) {
+      return refuse_offer(offer, Verdict::forked, "has a record that overlaps one of the store's");
+    }
+    if (!takes_framing(copy)) {
+      return refuse_offer(offer, Verdict::foreign,
+                          copy.is_dledger ? "is a DLedger log, and the store has none there"
+                                          : "is a plain log, and the store has a DLedger log");
+    }
+    const RecordFit fit = evidence_.weigh(copy, !gap.fillers.empty());
+    if (fit.is_odd()) {
+      ++tally.odd;
+      if (!tally.odd_end) tally.odd_end = {place.begin, offer.messages};
+    } else if (fit.is_confirmed()) {
+      ++tally.confirmed;
+      tally.odd_end.reset();
+    }
+    if (fit.is_odd() || fit.is_confirmed()) {
+      tally.recent_odd = (tally.recent_odd << 1 | (fit.is_odd() ? 1 : 0)) & kRecentRecords;
+    }
+    if (offer.messages++ == 0) offer.span.begin = place.begin;
+    offer.span.end = place.end;
+    if (std::popcount(tally.recent_odd) > kMostRecentOdd) return;
+    const Timestamp time = copy.record.store_timestamp();
+    tally.is_last_confirmed = fit.is_confirmed();
+    tally.is_identified |= fit.is_same_message;
+    tally.fits_in_time |= time >= earliest && time <= latest;
+    tally.has_checkpoint_time |= time == survey_.checkpoint.log_time && !survey_.facts.last;
+    tally.history.add(copy.record, !gap.fillers.empty());
+  }
+}
+
+void SourceProof::weigh_offer(SourceOffer& offer, const LogGap& gap, const Tally& tally) const {
+  const auto by_entries =
+      tally.confirmed > 0 ? std::optional(true) : tally.history.agrees_with_entries();
+  if (tally.odd > tally.confirmed || std::popcount(tally.recent_odd) > kMostRecentOdd ||
+      by_entries == false) {
+    return refuse_offer(
+        offer, Verdict::forked,
+        "has other records than the store's queues, index or damaged bytes tell of");
+  }
+  const auto by_neighbours = by_entries ? std::nullopt : tally.history.agrees_with_neighbours();
+  const std::int64_t room = gap.end - offer.span.end;
+  if (by_neighbours == false || (room > 0 && gap.end.value % segment_bytes_ != 0 &&
+                                 room < static_cast<std::int64_t>(record_layout::kMinBytes) &&
+                                 !survey_.store.dledger_directory())) {
+    return refuse_offer(offer, Verdict::forked,
+                        "has records that do not fit between those of the store");
+  }
+  offer.verdict = Verdict::proven;
+  if (tally.odd_end && !offer.has_same_after) {
+    std::tie(offer.span.end, offer.messages) = *tally.odd_end;
+    offer.why = "has other records than the store's queues or index tell of";
+  }
+  if ((offer.has_same_before && offer.has_same_after) || tally.is_identified) return;
+  if (!tally.fits_in_time) {
+    return refuse_offer(offer, Verdict::unproven, "has records that were stored at another time");
+  }
+  if (offer.has_same_before || offer.has_same_after || by_entries || tally.has_checkpoint_time)
+    return;
+  const int signs = (by_neighbours ? 1 : 0) + (tally.has_log_on_both_sides ? 1 : 0) +
+                    (tally.history.has_same_host() ? 1 : 0);
+  if (signs >= 2 && gap.end != kNoLimit) return;
+  offer.needs_only_contact = signs > 0;
+  refuse_offer(offer, Verdict::unproven,
+               "has no record in common with the store, and no queue entry confirms one");
+}
+
+SourceOffer SourceProof::judge(const HealSource& source, const LogGap& gap) {
+  SourceOffer offer{&source};
+  LogSpan part = gap;
+  if (gap.begin < survey_.facts.start) {
+    part.begin = start_of_lost_history(source);
+    offer.has_older = source.log().start() < part.begin;
+  }
+  LogOffset common = kNoLimit;
+  const Epochs ours = read_epochs(survey_.store).epochs();
+  if (const Epochs theirs = read_epochs(source.store()).epochs();
+      !ours.empty() && !theirs.empty()) {
+    common = common_point(ours, kNoLimit, theirs, kNoLimit).value_or(LogOffset{});
+  }
+  Tally tally(survey_);
+  if (part.begin < std::min(part.end, common)) {
+    read_offer(offer, {part.begin, std::min(part.end, common)}, gap, tally);
+  }
+  if (const LogOffset rest = std::max(common, part.begin);
+      offer.why.empty() && rest < part.end && MessageWalk(source.log(), {rest, part.end}).next()) {
+    offer.why = "has epochs that the store does not share";
+    if (offer.messages == 0) offer.verdict = Verdict::forked;
+  }
+
+  // A source with nothing to give is only asked whether it is of this log at all.
+  const std::int64_t reach = offer.messages > 0 || gap.end == kNoLimit ? INT64_MAX : kNearBytes;
+  const Likeness before = compare_nearest(source, {LogOffset{}, gap.begin}, Towards::start, reach);
+  const Likeness after = tally.ends_early || offer.messages == 0
+                             ? Likeness::unknown
+                             : compare_nearest(source, {gap.end, common}, Towards::end);
+  offer.has_same_before = before == Likeness::same;
+  offer.has_same_after = after == Likeness::same;
+  if (before == Likeness::different || after == Likeness::different) {
+    const bool is_foreign =
+        !offer.has_same_before && !offer.has_same_after &&
+        compare_nearest(source, {LogOffset{}, kNoLimit}, Towards::end) == Likeness::different;
+    refuse_offer(offer, is_foreign ? Verdict::foreign : Verdict::forked,
+                 is_foreign                      ? "differs from the store from its first record on"
+                 : before == Likeness::different ? "has other records before that place"
+                                                 : "has other records after that place");
+  }
+  if (!offer.is_refused() && offer.messages > 0) weigh_offer(offer, gap, tally);
+  return offer;
+}
+
+std::int64_t SourceProof::balance_in(const HealSource& source, LogSpan part, const LogGap& gap) {
+  std::int64_t balance = 0, count = 0;
+  for (MessageWalk walk(source.log(), part); ++count < kRecordsInDispute && walk.next();) {
+    const RecordFit fit = evidence_.weigh(walk.copy(), !gap.fillers.empty());
+    balance += fit.is_confirmed() ? 1 : fit.is_odd() ? -1 : 0;
+  }
+  return balance;
+}
+
+std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, const LogGap& gap) {
+  const auto segment_of = [this](LogOffset at) { return at - at.value % segment_bytes_; };
+  const auto is_proven = [](const SourceOffer& one) { return one.verdict == Verdict::proven; };
+  // Between a segment's last record and the next segment there is only a blank.
+  const auto meet = [&](LogOffset end, LogOffset begin) {
+    return begin <= end || begin == segment_of(end) + segment_bytes_;
+  };
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (SourceOffer& offer : offers) {
+      const auto leads_to_it = [&](const SourceOffer& other) {
+        return is_proven(other) && other.span.begin < offer.span.begin &&
+               meet(other.span.end, offer.span.begin);
+      };
+      if (!offer.needs_only_contact || !(meet(gap.begin, offer.span.begin) ||
+                                         (gap.end != kNoLimit && meet(offer.span.end, gap.end)) ||
+                                         std::any_of(offers.begin(), offers.end(), leads_to_it))) {
+        continue;
+      }
+      offer.needs_only_contact = false;
+      offer.verdict = Verdict::proven;
+      offer.why.clear();
+      has_changed = true;
+    }
+  }
+
+  std::vector<SourceDispute> disputes;
+  for (auto a = offers.begin(); a != offers.end(); ++a) {
+    for (auto b = a + 1; b != offers.end() && is_proven(*a); ++b) {
+      const LogSpan both{std::max(a->span.begin, b->span.begin),
+                         std::min(a->span.end, b->span.end)};
+      if (!is_proven(*b) || both.begin >= both.end) continue;
+      std::optional<LogSpan> fork;  // It ends where the two are equal again.
+      for_each_difference(a->source->log(), b->source->log(),
+                          {.range = {std::max(gap.begin, segment_of(both.begin)), both.end}},
+                          [&](const LogDifference& one) {
+                            const bool is_fork = one.kind == LogDifference::Kind::fork;
+                            if (is_fork && !fork) fork = {one.begin, one.end};
+                            if (fork && (is_fork || one.begin <= fork->end)) fork->end = one.end;
+                            return true;
+                          });
+      if (!fork) continue;
+      const auto strength = [&](const SourceOffer& offer) {
+        const LogOffset committed = committed_end(offer.source->store());
+        const std::int64_t balance = balance_in(*offer.source, *fork, gap);
+        return std::tuple(std::clamp<std::int64_t>(balance, -1, 1), offer.has_same_after,
+                          committed != kNoLimit && committed > fork->begin);
+      };
+      const auto order = strength(*a) <=> strength(*b);
+      if (fork->end >= both.end) fork->end = kNoLimit;
+      if (std::is_lteq(order)) a->disputed.push_back(*fork);
+      if (std::is_gteq(order)) b->disputed.push_back(*fork);
+      disputes.push_back({a->source, b->source, fork->begin,
+                          std::is_gt(order)   ? a->source
+                          : std::is_lt(order) ? b->source
+                                              : nullptr});
+    }
+  }
+  return disputes;
+}
+
+}  // namespace mqstore
