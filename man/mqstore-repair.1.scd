@@ -6,7 +6,7 @@ mqstore-repair - get a damaged store running again, with every intact message
 
 # SYNOPSIS
 
-*mqstore repair* _STORE_ [*--execute* | *--output* _DIR_ | *--undo*] [_options_]
+*mqstore repair* _STORE_ [*--from* _PATH_]... [*--execute* | *--output* _DIR_ | *--undo*] [_options_]
 
 # DESCRIPTION
 
@@ -19,6 +19,53 @@ after a clean shutdown. Owners, modes and the times of segments are kept. A
 broker expires segments by those times, so after a long outage raise
 *fileReservedTime* before starting it.
 
+## Healing from a replica or a backup
+
+If another copy of the log exists, name it with *--from* before anything else.
+Whatever _STORE_ has lost, and a source is proven to share, is put back byte for
+byte: damage, whole segments, the end of the log, and the messages behind the
+stand-ins of an earlier repair. A store that looks sound gets the tail of a longer
+replica. The rest of the repair then works on the healed log, so only what no
+source has is lost. It is all one change, with one *--undo*. No intact message of
+_STORE_ is removed, and the log never gets shorter by it; to make a replica follow
+another history, use *mqstore resync*.
+
+A source may be damaged, lag, start late, have stand-ins, or be in use. One gap can
+be filled from several. Sources are read only in and around the gaps, so
+damage in _STORE_ that leaves no sign, such as a wrong born time, is not looked
+for. *mqstore diff* compares everything.
+
+Each source is judged for each gap. Nothing is taken from it there if:
+
+- The nearest record that both have, before or after the gap, differs.
+- The store's queue entries, key index, DLedger index or damaged bytes tell of other
+  records than the source has.
+- The source's own log is two histories joined, as on a slave whose master lost its
+  tail and wrote again.
+- The two have no record in common, and neither an entry nor the neighbouring
+  records confirm the source's.
+
+In controller mode, nothing is taken beyond the common point of the epochs. If two
+sources have different histories, the store's evidence decides, or else a DLedger
+commit point; if nothing does, neither is taken where they differ. A repair replaces
+that evidence, so it lists the records that it refused in
+_STORE_/mqstore/refused-records. Delete that file to have them judged anew.
+
+Each record that is taken must pass its CRCs. Where copies differ in a field that
+no CRC covers, the right one is chosen by queues and index, by the records around it,
+and by the number of sources that agree. If those do not tell, none is taken. A
+record of _STORE_ is replaced in the same way, if it lies beside a gap or
+its queue, the index or its store time raise a doubt.
+
+A segment before the log's start is taken if a queue still has a file that a broker
+would have deleted with it. Else it is taken only if the queues still have its
+entries, and it is less than *fileReservedTime* older than the log's end.
+
+Topics, groups, consumer offsets and delay offsets are taken if the store has
+neither the file nor its .bak in a usable state. They come from the source of the
+same history whose log reaches furthest. Offsets beyond the healed log are pulled
+back. A broker's identity and DLedger's term are never taken.
+
 ## Records in the wrong place
 
 Each record names its own log offset, and repair puts it there. This mends
@@ -28,8 +75,7 @@ place. Segments that were cut short get their size back.
 Every other file in a log directory is searched too: _NAME_.bak, the files in
 lost+found/, or a second file of one name in another log directory. Of two
 copies, the intact records of both are used, and the spare file goes into the
-undo data. So to mend a segment from a backup or a replica, put the copy beside
-it under any name. Its records also replace the stand-ins of an earlier repair.
+undo data. The records of such a copy also replace the stand-ins of an earlier repair.
 A copy that ends before the log's start, with a gap between them, has expired
 and is not used, unless you give it its segment's name.
 
@@ -177,6 +223,15 @@ which stops a repair that would have to change it.
 	of it, and repair the copy. A log that lies outside _STORE_ or behind a link is
 	brought inside, and _DIR_/mqstore/broker.conf says where it is.
 
+*--from* _PATH_
+	Take what is lost from _PATH_, which is only read. May be repeated. It is a
+	store, a log directory, or one segment of any name. *-c* does not apply to it:
+	its log is in commitlog\*/ or dledger-\*/, and a log directory elsewhere needs a
+	*--from* of its own. A path that is absent, no log at all, or the store's own
+	log is refused. Any other source that cannot be used gets a warning, and the
+	repair goes on. If all of _STORE_'s segments are gone, *--log-is-gone* is needed
+	too.
+
 *--undo*
 	Take the last change back, byte for byte, be it a repair or another command's.
 	Refused if the store has been written since. Pass the same *-c* as then.
@@ -194,7 +249,7 @@ which stops a repair that would have to change it.
 
 *--log-is-gone*
 	Go on though a log directory is absent or empty, and count its messages as
-	lost. First make sure that its disk is mounted and its path is right: once
+	lost, unless *--from* gives them back. First make sure that its disk is mounted and its path is right: once
 	the segments are back, the repair can no longer be undone.
 
 *--create-config*
@@ -234,7 +289,37 @@ which stops a repair that would have to change it.
 *unmended*
 	Errors that repair leaves, in the form of verify's findings.
 
+*healed*
+	How many messages are taken from the sources.
+
+*warnings*
+	In the same form: what the repair means for replicas, and why a source or a
+	part of it is not used.
+
+The codes of warnings about sources:
+
+*source-foreign*
+	It is of another store, or has another segment size or kind of log.
+
+*source-forked*, *source-unproven*
+	It has another history at that place, or nothing shows that it has the same.
+
+*source-conflict*
+	Two sources differ, and nothing decides. Name only the one that you trust.
+
+*source-doubtful*
+	The store knows other values for a record than its only copy has.
+
+*source-older*
+	Its oldest segments have expired in the store, or were never there.
+
+*source-read-error*, *source-unused*
+	Parts of it cannot be read, or it has nothing to give.
+
 The codes of actions:
+
+*heal-log*, *heal-config*, *note-refused*
+	Take a span of the log or a table from a source, and list what was refused.
 
 *fill-damage*, *cut-tail*, *relabel-record*
 	Change the log. The last corrects a record's topic, queue, offset or
@@ -300,10 +385,11 @@ The codes of actions:
 
 ```
 mqstore repair ~/store
+mqstore repair ~/store --from ~/slave-store
 mqstore repair ~/store --execute
 mqstore repair ~/store --output repaired-store
 ```
 
 # SEE ALSO
 
-*mqstore*(1), *mqstore-verify*(1), *mqstore-offsets*(1), *mqstore-replay*(1)
+*mqstore*(1), *mqstore-verify*(1), *mqstore-diff*(1), *mqstore-offsets*(1), *mqstore-replay*(1)

@@ -53,6 +53,7 @@ StoreParts::StoreParts(const Store& store) : root_(store.root()) {
     parts_.push_back({name, store.root() / name});
   }
   parts_.push_back({"settings", store.settings_path()});
+  parts_.push_back({"refused-records", store.own_path("refused-records"), false});
   parts_.push_back({"consumequeue_ext", store.root() / "consumequeue_ext", false});
   if (const auto& dledger = store.dledger_directory()) {
     parts_.push_back({"dledger-index", *dledger / "index", false});

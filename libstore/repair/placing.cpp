@@ -6,6 +6,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 #include "libstore/verify/healing.hpp"
+#include "libstore/verify/refused_records.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
@@ -67,6 +68,20 @@ void plan_placing(RepairPlan& plan) {
     plan.report.actions.push_back(
         {"remove-segment", file, "remove this file, whose name lies outside the log"});
   }
+}
+
+void plan_refusals(RepairPlan& plan) {
+  const auto& healing = plan.survey.healing;
+  if (!healing || healing->refused_records.empty() || plan.report.actions.empty()) return;
+  plan.report.actions.push_back(
+      {"note-refused", RefusedRecords::path_in(plan.survey.store),
+       "list the records of another history, so that no later repair takes them either"});
+}
+
+void stage_refusals(const RepairPlan& plan, JournalDraft& draft) {
+  const auto& healing = plan.survey.healing;
+  if (!healing || healing->refused_records.empty()) return;
+  draft.write(RefusedRecords::path_in(plan.survey.store), healing->refused_records);
 }
 
 std::vector<io::Extent> stage_placing(const Segment& segment, JournalDraft& draft) {

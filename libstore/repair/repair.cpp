@@ -3,6 +3,7 @@
 #include "formats/failure.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/paths.hpp"
+#include "libstore/repair/placing.hpp"
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/repair/store_copy.hpp"
 #include "libstore/session/write_session.hpp"
@@ -75,6 +76,7 @@ RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
 
   RepairPlan plan(survey, std::move(all), choices.holes);
   plan.report.unmended = std::move(unmended);
+  plan_refusals(plan);
   return plan;
 }
 
@@ -99,6 +101,7 @@ std::optional<Journal> make_journal(Store& store, const RepairChoices& choices,
   if (plan.report.actions.empty()) return std::nullopt;
 
   JournalDraft draft(store);
+  stage_refusals(plan, draft);
   stage(plan, draft);
   return draft.publish(plan.report);
 }

@@ -138,8 +138,9 @@ const CopyChoice::Candidate* CopyChoice::choose(std::span<const Candidate> candi
           return tail_of(other) != tail_of(one);
         });
     const std::int64_t surviving = has_own ? 0 : evidence_.count_surviving_bytes(one.copy);
-    return std::tuple(-one.fit.objections, one.fit.agreements, -count_flaws(one), count_equal(one),
-                      !may_be_torn, 4 * surviving > one.copy.record.size() ? surviving : 0,
+    return std::tuple(-one.fit.objections, one.fit.agreements, one.fit.is_same_message,
+                      -count_flaws(one), count_equal(one), !may_be_torn,
+                      4 * surviving > one.copy.record.size() ? surviving : 0,
                       has_own ? 0 : -count_unusual(one));
   };
 

@@ -91,8 +91,11 @@ HealSource::HealSource(Path path, const Store& healed)
 }
 
 bool HealSource::may_have_segments_of(std::int64_t bytes) const {
-  const auto& segments = listed_.segments();
-  return segment_bytes() == bytes || (segments.size() == 1 && segments[0].file_bytes < bytes);
+  const auto fits = [bytes](const Segment& one) {
+    return one.file_bytes <= bytes && one.start.value % bytes == 0;
+  };
+  return segment_bytes() == bytes ||
+         std::all_of(listed_.segments().begin(), listed_.segments().end(), fits);
 }
 
 bool HealSource::open_log(std::int64_t segment_bytes) {

@@ -18,7 +18,7 @@ class HealSource {
 
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] const Store& store() const { return store_; }
-  /// As its files show it. A lone file may have been cut short.
+  /// As its files show it. They may have been cut short.
   [[nodiscard]] std::int64_t segment_bytes() const { return listed_.segment_bytes(); }
   [[nodiscard]] bool has_files() const { return !listed_.segments().empty(); }
   [[nodiscard]] bool may_have_segments_of(std::int64_t bytes) const;

@@ -23,6 +23,8 @@ namespace mqstore {
 namespace {
 
 constexpr int kMostHealingRounds = 8;
+/// Far more than a message, which is the most that a broker leaves after a blank.
+constexpr std::int64_t kLongestBlankRead = 32 * kMiB;
 constexpr std::int64_t kMostWarningsOfKind = 5, kMostWrongEntriesFollowed = 1000;
 
 struct SourceState {
@@ -109,18 +111,27 @@ class HealingRound {
   };
 
   HealingRound(const Survey& survey, std::deque<SourceState>& sources, std::int64_t segment_bytes,
-               SourceWarnings& warnings)
+               SourceWarnings& warnings, RefusedRecords& refused)
       : survey_(survey),
         sources_(sources),
         segment_bytes_(segment_bytes),
         warnings_(warnings),
+        refused_(refused),
         gaps_(find_gaps(survey)),
         evidence_(survey),
-        proof_(survey, gaps_, evidence_, segment_bytes),
+        proof_(survey, gaps_, evidence_, refused, segment_bytes),
         choice_(survey, evidence_) {}
 
   /// In the order in which they are laid over the log.
   std::vector<Take> run() && {
+    for (SourceState& state : sources_) {
+      if (!state.is_open || state.shares_history || !proof_.is_foreign(state.source)) continue;
+      state.is_open = false;
+      warnings_.add(state.source, "source-foreign", std::nullopt,
+                    "this is the log of another store, or of another history: it differs from the "
+                    "store's at both ends. Nothing is taken from it",
+                    "check the path");
+    }
     for (const LogGap& gap : gaps_) heal(gap);
     for (const LogOffset at : doubtful_records(survey_, gaps_)) replace_if_damaged(at);
     std::vector<Take> all;
@@ -157,14 +168,11 @@ class HealingRound {
     const LogOffset at = std::max(gap.begin, source.log().start());
     if (offer.verdict == Verdict::foreign) {
       warnings_.add(source, "source-foreign", std::nullopt,
-                    fmt::format("this is the log of another store, or of another history: it {}. "
-                                "Nothing is taken from it",
-                                offer.why),
-                    "check the path");
+                    "this source is not used where it " + offer.why, "check the path");
     } else if (offer.verdict == Verdict::forked) {
       warnings_.add(source, "source-forked", at,
-                    fmt::format("nothing is taken for log offset {} on, where this source has "
-                                "another history: it {}",
+                    fmt::format("nothing is taken for the gap at log offset {}, where this source "
+                                "has another history: it {}",
                                 at.value, offer.why));
     } else if (offer.verdict == Verdict::unproven) {
       warnings_.add(
@@ -177,7 +185,7 @@ class HealingRound {
                     fmt::format("nothing is taken for log offset {} on, where this source {}",
                                 offer.span.end.value, offer.why));
     }
-    if (offer.has_older) {
+    if (offer.has_older && !offer.is_refused()) {
       warnings_.add(
           source, "source-older", std::nullopt,
           "its oldest segments are not taken: they lie before the store's start, and "
@@ -268,6 +276,9 @@ class HealingRound {
       const CopyChoice::Candidate* best = choice_.choose(candidates);
       done = after = best != nullptr ? best->copy.place().end : place.end;
       report_choice(candidates, best);
+      for (const CopyChoice::Candidate& one : candidates) {
+        if (best == nullptr && one.fit.is_ruled_out()) refused_.add(one.copy.record);
+      }
       if (best == nullptr) continue;
       take(best->copy.place(), best->source, 1);
       choice_.note_taken(best->copy);
@@ -344,8 +355,9 @@ class HealingRound {
     const LogSpan rest{blank.begin + record_layout::kBlankBytes, blank.end};
     const auto size = static_cast<std::size_t>(blank.end - blank.begin);
     const HealSource* with_content = nullptr;
-    bool has_zeros = false;
+    bool has_zeros = blank.end - blank.begin > kLongestBlankRead;
     for (const HealSource* source : sources) {
+      if (has_zeros) break;
       const Segment& segment = *source->log().segment_at_or_after(blank.begin);
       std::string bytes(size, '\0');
       io::ReadErrors failed;
@@ -424,6 +436,7 @@ class HealingRound {
   std::deque<SourceState>& sources_;
   std::int64_t segment_bytes_;
   SourceWarnings& warnings_;
+  RefusedRecords& refused_;
   std::vector<LogGap> gaps_;
   RecordEvidence evidence_;
   SourceProof proof_;
@@ -597,6 +610,7 @@ std::unique_ptr<Survey> survey_after_healing(Store& store, Survey::Options optio
     if (seen.insert(io::resolved(path)).second) states.emplace_back(path, store);
   }
   SourceWarnings warnings;
+  RefusedRecords refused(store);
   const std::int64_t segment_bytes = common_segment_bytes(*found, states);
   open_logs(states, segment_bytes, warnings);
 
@@ -605,7 +619,8 @@ std::unique_ptr<Survey> survey_after_healing(Store& store, Survey::Options optio
   std::unique_ptr<Survey> survey = std::move(found);
   for (int round = 0; round < kMostHealingRounds; ++round) {
     warnings.forget("source-unproven");
-    const auto takes = HealingRound(*survey, states, segment_bytes, warnings).run();
+    warnings.forget("source-older");
+    const auto takes = HealingRound(*survey, states, segment_bytes, warnings, refused).run();
     const std::size_t tables = healing->tables.size();
     borrow_lost_tables(store, states, healing->tables);
     if (takes.empty() && healing->tables.size() == tables) break;
@@ -624,6 +639,7 @@ std::unique_ptr<Survey> survey_after_healing(Store& store, Survey::Options optio
   add_last_warnings(states, warnings);
   std::sort(healing->pieces.begin(), healing->pieces.end(),
             [](const auto& a, const auto& b) { return a.span.begin < b.span.begin; });
+  healing->refused_records = refused.print();
   healing->warnings = warnings.all();
   survey->healing = std::move(healing);
   return survey;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "libstore/verify/diagnosis.hpp"
+#include "libstore/verify/history_evidence.hpp"
 #include "libstore/verify/wording.hpp"
 
 // Delayed and half messages, which a broker finds through positions that it saves now and then.
@@ -10,7 +11,6 @@ namespace mqstore {
 namespace {
 
 constexpr std::int64_t kMsInHour = 3'600'000;
-constexpr std::int32_t kDefaultReservedHours = 72;
 
 }  // namespace
 
@@ -55,9 +55,7 @@ void Diagnosis::check_transactions() {
   if (!transactions.oldest_born || store.options().broker_conf.empty()) return;
   const std::int64_t hours =
       (assumed_start_time() - std::max<Timestamp>(*transactions.oldest_born, 0)) / kMsInHour;
-  if (hours < store.settings().conf.int32("fileReservedTime").value_or(kDefaultReservedHours)) {
-    return;
-  }
+  if (hours < reserved_ms(store) / kMsInHour) return;
   add({Severity::note, "transaction-too-old", store.options().broker_conf, std::nullopt,
        fmt::format("an open transaction is {} old, and a broker gives up those that are older than "
                    "fileReservedTime without asking the producer",

@@ -19,6 +19,10 @@ bool has_keys_of_one_history(const IndexFacts& facts) {
          (facts.lacks_only_at_end || facts.records_lacking_keys <= kFewRecords);
 }
 
+bool is_earlier_key(const IndexEntry& a, const IndexEntry& b) {
+  return a.log_offset < b.log_offset;
+}
+
 }  // namespace
 
 RecordEvidence::RecordEvidence(const Survey& survey)
@@ -87,6 +91,7 @@ void RecordEvidence::ask_queue(const RecordView& record, bool is_filled, RecordF
                                entry.size < survey_.segment_bytes &&
                                std::abs(entry.log_offset - at) < kFurthestEntry;
     fit.objections += is_plausible ? 1 : 0;
+    fit.is_other_message |= is_plausible && there != nullptr;
     return;
   }
   const auto& runs = verdict.queue->runs;
@@ -117,16 +122,18 @@ void RecordEvidence::load_keys(LogOffset at) {
         last = middle;
       }
     }
-    // A record's keys may go on in the next file.
     reader.for_each_entry(first, std::min(end, first + kKeysPerBlock), [&](const IndexEntry& key) {
-      if (key.log_offset >= (keys_.empty() ? at : keys_.back().log_offset)) keys_.push_back(key);
+      keys_.push_back(key);
       return true;
     });
-    if (first + kKeysPerBlock < end || std::ssize(keys_) >= kKeysPerBlock) {
-      keys_cover_.end = std::max(at + 1, keys_.empty() ? at : keys_.back().log_offset);
-      return;
+    // Else a record's keys may go on in the next file.
+    if (std::ssize(keys_) >= kKeysPerBlock) {
+      keys_cover_.end = std::max(at + 1, keys_.back().log_offset);
+      break;
     }
   }
+  // After a cut that the gap hides, the keys of both histories are there.
+  std::stable_sort(keys_.begin(), keys_.end(), is_earlier_key);
 }
 
 void RecordEvidence::ask_key_index(const RecordView& record, RecordFit& fit) {
@@ -134,8 +141,7 @@ void RecordEvidence::ask_key_index(const RecordView& record, RecordFit& fit) {
   if (!trusts_keys_ || record.is_rollback()) return;
   if (at < keys_cover_.begin || at >= keys_cover_.end) load_keys(at);
   const auto [first, last] =
-      std::equal_range(keys_.begin(), keys_.end(), IndexEntry{.log_offset = at},
-                       [](const auto& a, const auto& b) { return a.log_offset < b.log_offset; });
+      std::equal_range(keys_.begin(), keys_.end(), IndexEntry{.log_offset = at}, is_earlier_key);
   const std::span known(first, last);
   // Zeroed entries look like those of the log's first record.
   if (known.empty() || known.front().hash == 0) return;
@@ -151,6 +157,7 @@ void RecordEvidence::ask_key_index(const RecordView& record, RecordFit& fit) {
     has_all &= is_known || count >= known.size();
     ++count;
   });
+  if (count == 0) return;  // Those are the hashes of tags.
   ++(has_first && has_all ? fit.agreements : fit.objections);
   // A producer may send the same keys again, but not the same id.
   fit.is_same_message |= has_first && !properties.unique_key.empty();

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "formats/dispatch_facts.hpp"
+#include "formats/utf8.hpp"
 #include "libstore/config/epochs.hpp"
 #include "libstore/inspect/log_difference.hpp"
 #include "libstore/log/dledger_commit.hpp"
@@ -23,6 +24,7 @@
 // | The nearest record that both have, on either side, differs             | forked              |
 // | A record overlaps one of the log's                                     | forked              |
 // | Queues, index or damaged bytes object to most records, or to 3 of 6    | forked              |
+// | An earlier repair found that of one of its records                     | forked              |
 // | Its log is two histories joined, and nothing confirms the first        | forked              |
 // | Nothing confirms a record, and its queue offsets do not fit the log's  | forked              |
 // | The nearest records on both sides are the same                         | proven              |
@@ -86,7 +88,7 @@ Break kind_of_break(const CommitLog& log, const Damage& damage) {
       std::max(after.front(), after.back()) < std::min(before.front(), before.back())) {
     return Break::left_overs;
   }
-  if (going_back > going_on + skipping) return Break::joint;
+  if (going_back > 0) return Break::joint;
   RecordReader reader(log);
   const std::string_view bytes =
       reader.bytes_from(damage.begin).substr(0, damage.end - damage.begin);
@@ -153,6 +155,7 @@ struct SourceProof::Tally {
   explicit Tally(const Survey& survey) : history(survey) {}
 
   std::int64_t confirmed = 0, odd = 0;
+  std::optional<LogOffset> last_odd;
   unsigned recent_odd = 0;  ///< A bit for each record that the store knows of.
   /// The first odd record that no confirmed one follows, and the messages before it.
   std::optional<std::pair<LogOffset, std::int64_t>> odd_end;
@@ -279,8 +282,14 @@ void SourceProof::read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap
                           copy.is_dledger ? "is a DLedger log, and the store has none there"
                                           : "is a plain log, and the store has a DLedger log");
     }
+    if (refused_.has(copy.record)) {
+      return refuse_offer(offer, Verdict::forked,
+                          "has a record that an earlier repair refused, and listed in " +
+                              printable(RefusedRecords::path_in(survey_.store).native()));
+    }
     const RecordFit fit = evidence_.weigh(copy, !gap.fillers.empty());
     if (fit.is_odd()) {
+      tally.last_odd = copy.record.log_offset();
       ++tally.odd;
       if (!tally.odd_end) tally.odd_end = {place.begin, offer.messages};
     } else if (fit.is_confirmed()) {
@@ -370,16 +379,23 @@ SourceOffer SourceProof::judge(const HealSource& source, const LogGap& gap) {
   offer.has_same_before = before == Likeness::same;
   offer.has_same_after = after == Likeness::same;
   if (before == Likeness::different || after == Likeness::different) {
-    const bool is_foreign =
-        !offer.has_same_before && !offer.has_same_after &&
-        compare_nearest(source, {LogOffset{}, kNoLimit}, Towards::end) == Likeness::different;
-    refuse_offer(offer, is_foreign ? Verdict::foreign : Verdict::forked,
-                 is_foreign                      ? "differs from the store from its first record on"
-                 : before == Likeness::different ? "has other records before that place"
-                                                 : "has other records after that place");
+    refuse_offer(offer, Verdict::forked,
+                 before == Likeness::different ? "has other records before that place"
+                                               : "has other records after that place");
   }
-  if (!offer.is_refused() && offer.messages > 0) weigh_offer(offer, gap, tally);
+  if (offer.is_refused() || offer.messages == 0) return offer;
+  weigh_offer(offer, gap, tally);
+  if (tally.last_odd && (offer.verdict == Verdict::forked || offer.span.end <= *tally.last_odd)) {
+    RecordReader reader(source.log());
+    if (const RecordView* record = reader.at(*tally.last_odd)) refused_.add(*record);
+  }
   return offer;
+}
+
+bool SourceProof::is_foreign(const HealSource& source) {
+  const LogSpan all{LogOffset{}, kNoLimit};
+  return compare_nearest(source, all, Towards::end) == Likeness::different &&
+         compare_nearest(source, all, Towards::start) == Likeness::different;
 }
 
 std::int64_t SourceProof::balance_in(const HealSource& source, LogSpan part, const LogGap& gap) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "libstore/verify/record_evidence.hpp"
+#include "libstore/verify/refused_records.hpp"
 
 namespace mqstore {
 
@@ -43,13 +44,16 @@ struct SourceDispute {
 class SourceProof {
  public:
   SourceProof(const Survey& survey, std::span<const LogGap> gaps, RecordEvidence& evidence,
-              std::int64_t segment_bytes)
+              RefusedRecords& refused, std::int64_t segment_bytes)
       : survey_(survey),
         gaps_(gaps),
         evidence_(evidence),
+        refused_(refused),
         segment_bytes_(segment_bytes),
         own_(survey.log) {}
 
+  /// Whether both the first and the last record that the two logs have differ.
+  [[nodiscard]] bool is_foreign(const HealSource& source);
   /// Reads the source only in the gap and beside it.
   [[nodiscard]] SourceOffer judge(const HealSource& source, const LogGap& gap);
   /// Holds the offers for one gap against each other.
@@ -74,6 +78,7 @@ class SourceProof {
   const Survey& survey_;
   std::span<const LogGap> gaps_;
   RecordEvidence& evidence_;
+  RefusedRecords& refused_;
   std::int64_t segment_bytes_;
   RecordReader own_;
 };

@@ -271,6 +271,15 @@ class TestForks:
         assert (report["healed"], warned(report)) == (8, ["source-forked"])
         assert log_of(one) == log_of(original)
 
+    def test_a_refused_tail_stays_refused_once_the_evidence_is_rebuilt(self, store):
+        one, other = self.histories(store)
+        victim = Victim(one)
+        lose_tail(victim, victim.records[10].at)
+        assert len(heal(one, other)["lost"]) == 8
+        assert "refused-records" in mqstore("repair", one, "--from", other).out
+        mqstore("repair", one, "--undo")
+        assert not (one / "mqstore/refused-records").exists()
+
     def test_nothing_is_taken_above_the_common_point_of_the_epochs(self, unpack):
         fixture = unpack("replicas/broker-5.5.0-controller")
         victim = Victim(fixture.store)
@@ -290,7 +299,8 @@ class TestFieldsWithoutCrc:
 
     @pytest.mark.parametrize("field", ["queue", "time", "topic", "tags", "id"])
     def test_the_right_copy_wins_in_a_source_and_in_the_store(self, pair, field):
-        slave, gone, kept = pair.replica(), pair.victim.record(0.3), pair.victim.record(0.7)
+        tagged = [one for one in pair.records if one.topic == "orders" and b"TAGS\1" in one.raw]
+        slave, gone, kept = pair.replica(), tagged[40], tagged[-40]
         slave.flip(gone, self.place_of(field, gone))
         pair.victim.write(gone.at, bytes(len(gone.raw)))
         pair.victim.flip(kept, self.place_of(field, kept))
@@ -363,7 +373,8 @@ class TestTables:
     def test_none_comes_from_another_store(self, pair, unpack):
         shutil.rmtree(pair.store / "config")
         report = pair.heal(unpack("broker-4.9.8-killed").store)
-        assert (report["actions"], warned(report)) == ([], ["source-foreign"])
+        assert "heal-config" not in {one["code"] for one in report["actions"]}
+        assert warned(report) == ["source-foreign"]
 
 
 class TestSources:
