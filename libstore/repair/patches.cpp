@@ -6,11 +6,11 @@
 #include "formats/properties.hpp"
 #include "formats/record_encoder.hpp"
 #include "formats/topic_names.hpp"
+#include "libstore/verify/lost_messages.hpp"
 
 namespace mqstore {
 namespace {
 
-constexpr std::string_view kLostTag = "MQSTORE_LOST";
 /// Every broker has this topic, and nobody consumes it.
 constexpr std::string_view kNowhere = "SELF_TEST_TOPIC";
 /// Recovery allocates each record's size.

@@ -400,7 +400,7 @@ class HealingRound {
     if (overlaps) replaced_fillers_.insert(gap.begin);
     for (const LogOffset at : stand_ins) {
       const LogGap& other = gap_at_or_after(at);
-      if (other.end != kNoLimit) replaced_fillers_.insert(other.begin);
+      if (other.begin <= at && other.end != kNoLimit) replaced_fillers_.insert(other.begin);
     }
   }
 

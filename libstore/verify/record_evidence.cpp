@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "formats/dispatch_facts.hpp"
+#include "formats/topic_names.hpp"
 #include "libstore/verify/history_evidence.hpp"
+#include "libstore/verify/lost_messages.hpp"
 
 namespace mqstore {
 namespace {
@@ -23,11 +25,22 @@ bool is_earlier_key(const IndexEntry& a, const IndexEntry& b) {
   return a.log_offset < b.log_offset;
 }
 
+/// The stand-in itself may have been damaged since. One without a tag has no room for an id.
+bool seems_of_stand_in(const QueueEntry& entry, std::string_view topic) {
+  constexpr std::size_t kIdBytes = 40;
+  return entry.tags_code == java_hash(kLostTag) || topic == topic_name::kHalfOp ||
+         (entry.tags_code == 0 && static_cast<std::size_t>(entry.size) <
+                                      record_layout::kMinBytes + topic.size() + kIdBytes);
+}
+
 }  // namespace
 
 RecordEvidence::RecordEvidence(const Survey& survey)
     : survey_(survey), log_(survey.log), trusts_keys_(has_keys_of_one_history(survey.index_facts)) {
   for (const QueueVerdict& verdict : survey.queues) {
+    const std::string& topic = verdict.key().topic;
+    stand_in_keys_.insert(index_hash(java_hash("T#", index_seed(topic)),
+                                     topic == topic_name::kHalfOp ? "d" : kLostTag));
     const QueueEntries& stored = verdict.stored();
     queues_.try_emplace(
         verdict.key(),
@@ -74,7 +87,8 @@ void RecordEvidence::ask_queue(const RecordView& record, bool is_filled, RecordF
     fit.stand_in = entry.log_offset;
     return;
   }
-  if (entry.log_offset == at && entry.size == record.size()) {
+  if (entry.log_offset == at && entry.size == record.size() &&
+      entry.tags_code != java_hash(kLostTag)) {
     const std::int64_t tags_code =
         queue_entry_for(record, DispatchProperties(record.properties()), {}).tags_code;
     const bool has_tags = entry.tags_code == tags_code || entry.tags_code == 0 ||
@@ -84,7 +98,16 @@ void RecordEvidence::ask_queue(const RecordView& record, bool is_filled, RecordF
   }
   if (at < queue->begins || verdict.disorder || verdict.conflicting > kFewRecords) return;
   if (entry.is_written() && !entry.is_blank()) {
-    // An entry that leads to another offset's record fills a hole.
+    const auto repeats = [&](std::int64_t other) {
+      return other >= stored.first_slot() && other < stored.end_slot() &&
+             queue->cursor.at(other).log_offset == entry.log_offset;
+    };
+    if ((there == nullptr && seems_of_stand_in(entry, record.topic())) || repeats(slot - 1) ||
+        (there == nullptr && repeats(slot + 1))) {
+      fit.stand_in = entry.log_offset;
+      return;
+    }
+    // An entry that leads to another offset's record is no evidence: the queue may have shifted.
     const bool is_plausible =
         there != nullptr ? there->queue_offset() == offset
                          : entry.size >= static_cast<std::int32_t>(record_layout::kMinBytes) &&
@@ -145,6 +168,7 @@ void RecordEvidence::ask_key_index(const RecordView& record, RecordFit& fit) {
   const std::span known(first, last);
   // Zeroed entries look like those of the log's first record.
   if (known.empty() || known.front().hash == 0) return;
+  if (known.size() == 1 && stand_in_keys_.contains(known.front().hash)) return;
   const DispatchProperties properties(record.properties());
   const std::int32_t seed = index_seed(record.topic());
   std::size_t count = 0;

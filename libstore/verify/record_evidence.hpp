@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "libstore/verify/heal_source.hpp"
 #include "libstore/verify/survey.hpp"
 
@@ -11,7 +13,7 @@ struct RecordFit {
   int agreements = 0, objections = 0;
   /// By its id in the key index, its term in DLedger's index, or its damaged bytes.
   bool is_same_message = false, is_other_message = false;
-  /// Where an earlier repair wrote a stand-in for it.
+  /// Where an earlier repair wrote a stand-in for it, or what its entry repeats.
   std::optional<LogOffset> stand_in;
 
   [[nodiscard]] bool is_confirmed() const {
@@ -56,6 +58,7 @@ class RecordEvidence {
   RecordReader log_;
   QueueMap<Queue> queues_;
   bool trusts_keys_;
+  std::set<std::int32_t> stand_in_keys_;  ///< Some brokers index their tags.
   std::vector<IndexEntry> keys_;
   LogSpan keys_cover_;  ///< keys_ has all entries of the records that start here.
   std::optional<io::FileChain> units_;

@@ -307,7 +307,7 @@ void SourceProof::read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap
     tally.is_identified |= fit.is_same_message;
     tally.fits_in_time |= time >= earliest && time <= latest;
     tally.has_checkpoint_time |= time == survey_.checkpoint.log_time && !survey_.facts.last;
-    tally.history.add(copy.record, !gap.fillers.empty());
+    tally.history.add(copy.record, !gap.fillers.empty() || fit.stand_in);
   }
 }
 

@@ -185,6 +185,18 @@ def test_stand_ins_give_way_and_only_what_no_source_has_is_lost(pair, holes):
     pair.assert_whole()
 
 
+@pytest.mark.parametrize("is_damaged_again", [False, True])
+def test_the_entries_and_keys_of_stand_ins_are_no_sign_of_a_fork(unpack, is_damaged_again):
+    fixture = unpack("broker-5.5.0")
+    pair = Pair(fixture.store, fixture.conf)
+    pair.victim.write(172000, bytes(4096))
+    mqstore("repair", pair.store, "--execute", *pair.options)
+    if is_damaged_again:
+        pair.victim.write(172000, b"\xEE" * 4096)
+        pair.victim.write(min(pair.victim.touched), b"\xEE" * 4096)
+    pair.assert_whole(pair.heal(pair.original))
+
+
 def test_stand_ins_of_the_first_release_give_way(unpack):
     root = unpack("releases/f2254c0").root
     assert heal(root / "repaired", root / "store")["healed"] == 1
