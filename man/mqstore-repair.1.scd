@@ -28,7 +28,7 @@ stand-ins of an earlier repair. A store that looks sound gets the tail of a long
 replica. The rest of the repair then works on the healed log, so only what no
 source has is lost. It is all one change, with one *--undo*. No intact message of
 _STORE_ is removed, and the log never gets shorter by it; to make a replica follow
-another history, use *mqstore resync*.
+another history, use *mqstore-resync*(1).
 
 A source may be damaged, lag, start late, have stand-ins, or be in use. One gap can
 be filled from several. Sources are read only in and around the gaps, so
@@ -126,6 +126,25 @@ Lost messages are known from queue entries, from gaps between the survivors, and
 from damaged records whose headers can be read. If the queues are gone as well,
 losses at the end of a queue may go unlisted.
 
+## Replicas
+
+A plan warns with *log-shortened* if the log loses its end, and with
+*not-replicated* if it writes stand-ins, fillers or headers. A slave that is longer
+than its master resumes inside a record, and stops dispatching. In controller mode
+it cuts itself to match. What repair writes never reaches a replica that already has
+that part of the log. So run *repair --from* first, and if something stays lost,
+*mqstore-resync*(1) on each slave afterwards.
+
+In controller mode, a record starts at each epoch's start and at the confirm offset,
+also among fillers. Queues are built only up to the confirm offset, or as far as
+they had got. After a cut, both epoch files lose the epochs that start at or after
+the new end. _brokerIdentity_ is never changed.
+
+A DLedger log gets no stand-ins or fillers. Damage in its middle is refused, unless
+*--from* gives something: then that is taken, and the rest is left unmended for
+another peer. Its index is made again, and a torn end is cut. If committed entries
+go with that end, take them from a peer instead. _currterm_ is never changed.
+
 ## Timers
 
 If the timer files disagree with the log, or the repair touches a timer's
@@ -206,9 +225,7 @@ store's other files, and one that is absent or empty though it held segments. It
 also refuses while a folder or segment is a broken link.
 
 It refuses a log that lacks more than 32 segments, and more than four for each that it
-has: its files are hardly of one log. A DLedger log gets its own entries put
-back in place. If it is still damaged then, it is refused, since fillers would
-make it differ from its replicas. A store with RocksDB queues is refused.
+has: its files are hardly of one log. A store with RocksDB queues is refused.
 So is one whose timers are in RocksDB, if they would have to be scheduled again.
 Config in RocksDB is left as it is. So is a link inside a log or queue directory,
 which stops a repair that would have to change it.
@@ -354,6 +371,13 @@ The codes of actions:
 
 *skip-delivered*, *check-transactions*
 	Move the positions of delay levels, or of the check of transactions.
+
+*drop-epochs*, *lower-confirm-offset*
+	Controller mode: make the epochs and the confirm offset fit the log.
+
+*rebuild-dledger-index*, *renumber-entries*, *lower-committed-index*
+	DLedger: make its index again; give an entry back its number and term; make
+	its checkpoint and .bak fit a shorter log.
 
 *close-store*
 	Write the checkpoint and remove the abort file.
