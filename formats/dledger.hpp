@@ -18,7 +18,8 @@ inline constexpr std::int64_t kSizeAt = 4, kIndexAt = 8, kTermAt = 16, kPosition
                               kLengthAt = 44, kHeaderBytes = 48;
 
 // Entry n has a unit at 32 n in index/: | magic (4) | log offset (8) | size (4) | index, term |
-inline constexpr std::int64_t kUnitPositionAt = 4, kUnitSizeAt = 12, kUnitBytes = 32;
+inline constexpr std::int64_t kUnitPositionAt = 4, kUnitSizeAt = 12, kUnitIndexAt = 16,
+                              kUnitTermAt = 24, kUnitBytes = 32;
 
 /// The size of the entry at the start of `rest`, if its header is sound and names `position`.
 [[nodiscard]] inline std::optional<std::int64_t> entry_size(std::string_view rest,

@@ -27,6 +27,24 @@ exit 2 for a file that was not read to its end.
 
 A message is stored as it is given: a *DELAY* property does not delay it.
 
+## Replicas
+
+*append* warns, and goes on, in the store of a slave or of a replica in controller
+mode. Their logs must be equal to the master's.
+
+A slave is known only by *brokerRole=SLAVE* in the conf, so pass *-c*. After an
+append it resumes inside one of its master's records, and stops dispatching.
+*mqstore-resync*(1) makes it follow again.
+
+Controller mode is known by the conf, by the epoch file, or by _brokerIdentity_.
+*append* acts as that replica would as the master: it dispatches and confirms the
+whole log. It begins no epoch. Unless the replica is the next master, it cuts the
+new messages, or differs from the master unnoticed.
+
+If *append* cuts an end that a crash tore, it says what that means for replicas.
+Run *mqstore repair --from* first if one may have that end. A DLedger store is
+refused.
+
 # THE MESSAGE OBJECT
 
 With *--input jsonl*, each line is an object such as *mqstore-dump*(1) prints:

@@ -76,6 +76,29 @@ A broker holds an fcntl lock on byte 0 of _lock_. mqstore writers share that
 byte, and take turns through byte 1 (the log), byte 2 (dispatch) and byte 3
 (the journal).
 
+# FILES OF A REPLICA
+
+A plain slave has none: only its conf shows that it is one.
+
+_epochFileCheckpoint_, and its _.bak_
+	Controller mode. The lines are the number of epochs, the CRC of the lines that
+	follow, and _EPOCH_-_START_ for each. A replica cuts its log where its list and
+	the master's part, and compares no bytes. The .bak is the list before its last
+	change, and is read if the file is missing or fails its count or CRC.
+
+_checkpoint_, bytes 32 to 39
+	The confirm offset. In controller mode, dispatch stops there.
+
+_dledger-ID/index/START_
+	For entry n, at byte 32 n: magic 4 | log offset 8 | size 4 | n 8 | term 8.
+
+_dledger-ID/checkpoint_, and its _.bak_
+	*committedIndex* and *endIndex*. Dispatch stops after the first.
+
+_brokerIdentity_, _dledger-ID/currterm_
+	The node's id, and its term and vote. Never copy them from another node.
+	mqstore does not change them.
+
 # OUR OWN FILES
 
 Each carries a version, and later releases read every earlier one.

@@ -24,7 +24,8 @@ line *Unchecked* names it.
 It then names the log directories that were read, and the conf. Pass the broker's
 own conf with *-c*: without it, the forecast assumes a conf that fits the files.
 
-Each finding comes with the command that mends it. If the log is damaged, a map
+Each finding comes with the command that mends it. Where part of the log is lost,
+that is *repair --from* with a replica or backup. If the log is damaged, a map
 of its segments follows: *=* is intact, *X* is damaged, and *!* is intact but
 would be destroyed by a start.
 
@@ -56,6 +57,22 @@ From timerlog/, timerwheel and config/timercheck, *verify* works out what a 5.x
 broker that starts now would fire, and compares the two. For that it reads the
 log a second time, from the first timer on. Beside a running broker it checks
 only the sizes of those files.
+
+## Controller mode
+
+A store is in this mode if the conf has *enableControllerMode=true*, or if it has
+_epochFileCheckpoint_ or _brokerIdentity_ and the conf does not set that key to
+false. The epochs are read as a broker reads them, also from *storePathEpochFile*.
+
+A broker dispatches only up to the confirm offset, and goes on from there at each
+start. So queues that end there are sound. The checkpoint's copy of that offset
+lags, so queues that go beyond it are sound too.
+
+## DLedger
+
+No CRC covers an entry's number and term. They are checked against the entries on
+both sides, and against DLedger's index. Entries after *committedIndex* need no
+queue entry.
 
 ## Not checked
 
@@ -194,7 +211,7 @@ A wrong setting is not damage, so repair mends none of these.
 
 *surplus-segment*
 	An empty segment lies so far beyond the log's end that a recovery would
-	leave a gap before it.
+	leave a gap before it, or DLedger would exit.
 
 *record-label*
 	A record is proven to name the wrong topic, queue, queue offset or transaction
@@ -239,13 +256,32 @@ A wrong setting is not damage, so repair mends none of these.
 	A file in consumequeue_ext/ cannot be loaded, or the newest is lost. Repair
 	sets that queue's ext files aside, and gives its entries their tags codes.
 
-*dledger-index*, *dledger-state*
-	DLedger's index cannot be loaded or is wrong; or its checkpoint or term cannot
-	be read. Repair sets the index aside, and the broker makes it again.
+*dledger-index*
+	DLedger's index cannot be loaded, or disagrees with the log. Repair makes it
+	again. It is a warning if a start would do that too.
 
-*compaction-file*, *epoch-file*
-	A compacted log, or a controller-mode replica's list of epochs, cannot be
-	loaded. Repair does not mend these.
+*dledger-entry*
+	An entry's number or term does not fit its neighbours. Repair mends this where
+	the neighbours or the index show the right values.
+
+*dledger-committed*
+	The log ends before *committedIndex*. A peer may have those entries. Without
+	one, repair lowers the index.
+
+*dledger-state*
+	DLedger's checkpoint or term cannot be read. Repair does not mend this.
+
+*epoch-file*, *epoch-boundary*
+	The list of epochs is lost, damaged or out of order; or an epoch starts inside
+	a record. A replica cuts its log by that list, so repair does not guess one.
+
+*epoch-ahead*, *confirm-offset*
+	An epoch starts after the log's end, or the confirm offset lies there. A replica
+	may have the rest. Without one, repair drops the epoch and lowers the offset.
+	*confirm-offset* is a warning if it lies inside a record after a clean stop.
+
+*compaction-file*
+	A compacted log cannot be loaded. Repair does not mend this.
 
 *not-writable*
 	The owner of the store's directory cannot write some of its files.
@@ -330,6 +366,10 @@ A wrong setting is not damage, so repair mends none of these.
 the queues looks deleted; *repair --restore-topic* brings it back. A topic that was made again and has had no
 message since cannot be told from one whose queues are lost, and is reported as
 *queue-behind*.
+
+*unconfirmed* says where the records begin that lie after the confirm offset and
+are in no queue. It is an error if the conf leaves out *enableControllerMode*,
+since that broker may never dispatch them.
 
 *transaction-too-old*, given only with *-c*, says that a broker would give up an
 open transaction, because it is older than *fileReservedTime*.

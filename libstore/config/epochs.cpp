@@ -43,8 +43,7 @@ StoreRole role_of(const Store& store) {
   };
   const auto mode = conf.flag("enableControllerMode");
   if (mode ? *mode : has_controller_files()) return StoreRole::controlled;
-  const bool is_slave = conf.text("brokerRole") == "SLAVE" || conf.int64("brokerId") > 0;
-  return is_slave ? StoreRole::slave : StoreRole::plain;
+  return conf.text("brokerRole") == "SLAVE" ? StoreRole::slave : StoreRole::plain;
 }
 
 // The lines are: how many epochs; the CRC of the lines that follow, or 0; NUMBER-START for each.

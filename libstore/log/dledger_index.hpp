@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -8,6 +9,22 @@
 
 namespace mqstore {
 
+/// What an entry's header says of it, and its unit in the index says again.
+struct DledgerUnit {
+  LogOffset at;
+  std::int32_t size = 0;
+  std::int64_t number = 0, term = 0;
+
+  /// Of the entry at the start of `rest`; nothing unless its header is sound and names `position`.
+  [[nodiscard]] static std::optional<DledgerUnit> of_entry(std::string_view rest,
+                                                           LogOffset position);
+  /// As the index holds it.
+  [[nodiscard]] std::string encode() const;
+  [[nodiscard]] LogOffset end() const { return at + size; }
+
+  friend bool operator==(const DledgerUnit&, const DledgerUnit&) = default;
+};
+
 /// DLedger's own index, which leads from an entry's number to its place in the log. Never writes.
 class DledgerIndex {
  public:
@@ -15,11 +32,13 @@ class DledgerIndex {
   static constexpr std::int64_t kFileBytes = 5 * kMiB * dledger::kUnitBytes;
 
   DledgerIndex(const io::Path& dledger_directory, io::ReadErrors* errors)
-      : files_({dledger_directory / "index"}, kFileBytes, dledger::kUnitBytes, errors) {}
+      : files_({dledger_directory / "index"}, kFileBytes, dledger::kUnitBytes, errors, kFileBytes) {
+  }
 
   [[nodiscard]] const io::FileChain& files() const { return files_; }
-  /// Whether the entry, which must have a whole header, has its unit. Quick in log order.
-  [[nodiscard]] bool agrees_with(std::string_view entry);
+  /// Nothing if that place is unwritten, or holds no unit of this number. Quick in log order.
+  [[nodiscard]] std::optional<DledgerUnit> unit(std::int64_t number);
+  [[nodiscard]] bool agrees_with(const DledgerUnit& entry) { return unit(entry.number) == entry; }
 
  private:
   io::FileChain files_;

@@ -1,5 +1,7 @@
 #include "libstore/log/log_probes.hpp"
 
+#include "libstore/log/record_reader.hpp"
+
 namespace mqstore {
 
 std::optional<Probe> probe(const CommitLog& log, LogOffset from) {
@@ -36,6 +38,20 @@ std::vector<Probe> probe_evenly(const CommitLog& log, int count) {
     probes.push_back(*found);
   }
   return probes;
+}
+
+LogOffset boundary_at_or_before(const CommitLog& log, LogOffset at) {
+  const Segment* segment = log.segment_at_or_after(at);
+  if (segment == nullptr || segment->start > at || RecordReader(log).at(at) != nullptr) return at;
+  LogOffset boundary = segment->start;
+  Scanner scanner(log, boundary, at);
+  for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
+    const LogOffset end =
+        step == Scanner::Step::record ? scanner.record().end() : scanner.damage().end;
+    if (end > at) return step == Scanner::Step::record ? boundary : at;
+    boundary = end;
+  }
+  return scanner.position() > at ? boundary : at;
 }
 
 }  // namespace mqstore

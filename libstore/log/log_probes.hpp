@@ -25,4 +25,8 @@ struct Probe {
 /// Up to `count` probes at equal distances, the first at the start of the log.
 [[nodiscard]] std::vector<Probe> probe_evenly(const CommitLog& log, int count);
 
+/// In a plain log: where the intact record or the blank starts that holds `at`. Within damage, and
+/// outside the log, that is `at` itself. Unless a record starts there, it reads the segment.
+[[nodiscard]] LogOffset boundary_at_or_before(const CommitLog& log, LogOffset at);
+
 }  // namespace mqstore

@@ -187,6 +187,8 @@ class QueueModel {
   void accept(std::size_t stored_queue, const AcceptedEntries& entries);
   /// Forgets all requests, for another pass.
   void rewind();
+  /// From the next pass on, every record is compared.
+  void lift_commit_point() { rules_.commit_point = kNoLimit; }
   /// One verdict for each queue, sorted. They borrow from the model.
   [[nodiscard]] std::vector<QueueVerdict> judge(const Evidence& evidence);
 

@@ -8,6 +8,7 @@
 #include "formats/topic_names.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/config/consumer_offsets.hpp"
+#include "libstore/config/epochs.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/dledger_commit.hpp"
 #include "libstore/log/log_probes.hpp"
@@ -151,6 +152,13 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
        ++round) {
     pass_over_log(options, reading);
   }
+  if (model && commit_point != kNoLimit && !store.dledger_directory() &&
+      !facts.spans_between(commit_point, kNoLimit).empty()) {
+    // Only the records that follow the damage show which offsets need a stand-in.
+    commit_point = kNoLimit;
+    model->lift_commit_point();
+    pass_over_log(options, reading);
+  }
   if (model && has_topic_of_both_kinds(*model)) pass_over_log(options, reading);
   if (model && !options.only_entries_of) correct_headers(options, reading);
   is_live = is_live || store.is_live();
@@ -202,14 +210,21 @@ void Reconciliation::correct_headers(const Options& options, Reading reading) {
 void Reconciliation::make_model(const Options& options) {
   // The commit point is saved only now and then, and a broker dispatches nothing beyond it.
   commit_point = committed_end(store);
+  const auto confirmed = options.confirms_all ? std::nullopt : confirm_offset(store);
+  if (confirmed > LogOffset{}) commit_point = *confirmed;
   RecordReader records(log);
   for (const auto& [key, entries] : stored_) {
     if (commit_point == kNoLimit) break;
-    const QueueEntry last = entries->entry(entries->end_slot() - 1);
-    if (last.log_offset >= commit_point && is_true_entry(records, key, last)) {
-      commit_point = last.log_offset + last.size;
+    // The records of the newest entries may be lost.
+    for (std::int64_t slot = entries->end_slot() - 1; slot >= entries->first_slot(); --slot) {
+      const QueueEntry entry = entries->entry(slot);
+      if (entry.log_offset < commit_point) break;
+      if (is_true_entry(records, key, entry)) commit_point = entry.log_offset + entry.size;
     }
   }
+  // A slave confirms what it has received, and that may end inside a record.
+  if (commit_point == confirmed) commit_point = boundary_at_or_before(log, commit_point);
+  dispatch_end = commit_point;
   // A queue that a live broker has made since we looked must not be ahead of our view of the log.
   const auto make_empty = [this, batch_topics = std::make_shared<std::set<std::string>>()](
                               std::string_view topic, bool is_inner_batch) {

@@ -52,6 +52,8 @@ class Reconciliation {
     std::function<void(const DispatchBatch&)> on_batch;
     /// The segments to read, in place of the files as they are.
     const std::vector<Segment>* overlay = nullptr;
+    /// Ignores the confirm offset, as a replica does when it becomes the master.
+    bool confirms_all = false;
   };
 
   Reconciliation(const Store& store, const Options& options);
@@ -77,7 +79,11 @@ class Reconciliation {
 
  public:
   CommitLog log;
-  /// Where the entries end that DLedger is known to have committed; else kNoLimit.
+  /// Where the records end that DLedger is known to have committed, or that are confirmed in
+  /// controller mode; else kNoLimit. Later ones get no entries.
+  LogOffset dispatch_end = kNoLimit;
+  /// The verdicts leave out the records from here on. It is `dispatch_end`, unless a plain log is
+  /// damaged after that.
   LogOffset commit_point = kNoLimit;
   std::optional<QueueModel> model;  ///< Absent if the queues are not compared.
   LogFacts facts;

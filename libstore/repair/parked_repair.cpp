@@ -10,10 +10,7 @@ namespace mqstore {
 namespace {
 
 /// A log that has replicas must stay equal to theirs.
-bool takes_new_records(const Survey& survey) {
-  const Store& store = survey.store;
-  return !store.dledger_directory() && store.settings().conf.text("brokerRole") != "SLAVE";
-}
+bool takes_new_records(const Survey& survey) { return role_of(survey.store) == StoreRole::plain; }
 
 /// Whether the log can go on at `start`: the plan has no other use for the file that lies there.
 bool can_begin_segment(const RepairPlan& plan, LogOffset start) {

@@ -6,6 +6,7 @@
 #include "formats/properties.hpp"
 #include "formats/record_encoder.hpp"
 #include "formats/topic_names.hpp"
+#include "libstore/config/epochs.hpp"
 #include "libstore/verify/lost_messages.hpp"
 
 namespace mqstore {
@@ -110,28 +111,50 @@ StandIns take_what_fits(StandIns& wanted, const Patch& patch, std::int64_t& room
   return taken;
 }
 
+Patch empty_patch(const Survey& survey, LogSpan place, Timestamp time) {
+  const Settings& settings = survey.store.settings();
+  Patch patch{place.begin, place.end, time, place.end.value % survey.segment_bytes == 0, true};
+  patch.needs_dup_info = settings.conf.flag("duplicationEnable") == true;
+  patch.property_crc =
+      settings.require_property_crc ||
+      (survey.facts.has_property_crc && room_in(patch) >= least_filler_bytes(patch));
+  return patch;
+}
+
+bool can_be_filled(const Patch& patch) {
+  return room_in(patch) >= (patch.closes_segment ? 0 : least_filler_bytes(patch));
+}
+
+/// Only where both parts can be filled, as they can if a record did start there.
+void split_at(const Survey& survey, LogOffset at, std::vector<Patch>& patches) {
+  const auto patch = std::partition_point(patches.begin(), patches.end(),
+                                          [at](const Patch& one) { return one.end <= at; });
+  if (patch == patches.end() || patch->begin >= at) return;
+  Patch first = empty_patch(survey, {patch->begin, at}, patch->time),
+        second = empty_patch(survey, {at, patch->end}, patch->time);
+  if (!can_be_filled(first) || !can_be_filled(second)) return;
+  *patch = std::move(second);
+  patches.insert(patch, std::move(first));
+}
+
 std::vector<Patch> empty_patches(const Survey& survey, const Remedy& remedy) {
-  const bool demanded = survey.store.settings().require_property_crc;
   const std::int64_t bytes = survey.segment_bytes;
   std::vector<Patch> patches;
-  for (const DamagedSpan* filled : remedy.fill) {
-    const DamagedSpan& span = *filled;
-    for (LogOffset at = span.begin; at < span.end; at = patches.back().end) {
-      const LogOffset segment_end = at - at.value % bytes + bytes;
-      Patch patch{at, std::min(span.end, segment_end), std::max<Timestamp>(span.time, 1),
-                  span.end >= segment_end, true};
-      patch.needs_dup_info = survey.store.settings().conf.flag("duplicationEnable") == true;
-      patch.property_crc = demanded || (survey.facts.has_property_crc &&
-                                        room_in(patch) >= least_filler_bytes(patch));
-      if (room_in(patch) < (patch.closes_segment ? 0 : least_filler_bytes(patch))) {
-        fail(ErrorKind::unsupported,
-             "the {} damaged bytes at log offset {} are too few to hold a filler; save the "
-             "messages with 'mqstore dump'",
-             patch.end - at, at.value);
-      }
-      patches.push_back(patch);
+  for (const DamagedSpan* span : remedy.fill) {
+    for (LogOffset at = span->begin; at < span->end; at = patches.back().end) {
+      const LogOffset end = std::min(span->end, at - at.value % bytes + bytes);
+      patches.push_back(empty_patch(survey, {at, end}, std::max<Timestamp>(span->time, 1)));
+      if (can_be_filled(patches.back())) continue;
+      fail(ErrorKind::unsupported,
+           "the {} damaged bytes at log offset {} are too few to hold a filler; save the "
+           "messages with 'mqstore dump'",
+           end - at, at.value);
     }
   }
+  if (role_of(survey.store) != StoreRole::controlled) return patches;
+  // A replica may have to cut its log there.
+  const EpochFiles files = read_epochs(survey.store);
+  for (const Epoch& epoch : files.epochs()) split_at(survey, epoch.start, patches);
   return patches;
 }
 
@@ -199,6 +222,12 @@ void tag_if_there_is_room(Patch& patch) {
 std::vector<Patch> lay_out_patches(const Survey& survey, const Remedy& remedy, Holes holes) {
   std::vector<Patch> patches = empty_patches(survey, remedy);
   const std::vector<StandInRequest> requests = requests_for_stand_ins(survey, holes);
+  // Dispatch goes on there. It may lie inside a lost record, whose stand-in then needs the room.
+  if (const auto confirmed = confirm_offset(survey.store)) {
+    std::vector<Patch> split = patches;
+    split_at(survey, *confirmed, split);
+    if (distribute(requests, split, false)) patches = std::move(split);
+  }
   if (!distribute(requests, patches, true)) {
     distribute(requests, patches, false);
     for (Patch& patch : patches) tag_if_there_is_room(patch);

@@ -16,8 +16,8 @@ struct StandIns {
   std::int64_t count = 0;
 };
 
-/// The part of a damaged span that lies in one segment. It gets its stand-ins, and then fillers or,
-/// at the end of a segment, a blank.
+/// The part of a damaged span that lies in one segment and one epoch. It gets its stand-ins, and
+/// then fillers or, at the end of a segment, a blank.
 struct Patch {
   LogOffset begin, end;
   Timestamp time = 0;

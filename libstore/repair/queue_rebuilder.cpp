@@ -59,6 +59,8 @@ void QueueRebuilder::carry_over_entries() {
 void QueueRebuilder::add(QueueEntry entry) {
   if (entry.log_offset <= verdict_.remade_after) return;
   if (verdict_.disorder && entry.log_offset > verdict_.last_record) return;
+  is_unconfirmed_ = entry.log_offset >= survey_.dispatch_end;
+  if (is_unconfirmed_) return;
   if (verdict_.kind() == QueueKind::batch) return put(entry);
   const std::int64_t slot = entry.queue_offset.value;
   if (keeps_tags_codes_ && slot < old_.end_slot()) {
@@ -74,7 +76,7 @@ void QueueRebuilder::add(QueueEntry entry) {
 }
 
 void QueueRebuilder::finish() {
-  while (previous_ && next_slot_ < verdict_.end.value) put(*previous_);
+  while (previous_ && !is_unconfirmed_ && next_slot_ < verdict_.end.value) put(*previous_);
   writer_.flush();
   const Path staged = draft_.staged(directory_);
   for (const auto& member : old_.files().members()) {

@@ -32,6 +32,7 @@ class QueueRebuilder {
   QueueCursor cursor_;
   QueueWriter writer_;
   bool keeps_tags_codes_;
+  bool is_unconfirmed_ = false;  ///< The newest record, whose entry is left to the broker.
   std::int64_t next_slot_ = 0;
   std::optional<QueueEntry> previous_;
 };

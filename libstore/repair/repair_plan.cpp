@@ -19,19 +19,15 @@ void add(RepairPlan& plan, const char* code, Path file, std::string message) {
   plan.report.actions.push_back({code, std::move(file), std::move(message)});
 }
 
-void refuse_if_dledger(const Survey& survey, LogOffset at) {
-  const Segment* segment = survey.log.segment_at_or_after(at);
-  if (segment == nullptr || !segment->is_dledger) return;
-  fail(ErrorKind::unsupported,
-       "the DLedger log is damaged at offset {}, and repair does not write one: it would differ "
-       "from its replicas. Empty this node's store and let it catch up from a sound replica, or "
-       "save the intact messages with 'mqstore dump'",
-       at.value);
+void refuse_forbidden_write(const RepairPlan& plan) {
+  const auto at = first_forbidden_write(plan.survey, plan.remedy);
+  if (!at) return;
+  fail(ErrorKind::unsupported, "the DLedger log is damaged at offset {}. Nothing was changed; {}",
+       at->value, advice_for_dledger(plan.survey.store));
 }
 
 void plan_patches(RepairPlan& plan, Holes holes) {
   const Survey& survey = plan.survey;
-  for (const DamagedSpan* span : plan.remedy.fill) refuse_if_dledger(survey, span->end - 1);
   plan.patches = lay_out_patches(survey, plan.remedy, holes);
   for (std::size_t i = 0; i < plan.patches.size();) {
     const LogOffset begin = plan.patches[i].begin;
@@ -52,7 +48,6 @@ void plan_patches(RepairPlan& plan, Holes holes) {
 void plan_headers(RepairPlan& plan) {
   for (const LogOffset at : plan.remedy.rewrite_headers) {
     const Correction& correction = plan.survey.corrections.at(at);
-    refuse_if_dledger(plan.survey, at);
     add(plan, "relabel-record", plan.survey.file_at(at),
         fmt::format("change the record at log offset {} from {} to {}", at.value,
                     phrase(correction.found), phrase(correction.right)));
@@ -98,14 +93,12 @@ void plan_tail(RepairPlan& plan) {
   const Survey& survey = plan.survey;
   const LogOffset end = survey.facts.end;
   if (plan.remedy.cuts_tail) {
-    refuse_if_dledger(survey, end);
     add(plan, "cut-tail", survey.file_at(end),
         fmt::format("zero {} after the log's end at offset {}",
                     quantity(survey.facts.torn_tail.value().end - end, "byte"), end.value));
   }
   for (const Segment& segment : survey.log.segments()) {
     if (segment.start < plan.remedy.drops_segments_from) continue;
-    refuse_if_dledger(survey, segment.start);
     add(plan, "remove-segment", segment.path,
         "remove this segment, which lies after the log's end");
   }
@@ -215,6 +208,7 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
       log_end(survey.facts.end),
       report{.lost = describe_lost(survey)} {
   plan_placing(*this);
+  refuse_forbidden_write(*this);
   plan_patches(*this, holes);
   plan_headers(*this);
   plan_tail(*this);
@@ -224,6 +218,7 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   plan_topics(*this);
   plan_positions(*this);
   plan_timers(*this);
+  plan_replica_state(*this);
   name_doubtful_records(*this);
   if (!remedy.closes_store) return;
   add(*this, "close-store", survey.store.checkpoint_path(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libstore/config/epochs.hpp"
 #include "libstore/journal/journal_draft.hpp"
 #include "libstore/repair/patches.hpp"
 
@@ -17,6 +18,9 @@ struct RepairPlan {
   std::vector<std::string> op_records;  ///< Encoded. They follow the log's last record.
   LogOffset log_end;                    ///< After those.
   ConfigTexts config_files;
+  /// The epoch files and DLedger's checkpoint, in the order of writing. Without a text, it goes.
+  std::vector<std::pair<Path, std::optional<std::string>>> replica_files;
+  std::optional<LogOffset> confirmed;  ///< The confirm offset, in controller mode.
   RepairReport report;
 };
 
@@ -26,6 +30,10 @@ struct RepairPlan {
 // The timer files' part of a plan and of its staging.
 void plan_timers(RepairPlan& plan);
 void stage_timers(const RepairPlan& plan, JournalDraft& draft);
+
+// The same for epochs and DLedger's own files. The plan also gets its warnings about replicas.
+void plan_replica_state(RepairPlan& plan);
+void stage_replica_state(const RepairPlan& plan, JournalDraft& draft);
 
 struct StagingOptions {
   bool has_staged_index = false;  ///< The new index is in the draft already.

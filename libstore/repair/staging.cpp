@@ -9,6 +9,7 @@
 #include "libstore/repair/placing.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
 #include "libstore/repair/repair_plan.hpp"
+#include "libstore/verify/dledger_audit.hpp"
 
 namespace mqstore {
 namespace {
@@ -115,6 +116,13 @@ void stage_log(const RepairPlan& plan, JournalDraft& draft) {
     writer.add(with_fields(*record, survey.corrections.at(at).right));
     writer.finish(edits);
   }
+  if (plan.remedy.dledger) {
+    for (const auto& [at, entry] : plan.remedy.dledger->right_headers) {
+      SegmentWriter writer(survey, draft, at + dledger::kIndexAt);
+      writer.add(entry.encode().substr(dledger::kUnitIndexAt));
+      writer.finish(edits);
+    }
+  }
   for (const FileFault* file : plan.remedy.resize) {
     if (file->segment_start) edits[*file->segment_start];
   }
@@ -213,6 +221,7 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
   std::optional<IndexDispatcher> index;
   if (plan.remedy.index == Remedy::Index::rebuild && !options.has_staged_index) {
     index.emplace(draft.staged(survey.store.index_directory()), survey.index.require_geometry());
+    index->limit({.until = survey.dispatch_end});
   }
   if (!index && queues.empty()) return;
 
@@ -255,6 +264,7 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
   const Remedy& remedy = plan.remedy;
   const Store& store = survey.store;
   stage_log(plan, draft);
+  stage_replica_state(plan, draft);
   stage_queues_and_index(plan, draft, options);
   stage_new_op_queue(plan, draft);
   const bool keeps_index = remedy.index == Remedy::Index::keep;
@@ -277,12 +287,16 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
     const auto& last = survey.facts.last;
     const Timestamp time = last && last->time > 0 ? last->time : survey.facts.latest_time;
     draft.write(store.checkpoint_path(),
-                encode_checkpoint(Checkpoint::closed(time, index_time, plan.log_end)));
+                encode_checkpoint(
+                    Checkpoint::closed(time, index_time, plan.confirmed.value_or(plan.log_end))));
     draft.remove(store.abort_path());
-  } else if (!keeps_index && index_time != survey.checkpoint.index_time) {
+  } else {
     Checkpoint checkpoint = survey.checkpoint;
-    checkpoint.index_time = index_time;  // Or a start after a crash would delete the new index.
-    draft.write(store.checkpoint_path(), encode_checkpoint(checkpoint));
+    // Or a start after a crash would delete the new index.
+    if (!keeps_index) checkpoint.index_time = index_time;
+    checkpoint.confirmed = plan.confirmed.value_or(checkpoint.confirmed);
+    if (checkpoint != survey.checkpoint)
+      draft.write(store.checkpoint_path(), encode_checkpoint(checkpoint));
   }
   for (const FileFault* file : remedy.remove) draft.remove(file->path);
 }

@@ -1,4 +1,6 @@
 #include "libstore/verify/broker_start.hpp"
+#include "libstore/config/epochs.hpp"
+#include "libstore/log/log_probes.hpp"
 
 #include <fmt/core.h>
 
@@ -65,6 +67,7 @@ class BrokerStart {
     load_files(conf.misses_log);
     load_timers();
     for (const OtherFault& fault : other_faults) {
+      breaks_.insert(breaks_.end(), fault.ends_recovery_at.begin(), fault.ends_recovery_at.end());
       if (fault.is_empty_last_file && version_.deletes_empty_last_file()) continue;
       if (!fault.obstacle.empty() && version_.since(fault.stops_from)) refuse(fault.obstacle);
     }
@@ -178,6 +181,11 @@ class BrokerStart {
     return count;
   }
 
+  [[nodiscard]] Cut cut_at(LogOffset at) const {
+    return {at, facts_.messages -
+                    count_messages(at, [at](const RecordView& one) { return one.end() > at; })};
+  }
+
   /// The survey does not note which records lack DUP_INFO, so this takes every step.
   [[nodiscard]] std::optional<Cut> find_cut_by_steps(LogOffset at) {
     while (const auto next = step_from(at)) at = *next;
@@ -186,8 +194,7 @@ class BrokerStart {
         record != nullptr && settings_.lacks_dup_info(*record)) {
       restart_.lacks_dup_info = at;
     }
-    return Cut{at, facts_.messages -
-                       count_messages(at, [at](const RecordView& one) { return one.end() > at; })};
+    return cut_at(at);
   }
 
   /// The first place before the log's end that recovery does not get past.
@@ -306,10 +313,23 @@ class BrokerStart {
     if (!version_.is_5x() || is_dledger || settings_.rechecks_queues) {
       restart_.dispatches_from = std::min(restart_.dispatches_from, queues_.reach);
     }
+    // In controller mode every start goes on dispatching at the confirm offset.
+    if (const auto confirmed = confirm_offset(survey_.store);
+        version_.is_5x() && confirmed > LogOffset{}) {
+      restart_.dispatches_from =
+          std::min(restart_.dispatches_from, boundary_at_or_before(survey_.log, *confirmed));
+    }
+    if (is_dledger && loaded_.back()->start - facts_.end > survey_.segment_bytes) {
+      refuse("DLedger's log ends more than one file before its last");
+    }
     if (!restart_.forecast.starts) return;
 
     const bool takes_every_step = settings_.duplicates || restart_.has_bad_checkpoint_offset;
-    const auto cut = takes_every_step ? find_cut_by_steps(from) : find_cut(from);
+    auto cut = takes_every_step ? find_cut_by_steps(from) : find_cut(from);
+    if (const auto at = std::upper_bound(breaks_.begin(), breaks_.end(), from);
+        at != breaks_.end() && (!cut || *at < cut->at)) {
+      cut = cut_at(*at);
+    }
     if (cut) apply(*cut);
     if (is_dledger && dispatched != nullptr && version_.loses_dledger_queue_entries() &&
         !restart_.forecast.cuts_at && restart_.forecast.starts) {
@@ -338,6 +358,7 @@ class BrokerStart {
   RecoverySettings settings_;
   RecordReader reader_;
   std::vector<const Segment*> loaded_;
+  std::vector<LogOffset> breaks_;  ///< In the numbers or terms of DLedger's entries.
   Restart restart_;
 };
 
@@ -376,7 +397,8 @@ std::vector<BrokerVersion> possible_writers(const Store& store, const LogFacts* 
       (facts != nullptr && ((facts->traits & kV2) != 0 || facts->has_property_crc)) ||
       store.has_rocksdb_queues() || store.has_rocksdb_config() || has("batchconsumequeue") ||
       has("compaction") || has("config/consumerOrderInfo.json") ||
-      has("config/transactionMetrics") || TimerFiles::exist(store);
+      has("config/transactionMetrics") || TimerFiles::exist(store) ||
+      role_of(store) == StoreRole::controlled;
   if (needs_5x) return versions;
   if (store.settings().has_old_size_keys && facts != nullptr && (facts->traits & kIpv6) == 0)
     return {{4, 5, 1}};

@@ -31,6 +31,8 @@ void Remedy::add(Remedy other) {
   moves_delays |= other.moves_delays;
   moves_transactions |= other.moves_transactions;
   keeps_log_end |= other.keeps_log_end;
+  accepts_shorter_log |= other.accepts_shorter_log;
+  if (other.dledger) dledger = std::move(other.dledger);
 }
 
 Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versions,
@@ -49,6 +51,7 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
   check_record_formats();
   check_files();
   check_queue_entries();
+  check_epochs_and_confirm_offset();
   check_queue_lag();
   check_topic_history();
   check_index();
@@ -63,14 +66,19 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
   check_index_files();
   check_recovery();
   add_other_faults();
-  if (!survey.lost().empty()) {
-    for (Fault& fault : faults_) {
-      if (fault.harm == Harm::not_to_log || fault.finding.fix != repair_) continue;
-      fault.finding.fix = fmt::format(
-          "first look for a replica or backup, which may hold the lost messages: {}; then {}",
-          command("diff", "REPLICA"), repair_);
-    }
+  const bool has_lost_messages = !survey.lost().empty();
+  for (Fault& fault : faults_) {
+    const Remedy& remedy = fault.remedy;
+    const bool gives_up_bytes = !remedy.fill.empty() || remedy.cuts_tail ||
+                                remedy.accepts_shorter_log ||
+                                (has_lost_messages && fault.harm != Harm::not_to_log);
+    if (!gives_up_bytes || fault.finding.fix != repair_ || !survey.catalog) continue;
+    fault.finding.fix = fmt::format(
+        "first take what is lost from a replica or backup: {}; if there is none, {}",
+        command("repair", survey.store.dledger_directory() ? "--from PEER" : "--from REPLICA"),
+        repair_);
   }
+  keep_what_no_peer_heals();
   check_read_errors();
   check_conf();  // Last, since it moves the other faults.
   std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {

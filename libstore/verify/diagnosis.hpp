@@ -29,6 +29,9 @@ struct Remedy {
   bool rebuilds_timers = false;
   bool moves_delays = false, moves_transactions = false;  ///< To the positions of their audits.
   bool keeps_log_end = false;                             ///< No record may be appended.
+  /// Epochs, confirm offset or committed index show that the log was once longer.
+  bool accepts_shorter_log = false;
+  std::shared_ptr<const DledgerAudit> dledger;  ///< All that it found is mended.
 
   void add(Remedy other);
   friend bool operator==(const Remedy&, const Remedy&) = default;
@@ -36,6 +39,14 @@ struct Remedy {
 
 /// For a queue file of the wrong size. One that would hold only zeros is taken away instead.
 [[nodiscard]] Remedy resizing_queue_file(const Survey& survey, const FileFault& file);
+
+/// Where the remedy would put bytes of our own into a DLedger log. That is never done: peers check
+/// only the newest entries against each other, so the difference would stay for ever.
+[[nodiscard]] std::optional<LogOffset> first_forbidden_write(const Survey& survey,
+                                                             const Remedy& remedy);
+
+/// What to do about that.
+[[nodiscard]] std::string advice_for_dledger(const Store& store);
 
 /// A finding, and what `repair` does about it.
 struct Fault {
@@ -98,6 +109,9 @@ class Diagnosis {
   void check_queue_lag();
   void check_topic_history();
   void check_index();
+  // replica_check.cpp
+  void check_epochs_and_confirm_offset();
+  void keep_what_no_peer_heals();
   // conf_check.cpp
   void check_conf();
   // start_check.cpp

@@ -31,6 +31,7 @@ void check_segments(const CommitLog& log, const LogFacts& facts, std::vector<Fil
   for (const Segment& segment : segments) {
     if (segment.start > facts.end) {
       out_of_place |= segment.start != expected || ++spares > kMostSpareSegments;
+      out_of_place |= segment.is_dledger && segment.start - facts.end > right_bytes;
     }
     expected = segment.end;
     const bool is_wrong = segment.file_bytes != right_bytes;

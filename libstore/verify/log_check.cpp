@@ -56,13 +56,7 @@ Remedy remedy_for(const Survey& survey, const DamagedSpan& span) {
 
 void Diagnosis::add_log_error(std::string code, LogOffset at, std::string message, Remedy remedy,
                               Harm harm) {
-  const Segment* segment = survey_.log.segment_at_or_after(at);
-  const bool only_resizes = !remedy.resize.empty() && remedy == Remedy{.resize = remedy.resize};
-  const bool is_dledger = segment != nullptr && segment->is_dledger && !only_resizes;
-  add({Severity::error, std::move(code), survey_.file_at(at), at.value, std::move(message),
-       is_dledger ? "repair does not write a DLedger log; empty this node's store and let it catch "
-                    "up from a sound replica"
-                  : ""},
+  add({Severity::error, std::move(code), survey_.file_at(at), at.value, std::move(message)},
       std::move(remedy), harm);
 }
 

@@ -7,6 +7,8 @@
 // the list.
 namespace mqstore {
 
+struct DledgerAudit;
+
 struct OtherFault {
   Finding finding;
   /// Why a broker does not start; empty if it does.
@@ -17,6 +19,9 @@ struct OtherFault {
   std::vector<Path> set_aside;
   /// These queues must be made again without their ext addresses.
   std::vector<const QueueVerdict*> without_ext;
+  std::shared_ptr<const DledgerAudit> dledger;  ///< Set if the fault can be mended by it.
+  std::vector<LogOffset> ends_recovery_at;      ///< Entries that DLedger takes for the log's end.
+  bool is_ahead_of_log = false;                 ///< A lost end of the log explains it.
 };
 
 /// Ext files, DLedger's own files, compacted logs, the controller's files, RocksDB's folders, and

@@ -3,21 +3,21 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/dledger.hpp"
-#include "formats/java_properties.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/config/epochs.hpp"
 #include "libstore/io/directory.hpp"
-#include "libstore/log/dledger_index.hpp"
-#include "libstore/log/record_reader.hpp"
+#include "libstore/layout/command_line.hpp"
+#include "libstore/layout/log_paths.hpp"
+#include "libstore/log/dledger_commit.hpp"
+#include "libstore/verify/dledger_audit.hpp"
 #include "libstore/verify/other_files.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kDefaultExtFileBytes = 48 * kMiB, kMostTextBytes = 16 * kMiB;
+constexpr std::int64_t kDefaultExtFileBytes = 48 * kMiB;
 constexpr BrokerVersion kFirstWithCompaction{5, 1, 0}, kFirstWithController{5, 0, 0};
 
 /// The first file that keeps a broker from loading the directory, as a chain of files of one size.
@@ -70,18 +70,6 @@ bool lacks_newest_ext_unit(const QueueEntries& queue, const Path& directory,
   std::array<char, sizeof(std::int16_t)> unit_bytes{};
   io::FileChain({directory}, file_bytes, 1, errors).read(last.tags_code - INT64_MIN, unit_bytes);
   return load_be<std::int16_t>(unit_bytes.data()) <= 0;
-}
-
-std::string read_text(const Path& path, io::ReadErrors* errors) {
-  const auto status = io::status_of(path);
-  if (!status || status->is_directory || status->size > kMostTextBytes) return {};
-  return io::read_file(path, kMostTextBytes, errors).value_or("");
-}
-
-/// DLedger reads the .bak if the file is missing or empty.
-JavaProperties read_dledger_state(const Path& path, io::ReadErrors* errors) {
-  const std::string text = read_text(path, errors);
-  return parse_java_properties(text.empty() ? read_text(Path(path) += ".bak", errors) : text);
 }
 
 class OtherFilesCheck {
@@ -182,65 +170,78 @@ class OtherFilesCheck {
     faults_.push_back(std::move(fault));
   }
 
-  /// The first entry whose unit in DLedger's index is wrong.
-  [[nodiscard]] std::optional<LogOffset> first_wrong_unit(const Path& directory) const {
-    DledgerIndex index(directory, errors_);
-    RecordReader reader(survey_.log);
-    for (const Segment& segment : survey_.log.segments()) {
-      if (!segment.is_dledger || segment.start < survey_.read_from) continue;
-      for (LogOffset at = segment.start; at < std::min(segment.end, survey_.facts.end);) {
-        const std::string_view entry = reader.bytes_from(at);
-        const auto size = dledger::entry_size(entry, at);
-        if (!size) break;
-        if (!index.agrees_with(entry)) return at;
-        at = at + *size;
-      }
-    }
-    return std::nullopt;
+  void check_dledger_entries(const DledgerAudit& audit) {
+    if (!audit.out_of_turn && audit.right_headers.empty()) return;
+    const LogOffset at =
+        audit.out_of_turn ? *audit.out_of_turn : audit.right_headers.begin()->first;
+    OtherFault& fault =
+        add_error("dledger-entry", survey_.log.segment_at_or_after(at)->path,
+                  "an entry's number or term does not fit those of its neighbours",
+                  audit.out_of_turn
+                      ? "put this data file back from a peer that has the same entries, then run " +
+                            command_for(store_, "repair")
+                      : "");
+    fault.finding.offset = at.value;
+    fault.ends_recovery_at = audit.breaks;
   }
 
-  void check_dledger_index(const Path& directory) {
+  void check_dledger_index(const Path& directory, const DledgerAudit& audit) {
     const Path index = directory / "index";
-    auto bad = unloadable_file(index, DledgerIndex::kFileBytes, errors_);
-    const DledgerIndex units(directory, errors_);
-    const io::FileChain& files = units.files();
-    for (std::size_t i = 1; i < files.members().size() && !bad; ++i) {
-      const auto& member = files.members()[i];
-      if (files.at(member.start - 1) == nullptr) bad = files.path_of(member);
-    }
     const auto& segments = survey_.log.segments();
-    if (bad) {
-      add_error("dledger-index", *bad,
+    const bool is_read_by_start = !audit.has_index || segments.size() <= 3 ||
+                                  audit.first_wrong >= segments[segments.size() - 3].start;
+    if (audit.unloadable) {
+      add_error("dledger-index", *audit.unloadable,
                 fmt::format("DLedger's index must be a gapless chain of files of {} bytes",
                             DledgerIndex::kFileBytes));
-      stop_broker(*bad);
-    } else if (const auto at = files.members().empty() ? std::nullopt : first_wrong_unit(directory);
-               at && segments.size() > 3 && *at < segments[segments.size() - 3].start) {
-      add_error("dledger-index", index,
-                "DLedger's index disagrees with an entry that a start does not read, so this node "
-                "cannot pass that entry to the others")
-          .finding.offset = at->value;
-    } else {
+      stop_broker(*audit.unloadable);
+    } else if (audit.out_of_turn) {
       return;
+    } else if (audit.wrong_units > 0) {
+      Finding& finding =
+          add_error("dledger-index", index,
+                    fmt::format("DLedger's index lacks the right unit of {}; {}",
+                                quantity(audit.wrong_units, "entry", "entries"),
+                                is_read_by_start ? "a start reads the log from there to add them"
+                                                 : "a start does not read the first of them, so "
+                                                   "this node cannot pass it to the others"))
+              .finding;
+      finding.offset = audit.first_wrong.value;
+      if (is_read_by_start) finding.severity = Severity::warning;
+    } else if (audit.has_units_beyond) {
+      OtherFault& fault =
+          add_error("dledger-index", index, "DLedger's index goes on after the log's last entry");
+      fault.finding.severity = Severity::warning;
+      fault.is_ahead_of_log = true;
     }
-    // A node without an index reads its whole log to make one, and exits at any damage.
-    if (survey_.facts.spans.empty()) {
-      faults_.back().set_aside = {index};
-    } else {
-      faults_.back().finding.fix = "let this node catch up from a sound replica";
+  }
+
+  void check_dledger_log(const Path& directory) {
+    const auto audit = std::make_shared<const DledgerAudit>(survey_);
+    const std::size_t first_fault = faults_.size();
+    check_dledger_entries(*audit);
+    check_dledger_index(directory, *audit);
+    if (audit->out_of_turn) return;
+    if (audit->committed > audit->last) {
+      add_error(
+          "dledger-committed", directory / "checkpoint",
+          fmt::format("entries {} to {} are recorded as committed, but the log ends before them",
+                      audit->last + 1, audit->committed))
+          .is_ahead_of_log = true;
     }
+    for (OtherFault& fault : std::span(faults_).subspan(first_fault)) fault.dledger = audit;
   }
 
   void check_dledger(const Path& directory) {
-    check_dledger_index(directory);
+    check_dledger_log(directory);
     const Path checkpoint = directory / "checkpoint", term = directory / "currterm";
-    const std::string committed(trim(read_dledger_state(checkpoint, errors_)["committedIndex"]));
+    const std::string committed = read_dledger_state(checkpoint, "committedIndex", errors_);
     if (!committed.empty() && !parse_decimal(committed)) {
       add_error("dledger-state", checkpoint, "its committedIndex is no number",
                 "remove it and its .bak; the leader then tells this node what is committed");
       stop_broker(checkpoint);
     }
-    if (survey_.facts.last && !parse_decimal(read_dledger_state(term, errors_)["currTerm"])) {
+    if (survey_.facts.last && !parse_decimal(read_dledger_state(term, "currTerm", errors_))) {
       add_error("dledger-state", term,
                 "the node's term and vote are lost, so it could vote twice in one election",
                 "start this node only while the others have a leader")
@@ -304,21 +305,51 @@ class OtherFilesCheck {
     }
   }
 
-  void check_epochs() {
-    if (!is_on("enableControllerMode")) return;
-    if (conf_.flag("enableControllerMode").has_value()) {
-      add_unchecked(conf_.path(), "where a replica cuts its log to follow its master");
+  /// What is wrong with the list that a broker would go by; empty if nothing.
+  [[nodiscard]] std::string problem_of(const EpochFiles& files) const {
+    const auto is_out_of_order = [](const Epoch& earlier, const Epoch& later) {
+      return earlier.number >= later.number || earlier.start > later.start;
+    };
+    const Epochs& epochs = files.epochs();
+    if (!files.uses_backup()) {
+      return std::adjacent_find(epochs.begin(), epochs.end(), is_out_of_order) == epochs.end()
+                 ? ""
+                 : "the epochs are out of order";
     }
-    using State = EpochText::State;
-    const Path path = epoch_path(store_), backup = epoch_backup_path(store_);
+    const auto is_absent = [](const EpochText& one) {
+      return one.state == EpochText::State::absent;
+    };
+    // A store that is new, or new to this mode, has no epoch and no identity yet.
+    if (is_absent(files.file) && is_absent(files.backup) &&
+        (!survey_.facts.last || !io::is_visible(store_.root() / "brokerIdentity"))) {
+      return "";
+    }
+    return fmt::format(
+        "the list of epochs is {}, and {}", is_absent(files.file) ? "missing" : "damaged",
+        epochs.empty() ? "there is no sound .bak" : "its .bak may lack the newest epoch");
+  }
+
+  void check_epochs() {
+    if (role_of(store_) != StoreRole::controlled) return;
+    const Path path = epoch_path(store_);
+    add_unchecked(path, "where this replica cuts its log to follow its master");
+    if (!conf_.text("storePathEpochFile").value_or("").empty() &&
+        !own_path_in(conf_, "storePathEpochFile", store_.root()) && !io::is_present(path)) {
+      return add_unchecked(conf_.path(), "the epoch file, which lies outside this copy,");
+    }
     const EpochFiles files = read_epochs(store_);
-    const State epochs = files.file.state, older = files.backup.state;
-    if (epochs == State::sound || (epochs == State::absent && older == epochs)) return;
-    add_error("epoch-file", path,
-              "the list of epochs is missing or damaged, and a replica cuts its log by that list",
-              "copy it from a replica that was in sync with this one");
-    if (epochs == State::unparsable || older == State::unparsable) {
-      stop_broker(epochs == State::unparsable ? path : backup, kFirstWithController);
+    const std::string problem = problem_of(files);
+    if (problem.empty()) return;
+    add_error("epoch-file", path, problem + "; a replica cuts its log by that list",
+              fmt::format("on a slave, run {}; on a master, copy the file from a replica that was "
+                          "in sync with it{}",
+                          command_for(store_, "resync", "--from MASTER"),
+                          conf_.path().empty() ? ". If storePathEpochFile moves it, pass -c" : ""));
+    if (!is_on("enableControllerMode")) return;
+    if (files.file.state == EpochText::State::unparsable) {
+      stop_broker(path, kFirstWithController);
+    } else if (files.uses_backup() && files.backup.state == EpochText::State::unparsable) {
+      stop_broker(epoch_backup_path(store_), kFirstWithController);
     }
   }
 

@@ -160,8 +160,8 @@ class Gate {
     const Finding& finding = fault.finding;
     if (fault.harm == Fault::Harm::to_log_end) {
       const bool is_empty_file = finding.code == "segment-size" && survey_.lost().empty();
-      return is_empty_file ||
-             (survey_.has_abort && finding.code != "surplus-segment" && !takes_debris());
+      return is_empty_file || (survey_.has_abort && !takes_debris() &&
+                               !is_any_of(finding, {"surplus-segment", "epoch-ahead"}));
     }
     if (is_any_of(finding, {"log-damage", "missing-segment", "record-label", "read-error"})) {
       const LogOffset from = diagnosis_.first_read();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "libstore/config/epochs.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/wording.hpp"
@@ -96,7 +97,8 @@ void Diagnosis::check_queue_lag() {
       survey_.checkpoint.queue_time > 0 && !io::is_present(store.settings_path()) &&
       std::none_of(queues.begin(), queues.end(), [](const auto& one) { return one.queue->exists; });
   // Lag is the normal state of a store that is open, or whose log is replicated before dispatch.
-  const bool may_lag = (survey_.has_abort || store.dledger_directory()) && !were_deleted;
+  const bool is_replicated_first = store.dledger_directory() || confirm_offset(store);
+  const bool may_lag = (survey_.has_abort || is_replicated_first) && !were_deleted;
   FaultyQueues pending, behind;
   for (const QueueVerdict& queue : queues) {
     if (queue.wrong > 0) continue;

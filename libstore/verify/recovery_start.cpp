@@ -123,8 +123,8 @@ const Segment& RecoveryStart::first_checked() {
     std::size_t count = kSegmentsAfterCleanStop;
     for (; count < loaded_.size(); ++count) {
       const LogOffset start = from_end(count).start;
-      const std::string_view entry = reader_.bytes_from(start);
-      if (dledger::entry_size(entry, start) && index.agrees_with(entry)) break;
+      const auto entry = DledgerUnit::of_entry(reader_.bytes_from(start), start);
+      if (entry && index.agrees_with(*entry)) break;
     }
     return from_end(count);
   }

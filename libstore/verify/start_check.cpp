@@ -113,7 +113,14 @@ void Diagnosis::add_other_faults() {
     remedy.set_aside.insert(fault.set_aside.begin(), fault.set_aside.end());
     remedy.without_ext.insert(fault.without_ext.begin(), fault.without_ext.end());
     remedy.rebuild_queues = remedy.without_ext;
-    add(fault.finding, std::move(remedy));
+    remedy.dledger = fault.dledger;
+    const bool is_error = fault.finding.severity == Severity::error;
+    remedy.accepts_shorter_log = fault.is_ahead_of_log && is_error && fault.dledger;
+    if (fault.is_ahead_of_log && !is_error && explains_end_) {
+      faults_[*explains_end_].remedy.add(std::move(remedy));
+    } else {
+      add(fault.finding, std::move(remedy));
+    }
   }
   if (survey_.read_from <= survey_.facts.start) return;
   add({Severity::note, "not-checked", survey_.file_at(survey_.facts.start).parent_path(),

@@ -73,7 +73,9 @@ class CatchUp {
                 [this](const DispatchBatch& batch) {
                   if (staged_queues_) staged_queues_->dispatch(batch);
                   if (staged_index_) staged_index_->dispatch(batch);
-                }};
+                },
+            // New records take the queue offsets that follow those of all earlier ones.
+            .confirms_all = job_.will_append || (job_.reput.keep_following && store_.is_live())};
   }
 
   /// What has to be made from nothing is made during the survey, aside, to save a second pass.
@@ -116,15 +118,21 @@ class CatchUp {
       remedy_.add({.cuts_tail = fault.remedy.cuts_tail,
                    .drops_segments_from = fault.remedy.drops_segments_from,
                    .resize = fault.remedy.resize,
-                   .rebuilds_timers = fault.remedy.rebuilds_timers});
+                   .rebuilds_timers = fault.remedy.rebuilds_timers,
+                   .accepts_shorter_log = fault.remedy.accepts_shorter_log});
     }
     // Such a unit would take the next record that is written for its timer.
     remedy_.rebuilds_timers |=
         survey.timers.outcome.leads_past_log && (has_crashed_ || job_.will_append);
     if (survey.commit_point != kNoLimit && survey.facts.last &&
         survey.facts.last->at >= survey.commit_point) {
-      store_.warn(
-          "the DLedger log goes on past its committed index; the broker dispatches the rest");
+      const char* what = store_.dledger_directory()
+                             ? "the DLedger log goes on past its committed index"
+                             : "the log goes on past its confirm offset";
+      if (job_.reput.keep_following) {
+        fail(ErrorKind::unsupported, "{}, so only its broker can follow it", what);
+      }
+      store_.warn(fmt::format("{}; the broker dispatches the rest", what));
       leaves_work_ = true;
     }
   }
@@ -333,11 +341,15 @@ class CatchUp {
     // Named before they go, so that no later crash can keep that from being said.
     warn_of_lost(store_, plan.report.lost);
     for (const RepairAction& action : actions) {
-      if (action.code != "cut-tail" && action.code != "pull-back" &&
-          action.code != "check-transactions" && !action.code.ends_with("-timers"))
+      if (action.code != "cut-tail" && action.code != "pull-back" && action.code != "drop-epochs" &&
+          action.code != "lower-confirm-offset" && action.code != "check-transactions" &&
+          !action.code.ends_with("-timers"))
         continue;
       store_.warn(fmt::format("after a crash: {}; the old bytes are saved in {}", action.message,
                               journal.directory().native()));
+    }
+    for (const Finding& warning : plan.report.warnings) {
+      store_.warn(fmt::format("{}. To prevent that, {}", warning.message, warning.fix));
     }
     session_->apply(journal);
     return true;

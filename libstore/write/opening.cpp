@@ -1,4 +1,5 @@
 #include "libstore/write/opening.hpp"
+#include "libstore/config/epochs.hpp"
 
 #include "formats/failure.hpp"
 #include "formats/host.hpp"
@@ -49,6 +50,21 @@ void create(Store& store, const WriterOptions& options) {
   for (const Path& directory : settings.log_directories) io::make_directories(directory);
 }
 
+void warn_if_replica(const Store& store) {
+  const StoreRole role = role_of(store);
+  if (role == StoreRole::slave) {
+    store.warn(
+        "this is a slave's store (brokerRole=SLAVE). Its master will not have these messages, and "
+        "the slave would then resume inside a record and stop dispatching. Append to the master's "
+        "store instead; 'mqstore resync' makes a slave follow again");
+  } else if (role == StoreRole::controlled) {
+    store.warn(
+        "this is a replica in controller mode. Appending confirms its whole log, and adds to its "
+        "last epoch. Unless it is the next master, it cuts these messages to follow the master, or "
+        "differs from it unnoticed. Send them to the running group instead");
+  }
+}
+
 }  // namespace
 
 Store store_for_appending(const Path& path, const WriterOptions& options,
@@ -64,6 +80,7 @@ Store store_for_appending(const Path& path, const WriterOptions& options,
   store.require_plain_log();
   store.require_file_queues();
   store.require_file_config();
+  warn_if_replica(store);
   if (store.is_new()) io::make_directories(store.root());
   return store;
 }

@@ -282,7 +282,7 @@ def test_dledgers_index(unpack):
     assert (codes(verify(store)), forecast(store, "4.9.8")) == (["dledger-index"], 0)
     os.truncate(index, 1 << 20)
     assert (codes(verify(store)), forecast(store, "4.9.8")) == (["dledger-index"], "refuses")
-    assert repair_and_undo(store) == ["set-aside", "close-store"]
+    assert repair_and_undo(store) == ["rebuild-dledger-index", "close-store"]
 
 
 def test_dledgers_checkpoint_and_term(unpack):
@@ -302,7 +302,7 @@ def test_a_compacted_log_without_its_queue_file(unpack):
 
 
 @pytest.mark.parametrize("text, found, outcome", [
-    ("2\n0\n1-0\n2-500\n", [], 0), ("3\n0\n1-0\n", ["epoch-file"], 0),
+    ("2\n0\n1-0\n2-65536\n", [], 0), ("3\n0\n1-0\n", ["epoch-file"], 0),
     ("\0\0\0", ["epoch-file"], "refuses")])
 def test_the_list_of_epochs(long_log, text, found, outcome):
     store = long_log.store
