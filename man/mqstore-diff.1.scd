@@ -24,6 +24,8 @@ the first 2,000,000 unmatched messages of each side are paired in that way.
 The one to trust is not damaged, and has every message of the other. If there is
 no such one, keep both. Whatever was left out is named below the verdict: read
 errors, a store that is in use, and offsets that are unreadable or in RocksDB.
+Neither is trusted while one has whole messages that lie in a misnamed file or
+among damage, and in neither log. *mqstore repair* puts those in their place.
 
 ## Unconsumed messages
 
@@ -107,7 +109,8 @@ fork were all stored later. If none of these tells, both cases are given.
 
 *a*, *b*
 	*minCommitLogOffset*, *maxCommitLogOffset*, *damagedPlaces*, *onlyHere* (a
-	count) and *messages* (the first of those).
+	count) and *messages* (the first of those). *misplaced* counts the whole
+	messages in misnamed files or among damage that neither log has.
 
 	Parts of *onlyHere*: *beforeOther*, *afterOther*, *forked* and *unconsumed*.
 	Parts of *unconsumed*: *waiting* and *withoutGroup*.

@@ -80,6 +80,9 @@ std::string describe_surplus(const Comparison::Side& side, const char* other, bo
 
 /// Why no copy can be trusted alone.
 std::string doubt_of(const Comparison& comparison) {
+  if (comparison.a.misplaced + comparison.b.misplaced > 0) {
+    return "messages lie in the wrong place, so compare them again after a repair";
+  }
   const Comparison::Side &a = comparison.a, &b = comparison.b;
   if (a.only_here > 0 && b.only_here > 0) return "each has messages that the other lacks";
   if (comparison.first_disputed) {

@@ -86,6 +86,10 @@ void add_limits_of_side(const Comparison& comparison, bool is_a, std::vector<std
     return one.offset_table == OffsetTable::file || one.offset_table == OffsetTable::backup;
   };
   if (side.has_read_errors) say("has places that the disk fails to read; they were not compared");
+  if (side.misplaced > 0) {
+    say(fmt::format("has {} in misnamed files or among damage, which neither log has",
+                    counted(side.misplaced, "whole message")));
+  }
   if (side.is_live) say("is in use, and may have changed while it was read");
   switch (side.offset_table) {
     case OffsetTable::file:
@@ -134,7 +138,14 @@ std::vector<NextCommand> next_commands(const Comparison& comparison, const Compa
       commands.push_back({fmt::format("mqstore {}{}", step, conf), when});
   };
   const auto for_a = steps_for(comparison, a, b), for_b = steps_for(comparison, b, a);
-  if (comparison.disputed_places > 0) {
+  if (comparison.a.misplaced + comparison.b.misplaced > 0) {
+    // Until those are in their place, the comparison cannot tell which way to go.
+    for (const AdvisedStore* store : {&a, &b}) {
+      if (store->side.misplaced == 0 || store->is_bare()) continue;
+      add({fmt::format("repair {} --from {}", store->path, (store == &a ? b : a).path)},
+          When::always);
+    }
+  } else if (comparison.disputed_places > 0) {
     for (const AdvisedStore* store : {&a, &b}) {
       if (!store->is_bare()) add({"verify " + store->path}, When::always);
     }

@@ -145,6 +145,7 @@ Json json_of(const Comparison::Side& side) {
   return {{"minCommitLogOffset", side.log_start.value},
           {"maxCommitLogOffset", side.log_end.value},
           {"damagedPlaces", side.damaged_places},
+          {"misplaced", side.misplaced},
           {"onlyHere", side.only_here},
           {"messages", json_of(side.examples)},
           {"beforeOther", side.before_other},

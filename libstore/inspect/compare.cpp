@@ -11,6 +11,7 @@
 #include "libstore/inspect/consumption.hpp"
 #include "libstore/inspect/group_offsets.hpp"
 #include "libstore/inspect/log_difference.hpp"
+#include "libstore/inspect/misplaced_messages.hpp"
 #include "libstore/log/dledger_commit.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
@@ -143,6 +144,7 @@ struct ComparedReplica {
     if (!damage || std::exchange(last_damage, damage->begin) == damage->begin) return;
     store.warn(describe(*damage, log));
     ++side.damaged_places;
+    misplaced.value().search(*damage);
     side.has_read_errors |= damage->has_read_error;
   }
 
@@ -181,6 +183,7 @@ struct ComparedReplica {
   Comparison::Side side;
 
   std::optional<Consumption> consumption;
+  std::optional<MisplacedMessages> misplaced;
   std::optional<LogOffset> last_damage;
   std::vector<Unmatched> remembered;
   /// With the messages of the stretch that has yet to be judged, and without them.
@@ -251,6 +254,8 @@ class StoreComparer {
     const ConsumerOffsets *of_a = a_.saved_offsets(), *of_b = b_.saved_offsets();
     a_.consumption.emplace(a_.store, of_a != nullptr ? of_a : of_b);
     b_.consumption.emplace(b_.store, of_b != nullptr ? of_b : of_a);
+    a_.misplaced.emplace(a_.log, b_.log).search_strays();
+    b_.misplaced.emplace(b_.log, a_.log).search_strays();
     const auto end_of = [](const Comparison::Side& side) {
       return side.has_leftovers ? side.log_end : kNoLimit;
     };
@@ -408,7 +413,9 @@ class StoreComparer {
     side.waiting = counts.waiting;
     side.without_group = counts.without_group;
     side.unconsumed_before_other = counts.unconsumed_before_other;
-    side.has_read_errors |= replica.store.has_read_errors();
+    side.misplaced = replica.misplaced.value().count();
+    side.has_read_errors |=
+        replica.store.has_read_errors() || replica.misplaced.value().has_read_errors();
     side.is_live |= replica.store.is_live();
     return std::move(side);
   }

@@ -63,6 +63,18 @@ def test_copies_are_identical(unpack, name):
     assert (snapshot(a.store), snapshot(b.store)) == before
 
 
+@pytest.mark.parametrize("name, code", [(f"{5 * SEGMENT:020}.bak", 1), (f"{6 * SEGMENT:020}", 4)])
+def test_messages_in_a_misnamed_segment_are_not_overlooked(pair, name, code):
+    a, b = pair
+    last = f"commitlog/{5 * SEGMENT:020}"
+    (b.store / last).rename(b.store / "commitlog" / name)
+    assert diff(a, b, code=code)["trust"] == "a"
+    (a.store / last).unlink()
+    report = diff(a, b, code=4)
+    assert (report["trust"], report["b"]["misplaced"]) == ("neither", len(between(b, 5 * SEGMENT)))
+    assert advice(report, a, b) == ["repair B --from A"]
+
+
 def test_a_slave_that_joined_late_lacks_the_head(pair):
     a, b = pair
     expire(b.store, 2)

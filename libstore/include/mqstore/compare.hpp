@@ -43,9 +43,12 @@ struct Comparison {
     std::int64_t uncommitted = 0;
     /// Controller mode: the files go on past `log_end`, with what the broker has cut off.
     bool has_leftovers = false;
+    /// Whole messages that neither log has, and that lie in a misnamed file or among damage here.
+    std::int64_t misplaced = 0;
 
     [[nodiscard]] bool is_sound() const {
-      return damaged_places == 0 && !has_read_errors && offset_table != OffsetTable::unreadable;
+      return damaged_places == 0 && misplaced == 0 && !has_read_errors &&
+             offset_table != OffsetTable::unreadable;
     }
   };
 
@@ -90,7 +93,7 @@ struct Comparison {
     return a.log_start == b.log_start || (from < a.log_end && from < b.log_end);
   }
   [[nodiscard]] Trust trust() const {
-    if (disputed_places > 0) return Trust::neither;
+    if (disputed_places > 0 || a.misplaced + b.misplaced > 0) return Trust::neither;
     const bool trusts_b = b.is_sound() && a.only_here == 0;
     if (a.is_sound() && b.only_here == 0) return trusts_b ? Trust::either : Trust::a;
     return trusts_b ? Trust::b : Trust::neither;
