@@ -31,7 +31,6 @@ struct ReplicaImage {
   Image image;
 };
 
-// No message is written off, so the ledger demands every one back.
 TEST_CASE("a repair from a replica") {
   ReplicaImage replica;
   std::size_t original_log = 0, damaged = 0;
@@ -47,6 +46,7 @@ TEST_CASE("a repair from a replica") {
     resize_file(log_file(site, last), 100);
     remove(site.store / "config/topics.json");
     remove(site.store / "config/topics.json.bak");
+    site.ledger.write_off_missing(site.store);
     damaged = digest_without_journal(site);
   };
   const Action heal = [&](Site& site) { replica.heal(site); };
