@@ -160,7 +160,7 @@ struct SourceProof::Tally {
   /// The first odd record that no confirmed one follows, and the messages before it.
   std::optional<std::pair<LogOffset, std::int64_t>> odd_end;
   bool is_last_confirmed = false, is_identified = false, fits_in_time = false;
-  bool has_checkpoint_time = false, has_log_on_both_sides = false, ends_early = false;
+  bool has_log_on_both_sides = false, ends_early = false;
   HistoryEvidence history;
 };
 
@@ -306,7 +306,7 @@ void SourceProof::read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap
     tally.is_last_confirmed = fit.is_confirmed();
     tally.is_identified |= fit.is_same_message;
     tally.fits_in_time |= time >= earliest && time <= latest;
-    tally.has_checkpoint_time |= time == survey_.checkpoint.log_time && !survey_.facts.last;
+    if (time == survey_.checkpoint.log_time) offer.checkpoint_record = place.begin;
     tally.history.add(copy.record, !gap.fillers.empty() || fit.stand_in);
   }
 }
@@ -337,7 +337,8 @@ void SourceProof::weigh_offer(SourceOffer& offer, const LogGap& gap, const Tally
   if (!tally.fits_in_time) {
     return refuse_offer(offer, Verdict::unproven, "has records that were stored at another time");
   }
-  if (offer.has_same_before || offer.has_same_after || by_entries || tally.has_checkpoint_time)
+  if (offer.has_same_before || offer.has_same_after || by_entries ||
+      (offer.checkpoint_record && !survey_.facts.last))
     return;
   const int signs = (by_neighbours ? 1 : 0) + (tally.has_log_on_both_sides ? 1 : 0) +
                     (tally.history.has_same_host() ? 1 : 0);
@@ -452,6 +453,7 @@ std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, co
         const LogOffset committed = committed_end(offer.source->store());
         const std::int64_t balance = balance_in(*offer.source, *fork, gap);
         return std::tuple(std::clamp<std::int64_t>(balance, -1, 1), offer.has_same_after,
+                          offer.checkpoint_record >= fork->begin,
                           committed != kNoLimit && committed > fork->begin);
       };
       const auto order = strength(*a) <=> strength(*b);

@@ -25,6 +25,8 @@ struct SourceOffer {
   std::string why;  ///< For a refusal, or for ending early. It follows "it".
   LogSpan span;     ///< From its first record to the end of its last.
   std::int64_t messages = 0;
+  /// Its last record that has the time in the store's checkpoint.
+  std::optional<LogOffset> checkpoint_record;
   bool has_same_before = false, has_same_after = false;
   /// It has records from before the log's start, which count as expired.
   bool has_older = false;

@@ -1,5 +1,6 @@
 """repair --from. What a store must come back to is what RocketMQ wrote, byte for byte."""
 import json
+import os
 import shutil
 import struct
 import subprocess
@@ -259,20 +260,27 @@ class TestForks:
 
     @staticmethod
     def histories(store):
-        """Two that differ only in their bodies and ids, and their common start."""
-        def send(target, word, count):
+        """Two that differ only in bodies, ids and times. `store` is their common start."""
+        def send(target, word, count, now):
             lines = [{"topic": "t", "queueId": n % 2, "body": f"{word} {n}"} for n in range(count)]
-            mqstore("append", target, *TINY, stdin=jsonl(lines))
-        send(store, "all", 10)
+            mqstore("append", target, *TINY, stdin=jsonl(lines),
+                    env={**os.environ, "MQSTORE_NOW": str(1798320000000 + now)})
+        send(store, "all", 10, 0)
         one, other = clone(store, "one"), clone(store, "other")
-        send(one, "one", 8)
-        send(other, "two", 8)
+        send(one, "one", 8, 9000)
+        send(other, "two", 8, 5000)
         return one, other
 
     def test_of_two_tails_neither_is_taken(self, store):
         one, other = self.histories(store)
         report = heal(store, one, other)
         assert (report["healed"], warned(report)[0]) == (0, "source-conflict")
+
+    def test_the_checkpoint_tells_which_tail_the_store_had(self, store):
+        one, other = self.histories(store)
+        shutil.copy(one / "checkpoint", store)
+        assert heal(store, other, one)["healed"] == 8
+        assert log_of(store) == log_of(one)
 
     def test_the_key_index_tells_records_of_equal_size_apart(self, store):
         one, other = self.histories(store)
