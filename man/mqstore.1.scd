@@ -33,6 +33,8 @@ such as *mqstore-dump*(1).
 :  Check a store, and predict a broker's start
 |  *repair*
 :  Mend a store, reversibly
+|  *resync*
+:  Make a replica follow its master, or seed one
 |  *append*
 :  Write messages to a store
 |  *reput*

@@ -36,6 +36,17 @@ std::string findings_text(const Terminal& terminal, std::span<const Finding> fin
   return text;
 }
 
+std::string actions_text(const Terminal& terminal, std::span<const RepairAction> actions,
+                         const std::filesystem::path& store) {
+  std::string text;
+  for (const RepairAction& action : actions) {
+    text += fmt::format("{}  {}\n", terminal.paint(Style::bold, printable(action.code)),
+                        printable(action.file.lexically_proximate(store).native())) +
+            fact_lines(terminal, {{"", action.message}});
+  }
+  return text;
+}
+
 std::vector<std::filesystem::path> unchecked_in(const VerifyReport& report) {
   std::set<std::filesystem::path> paths;
   for (const Finding& finding : report.findings) {

@@ -6,12 +6,15 @@
 #include "cli/text/terminal.hpp"
 #include "mqstore/check.hpp"
 
-// What verify and repair both print.
+// What verify, repair and resync print.
 namespace mqstore::cli {
 
 /// Files inside `store` are named relative to it.
 [[nodiscard]] std::string findings_text(const Terminal& terminal, std::span<const Finding> findings,
                                         const std::filesystem::path& store);
+[[nodiscard]] std::string actions_text(const Terminal& terminal,
+                                       std::span<const RepairAction> actions,
+                                       const std::filesystem::path& store);
 
 [[nodiscard]] std::int64_t count_messages(std::span<const LostMessages> lost);
 

@@ -15,6 +15,7 @@ CommandInfo rebuild_index_command();
 CommandInfo repair_command();
 CommandInfo replay_command();
 CommandInfo reput_command();
+CommandInfo resync_command();
 CommandInfo send_command();
 CommandInfo stat_command();
 CommandInfo verify_command();

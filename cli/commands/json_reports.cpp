@@ -257,6 +257,24 @@ std::string json_line(const ReputResult& result, bool dry_run) {
                   {"unlistedTopics", result.unlisted_topics}});
 }
 
+std::string json_line(const ResyncReport& report, bool executed) {
+  Json not_compared = Json::array();
+  for (const LogSpan& span : report.not_compared) {
+    not_compared.push_back({{"begin", span.begin.value}, {"end", span.end.value}});
+  }
+  return line_of({{"executed", executed},
+                  {"forkOffset", or_null(report.fork_offset)},
+                  {"discarded", report.discarded},
+                  {"savedTo", report.saved_to.empty() ? Json() : Json(report.saved_to.native())},
+                  {"copiedBytes", report.copied_bytes},
+                  {"neededBytes", report.needed_bytes},
+                  {"minOffset", report.log.begin.value},
+                  {"maxOffset", report.log.end.value},
+                  {"notCompared", not_compared},
+                  {"actions", json_of(report.actions)},
+                  {"warnings", json_of(report.warnings)}});
+}
+
 std::string json_line(const SendTotals& totals, std::int64_t skipped) {
   Json json = json_of(totals);
   json["skipped"] = skipped;

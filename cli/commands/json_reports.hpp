@@ -9,6 +9,7 @@
 #include "mqstore/check.hpp"
 #include "mqstore/compare.hpp"
 #include "mqstore/queues.hpp"
+#include "mqstore/resync.hpp"
 #include "mqstore/sending.hpp"
 #include "mqstore/summary.hpp"
 #include "mqstore/writer.hpp"
@@ -27,6 +28,7 @@ namespace mqstore::cli {
 [[nodiscard]] std::string json_line(const RebuildIndexResult& result);
 [[nodiscard]] std::string json_line(const ReplayResult& result);
 [[nodiscard]] std::string json_line(const ReputResult& result, bool dry_run);
+[[nodiscard]] std::string json_line(const ResyncReport& report, bool executed);
 [[nodiscard]] std::string json_line(const SendTotals& totals, std::int64_t skipped);
 [[nodiscard]] std::string json_line(const StoreSummary& summary);
 [[nodiscard]] std::string json_line(const Usage& usage);

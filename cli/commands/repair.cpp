@@ -16,17 +16,6 @@ namespace {
 
 constexpr std::size_t kMostLostRows = 40;
 
-std::string actions_text(const Terminal& terminal, std::span<const RepairAction> actions,
-                         const std::filesystem::path& store) {
-  std::string text;
-  for (const RepairAction& action : actions) {
-    text += fmt::format("{}  {}\n", terminal.paint(Style::bold, printable(action.code)),
-                        printable(action.file.lexically_proximate(store).native())) +
-            fact_lines(terminal, {{"", action.message}});
-  }
-  return text;
-}
-
 /// Without the date, if that is the same.
 std::string end_of_window(Timestamp from, Timestamp until) {
   const std::string begin = human_time(from), end = human_time(until);

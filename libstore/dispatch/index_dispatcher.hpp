@@ -9,8 +9,9 @@ namespace mqstore {
 /// Adds the keys of each batch at the end of an index.
 class IndexDispatcher {
  public:
-  /// Makes a new index in `directory`.
-  IndexDispatcher(const Path& directory, IndexGeometry geometry) : builder_(directory, geometry) {}
+  /// Makes a new index in `directory`, or goes on from the `newest` file there.
+  IndexDispatcher(const Path& directory, IndexGeometry geometry, const IndexFile* newest = nullptr)
+      : builder_(directory, geometry, newest) {}
   /// Goes on with the store's index, which must be sound.
   IndexDispatcher(const Store& store, const KeyIndex& index)
       : builder_(store.index_directory(), index.require_geometry(),

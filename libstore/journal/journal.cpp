@@ -7,6 +7,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/sync_set.hpp"
+#include "libstore/journal/incoming.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 #include "libstore/runtime/environment.hpp"
 
@@ -69,6 +70,20 @@ void remove_if_empty(const Path& directory) {
 
 bool is_in_log(const Change& change) {
   return change.name.starts_with("commitlog") || change.name.starts_with("dledger");
+}
+
+/// Where no rename leads from one mount to the other, both names are whole for a moment.
+void move_whole_file(const Path& from, const Path& to) {
+  if (!io::try_rename_directory(from, to)) {
+    const io::File source = io::File::open(from);
+    io::File copy = io::File::open_for_writing(Path(to) += StoreParts::kScratchSuffix);
+    copy.resize(source.size());
+    copy_range(&source, copy, {0, source.size()});
+    copy.sync();
+    io::rename_path(copy.path(), to);
+    io::sync_directory(to.parent_path());
+    io::remove_path(from);
+  }
 }
 
 }  // namespace
@@ -148,9 +163,9 @@ bool Journal::fits(const Change& change, bool is_done) const {
 
   const io::File file = io::File::open(path);
   if (file.end_of_content() > change.content_end) return false;
-  if (is_done) {
-    return status->size == change.after.size &&
-           checksum(&file, change.extents) == change.after.checksum;
+  if (is_done || change.is_moved) {
+    const Side& side = change.after.exists ? change.after : change.before;
+    return status->size == side.size && checksum(&file, change.extents) == side.checksum;
   }
   // Each byte is the old or the new one, or else has yet to reach a file that has grown.
   const MaybeFile before = open_side(kBefore, change), after = open_side(kAfter, change);
@@ -172,21 +187,50 @@ bool Journal::fits(const Change& change, bool is_done) const {
 
 bool Journal::fits_store() const {
   const bool is_done = io::is_present(directory_ / kDone);
+  return std::all_of(manifest_.changes.begin(), manifest_.changes.end(),
+                     [&](const Change& change) { return fits(change, is_done); }) &&
+         fingerprint(parts_, manifest_) == manifest_.fingerprint;
+}
+
+std::int64_t Journal::fingerprint(const StoreParts& parts, const Manifest& manifest) {
+  std::set<std::string> waiting;
   std::set<std::string_view> changed;
-  for (const Change& change : manifest_.changes) {
-    if (!fits(change, is_done)) return false;
+  for (const Change& change : manifest.changes) {
     changed.insert(change.name);
+    if (!change.is_moved) continue;
+    const Path name = change.name;
+    changed.insert(*waiting.insert(name.parent_path() / kIncomingInLog / name.filename()).first);
   }
-  return parts_.fingerprint(changed) == manifest_.fingerprint;
+  return parts.fingerprint(changed);
+}
+
+Path Journal::waiting_place(const Change& change) const {
+  return change.after.exists ? incoming_path(store_, parts_.path_of(change.name))
+                             : path_below(directory_, fmt::format("{}/{}", kBefore, change.name));
+}
+
+void Journal::move_file(const Change& change, bool into_store) const {
+  const Path path = parts_.path_of(change.name), waiting = waiting_place(change);
+  for (Path scratch : {path, waiting}) io::remove_path(scratch += StoreParts::kScratchSuffix);
+  const Path &from = into_store ? waiting : path, &to = into_store ? path : waiting;
+  if (io::is_present(from)) {
+    io::make_directories(to.parent_path());
+    io::sync_directory(to.parent_path().parent_path());
+    move_whole_file(from, to);
+  }
+  if (io::is_present(waiting.parent_path())) io::sync_directory(waiting.parent_path());
 }
 
 void Journal::check_saved_bytes(Direction direction) const {
   const bool forward = direction == Direction::forward;
   for (const Change& change : manifest_.changes) {
-    if (change.is_directory) continue;
-    const MaybeFile saved = open_side(forward ? kAfter : kBefore, change);
-    if (checksum(pointer_to(saved), change.extents) !=
-        (forward ? change.after : change.before).checksum) {
+    const Side& side = forward ? change.after : change.before;
+    if (change.is_directory || (change.is_moved && !side.exists)) continue;
+    MaybeFile saved = change.is_moved ? io::File::open_if_present(waiting_place(change))
+                                      : open_side(forward ? kAfter : kBefore, change);
+    if (change.is_moved && !saved) saved = io::File::open_if_present(parts_.path_of(change.name));
+    if (checksum(pointer_to(saved), change.extents) != side.checksum ||
+        (change.is_moved && !saved)) {
       fail(ErrorKind::bad_input,
            "the undo data in {} cannot be used: what it holds of {} is damaged. To go on without "
            "it, move it out of the store",
@@ -235,7 +279,9 @@ void Journal::go(Direction direction) {
     const Side& side = forward ? change.after : change.before;
     const Path path = parts_.path_of(change.name);
     const Path& top = parts_.top_of(change.name);
-    if (!side.exists) {
+    if (change.is_moved) {
+      move_file(change, side.exists);
+    } else if (!side.exists) {
       if (StoreParts::is_text(change.name))
         io::remove_path(Path(path) += StoreParts::kScratchSuffix);
       if (!change.is_directory || io::list_directory(path).empty()) io::remove_path(path);
@@ -261,6 +307,7 @@ void Journal::apply() {
   check_saved_bytes(Direction::forward);
   io::sync_directory(directory_.parent_path());
   go(Direction::forward);
+  if (manifest_.resync) discard_incoming(store_);
   put_mark(directory_, kDone);
 }
 
@@ -272,6 +319,10 @@ void Journal::undo() {
   go(Direction::back);
   if (!io::try_rename_directory(directory_, directory_.parent_path() / kDraft)) {
     put_mark(directory_, kUndone);
+  }
+  if (manifest_.resync) {
+    io::sync_directory(directory_.parent_path());
+    discard_incoming(store_);
   }
   discard_draft(store_);
 }

@@ -9,6 +9,7 @@
 // were (before/) and as they become (after/), and `done` once the store has them. It is built as
 // draft/ and appears whole, before the store is touched. Going either way only copies from one side
 // into the store, so it can be interrupted and repeated at will, and works across file systems.
+// A whole segment is not copied but renamed: in from incoming.hpp's place, or out to before/.
 namespace mqstore {
 
 /// The one way to overwrite or remove what a store holds. Whatever it reads from the journal is
@@ -30,6 +31,9 @@ class Journal {
   [[nodiscard]] static Journal publish_draft(const Store& store);
   /// Also removes what an undo has left. Returns whether there was either.
   static bool discard_draft(const Store& store);
+
+  /// Of the files that the changes leave alone.
+  [[nodiscard]] static std::int64_t fingerprint(const StoreParts& parts, const Manifest& manifest);
 
   [[nodiscard]] const Path& directory() const { return directory_; }
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
@@ -53,6 +57,9 @@ class Journal {
   [[nodiscard]] bool fits(const Change& change, bool is_done) const;
   void check_saved_bytes(Direction direction) const;
   void go(Direction direction);
+  /// Where a moved file lies while it is not in the store.
+  [[nodiscard]] Path waiting_place(const Change& change) const;
+  void move_file(const Change& change, bool into_store) const;
   void make_file(const Change& change, Direction direction) const;
 
   const Store& store_;

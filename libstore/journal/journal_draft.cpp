@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "libstore/io/directory.hpp"
+#include "libstore/journal/incoming.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 
 namespace mqstore {
@@ -30,6 +31,18 @@ io::Attributes attributes_for_new(const Path& path, bool is_directory) {
   io::Attributes attributes = io::attributes_of(above);
   if (!is_directory) attributes.mode &= kReadAndWriteBits;
   return attributes;
+}
+
+Change moving(std::string name, const Path& path, Side Change::*side) {
+  constexpr std::int64_t kEndBytes = 4096;
+  const io::File file = io::File::open(path);
+  const std::int64_t end = file.end_of_content(), head = std::min(end, kEndBytes);
+  Change change{.name = std::move(name),
+                .content_end = end,
+                .extents = {{0, head}, {std::max(head, end - kEndBytes), end}},
+                .is_moved = true};
+  change.*side = {true, file.size(), io::attributes_of(path), checksum(&file, change.extents)};
+  return change;
 }
 
 }  // namespace
@@ -139,10 +152,32 @@ void JournalDraft::remove(const Path& target) {
   manifest_.changes.push_back({std::move(name), true, {true, 0, io::attributes_of(target)}});
 }
 
-Journal JournalDraft::publish(const RepairReport& report) {
-  std::set<std::string_view> changed;
-  for (const Change& change : manifest_.changes) changed.insert(change.name);
-  manifest_.fingerprint = parts_.fingerprint(changed);
+void JournalDraft::replace_directory(const Path& directory, std::string_view from) {
+  const Path new_files = staged(directory);
+  for (const auto& old : io::list_directory(directory)) {
+    if (old.name >= from && !io::is_present(new_files / old.name)) remove(directory / old.name);
+  }
+  for (const auto& file : io::list_directory(new_files)) replace(directory / file.name);
+}
+
+void JournalDraft::move_in(const Path& target) {
+  add_directory(target.parent_path());
+  Change change = moving(parts_.name_of(target), incoming_path(store_, target), &Change::after);
+  const std::int64_t modified_ns = change.after.attributes.modified_ns;
+  change.after.attributes = attributes_for_new(target, false);
+  change.after.attributes.modified_ns = modified_ns;
+  manifest_.changes.push_back(std::move(change));
+}
+
+void JournalDraft::move_out(const Path& target) {
+  const std::string name = parts_.name_of(target);
+  make_parents(directory_ / Journal::kBefore / name);
+  manifest_.changes.push_back(moving(name, target, &Change::before));
+}
+
+Journal JournalDraft::publish(const RepairReport& report, std::optional<ResyncFacts> resync) {
+  manifest_.fingerprint = Journal::fingerprint(parts_, manifest_);
+  manifest_.resync = resync;
   manifest_.lost = report.lost;
   manifest_.actions = report.actions;
   for (RepairAction& action : manifest_.actions)

@@ -29,9 +29,16 @@ class JournalDraft {
   void write(const ConfigTexts& texts);
   /// A file or a whole directory, if present.
   void remove(const Path& target);
+  /// The directory gets the staged files, and loses all others whose name is not below `from`.
+  void replace_directory(const Path& directory, std::string_view from = {});
+
+  // These two rename a whole file, so that its bytes are not written again.
+  /// `target`, which is absent, becomes the durable file at its incoming_path().
+  void move_in(const Path& target);
+  void move_out(const Path& target);
 
   [[nodiscard]] bool has_changes() const { return !manifest_.changes.empty(); }
-  [[nodiscard]] Journal publish(const RepairReport& report);
+  [[nodiscard]] Journal publish(const RepairReport& report, std::optional<ResyncFacts> resync = {});
 
  private:
   [[nodiscard]] Path side_path(const char* side, const std::string& name) const;

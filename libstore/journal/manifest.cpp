@@ -11,6 +11,8 @@
 //   mqstore-repair  2  <CRC of the other lines>
 //   fingerprint  <number>
 //   file | directory  <side before>  <side after>  <content end>  <n>  <n begin, end pairs>  <name>
+//   moved  <the same>                Not in version 1.
+//   resync  <fork offset, or -1>  <messages discarded>
 //   action  <code>  <file>  <message>
 //   lost  <queue id>  <first offset>  <count>  <topic>
 //   from | until  <time>             These add to the `lost` above them.
@@ -86,6 +88,13 @@ void parse_line(std::string_view line, Manifest& manifest) {
     manifest.fingerprint = take_number(line, INT64_MIN);
   } else if (kind == "file" || kind == "directory") {
     manifest.changes.push_back(parse_change(line, kind == "directory"));
+  } else if (kind == "moved") {
+    Change& change = manifest.changes.emplace_back(parse_change(line, false));
+    change.is_moved = true;
+    if (change.before.exists == change.after.exists) reject("a moved file neither comes nor goes");
+  } else if (kind == "resync") {
+    const LogOffset fork{take_number(line, -1)};
+    manifest.resync = {fork.value < 0 ? std::nullopt : std::optional(fork), take_number(line)};
   } else if (kind == "action") {
     manifest.actions.push_back(
         {std::string(take_until(line, '\t')), take_until(line, '\t'), std::string(line)});
@@ -103,10 +112,14 @@ void parse_line(std::string_view line, Manifest& manifest) {
 
 std::string print_manifest(const Manifest& manifest) {
   std::string text = fmt::format("fingerprint\t{}\n", manifest.fingerprint);
+  if (const auto& facts = manifest.resync) {
+    text += fmt::format("resync\t{}\t{}\n", facts->fork.value_or(LogOffset{-1}).value,
+                        facts->discarded);
+  }
   for (const Change& change : manifest.changes) {
-    text += fmt::format("{}\t{}\t{}\t{}\t{}\t", change.is_directory ? "directory" : "file",
-                        print_side(change.before), print_side(change.after), change.content_end,
-                        change.extents.size());
+    const char* kind = change.is_directory ? "directory" : change.is_moved ? "moved" : "file";
+    text += fmt::format("{}\t{}\t{}\t{}\t{}\t", kind, print_side(change.before),
+                        print_side(change.after), change.content_end, change.extents.size());
     for (const io::Extent extent : change.extents) {
       text += fmt::format("{}\t{}\t", extent.begin, extent.end);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,14 @@ struct Change {
   Side before, after;
   std::int64_t content_end = 0;  ///< From here on, both sides are zeros.
   std::vector<io::Extent> extents;
+  /// The file exists on one side only, and comes or goes by a rename. `extents` are its two ends.
+  bool is_moved = false;
+};
+
+/// What a resync reports, besides its actions.
+struct ResyncFacts {
+  std::optional<LogOffset> fork;
+  std::int64_t discarded = 0;
 };
 
 /// The table of contents of a journal.
@@ -33,6 +42,7 @@ struct Manifest {
   /// What the repair reports. Here an action's file is relative to the store, where it lies inside.
   std::vector<RepairAction> actions;
   std::vector<LostMessages> lost;
+  std::optional<ResyncFacts> resync;
 };
 
 [[nodiscard]] std::string print_manifest(const Manifest& manifest);

@@ -68,6 +68,12 @@ bool holds_rocksdb_config(const io::Path& folder) {
 std::string explain_why_no_store(const io::Path& path, const io::Path& log_directory) {
   const std::string& name = path.native();
   if (!io::is_present(path)) return fmt::format("there is no store at {}: it does not exist", name);
+  if (io::is_present(path / "mqstore" / "repair" / "incoming")) {
+    return fmt::format(
+        "{} is an unfinished replica, not a store. To finish it, run the same 'mqstore resync' "
+        "again",
+        name);
+  }
   if (io::is_present(path / "consumequeue") || io::is_present(path / "checkpoint")) {
     if (log_directory != path / "commitlog") {
       return fmt::format(

@@ -15,6 +15,23 @@
 #include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
+namespace {
+
+/// As an operator leaves a replica that is to be filled again.
+bool has_only_identity(const Path& root) {
+  const auto is_identity = [&](const io::DirectoryEntry& entry) {
+    return entry.name == "brokerIdentity" ||
+           (entry.name.starts_with("dledger-") && io::is_present(root / entry.name / "currterm"));
+  };
+  const auto is_messages = [](const io::DirectoryEntry& entry) {
+    return entry.name.starts_with("commitlog") || entry.name.ends_with("consumequeue");
+  };
+  const auto entries = io::list_directory(root);
+  return std::any_of(entries.begin(), entries.end(), is_identity) &&
+         std::none_of(entries.begin(), entries.end(), is_messages);
+}
+
+}  // namespace
 
 Store::Store(Path root, StoreOptions options, Access access)
     : root_(std::move(root)), options_(std::move(options)) {
@@ -170,6 +187,7 @@ void Store::classify(Access access) {
   const bool checks_log = access == Access::verify || access == Access::plan ||
                           access == Access::repair || access == Access::source || unfinished_copy_;
   const bool can_undo = access == Access::repair && io::is_present(own_path("repair"));
+  if (access == Access::repair && has_only_identity(root_)) return;
   if (can_undo || (checks_log && lacks_only_log(root_, !settings_.conf.path().empty()))) return;
   std::error_code ignored;
   bare_log_ =

@@ -4,28 +4,66 @@
 
 namespace mqstore {
 
-QueueRebuilder::QueueRebuilder(const Survey& survey, const QueueVerdict& verdict,
-                               JournalDraft& draft, io::SyncSet& unsynced, bool keeps_tags_codes)
+QueueRebuilder::QueueRebuilder(const Reconciliation& survey, const QueueVerdict& verdict,
+                               JournalDraft& draft, io::SyncSet& unsynced, bool keeps_tags_codes,
+                               const std::optional<Replica>& replica)
     : survey_(survey),
       verdict_(verdict),
       old_(Reconciliation::files_of(*verdict.queue)),
       draft_(draft),
-      directory_(queue_directory(survey.store.queue_root(verdict.kind()), verdict.key())),
-      file_bytes_(survey.catalog.value().file_bytes(verdict.kind())),
+      directory_(replica ? replica->directory
+                         : queue_directory(survey.store.queue_root(verdict.kind()), verdict.key())),
+      file_bytes_(replica ? replica->file_bytes
+                          : survey.catalog.value().file_bytes(verdict.kind())),
       cursor_(old_, survey.model.value().block_bytes()),
       writer_(draft.staged(directory_), verdict.kind(), file_bytes_, unsynced),
-      keeps_tags_codes_(keeps_tags_codes) {
-  if (verdict.kind() == QueueKind::batch) {
+      keeps_tags_codes_(keeps_tags_codes),
+      is_for_replica_(replica.has_value()) {
+  if (replica && replica->kept != nullptr) {
+    carry_over_kept(*replica->kept, replica->kept_slots);
+  } else if (verdict.kind() == QueueKind::batch) {
     carry_over_batches();
+  } else if (replica && verdict.disorder) {
+    copy_stored_entries();
   } else {
     carry_over_entries();
   }
   writer_.flush();
 }
 
+QueueEntry QueueRebuilder::stored_entry(std::int64_t slot) {
+  QueueEntry entry = cursor_.at(slot);
+  if (is_for_replica_ && entry.has_ext_address()) entry.tags_code = 0;
+  return entry;
+}
+
+void QueueRebuilder::carry_over_kept(const ConsumeQueue& kept, std::int64_t end_slot) {
+  const std::int64_t unit = entry_bytes(verdict_.kind());
+  next_slot_ = end_slot - end_slot % (file_bytes_ / unit);
+  first_file_ = io::FileChain::name_for(next_slot_ * unit);
+  for (QueueCursor cursor(kept); next_slot_ < end_slot;) put(cursor.at(next_slot_));
+  if (verdict_.kind() == QueueKind::simple && end_slot > 0) previous_ = kept.entry(end_slot - 1);
+}
+
+/// The log does not tell where the entries of a queue in disorder lie.
+void QueueRebuilder::copy_stored_entries() {
+  const std::int64_t per_file = file_bytes_ / entry_bytes(QueueKind::simple);
+  const std::int64_t end = old_.first_slot_from(survey_.facts.end);
+  for (next_slot_ = old_.first_slot() - old_.first_slot() % per_file; next_slot_ < end;) {
+    if (next_slot_ < old_.first_slot()) {
+      put(kBlankEntry);
+      continue;
+    }
+    QueueEntry entry = cursor_.at(next_slot_);
+    entry.tags_code = survey_.catalog.value().tags_code(verdict_.key(), entry);
+    put(entry);
+  }
+}
+
 void QueueRebuilder::carry_over_batches() {
-  next_slot_ = old_.first_slot();
-  for (std::int64_t slot = next_slot_; slot < old_.end_slot();
+  const std::int64_t per_file = file_bytes_ / entry_bytes(QueueKind::batch);
+  next_slot_ = old_.first_slot() - (is_for_replica_ ? old_.first_slot() % per_file : 0);
+  for (std::int64_t slot = old_.first_slot(); slot < old_.end_slot();
        slot = old_.next_stored_slot(slot + 1)) {
     const QueueEntry entry = cursor_.at(slot);
     if (has_expired(entry, survey_.facts.start) && entry.next_offset() <= verdict_.first)
@@ -45,7 +83,7 @@ void QueueRebuilder::carry_over_entries() {
   if (stays_empty && first > 0 && next_slot_ == first) next_slot_ -= per_file;
   QueueEntry kept = kBlankEntry;
   while (next_slot_ < first) {
-    if (const QueueEntry entry = cursor_.at(next_slot_); has_expired(entry, survey_.facts.start))
+    if (const QueueEntry entry = stored_entry(next_slot_); has_expired(entry, survey_.facts.start))
       kept = entry;
     // A queue that ends in a blank seems to reach to log offset 2^31, and takes nothing below it.
     if (stays_empty && next_slot_ + 1 == first && kept.is_blank() &&
@@ -62,10 +100,12 @@ void QueueRebuilder::add(QueueEntry entry) {
   is_unconfirmed_ = entry.log_offset >= survey_.dispatch_end;
   if (is_unconfirmed_) return;
   if (verdict_.kind() == QueueKind::batch) return put(entry);
+  if (verdict_.disorder && is_for_replica_) return;
   const std::int64_t slot = entry.queue_offset.value;
   if (keeps_tags_codes_ && slot < old_.end_slot()) {
     const QueueEntry found = cursor_.at(slot);
     if (found.log_offset == entry.log_offset && found.size == entry.size &&
+        !(is_for_replica_ && found.has_ext_address()) &&
         survey_.model.value().trusts_tags_code(*verdict_.queue, found)) {
       entry.tags_code = found.tags_code;
     }
@@ -78,6 +118,7 @@ void QueueRebuilder::add(QueueEntry entry) {
 void QueueRebuilder::finish() {
   while (previous_ && !is_unconfirmed_ && next_slot_ < verdict_.end.value) put(*previous_);
   writer_.flush();
+  if (is_for_replica_) return draft_.replace_directory(directory_, first_file_);
   const Path staged = draft_.staged(directory_);
   for (const auto& member : old_.files().members()) {
     const Path path = old_.files().path_of(member);

@@ -9,8 +9,18 @@ namespace mqstore {
 /// Stages one queue anew. What has expired is carried over, since the log no longer tells of it.
 class QueueRebuilder {
  public:
-  QueueRebuilder(const Survey& survey, const QueueVerdict& verdict, JournalDraft& draft,
-                 io::SyncSet& unsynced, bool keeps_tags_codes);
+  /// The same queue in another store, which is to have the surveyed log.
+  struct Replica {
+    Path directory;
+    std::int64_t file_bytes = 0;
+    /// If this is set, its entries before `kept_slots` stay, and only later ones are added.
+    const ConsumeQueue* kept = nullptr;
+    std::int64_t kept_slots = 0;
+  };
+
+  QueueRebuilder(const Reconciliation& survey, const QueueVerdict& verdict, JournalDraft& draft,
+                 io::SyncSet& unsynced, bool keeps_tags_codes,
+                 const std::optional<Replica>& replica = {});
 
   /// Call in log order. A hole that no stand-in fills repeats its neighbour.
   void add(QueueEntry entry);
@@ -21,9 +31,13 @@ class QueueRebuilder {
  private:
   void carry_over_batches();
   void carry_over_entries();
+  void carry_over_kept(const ConsumeQueue& kept, std::int64_t end_slot);
+  void copy_stored_entries();
   void put(const QueueEntry& entry) { writer_.put(next_slot_++, entry); }
+  /// An ext address means nothing in another store.
+  [[nodiscard]] QueueEntry stored_entry(std::int64_t slot);
 
-  const Survey& survey_;
+  const Reconciliation& survey_;
   const QueueVerdict& verdict_;
   const ConsumeQueue& old_;
   JournalDraft& draft_;
@@ -31,8 +45,9 @@ class QueueRebuilder {
   std::int64_t file_bytes_;
   QueueCursor cursor_;
   QueueWriter writer_;
-  bool keeps_tags_codes_;
   bool is_unconfirmed_ = false;  ///< The newest record, whose entry is left to the broker.
+  bool keeps_tags_codes_, is_for_replica_;
+  std::string first_file_;  ///< Those of a replica that sort before it stay.
   std::int64_t next_slot_ = 0;
   std::optional<QueueEntry> previous_;
 };

@@ -3,6 +3,7 @@
 #include "formats/failure.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/paths.hpp"
+#include "libstore/journal/incoming.hpp"
 #include "libstore/repair/placing.hpp"
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/repair/store_copy.hpp"
@@ -190,7 +191,8 @@ std::vector<RepairAction> undo_repair(const Path& store_path, const StoreOptions
   Store store(store_path, options, Store::Access::repair);
   const WriteSession session(store, {Role::log, Role::dispatch});
   // That is all there is to a repair that had not yet begun, or to an undo that had nearly ended.
-  if (Journal::discard_draft(store)) return {};
+  const bool was_copying = !Journal::find_unfinished(store) && discard_incoming(store);
+  if (Journal::discard_draft(store) || was_copying) return {};
   auto journal = Journal::open_last(store);
   if (!journal) fail(ErrorKind::bad_input, "{} has no repair to undo", store.root().native());
   if (!journal->fits_store()) {

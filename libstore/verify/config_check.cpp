@@ -4,6 +4,7 @@
 
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/journal/incoming.hpp"
 #include "libstore/journal/journal.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/wording.hpp"
@@ -146,6 +147,10 @@ void Diagnosis::check_state() {
     add({Severity::error, "repair-unfinished", *journal, std::nullopt,
          "a repair, its undo, or a writer's change was interrupted"},
         {.closes_store = true});
+  } else if (io::is_visible(incoming_directory(store))) {
+    add({Severity::error, "repair-unfinished", incoming_directory(store), std::nullopt,
+         "a resync was interrupted before it changed the log",
+         "run the same 'mqstore resync' again, or give it up with " + command("repair", "--undo")});
   } else if (survey_.has_abort) {
     add({Severity::note, "not-closed", store.abort_path(), {}, "the store was not closed cleanly"},
         {.closes_store = true});

@@ -1,0 +1,106 @@
+#include "libstore/resync/dledger_peer.hpp"
+
+#include <fmt/core.h>
+
+#include "libstore/io/directory.hpp"
+#include "libstore/log/dledger_commit.hpp"
+#include "libstore/log/dledger_index.hpp"
+#include "libstore/log/log_probes.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/verify/dledger_audit.hpp"
+
+namespace mqstore {
+namespace {
+
+/// Stages consecutive units. What follows the last one in its file becomes zeros.
+class UnitWriter {
+ public:
+  UnitWriter(Path directory, JournalDraft& draft)
+      : directory_(std::move(directory)), draft_(draft) {}
+
+  void add(std::int64_t index, std::string_view unit) {
+    const std::int64_t at = index * dledger::kUnitBytes;
+    if (at != position_ + std::ssize(pending_) || at % DledgerIndex::kFileBytes == 0 ||
+        std::ssize(pending_) >= kMiB) {
+      flush();
+      position_ = at;
+    }
+    pending_ += unit;
+  }
+
+  void finish(bool keeps_older) {
+    flush();
+    for (const auto& file : io::list_directory(directory_)) {
+      const bool is_older = !changed_from_.empty() && file.name < changed_from_.begin()->first;
+      if (!changed_from_.contains(file.name) && !(is_older && keeps_older)) {
+        draft_.remove(directory_ / file.name);
+      }
+    }
+    for (const auto& [name, from] : changed_from_) {
+      draft_.edit(directory_ / name, DledgerIndex::kFileBytes, {{from, DledgerIndex::kFileBytes}});
+    }
+  }
+
+ private:
+  void flush() {
+    if (pending_.empty()) return;
+    const std::int64_t within = position_ % DledgerIndex::kFileBytes;
+    const std::string name = io::FileChain::name_for(position_ - within);
+    io::File::open_for_writing(draft_.staged(directory_ / name)).write_at(within, pending_);
+    changed_from_.try_emplace(name, within);
+    pending_.clear();
+  }
+
+  Path directory_;
+  JournalDraft& draft_;
+  std::map<std::string, std::int64_t> changed_from_;
+  std::int64_t position_ = 0;
+  std::string pending_;
+};
+
+}  // namespace
+
+std::int64_t last_term(const CommitLog& log, LogOffset end) {
+  RecordReader reader(log);
+  std::int64_t term = -1;
+  // Empty entries may follow the last record.
+  for (LogOffset at = probe_last(log).value_or(Probe{log.start()}).position; at < end;) {
+    const auto entry = DledgerUnit::of_entry(reader.bytes_from(at), at);
+    if (entry) term = entry->term;
+    at = entry ? entry->end() : log.segment_at_or_after(at)->end;
+  }
+  return term;
+}
+
+void stage_dledger_files(const Store& replica, const Reconciliation& peer, JournalDraft& draft) {
+  const Path& directory = replica.dledger_directory().value();
+  // The replica's own units stay only if it has one for the start of each segment.
+  LogOffset from = peer.read_from;
+  DledgerIndex own(directory, replica.read_errors());
+  RecordReader reader(peer.log);
+  for (const Segment& segment : peer.log.segments()) {
+    if (segment.start >= from) break;
+    const auto first = DledgerUnit::of_entry(reader.bytes_from(segment.start), segment.start);
+    if (first && !own.agrees_with(*first)) from = peer.facts.start;
+  }
+
+  const LogOffset committed = committed_end(peer.store);
+  std::int64_t last = -1, last_committed = -1;
+  UnitWriter units(directory / "index", draft);
+  for_each_dledger_entry(peer, {from, peer.facts.end}, [&](const DledgerUnit& entry) {
+    if (entry.number < 0 || entry.number > kMaxQueueOffset) {
+      peer.store.refuse_damage(
+          fmt::format("the peer's entry at log offset {} has a wrong number", entry.at.value));
+    }
+    units.add(entry.number, entry.encode());
+    last = entry.number;
+    if (committed != kNoLimit && entry.end() <= committed) last_committed = last;
+  });
+  units.finish(from > peer.facts.start);
+  const std::string checkpoint =
+      fmt::format("committedIndex={}\nendIndex={}\n", last_committed, last);
+  draft.write(directory / "checkpoint.bak", checkpoint);
+  draft.write(directory / "checkpoint", checkpoint);
+}
+
+}  // namespace mqstore

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "libstore/resync/log_changes.hpp"
+#include "mqstore/resync.hpp"
+
+// Whether the master may overrule the replica, and what the replica loses if it does.
+//
+//   The replica has               and the master             A resync
+//   damage, stand-ins or nothing  records                    copies them
+//   records                       other records (a fork)     saves the replica's, and copies
+//   records                       the same, altered          the same, with a warning
+//   records                       nothing more               the same, with a warning
+//   records                       a torn end, or stand-ins   refuses, unless that is in a fork
+//   anything                      damage                     refuses
+//   older segments                has let them expire        keeps them, if they lead up to its own
+namespace mqstore {
+
+/// Throws bad_input if the master is no master of this replica, or is of an older epoch or term.
+void check_kinship(const LogPair& pair);
+
+/// Whether the replica's segments from before the master's start are whole, and lead up to it.
+[[nodiscard]] bool can_keep_older_segments(const LogPair& pair);
+
+/// The messages of the replica that the changes take away. Never writes, but for save().
+class Discards {
+ public:
+  /// Fills in the fork, the discarded messages and the warnings of `report`. Throws as above.
+  Discards(const LogPair& pair, const LogChanges& changes, ResyncReport& report);
+
+  [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+  /// Durably, as `dump` prints them.
+  void save(const Path& file) const;
+
+ private:
+  const LogPair& pair_;
+  std::vector<LogRange> ranges_;
+  std::int64_t bytes_ = 0;
+};
+
+/// Throws damaged. `what` follows "the master".
+[[noreturn]] void refuse_damaged_master(const LogPair& pair, std::string_view what);
+
+}  // namespace mqstore
