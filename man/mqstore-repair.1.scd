@@ -59,7 +59,8 @@ its queue, the index or its store time raise a doubt.
 
 A segment before the log's start is taken if a queue still has a file that a broker
 would have deleted with it. Else it is taken only if the queues still have its
-entries, and it is less than *fileReservedTime* older than the log's end.
+entries, and it is less than *fileReservedTime* older than the log's end. A DLedger
+log takes such segments only whole.
 
 Topics, groups, consumer offsets and delay offsets are taken if the store has
 neither the file nor its .bak in a usable state. They come from the source of the
@@ -328,7 +329,8 @@ The codes of warnings about sources:
 	The store knows other values for a record than its only copy has.
 
 *source-older*
-	Its oldest segments have expired in the store, or were never there.
+	Its oldest segments have expired in the store, were never there, or cannot be
+	taken whole into a DLedger log.
 
 *source-read-error*, *source-unused*
 	Parts of it cannot be read, or it has nothing to give.

@@ -90,6 +90,23 @@ HealSource::HealSource(Path path, const Store& healed)
   }
 }
 
+bool HealSource::take_in(const Path& file) {
+  const auto is_segment = [](const Path& one) {
+    const auto start = start_in_name(one.filename().native());
+    std::error_code ignored;
+    return start && one.filename() == io::FileChain::name_for(*start) &&
+           std::filesystem::is_regular_file(one, ignored);
+  };
+  const Path folder = io::normal(file).parent_path();
+  if (!is_segment(file) || !is_segment(store_.root()) ||
+      io::normal(store_.root()).parent_path() != folder) {
+    return false;
+  }
+  more_files_.push_back(file);
+  path_ = folder;
+  return true;
+}
+
 bool HealSource::may_have_segments_of(std::int64_t bytes) const {
   const auto fits = [bytes](const Segment& one) {
     return one.file_bytes <= bytes && one.start.value % bytes == 0;
@@ -99,7 +116,7 @@ bool HealSource::may_have_segments_of(std::int64_t bytes) const {
 }
 
 bool HealSource::open_log(std::int64_t segment_bytes) {
-  std::vector<Path> files;
+  std::vector<Path> files = more_files_;
   for (const Segment& segment : listed_.segments()) files.push_back(segment.path);
   files.insert(files.end(), listed_.strays().begin(), listed_.strays().end());
   std::map<LogOffset, Segment> by_start;

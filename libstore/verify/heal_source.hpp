@@ -16,6 +16,10 @@ class HealSource {
   HealSource(Path path, const Store& healed);
   HealSource(const HealSource&) = delete;
 
+  /// If this is a segment, or several, of the same log directory as `file`, that becomes a part of
+  /// it, and path() the directory.
+  [[nodiscard]] bool take_in(const Path& file);
+
   [[nodiscard]] const Path& path() const { return path_; }
   [[nodiscard]] const Store& store() const { return store_; }
   /// As its files show it. They may have been cut short.
@@ -34,6 +38,7 @@ class HealSource {
   Path path_;
   Store store_;
   CommitLog listed_;
+  std::vector<Path> more_files_;
   std::optional<CommitLog> log_;
   LogOffset end_;
 };

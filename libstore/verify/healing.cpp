@@ -91,6 +91,16 @@ std::set<LogOffset> doubtful_records(const Survey& survey, std::span<const LogGa
         records.insert({run.first.at, run.last.at});
       if (run.wrong > 0) records.insert({run.first_wrong.at, run.last_wrong.at});
     }
+    // An entry for which no record asks may lead to one whose properties no longer name the queue.
+    const auto follow_entry = [&](QueueOffset offset) {
+      const QueueEntries& stored = verdict.stored();
+      if (offset.value < 0 || offset >= stored.max_offset()) return;
+      const QueueEntry entry = stored.entry(stored.slot_of(offset));
+      if (entry.is_written() && entry.log_offset < survey.facts.end)
+        records.insert(entry.log_offset);
+    };
+    for (const Hole& hole : verdict.holes) follow_entry(hole.first);
+    follow_entry(verdict.end);
     if (verdict.conflicting == 0 || std::ssize(queue.unconfirmed) > kMostWrongEntriesFollowed)
       continue;
     for (const QueueEntry& entry : queue.unconfirmed) records.insert(entry.log_offset);
@@ -236,7 +246,26 @@ class HealingRound {
     std::erase_if(offers, [](const SourceOffer& one) { return one.is_refused(); });
     first_take_ = takes_.size();
     const std::vector<LogOffset> stand_ins = take_records(gap, offers);
+    if (survey_.store.dledger_directory()) keep_start_unbroken();
     replace_fillers(gap, stand_ins);
+  }
+
+  /// Nothing may fill a DLedger log, so segments before its start come back only whole.
+  void keep_start_unbroken() {
+    const auto first = takes_.begin() + static_cast<std::ptrdiff_t>(first_take_);
+    const auto end = std::partition_point(
+        first, takes_.end(), [&](const Take& one) { return one.span.begin < survey_.facts.start; });
+    auto kept = end;
+    LogOffset begin = survey_.facts.start;
+    for (auto one = end; one != first && (--one)->span.end == begin;) {
+      begin = one->span.begin;
+      if (begin.value % segment_bytes_ == 0) kept = one;
+    }
+    if (kept == first) return;
+    warnings_.add(*first->source, "source-older", std::nullopt,
+                  "its oldest segments are not taken: they lie before the store's start, and have "
+                  "damage that no source mends, which a DLedger log cannot have");
+    takes_.erase(first, kept);
   }
 
   /// Returns where the stand-ins for them lie that are outside the gap.
@@ -607,7 +636,11 @@ std::unique_ptr<Survey> survey_after_healing(Store& store, Survey::Options optio
   std::deque<SourceState> states;
   std::set<Path> seen;  // A source that is named twice must not have two votes.
   for (const Path& path : sources) {
-    if (seen.insert(io::resolved(path)).second) states.emplace_back(path, store);
+    const auto takes_it_in = [&](SourceState& state) { return state.source.take_in(path); };
+    if (seen.insert(io::resolved(path)).second &&
+        std::none_of(states.begin(), states.end(), takes_it_in)) {
+      states.emplace_back(path, store);
+    }
   }
   SourceWarnings warnings;
   RefusedRecords refused(store);

@@ -1,6 +1,7 @@
 #include "libstore/verify/record_evidence.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "formats/dispatch_facts.hpp"
@@ -125,6 +126,21 @@ void RecordEvidence::ask_queue(const RecordView& record, bool is_filled, RecordF
   fit.objections += is_given_later && !is_filled ? 1 : 0;
 }
 
+void RecordEvidence::ask_light_queues(const RecordView& record, RecordFit& fit) {
+  for_each_fan_out(record, DispatchProperties(record.properties()),
+                   [&](std::string_view name, std::int32_t queue_id, QueueOffset offset) {
+                     const auto found = queues_.find(QueueRef(name, queue_id));
+                     if (found == queues_.end() || offset.value < 0 ||
+                         offset.value >= found->second.verdict->stored().end_slot()) {
+                       return;
+                     }
+                     const QueueEntry entry = found->second.cursor.at(offset.value);
+                     if (entry.log_offset == record.log_offset() && entry.size == record.size()) {
+                       ++fit.agreements;
+                     }
+                   });
+}
+
 void RecordEvidence::load_keys(LogOffset at) {
   keys_.clear();
   keys_cover_ = {at, kNoLimit};
@@ -172,16 +188,21 @@ void RecordEvidence::ask_key_index(const RecordView& record, RecordFit& fit) {
   const DispatchProperties properties(record.properties());
   const std::int32_t seed = index_seed(record.topic());
   std::size_t count = 0;
-  bool has_first = false, has_all = true;
+  bool has_first = false, has_all = true, is_one_bit_off = false;
   for_each_key(properties, [&](std::string_view key) {
     const std::int32_t hash = index_hash(seed, key);
     const bool is_known = std::any_of(known.begin(), known.end(),
                                       [&](const IndexEntry& one) { return one.hash == hash; });
+    is_one_bit_off |=
+        !is_known && std::any_of(known.begin(), known.end(), [&](const IndexEntry& one) {
+          return std::has_single_bit(static_cast<std::uint32_t>(one.hash ^ hash));
+        });
     if (count == 0) has_first = is_known;
     has_all &= is_known || count >= known.size();
     ++count;
   });
-  if (count == 0) return;  // Those are the hashes of tags.
+  // With no keys, those are the hashes of tags. One wrong bit may be the index's own.
+  if (count == 0 || is_one_bit_off) return;
   ++(has_first && has_all ? fit.agreements : fit.objections);
   // A producer may send the same keys again, but not the same id.
   fit.is_same_message |= has_first && !properties.unique_key.empty();
@@ -230,6 +251,7 @@ void RecordEvidence::ask_damaged_bytes(const RecordView& record, RecordFit& fit)
 RecordFit RecordEvidence::weigh(const RecordCopy& copy, bool is_filled) {
   RecordFit fit;
   ask_queue(copy.record, is_filled, fit);
+  ask_light_queues(copy.record, fit);
   ask_key_index(copy.record, fit);
   ask_dledger_index(copy, fit);
   ask_damaged_bytes(copy.record, fit);

@@ -49,6 +49,7 @@ class RecordEvidence {
 
   [[nodiscard]] Queue* queue_of(const RecordView& record);
   void ask_queue(const RecordView& record, bool is_filled, RecordFit& fit);
+  void ask_light_queues(const RecordView& record, RecordFit& fit);
   void ask_key_index(const RecordView& record, RecordFit& fit);
   void load_keys(LogOffset at);
   void ask_dledger_index(const RecordCopy& copy, RecordFit& fit);

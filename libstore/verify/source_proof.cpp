@@ -35,7 +35,7 @@
 // | Anything else                                                          | unproven            |
 //
 // An offer ends at the common point of the epochs, at what is left over from before a truncation,
-// and before objections that no confirmed record follows.
+// and at its last confirmed record if the store objects to what follows.
 namespace mqstore {
 namespace {
 
@@ -157,11 +157,12 @@ struct SourceProof::Tally {
   std::int64_t confirmed = 0, odd = 0;
   std::optional<LogOffset> last_odd;
   unsigned recent_odd = 0;  ///< A bit for each record that the store knows of.
-  /// The first odd record that no confirmed one follows, and the messages before it.
-  std::optional<std::pair<LogOffset, std::int64_t>> odd_end;
+  /// Where the last confirmed record ends, and the messages up to there.
+  std::pair<LogOffset, std::int64_t> confirmed_end;
+  LogOffset last_record;
   bool is_last_confirmed = false, is_identified = false, fits_in_time = false;
   bool has_log_on_both_sides = false, ends_early = false;
-  HistoryEvidence history;
+  std::optional<HistoryEvidence> history;  ///< Of the records after the last confirmed one.
 };
 
 SourceProof::Likeness SourceProof::likeness_of(const RecordCopy& theirs) {
@@ -291,36 +292,38 @@ void SourceProof::read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap
     if (fit.is_odd()) {
       tally.last_odd = copy.record.log_offset();
       ++tally.odd;
-      if (!tally.odd_end) tally.odd_end = {place.begin, offer.messages};
+
     } else if (fit.is_confirmed()) {
       ++tally.confirmed;
-      tally.odd_end.reset();
+      tally.confirmed_end = {place.end, offer.messages + 1};
+      tally.history.emplace(survey_);
     }
     if (fit.is_odd() || fit.is_confirmed()) {
       tally.recent_odd = (tally.recent_odd << 1 | (fit.is_odd() ? 1 : 0)) & kRecentRecords;
     }
-    if (offer.messages++ == 0) offer.span.begin = place.begin;
+    if (offer.messages++ == 0) offer.first = offer.span = place;
     offer.span.end = place.end;
+    tally.last_record = copy.record.log_offset();
     if (std::popcount(tally.recent_odd) > kMostRecentOdd) return;
     const Timestamp time = copy.record.store_timestamp();
     tally.is_last_confirmed = fit.is_confirmed();
     tally.is_identified |= fit.is_same_message;
     tally.fits_in_time |= time >= earliest && time <= latest;
     if (time == survey_.checkpoint.log_time) offer.checkpoint_record = place.begin;
-    tally.history.add(copy.record, !gap.fillers.empty() || fit.stand_in);
+    if (!fit.is_confirmed()) tally.history->add(copy.record, !gap.fillers.empty() || fit.stand_in);
   }
 }
 
 void SourceProof::weigh_offer(SourceOffer& offer, const LogGap& gap, const Tally& tally) const {
-  const auto by_entries =
-      tally.confirmed > 0 ? std::optional(true) : tally.history.agrees_with_entries();
+  const auto by_rest = tally.history->agrees_with_entries();
+  const auto by_entries = tally.confirmed > 0 ? std::optional(true) : by_rest;
   if (tally.odd > tally.confirmed || std::popcount(tally.recent_odd) > kMostRecentOdd ||
       by_entries == false) {
     return refuse_offer(
         offer, Verdict::forked,
         "has other records than the store's queues, index or damaged bytes tell of");
   }
-  const auto by_neighbours = by_entries ? std::nullopt : tally.history.agrees_with_neighbours();
+  const auto by_neighbours = by_entries ? std::nullopt : tally.history->agrees_with_neighbours();
   const std::int64_t room = gap.end - offer.span.end;
   if (by_neighbours == false || (room > 0 && gap.end.value % segment_bytes_ != 0 &&
                                  room < static_cast<std::int64_t>(record_layout::kMinBytes) &&
@@ -329,8 +332,8 @@ void SourceProof::weigh_offer(SourceOffer& offer, const LogGap& gap, const Tally
                         "has records that do not fit between those of the store");
   }
   offer.verdict = Verdict::proven;
-  if (tally.odd_end && !offer.has_same_after) {
-    std::tie(offer.span.end, offer.messages) = *tally.odd_end;
+  if (by_rest == false || (tally.last_odd >= tally.confirmed_end.first && !offer.has_same_after)) {
+    std::tie(offer.span.end, offer.messages) = tally.confirmed_end;
     offer.why = "has other records than the store's queues or index tell of";
   }
   if ((offer.has_same_before && offer.has_same_after) || tally.is_identified) return;
@@ -341,7 +344,7 @@ void SourceProof::weigh_offer(SourceOffer& offer, const LogGap& gap, const Tally
       (offer.checkpoint_record && !survey_.facts.last))
     return;
   const int signs = (by_neighbours ? 1 : 0) + (tally.has_log_on_both_sides ? 1 : 0) +
-                    (tally.history.has_same_host() ? 1 : 0);
+                    (tally.history->has_same_host() ? 1 : 0);
   if (signs >= 2 && gap.end != kNoLimit) return;
   offer.needs_only_contact = signs > 0;
   refuse_offer(offer, Verdict::unproven,
@@ -386,9 +389,12 @@ SourceOffer SourceProof::judge(const HealSource& source, const LogGap& gap) {
   }
   if (offer.is_refused() || offer.messages == 0) return offer;
   weigh_offer(offer, gap, tally);
-  if (tally.last_odd && (offer.verdict == Verdict::forked || offer.span.end <= *tally.last_odd)) {
+  if (offer.verdict == Verdict::forked || offer.span.end <= tally.last_record) {
+    const bool is_left_out = offer.is_refused() || tally.last_odd >= offer.span.end;
     RecordReader reader(source.log());
-    if (const RecordView* record = reader.at(*tally.last_odd)) refused_.add(*record);
+    const RecordView* record =
+        reader.at(tally.last_odd && is_left_out ? *tally.last_odd : tally.last_record);
+    if (record != nullptr) refused_.add(*record);
   }
   return offer;
 }
@@ -411,19 +417,22 @@ std::int64_t SourceProof::balance_in(const HealSource& source, LogSpan part, con
 std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, const LogGap& gap) {
   const auto segment_of = [this](LogOffset at) { return at - at.value % segment_bytes_; };
   const auto is_proven = [](const SourceOffer& one) { return one.verdict == Verdict::proven; };
-  // Between a segment's last record and the next segment there is only a blank.
-  const auto meet = [&](LogOffset end, LogOffset begin) {
-    return begin <= end || begin == segment_of(end) + segment_bytes_;
+  // A blank lies between two records only if the second had no room.
+  const auto meet = [&](LogOffset end, LogSpan next) {
+    return next.begin <= end ||
+           (next.begin == segment_of(end) + segment_bytes_ &&
+            next.begin - end < next.end - next.begin + record_layout::kBlankBytes);
   };
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     for (SourceOffer& offer : offers) {
       const auto leads_to_it = [&](const SourceOffer& other) {
         return is_proven(other) && other.span.begin < offer.span.begin &&
-               meet(other.span.end, offer.span.begin);
+               meet(other.span.end, offer.first);
       };
-      if (!offer.needs_only_contact || !(meet(gap.begin, offer.span.begin) ||
-                                         (gap.end != kNoLimit && meet(offer.span.end, gap.end)) ||
-                                         std::any_of(offers.begin(), offers.end(), leads_to_it))) {
+      if (!offer.needs_only_contact ||
+          !(meet(gap.begin, offer.first) ||
+            (gap.end != kNoLimit && meet(offer.span.end, {gap.end, gap.end + segment_bytes_})) ||
+            std::any_of(offers.begin(), offers.end(), leads_to_it))) {
         continue;
       }
       offer.needs_only_contact = false;
@@ -439,15 +448,23 @@ std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, co
       const LogSpan both{std::max(a->span.begin, b->span.begin),
                          std::min(a->span.end, b->span.end)};
       if (!is_proven(*b) || both.begin >= both.end) continue;
-      std::optional<LogSpan> fork;  // It ends where the two are equal again.
-      for_each_difference(a->source->log(), b->source->log(),
-                          {.range = {std::max(gap.begin, segment_of(both.begin)), both.end}},
-                          [&](const LogDifference& one) {
-                            const bool is_fork = one.kind == LogDifference::Kind::fork;
-                            if (is_fork && !fork) fork = {one.begin, one.end};
-                            if (fork && (is_fork || one.begin <= fork->end)) fork->end = one.end;
-                            return true;
-                          });
+      // It ends where the two are equal again. It may have begun wherever they were last equal.
+      std::optional<LogSpan> fork;
+      const LogOffset from = std::max(gap.begin, segment_of(both.begin));
+      LogSpan unequal{gap.begin, from};
+      LogOffset earliest;
+      for_each_difference(
+          a->source->log(), b->source->log(), {.range = {from, both.end}},
+          [&](const LogDifference& one) {
+            unequal = {one.begin <= unequal.end ? unequal.begin : one.begin, one.end};
+            const bool is_fork = one.kind == LogDifference::Kind::fork;
+            if (is_fork && !fork) {
+              fork = {one.begin, one.end};
+              earliest = unequal.begin;
+            }
+            if (fork && (is_fork || one.begin <= fork->end)) fork->end = one.end;
+            return true;
+          });
       if (!fork) continue;
       const auto strength = [&](const SourceOffer& offer) {
         const LogOffset committed = committed_end(offer.source->store());
@@ -458,8 +475,8 @@ std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, co
       };
       const auto order = strength(*a) <=> strength(*b);
       if (fork->end >= both.end) fork->end = kNoLimit;
-      if (std::is_lteq(order)) a->disputed.push_back(*fork);
-      if (std::is_gteq(order)) b->disputed.push_back(*fork);
+      if (std::is_lteq(order)) a->disputed.push_back({earliest, fork->end});
+      if (std::is_gteq(order)) b->disputed.push_back({earliest, fork->end});
       disputes.push_back({a->source, b->source, fork->begin,
                           std::is_gt(order)   ? a->source
                           : std::is_lt(order) ? b->source

@@ -24,6 +24,7 @@ struct SourceOffer {
   Verdict verdict = Verdict::empty;
   std::string why;  ///< For a refusal, or for ending early. It follows "it".
   LogSpan span;     ///< From its first record to the end of its last.
+  LogSpan first;    ///< That first record.
   std::int64_t messages = 0;
   /// Its last record that has the time in the store's checkpoint.
   std::optional<LogOffset> checkpoint_record;

@@ -99,6 +99,7 @@ def test_damage_a_missing_segment_and_a_lost_end_are_one_change_with_one_undo(pa
     assert snapshot(slave.store) == source
     assert contents(pair.store / "config") == contents(pair.original / "config")
     first = min(victim.touched)
+    assert report["actions"][0]["code"] == "heal-log"
     assert f"at log offsets {first} to " in report["actions"][0]["message"]
     assert report["actions"][0]["message"].endswith(f"from {slave.store}")
     mqstore("repair", pair.store, "--undo", *pair.options)
@@ -291,11 +292,26 @@ class TestForks:
         assert (report["healed"], warned(report)) == (8, ["source-forked"])
         assert log_of(one) == log_of(original)
 
+    def test_an_entry_of_another_queue_shows_a_fork(self, store):
+        def send(target, queue, size):
+            mqstore("append", target, *TINY,
+                    stdin=jsonl([{"topic": "t", "queueId": queue, "body": "x" * size}] * 3))
+        send(store, 0, 10)
+        other = clone(store, "other")
+        send(store, 0, 10)
+        send(other, 1, 300)
+        victim = Victim(store)
+        lose_tail(victim, victim.records[1].at)
+        shutil.rmtree(store / "index")
+        assert warned(heal(store, other)) == ["source-forked"]
+        assert read_log(store) == victim.records[:3]
+
     def test_a_refused_tail_stays_refused_once_the_evidence_is_rebuilt(self, store):
         one, other = self.histories(store)
         victim = Victim(one)
         lose_tail(victim, victim.records[10].at)
-        assert len(heal(one, other)["lost"]) == 8
+        report = heal(one, other)
+        assert (len(report["lost"]), report["actions"][-1]["code"]) == (8, "note-refused")
         assert "refused-records" in mqstore("repair", one, "--from", other).out
         mqstore("repair", one, "--undo")
         assert not (one / "mqstore/refused-records").exists()
@@ -325,6 +341,21 @@ class TestFieldsWithoutCrc:
         pair.victim.write(gone.at, bytes(len(gone.raw)))
         pair.victim.flip(kept, self.place_of(field, kept))
         pair.assert_whole(pair.heal(slave, pair.original))
+
+    def test_a_wrong_light_queue_is_healed(self, unpack):
+        fixture = unpack("store-5.3.3-lmq")
+        pair = Pair(fixture.store, fixture.conf)
+        record = [one for one in pair.records if b"%LMQ%device" in one.raw][50]
+        pair.victim.flip(record, record.raw.rindex(b"INNER_MULTI_DISPATCH") + 3, 0x10)
+        pair.assert_whole(pair.heal(pair.original))
+
+    def test_the_only_copy_is_taken_with_a_warning_if_its_tags_are_in_doubt(self, pair):
+        slave = pair.replica()
+        record = [one for one in pair.records if one.topic == "orders" and b"TAGS\1" in one.raw][40]
+        slave.flip(record, self.place_of("tags", record))
+        pair.victim.write(record.at, bytes(len(record.raw)))
+        report = pair.heal(slave)
+        assert (report["healed"], warned(report)) == (1, ["source-doubtful"])
 
     def test_properties_in_which_damage_begins_are_healed(self, pair):
         record = pair.victim.record(0.5)
@@ -420,6 +451,14 @@ class TestSources:
         pair.assert_whole(report)
         assert warned(report) == ["source-foreign", "source-unused"]
         assert "segment size is 65536" in json.dumps(report["warnings"])
+
+    def test_segments_of_one_folder_are_one_source(self, pair):
+        lose_tail(pair.victim, pair.records[40].at)
+        lose_queues(pair.store)
+        slave = pair.replica()
+        report = pair.heal(*reversed(slave.segments))
+        pair.assert_whole(report)
+        assert report["actions"][0]["message"].endswith(f"from {slave.store / 'commitlog'}")
 
     def test_a_copy_is_healed_and_the_store_left_alone(self, pair, tmp_path):
         pair.victim.remove(pair.victim.segments[1])
