@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("support", "checks")
+pytest.register_assert_rewrite("support", "checks", "replica_checks")
 
 from harness import RELEASES, Release  # noqa: E402
 

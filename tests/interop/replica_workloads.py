@@ -7,7 +7,8 @@ from harness import wait_until
 from harness.replicas import ControllerGroup, DLedgerGroup
 from workloads import Traffic
 
-TOPICS = {"orders": 4, "payments": 2}
+TOPICS = {"orders": 4, "payments": 2, "reminders": 1}
+CONSUMED = 3
 # About 130 messages fill a segment.
 FILES = {"mappedFileSizeCommitLog": 65536, "mappedFileSizeConsumeQueue": 2000,
          "maxHashSlotNum": 400, "maxIndexNum": 1600}
@@ -18,19 +19,75 @@ def orders(traffic, count, **fields):
             for number in range(count)]
 
 
-def committed(store):
-    """The offsets of the group `billing` that have reached the store's file."""
+def saved_offsets(store, table):
+    """The `offsetTable` of a file in config/, or an empty one while the broker has saved none."""
     try:
-        return load_table(store / "config/consumerOffset.json")["offsetTable"].get("orders@billing")
-    except (FileNotFoundError, ValueError):  # The broker is replacing it.
-        return None
+        return load_table(store / f"config/{table}.json")["offsetTable"]
+    except (FileNotFoundError, ValueError):
+        return {}
 
 
 def begin(group, traffic):
-    """Gives a group that has just started its topics, some messages and a consumer group."""
-    group.create_topics(TOPICS)
+    """Gives a new group its topics, a consumer group and some messages, on every member's disk."""
+    def is_configured(member):
+        return (TOPICS.keys() <= member.topics().keys()
+                and "orders@billing" in saved_offsets(member.store, "consumerOffset"))
+
+    def configure():
+        master = group.master  # DLedger may elect another at any time.
+        for topic in TOPICS.keys() - master.topics().keys():
+            master.create_topic(topic, TOPICS[topic])
+        if master.consumer_offset("billing", "orders", 0) != CONSUMED:
+            master.commit_offset("billing", "orders", 0, CONSUMED)
+        return all(map(is_configured, group.members))
+
+    wait_until(configure, "the slaves to copy the config", seconds=240, interval=0.3)
     group.send(orders(traffic, 40))
-    group.master.commit_offset("billing", "orders", 0, 3)
+
+
+def park(group, traffic, count, **properties):
+    messages = traffic.messages(count, "reminders", queueId=0, properties=properties)
+    group.send(messages)
+    return [message["msgId"] for message in messages]
+
+
+def park_and_await(group, traffic):
+    """Sends a delay of a second, and on 5.x such a timer. Returns their ids once they arrive."""
+    ids = park(group, traffic, 2, DELAY="1")
+    if group.master.conf["timerWheelEnable"]:
+        ids += park(group, traffic, 2, TIMER_DELAY_SEC="1")
+    wait_until(lambda: set(ids) <= {one["msgId"] for one in group.master.pull_here("reminders", 0)},
+               "the delayed messages", interval=0.2)
+    return ids
+
+
+def load_with_parked_messages(group, traffic, clock):
+    """Leaves a master and its slave killed. Returns the ids of parked messages, by their state."""
+    master = group.members[0]
+    has_timers = master.conf["timerWheelEnable"]
+
+    def park_for_an_hour():
+        return park(group, traffic, 3, DELAY="17") + (
+            park(group, traffic, 3, TIMER_DELAY_SEC="3600") if has_timers else [])
+
+    def has_saved_deliveries():
+        """Or the broker itself would repeat them after the kill."""
+        return saved_offsets(master.store, "delayOffset").get("1") == 2 and (
+            not has_timers
+            or int.from_bytes((master.store / "config/timercheck").read_bytes()[:8], "big") > now)
+
+    group.start()
+    begin(group, traffic)
+    parked = {"delivered": park_and_await(group, traffic)}
+    now = clock.now()
+    group.send(orders(traffic, 200))
+    parked["early"] = park_for_an_hour()
+    group.send(orders(traffic, 400))
+    parked["late"] = park_for_an_hour()
+    parked["tomorrow"] = park(group, traffic, 3 * has_timers, TIMER_DELAY_SEC="86400")
+    wait_until(has_saved_deliveries, "the master to save its progress")
+    kill_under_load(group, traffic)
+    return parked
 
 
 def kill_under_load(group, traffic):
@@ -92,7 +149,6 @@ def fail_over_twice(group, traffic, count):
     group.start(first)
     assert group.find_master_again() is first
     group.send(orders(traffic, 30))
-    wait_until(lambda: committed(first.store), "the offsets to be saved")
     group.kill()
     return forked
 
@@ -101,8 +157,8 @@ def write_dledger_group(rocketmq, store, _):
     stores = [store, store.with_name("n1"), store.with_name("n2")]
     with DLedgerGroup(rocketmq, stores, FILES) as group:
         change_leader(group, Traffic("dledger"), 300)
-        wait_until(lambda: len({member.queue_range("orders", 0) for member in group.members}) == 1
-                   and all(committed(one) for one in stores), "the followers")
+        wait_until(lambda: len({member.queue_range("orders", 0) for member in group.members}) == 1,
+                   "the followers")
         for member in [*group.slaves, group.master]:
             member.stop()
         for member, name in zip(group.members, ("broker", "n1", "n2")):

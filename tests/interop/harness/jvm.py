@@ -33,13 +33,13 @@ def require_loopback_only():
             "run ./dev interop, which makes a network namespace with only loopback")
 
 
-def wait_until(condition, what, seconds=120):
+def wait_until(condition, what, seconds=120, interval=0.05):
     """Polls until `condition()` is true, and returns its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.05)
+        time.sleep(interval)
     return value
 
 

@@ -19,8 +19,8 @@ PATIENT = {
     "haMaxTimeSlaveNotCatchup": 600_000, "controllerHeartBeatTimeoutMills": 600_000,
     "sendHeartbeatTimeoutMillis": 30_000,
 }
-PROMPT = {"haSendHeartbeatInterval": 500, "flushConsumerOffsetInterval": 500,
-          "flushDelayOffsetInterval": 500, "syncBrokerMetadataPeriod": 1000,
+PROMPT = {"haSendHeartbeatInterval": 500, "flushConsumerOffsetInterval": 1000,
+          "flushDelayOffsetInterval": 1000, "syncBrokerMetadataPeriod": 1000,
           "checkSyncStateSetPeriod": 1000, "syncControllerMetadataPeriod": 1000}
 
 
@@ -92,15 +92,6 @@ class Group:
         master = self.master
         return [member for member in self.members if member.running and member is not master]
 
-    def create_topics(self, topics):
-        """Waits until each slave has copied them, which takes it up to ten seconds."""
-        def everywhere():
-            master = self.master
-            for topic in topics.keys() - master.topics().keys():
-                master.create_topic(topic, topics[topic])
-            return all(topics.keys() <= slave.topics().keys() for slave in self.slaves)
-        wait_until(everywhere, "the slaves to copy the topics", seconds=180)
-
     def send_once(self, message, master):
         """Returns whether it was acknowledged."""
         try:
@@ -117,7 +108,7 @@ class Group:
         for message in messages:
             if not self.send_once(message, master):
                 wait_until(lambda: self.send_once(message, self.find_master_again()),
-                           f"an acknowledgement of {message}")
+                           f"an acknowledgement of {message}", interval=0.5)
                 master = self.master
 
     def find_master_again(self):

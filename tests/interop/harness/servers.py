@@ -91,8 +91,13 @@ class Server:
         self.await_start()
         return self
 
+    def write_conf(self):
+        path = self.home / "server.conf"
+        path.write_text(conf_text(self.conf))
+        return path
+
     def launch(self):
-        (self.home / "server.conf").write_text(conf_text(self.conf))
+        self.write_conf()
         with (self.home / "output.log").open("w") as output:
             self.process = self._jvm.start(
                 self.home, self.MAIN, "-c", "server.conf", options=self.options,
