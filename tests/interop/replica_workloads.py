@@ -4,6 +4,7 @@ import threading
 
 from damage import load_table
 from harness import wait_until
+from harness.clock import MINUTE
 from harness.replicas import ControllerGroup, DLedgerGroup
 from workloads import Traffic
 
@@ -27,7 +28,7 @@ def saved_offsets(store, table):
         return {}
 
 
-def begin(group, traffic):
+def begin(group, traffic, clock=None):
     """Gives a new group its topics, a consumer group and some messages, on every member's disk."""
     def is_configured(member):
         return (TOPICS.keys() <= member.topics().keys()
@@ -41,6 +42,9 @@ def begin(group, traffic):
             master.commit_offset("billing", "orders", 0, CONSUMED)
         return all(map(is_configured, group.members))
 
+    configure()
+    if clock:
+        clock.advance(MINUTE)  # A plain 5.x slave first copies the config when it is a minute old.
     wait_until(configure, "the slaves to copy the config", seconds=240, interval=0.3)
     group.send(orders(traffic, 40))
 
@@ -77,7 +81,7 @@ def load_with_parked_messages(group, traffic, clock):
             or int.from_bytes((master.store / "config/timercheck").read_bytes()[:8], "big") > now)
 
     group.start()
-    begin(group, traffic)
+    begin(group, traffic, clock)
     parked = {"delivered": park_and_await(group, traffic)}
     now = clock.now()
     group.send(orders(traffic, 200))

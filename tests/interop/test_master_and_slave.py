@@ -29,7 +29,8 @@ def loaded(rocketmq, tmp_path_factory):
     """A pair that was killed under load ninety minutes ago."""
     directory = tmp_path_factory.mktemp("pair")
     stores = [directory / "master", directory / "slave"]
-    conf = {**FILES, "timerWheelEnable": rocketmq.number >= (5,), "mappedFileSizeTimerLog": 65536}
+    conf = {**FILES, "timerWheelEnable": rocketmq.number >= (5,), "mappedFileSizeTimerLog": 65536,
+            "timerFlushIntervalMs": 3000}  # Each flush compares 38 MB byte by byte.
     clock = Clock(directory / "clock")
     clock.advance(-90 * MINUTE)
     with MasterAndSlaves(rocketmq, stores, conf, clock) as group:
@@ -94,12 +95,15 @@ def test_a_master_that_starts_unmended_loses_messages_and_forks(rocketmq, pair):
     lose_tail(master.store, fork)
 
     # The control: without mqstore, the checks of these tests fail.
+    master.conf["inSyncReplicas"] = 1
     pair.start(master)
     master.await_dispatch()
     assert not_served(served_by(master), pair.acknowledged) == lost.keys()
-    alone = orders(traffic, 30)
-    assert {receipt["status"] for receipt in master.send(alone)} == {"SLAVE_NOT_AVAILABLE"}
+    for key in lost:
+        del pair.acknowledged[key]
+    pair.send(orders(traffic, 30))
     master.stop()
+    master.conf["inSyncReplicas"] = 2
     with pytest.raises(AssertionError, match="differs from"):
         assert_equal_logs(master.store, slave.store)
 
@@ -114,12 +118,10 @@ def test_a_master_that_starts_unmended_loses_messages_and_forks(rocketmq, pair):
     mqstore("append", master.store, report["savedTo"])
 
     pair.start()
-    for key in lost:
-        del pair.acknowledged[key]
     pair.send(orders(traffic, 150))
     bodies = {one["msgId"]: body_of(one) for one in assert_slaves_serve_alone(pair).values()}
-    for message in [sent for sent, _ in lost.values()] + alone:
-        assert bodies.get(message["msgId"]) == body_of(message)
+    for key, (message, _) in lost.items():
+        assert bodies.get(key) == body_of(message)
 
 
 @pytest.mark.releases(OLD)

@@ -133,7 +133,9 @@ class MasterAndSlaves(Group):
     """The first store is a SYNC_MASTER's, so an acknowledged message has reached a slave."""
 
     def role(self, number):
-        return {"brokerId": number, "brokerRole": "SLAVE" if number else "SYNC_MASTER"}
+        # In 5.x the role alone does not make the master wait. 4.x ignores the two counts.
+        return {"brokerId": number, "brokerRole": "SLAVE" if number else "SYNC_MASTER",
+                "totalReplicas": 2, "inSyncReplicas": 2}
 
     def start(self, *members):
         """The master is first, since a slave learns its master's address as it registers."""
