@@ -10,13 +10,14 @@ from workloads import Traffic
 
 TOPICS = {"orders": 4, "payments": 2, "reminders": 1}
 CONSUMED = 3
-# About 130 messages fill a segment.
-FILES = {"mappedFileSizeCommitLog": 65536, "mappedFileSizeConsumeQueue": 2000,
+# About 50 of `orders` fill a segment. They are large because each send waits for the replicas.
+FILES = {"mappedFileSizeCommitLog": 65536, "mappedFileSizeConsumeQueue": 400,
          "maxHashSlotNum": 400, "maxIndexNum": 1600}
 
 
 def orders(traffic, count, **fields):
-    return [traffic.message("orders" if number % 4 else "payments", **fields)
+    return [traffic.message("orders" if number % 4 else "payments", **fields,
+                            body=traffic.text(traffic.random.randrange(60, 220)))
             for number in range(count)]
 
 
@@ -46,7 +47,7 @@ def begin(group, traffic, clock=None):
     if clock:
         clock.advance(MINUTE)  # A plain 5.x slave first copies the config when it is a minute old.
     wait_until(configure, "the slaves to copy the config", seconds=240, interval=0.3)
-    group.send(orders(traffic, 40))
+    group.send(orders(traffic, 12))
 
 
 def park(group, traffic, count, **properties):
@@ -84,9 +85,9 @@ def load_with_parked_messages(group, traffic, clock):
     begin(group, traffic, clock)
     parked = {"delivered": park_and_await(group, traffic)}
     now = clock.now()
-    group.send(orders(traffic, 200))
+    group.send(orders(traffic, 60))
     parked["early"] = park_for_an_hour()
-    group.send(orders(traffic, 400))
+    group.send(orders(traffic, 130))
     parked["late"] = park_for_an_hour()
     parked["tomorrow"] = park(group, traffic, 3 * has_timers, TIMER_DELAY_SEC="86400")
     wait_until(has_saved_deliveries, "the master to save its progress")
@@ -152,7 +153,7 @@ def fail_over_twice(group, traffic, count):
     group.kill()
     group.start(first)
     assert group.find_master_again() is first
-    group.send(orders(traffic, 30))
+    group.send(orders(traffic, 20))
     group.kill()
     return forked
 
@@ -160,7 +161,7 @@ def fail_over_twice(group, traffic, count):
 def write_dledger_group(rocketmq, store, _):
     stores = [store, store.with_name("n1"), store.with_name("n2")]
     with DLedgerGroup(rocketmq, stores, FILES) as group:
-        change_leader(group, Traffic("dledger"), 300)
+        change_leader(group, Traffic("dledger"), 90)
         wait_until(lambda: len({member.queue_range("orders", 0) for member in group.members}) == 1,
                    "the followers")
         for member in [*group.slaves, group.master]:
@@ -171,6 +172,6 @@ def write_dledger_group(rocketmq, store, _):
 
 def write_controller_pair(rocketmq, store, _):
     with ControllerGroup(rocketmq, [store, store.with_name("slave")], FILES) as group:
-        forked = fail_over_twice(group, Traffic("controller"), 250)
+        forked = fail_over_twice(group, Traffic("controller"), 80)
         store.with_name("broker.conf").write_text(group.conf_text(group.members[0]))
     store.with_name("forked.txt").write_text("".join(one["msgId"] + "\n" for one in forked))

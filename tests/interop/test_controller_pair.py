@@ -23,7 +23,7 @@ def test_a_forked_old_master_heals_the_new_one_and_then_follows_it(rocketmq, tmp
     stores, traffic = [tmp_path / "first", tmp_path / "second"], Traffic("controller")
     with ControllerGroup(rocketmq, stores, FILES) as group:
         master, old = group.members
-        forked = fail_over_twice(group, traffic, 250)
+        forked = fail_over_twice(group, traffic, 80)
         epochs, history = epochs_of(master), log_of(master.store)
         assert len(epochs) > len(epochs_of(old)) >= 2
         identities = [(store / "brokerIdentity").read_bytes() for store in stores]
@@ -37,7 +37,7 @@ def test_a_forked_old_master_heals_the_new_one_and_then_follows_it(rocketmq, tmp
         lose(old.store, "config/topics.json*")
 
         reports = mend_as_advised(*stores)
-        assert total(reports, "healed") > 10 and total(reports, "discarded") == len(forked)
+        assert total(reports, "healed") > 4 and total(reports, "discarded") == len(forked)
         saved, = (Path(report["savedTo"]) for report in reports if report.get("savedTo"))
         assert [json.loads(line)["msgId"] for line in saved.read_bytes().splitlines()] == [
             message["msgId"] for message in forked]
@@ -51,7 +51,7 @@ def test_a_forked_old_master_heals_the_new_one_and_then_follows_it(rocketmq, tmp
         assert group.find_master_again() is master
         group.start(old)
         group.await_sync_state_set(master, old)
-        group.send(orders(traffic, 150))
+        group.send(orders(traffic, 50))
         served = assert_slaves_serve_alone(group)
         assert {one["msgId"] for one in served.values()}.isdisjoint(one["msgId"] for one in forked)
         assert_no_alarm(rocketmq, master, old)

@@ -24,7 +24,7 @@ def tear_end(group, member):
 def test_nodes_heal_each_other_and_a_torn_follower_catches_up(rocketmq, tmp_path):
     stores, traffic = [tmp_path / name for name in ("n0", "n1", "n2")], Traffic("dledger")
     with DLedgerGroup(rocketmq, stores, FILES) as group:
-        change_leader(group, traffic, 300)
+        change_leader(group, traffic, 90)
         await_replication(group)
         assert_no_alarm(rocketmq, *group.members)
         leader, (second, third) = group.master, group.slaves
@@ -40,7 +40,7 @@ def test_nodes_heal_each_other_and_a_torn_follower_catches_up(rocketmq, tmp_path
         lose(third.store, "consumequeue/orders")
 
         reports = mend_as_advised(leader.store, second.store, third.store)
-        assert total(reports, "healed") > 100 and total(reports, "discarded") == 0
+        assert total(reports, "healed") > 30 and total(reports, "discarded") == 0
         # A node may still lack the last entries, as it did at the kill. The leader sends those.
         logs = sorted(log_of(store)[1] for store in stores)
         assert all(log.startswith(replicated) and logs[-1].startswith(log) for log in logs)
@@ -49,7 +49,7 @@ def test_nodes_heal_each_other_and_a_torn_follower_catches_up(rocketmq, tmp_path
 
         group.start()
         group.find_master_again()
-        group.send(orders(traffic, 100))
+        group.send(orders(traffic, 30))
 
         # With no peer to read, the torn end is cut, and the leader sends it again.
         await_replication(group)
@@ -60,6 +60,6 @@ def test_nodes_heal_each_other_and_a_torn_follower_catches_up(rocketmq, tmp_path
         mqstore("repair", follower.store, "--execute")
         assert_no_alarm(rocketmq, follower, warnings=())
         group.start(follower)
-        group.send(orders(traffic, 100))
+        group.send(orders(traffic, 30))
 
         assert_slaves_serve_alone(group)

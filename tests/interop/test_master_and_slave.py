@@ -66,7 +66,7 @@ def test_each_heals_the_other_and_a_new_slave_is_seeded(rocketmq, loaded, pair, 
     assert_no_alarm(rocketmq, master, slave, warnings=())
 
     pair.start()
-    pair.send(orders(traffic, 150))
+    pair.send(orders(traffic, 50))
     assert_finds_keys(master, master.pull("orders"))
 
     seeded = pair.add(tmp_path / "seeded")
@@ -75,7 +75,7 @@ def test_each_heals_the_other_and_a_new_slave_is_seeded(rocketmq, loaded, pair, 
     pair.start(seeded)
     # These arrive after all that was due before them.
     last = park_and_await(pair, traffic)
-    pair.send(orders(traffic, 150))
+    pair.send(orders(traffic, 50))
     await_replication(pair)
     assert_no_alarm(rocketmq, *pair.members)
 
@@ -101,7 +101,7 @@ def test_a_master_that_starts_unmended_loses_messages_and_forks(rocketmq, pair):
     assert not_served(served_by(master), pair.acknowledged) == lost.keys()
     for key in lost:
         del pair.acknowledged[key]
-    pair.send(orders(traffic, 30))
+    pair.send(orders(traffic, 15))
     master.stop()
     master.conf["inSyncReplicas"] = 2
     with pytest.raises(AssertionError, match="differs from"):
@@ -118,7 +118,7 @@ def test_a_master_that_starts_unmended_loses_messages_and_forks(rocketmq, pair):
     mqstore("append", master.store, report["savedTo"])
 
     pair.start()
-    pair.send(orders(traffic, 150))
+    pair.send(orders(traffic, 50))
     bodies = {one["msgId"]: body_of(one) for one in assert_slaves_serve_alone(pair).values()}
     for key, (message, _) in lost.items():
         assert bodies.get(key) == body_of(message)
@@ -142,7 +142,7 @@ def test_the_slave_that_a_lone_repair_corrupted_replicates_again(rocketmq, tmp_p
 
     with MasterAndSlaves(rocketmq, stores, read_conf(fixture.conf)) as pair:
         pair.start()
-        pair.send(Traffic("again").messages(150, "orders"))
+        pair.send(Traffic("again").messages(40, "orders", body="again " * 100))
         served = assert_slaves_serve_alone(pair, {"orders": 4, "old": 2}, consumed=100)
         assert of_master | of_slave <= {one["msgId"].encode() for one in served.values()}
         assert_no_alarm(rocketmq, *pair.members)
