@@ -55,21 +55,21 @@ def lose(store, pattern):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def advice(master, replica):
+def advice(master, replica, *options):
     """The commands with which `diff` ends, as lists of arguments."""
-    print(mqstore("diff", master, replica, "--limit", 0, code=None).out)
-    report = mqstore("diff", master, replica, "--json", code=None).json
+    print(mqstore("diff", master, replica, "--limit", 0, *options, code=None).out)
+    report = mqstore("diff", master, replica, "--json", *options, code=None).json
     return [shlex.split(step["command"])[1:] for step in report["next"]
             if step["when"] in ("always", "a-is-master")]
 
 
-def mend_as_advised(master, *replicas):
+def mend_as_advised(master, *replicas, options=()):
     """Runs what `diff` says about each pair, until it says no more. Returns the JSON reports."""
     reports, pairs = [], list(itertools.combinations([master, *replicas], 2))
     for _ in range(len(pairs) + 1):
         done = len(reports)
         for pair in pairs:
-            for command in advice(*pair):
+            for command in advice(*pair, *options):
                 result = mqstore(*command, "--execute", "--json")
                 print("mqstore", *command, result.out, result.err)
                 reports.append(result.json)

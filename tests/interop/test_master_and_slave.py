@@ -10,6 +10,7 @@ from damage import read_log
 from harness import read_conf
 from harness.clock import MINUTE, Clock
 from harness.replicas import MasterAndSlaves
+from harness.servers import conf_text
 from harness.store import copy_store
 from replica_checks import (assert_equal_logs, assert_identical, assert_no_alarm,
                             assert_slaves_serve_alone, await_replication, log_of, log_offset, lose,
@@ -58,7 +59,8 @@ def test_each_heals_the_other_and_a_new_slave_is_seeded(rocketmq, loaded, pair, 
     segments_of(slave.store)[2].unlink()
     lose(slave.store, "consumequeue")
 
-    reports = mend_as_advised(master.store, slave.store)
+    (tmp_path / "broker.conf").write_text(conf_text(loaded.conf))
+    reports = mend_as_advised(master.store, slave.store, options=["-c", tmp_path / "broker.conf"])
     assert total(reports, "healed") > 20 and total(reports, "discarded") == 0
     assert_identical(master.store, slave.store)
     whole = log_offset(list(pair.acknowledged.values())[-1])
