@@ -107,9 +107,12 @@ class ClusterBroker(Broker, BrokerClient):
         was_running = self.running
         super().kill()
         if was_running and self.namesrv.running:
-            # Or the next cluster would be handed this one's routes.
-            wait_until(lambda: self.address not in self.ask_namesrv(GET_CLUSTER_INFO),
-                       f"the name server to forget {self.name}")
+            self.await_unregistration()
+
+    def await_unregistration(self):
+        """Or the next cluster would be handed this one's routes."""
+        wait_until(lambda: self.address not in self.ask_namesrv(GET_CLUSTER_INFO),
+                   f"the name server to forget {self.name}")
 
     def ask_namesrv(self, code, **fields):
         try:

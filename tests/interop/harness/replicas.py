@@ -3,6 +3,7 @@
 import base64
 import functools
 import json
+import os
 import re
 
 from .client import RequestFailed
@@ -26,6 +27,27 @@ PROMPT = {"haSendHeartbeatInterval": 500, "flushConsumerOffsetInterval": 1000,
 
 class Replica(ClusterBroker):
     REGISTERED_ID = r"\d+"
+
+    def pause(self):
+        """Not while a table is half saved, which would be harm that the test did not choose."""
+        def is_paused():
+            super(Replica, self).pause()
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            if is_saving := self._is_saving():
+                self.resume()
+            return not is_saving
+        wait_until(is_paused, f"{self.store} to have whole tables")
+
+    def kill(self):
+        if self.running:
+            self.pause()
+        super().kill()
+
+    def _is_saving(self):
+        backups = [*self.store.glob("config/*Offset.json.bak"),
+                   *self.store.glob("dledger-*/checkpoint.bak")]
+        return any(not path.exists() or path.stat().st_size == 0
+                   for backup in backups for path in (backup, backup.with_suffix("")))
 
 
 class Group:
@@ -76,7 +98,10 @@ class Group:
         for member in running:
             member.pause()
         for member in running:
-            member.kill()
+            member.process.kill()
+        for member in running:
+            member.process.wait()
+            member.await_unregistration()
 
     @property
     def master(self):
