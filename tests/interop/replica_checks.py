@@ -9,8 +9,9 @@ from replica_workloads import CONSUMED, TOPICS
 from support import mqstore, patch
 
 PAGE = 4096
-# What is true of a store whose broker was killed, however idle it was.
-AFTER_A_KILL = {"dispatch-pending", "index-dropped", "index-partial"}
+# What is true of a store whose broker was killed, however idle it was. A slave's table of delays
+# is up to a minute older than its master's.
+AFTER_A_KILL = {"delay-repeated", "dispatch-pending", "index-dropped", "index-partial"}
 
 
 def segments_of(store):

@@ -1,11 +1,13 @@
 """What groups of replicas go through, for the tests and for the stores in testdata/replicas/."""
 
+import struct
 import threading
 
 from damage import load_table
 from harness import wait_until
 from harness.clock import MINUTE
 from harness.replicas import ControllerGroup, DLedgerGroup
+from waiting import TIMER
 from workloads import Traffic
 
 TOPICS = {"orders": 4, "payments": 2, "reminders": 1}
@@ -66,6 +68,21 @@ def park_and_await(group, traffic):
     return ids
 
 
+def await_saved_timers(member):
+    """After a kill, the broker itself repeats what it had not yet saved in `timercheck`."""
+    if not member.conf["timerWheelEnable"]:
+        return
+    delivered = max(one["storeTimestamp"] for one in member.pull_here("reminders", 0))
+    _, end = member.queue_range(TIMER, 0)
+
+    def is_saved():
+        saved = (member.store / "config/timercheck").read_bytes()
+        read_time, _, *positions = struct.unpack_from(">4q", saved)
+        return read_time > delivered and positions == [end, end]
+
+    wait_until(is_saved, f"{member.store} to save its timers", seconds=300, interval=0.2)
+
+
 def load_with_parked_messages(group, traffic, clock):
     """Leaves a master and its slave killed. Returns the ids of parked messages, by their state."""
     master = group.members[0]
@@ -75,22 +92,16 @@ def load_with_parked_messages(group, traffic, clock):
         return park(group, traffic, 3, DELAY="17") + (
             park(group, traffic, 3, TIMER_DELAY_SEC="3600") if has_timers else [])
 
-    def has_saved_deliveries():
-        """Or the broker itself would repeat them after the kill."""
-        return saved_offsets(master.store, "delayOffset").get("1") == 2 and (
-            not has_timers
-            or int.from_bytes((master.store / "config/timercheck").read_bytes()[:8], "big") > now)
-
     group.start()
     begin(group, traffic, clock)
     parked = {"delivered": park_and_await(group, traffic)}
-    now = clock.now()
     group.send(orders(traffic, 60))
     parked["early"] = park_for_an_hour()
     group.send(orders(traffic, 130))
     parked["late"] = park_for_an_hour()
     parked["tomorrow"] = park(group, traffic, 3 * has_timers, TIMER_DELAY_SEC="86400")
-    wait_until(has_saved_deliveries, "the master to save its progress")
+    wait_until(lambda: saved_offsets(master.store, "delayOffset").get("1") == 2, "saved delays")
+    await_saved_timers(master)
     kill_under_load(group, traffic)
     return parked
 

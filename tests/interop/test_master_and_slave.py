@@ -16,7 +16,8 @@ from replica_checks import (assert_equal_logs, assert_identical, assert_no_alarm
                             assert_slaves_serve_alone, await_replication, log_of, log_offset, lose,
                             lose_tail, mend_as_advised, not_served, segments_of, served_by, total,
                             zero_page)
-from replica_workloads import FILES, load_with_parked_messages, orders, park_and_await
+from replica_workloads import (FILES, await_saved_timers, load_with_parked_messages, orders,
+                               park_and_await)
 from support import Fixture, body_of, mqstore
 from waiting import key_of, waiting_timers
 from workloads import Traffic
@@ -80,6 +81,8 @@ def test_each_heals_the_other_and_a_new_slave_is_seeded(rocketmq, loaded, pair, 
     pair.send(orders(traffic, 50))
     await_replication(pair)
     assert_no_alarm(rocketmq, *pair.members)
+    for member in pair.members:
+        await_saved_timers(member)
 
     served = assert_slaves_serve_alone(pair)
     assert log_of(seeded.store)[0] == 0
