@@ -137,9 +137,8 @@ def await_replication(group, topics=TOPICS):
                                       for topic in topics for queue in range(topics[topic])]
 
     def is_level():
-        master = group.master
-        return master.has_dispatched() and all(
-            state(slave) == state(master) for slave in group.slaves)
+        master, *slaves = group.master_first()
+        return master.has_dispatched() and all(state(slave) == state(master) for slave in slaves)
 
     wait_until(is_level, "the slaves to catch up", interval=0.3)
 
@@ -147,7 +146,7 @@ def await_replication(group, topics=TOPICS):
 def assert_slaves_serve_alone(group, topics=TOPICS, consumed=CONSUMED):
     """Kills the master and then the slaves. Returns what each served, which must be the same."""
     await_replication(group, topics)
-    master, slaves = group.master, group.slaves
+    master, *slaves = group.master_first()
     assert slaves
     served = served_by(master, topics)
     assert not_served(served, group.acknowledged) == set()

@@ -1,10 +1,11 @@
 """What groups of replicas go through, for the tests and for the stores in testdata/replicas/."""
 
+import contextlib
 import struct
 import threading
 
 from damage import load_table
-from harness import wait_until
+from harness import RequestFailed, wait_until
 from harness.clock import MINUTE
 from harness.replicas import ControllerGroup, DLedgerGroup
 from waiting import TIMER
@@ -38,11 +39,13 @@ def begin(group, traffic, clock=None):
                 and "orders@billing" in saved_offsets(member.store, "consumerOffset"))
 
     def configure():
-        master = group.master  # DLedger may elect another at any time.
-        for topic in TOPICS.keys() - master.topics().keys():
-            master.create_topic(topic, TOPICS[topic])
-        if master.consumer_offset("billing", "orders", 0) != CONSUMED:
-            master.commit_offset("billing", "orders", 0, CONSUMED)
+        # DLedger may elect another at any time, whose tables then replace those of this one.
+        master = group.master
+        with contextlib.suppress(RequestFailed):
+            for topic in TOPICS.keys() - master.topics().keys():
+                master.create_topic(topic, TOPICS[topic], await_route=False)
+            if master.consumer_offset("billing", "orders", 0) != CONSUMED:
+                master.commit_offset("billing", "orders", 0, CONSUMED)
         return all(map(is_configured, group.members))
 
     configure()
@@ -175,7 +178,7 @@ def write_dledger_group(rocketmq, store, _):
         change_leader(group, Traffic("dledger"), 90)
         wait_until(lambda: len({member.queue_range("orders", 0) for member in group.members}) == 1,
                    "the followers")
-        for member in [*group.slaves, group.master]:
+        for member in reversed(group.master_first()):
             member.stop()
         for member, name in zip(group.members, ("broker", "n1", "n2")):
             store.with_name(f"{name}.conf").write_text(group.conf_text(member))

@@ -27,7 +27,7 @@ def test_nodes_heal_each_other_and_a_torn_follower_catches_up(rocketmq, tmp_path
         change_leader(group, traffic, 90)
         await_replication(group)
         assert_no_alarm(rocketmq, *group.members)
-        leader, (second, third) = group.master, group.slaves
+        leader, second, third = group.master_first()
         _, replicated = log_of(leader.store)
         kill_under_load(group, traffic)
         votes = votes_of(group.members)
@@ -53,7 +53,7 @@ def test_nodes_heal_each_other_and_a_torn_follower_catches_up(rocketmq, tmp_path
 
         # With no peer to read, the torn end is cut, and the leader sends it again.
         await_replication(group)
-        follower = group.slaves[0]
+        follower = group.master_first()[1]
         follower.kill()
         tear_end(group, follower)
         lose(follower.store, "dledger-*/index")

@@ -41,13 +41,14 @@ class BrokerClient:
         """The broker's topic table, by name."""
         return self.request_json(GET_ALL_TOPICS)["topicConfigTable"]
 
-    def create_topic(self, topic, queues=4, perm=6, attributes=""):
+    def create_topic(self, topic, queues=4, perm=6, attributes="", await_route=True):
         """`attributes` is as for mqadmin in 5.x, such as `+queue.type=BatchCQ`."""
         self.request(CREATE_TOPIC, {
             "topic": topic, "defaultTopic": "TBW102", "readQueueNums": queues,
             "writeQueueNums": queues, "perm": perm, "topicFilterType": "SINGLE_TAG",
             "topicSysFlag": 0, "order": False, "attributes": attributes})
-        self.await_route(topic)
+        if await_route:
+            self.await_route(topic)
 
     def create_group(self, group, **settings):
         self.request(CREATE_GROUP, body=json.dumps({"groupName": group, **settings}))

@@ -112,10 +112,10 @@ class Group:
                          and re.search(rf'\b0"?:"{re.escape(member.address)}"', routes)), None)
         return wait_until(registered, "a master")
 
-    @property
-    def slaves(self):
+    def master_first(self):
+        """The members that run."""
         master = self.master
-        return [member for member in self.members if member.running and member is not master]
+        return [master, *(one for one in self.members if one.running and one is not master)]
 
     def send_once(self, message, master):
         """Returns whether it was acknowledged."""
