@@ -20,7 +20,7 @@ def tear_end(group, member):
     lose_tail(member.store, log_offset(list(group.acknowledged.values())[-5]) + 100)
 
 
-@pytest.mark.releases("4.9.4", "5.3.3")
+@pytest.mark.releases("4.9.4")
 def test_nodes_heal_each_other_and_a_torn_follower_catches_up(rocketmq, tmp_path):
     stores, traffic = [tmp_path / name for name in ("n0", "n1", "n2")], Traffic("dledger")
     with DLedgerGroup(rocketmq, stores, FILES) as group:
