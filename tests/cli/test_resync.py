@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from damage import read_log
-from support import (STORES, TINY, Fixture, contents, eventually, jsonl, mqstore, patch, patch_log,
+from support import (TINY, Fixture, contents, eventually, jsonl, mqstore, patch, patch_log,
                      snapshot, start)
 
 SEGMENT = 65536
@@ -101,7 +101,9 @@ def test_the_slave_that_a_repaired_master_corrupted(tmp_path):
     assert broker_files(slave) == before
 
 
-@pytest.mark.parametrize("name", [name for name in STORES if not name.endswith("-rocksdb")])
+@pytest.mark.parametrize("name", [
+    "broker-4.9.7-dledger-mixed", "broker-4.9.8-expired", "broker-4.9.8-killed", "broker-5.5.0",
+    "store-5.3.3-batchcq", "store-5.3.3-cqext", "store-5.3.3-lmq", "store-5.3.3-multipath"])
 def test_a_seed_of_a_real_store_answers_as_its_master(name, tmp_path):
     fixture = Fixture(name, tmp_path)
     replica, conf = tmp_path / "new", ["-c", fixture.conf]
