@@ -278,7 +278,8 @@ which stops a repair that would have to change it.
 
 *-c*, *--broker-conf* _FILE_
 	The broker's settings. Pass it if the index or all queues are gone and their
-	sizes were not the defaults.
+	sizes were not the defaults. Without it, the sizes are those of the first
+	source of *--from* that has such files.
 
 *-j*, *--jobs* _N_
 	Threads that read the log.

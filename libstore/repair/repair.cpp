@@ -4,11 +4,13 @@
 #include "formats/utf8.hpp"
 #include "libstore/io/paths.hpp"
 #include "libstore/journal/incoming.hpp"
+#include "libstore/repair/inherited_sizes.hpp"
 #include "libstore/repair/placing.hpp"
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/repair/store_copy.hpp"
 #include "libstore/session/write_session.hpp"
 #include "libstore/verify/conf_check.hpp"
+#include "libstore/verify/heal_source.hpp"
 #include "libstore/verify/healing.hpp"
 #include "mqstore/check.hpp"
 
@@ -34,7 +36,7 @@ void refuse_if_live(const Store& store) {
 /// The store with its records in their places, and with what the sources give.
 std::unique_ptr<Survey> survey_for(Store& store, const RepairChoices& choices) {
   constexpr std::int64_t kWrongEntriesKept = 100'000;
-  check_sources(store, choices.from);
+  for (const Path& path : choices.from) inherit_file_sizes(store, HealSource(path, store).store());
   const Survey::Options options{.restore_topics = choices.restore_topics,
                                 .most_entries_kept = choices.from.empty() ? 0 : kWrongEntriesKept};
   auto survey = survey_after_placing(store, options);

@@ -107,6 +107,22 @@ def test_damage_a_missing_segment_and_a_lost_end_are_one_change_with_one_undo(pa
             if not name.startswith("mqstore")} == damaged
 
 
+@pytest.mark.parametrize("name", ["broker-4.9.8", "store-5.3.3-batchcq"])
+def test_lost_queues_and_index_get_the_file_sizes_of_a_source(unpack, name):
+    def sizes(store):
+        return {(path.relative_to(store).parts[0], path.stat().st_size)
+                for pattern in ("*consumequeue/*/*/*", "index/*") for path in store.glob(pattern)}
+
+    fixture = unpack(name)
+    store, slave, bare = fixture.store, clone(fixture.store, "slave"), clone(fixture.store, "bare")
+    for folder in [path for one in (store, bare) for pattern in ("*consumequeue", "index")
+                   for path in one.glob(pattern)]:
+        shutil.rmtree(folder)
+    heal(store, bare, slave)
+    assert sizes(store) == sizes(slave)
+    mqstore("verify", store, "-c", fixture.conf)
+
+
 @pytest.mark.parametrize("name", ["broker-5.5.0", "store-5.3.3-batchcq", "store-5.3.3-lmq",
                                   "store-5.3.3-propcrc", "store-5.3.3-multipath",
                                   "waiting/broker-5.3.3-timers"])
