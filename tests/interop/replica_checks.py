@@ -11,7 +11,8 @@ from support import mqstore, patch
 PAGE = 4096
 # What is true of a store whose broker was killed, however idle it was. A slave's table of delays
 # is up to a minute older than its master's.
-AFTER_A_KILL = {"delay-repeated", "dispatch-pending", "index-dropped", "index-partial"}
+AFTER_A_KILL = {"delay-repeated", "dispatch-pending", "index-dropped", "index-duplicates",
+                "index-partial"}
 
 
 def segments_of(store):

@@ -60,8 +60,10 @@ def test_each_heals_the_other_and_a_new_slave_is_seeded(rocketmq, loaded, pair, 
     segments_of(slave.store)[2].unlink()
     lose(slave.store, "consumequeue")
 
+    # Once with the conf, and once with only the other store to tell the sizes of lost files.
     (tmp_path / "broker.conf").write_text(conf_text(loaded.conf))
-    reports = mend_as_advised(master.store, slave.store, options=["-c", tmp_path / "broker.conf"])
+    options = ["-c", tmp_path / "broker.conf"] if rocketmq.version == NEW else []
+    reports = mend_as_advised(master.store, slave.store, options=options)
     assert total(reports, "healed") > 20 and total(reports, "discarded") == 0
     assert_identical(master.store, slave.store)
     whole = log_offset(list(pair.acknowledged.values())[-1])
