@@ -236,14 +236,14 @@ class MoveFinder {
     if (suspect.fields.queue.topic.size() != home.queue->key.topic.size() || offset.value < 0)
       return;
     const Move move{&suspect, &home, offset, true};
-    if (!suspect.is_left_out && !suspect.is_in_doubt()) {
+    if (!suspect.is_left_out && !suspect.is_in_doubt() && suspect.from != nullptr) {
       // Files that were copied from another queue lead to all of its records.
       const bool is_own_file = std::any_of(home.pieces.begin(), home.pieces.end(),
                                            [](const Piece& piece) { return piece.is_confirmed; }) ||
                                cost_of_fault(move) == cost::kFlippedBit ||
                                (evidence_.topics.is_authoritative() &&
                                 evidence_.topics.find(suspect.fields.queue.topic) == nullptr);
-      const bool is_whole_queue = suspect.from != nullptr && home.pieces.empty() &&
+      const bool is_whole_queue = home.pieces.empty() &&
                                   std::ssize(suspect.from->pieces) > kFewRecords &&
                                   !suspect.from->queue->exists;
       if (!is_own_file || is_whole_queue) return;
@@ -275,6 +275,8 @@ class MoveFinder {
     const int wrong_fields = (is_same_topic ? 0 : 1) +
                              (found.queue.queue_id == key.queue_id ? 0 : 1) +
                              (suspect.from != nullptr ? 0 : 1);
+    // A name that may itself be a flipped one attracts no record.
+    if (!is_same_topic && home.doubt == QueueOutline::Doubt::name) return;
     if (wrong_fields > 1 || found.queue.topic.size() != key.topic.size() ||
         (!is_same_topic && !suspect.is_left_out && !suspect.is_in_doubt() &&
          !bits_between(found.queue.topic, key.topic))) {
