@@ -373,17 +373,20 @@ class MoveFinder {
   }
 
   /// A record that fits where it is may fill a gap only if no unplaced record lies in that gap.
+  /// The same holds for one that would drop back over the gap before it.
   [[nodiscard]] bool may_hide_other_record(const Move& move) const {
-    if (move.has_entry || move.suspect->is_left_out) return false;
-    const LogOffset at = move.suspect->at;
+    const Suspect& own = *move.suspect;
+    const std::int64_t drop = own.from == move.to ? bounded(own.fields.offset) - move.offset : 0;
+    if (move.has_entry || (own.is_left_out && (drop <= 0 || drop > kFewRecords))) return false;
+    const LogOffset at = own.at;
     const std::vector<Piece>& pieces = move.to->pieces;
     const auto from = piece_from(pieces, at), next = piece_from(pieces, at + 1);
     const LogOffset after = from == pieces.begin() ? LogOffset{-1} : std::prev(from)->last_at;
-    const LogOffset before = next == pieces.end() ? kNoLimit : next->at;
+    const LogOffset before = own.is_left_out ? at : next == pieces.end() ? kNoLimit : next->at;
     return std::any_of(left_out_.upper_bound(after), left_out_.lower_bound(before),
                        [&](const auto& other) {
                          const auto& [queue, topic_bytes] = other.second;
-                         return (queue == nullptr || queue != move.suspect->from) &&
+                         return (queue == nullptr || queue != own.from) &&
                                 topic_bytes == move.to->queue->key.topic.size();
                        });
   }

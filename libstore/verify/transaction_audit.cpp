@@ -135,7 +135,8 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
   if (halves->lost_at_tail > 0 || half.offset > halves->end) last_lost = halves->end;
   half.offset = std::clamp(half.offset, halves->first, halves->end);
   op.offset = std::clamp(op.offset, QueueOffset{}, op_end);
-  const bool may_have_losses = last_lost.value >= 0 || model.facts.stand_ins > 0;
+  const bool may_have_losses =
+      last_lost.value >= 0 || model.facts.stand_ins > 0 || !model.facts.spans.empty();
   if (!may_have_losses && half.offset == halves->end) return;
   const auto halves_from = [&](LogOffset from) {
     Halves result;
@@ -165,7 +166,7 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
   }
   // A producer that answers late for an old copy is asked about the new one too. That is no fault.
   const bool is_harmed = may_have_losses || has_abort_marker(store) || model.facts.torn_tail ||
-                         !model.facts.spans.empty() || (ops != nullptr && ops->has_losses());
+                         (ops != nullptr && ops->has_losses());
   if (!meets_old_copy && !is_harmed) repeated = 0;
   is_stale = repeated > 0 && !may_be_unsaved(model, earliest, half.file);
   if (unchecked + repeated == 0) return;
