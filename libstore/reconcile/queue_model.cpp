@@ -410,6 +410,7 @@ void QueueModel::rewind() {
     queue.runs.clear();
     queue.unconfirmed.clear();
     queue.first_not_kept.reset();
+    queue.withheld = 0;
   }
   router_ = {};
   runs_ = 0;
@@ -448,6 +449,7 @@ void QueueModel::add(const DispatchBatch& batch) {
       [this](QueueRef key, bool is_inner_batch) { return &find_or_add(key, is_inner_batch); },
       [&](ComparedQueue& queue, const DispatchBatch::QueueRequest& request) {
         if (request.entry.log_offset < rules_.commit_point) compare(queue, request.entry);
+        if (request.entry.log_offset >= rules_.withholds_from) ++queue.withheld;
       });
 }
 

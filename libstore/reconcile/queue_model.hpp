@@ -82,6 +82,7 @@ struct ComparedQueue {
   /// that there was no room to keep.
   std::vector<QueueEntry> unconfirmed;
   std::optional<Claim> first_not_kept;
+  std::int64_t withheld = 0;  ///< Records after the confirm offset, which rightly have no entry.
 };
 
 /// Offsets inside a queue that have no record. They lay in the log between `after` and `before`.
@@ -132,8 +133,14 @@ struct QueueVerdict {
   [[nodiscard]] bool has_new_holes() const;
   [[nodiscard]] bool has_losses() const { return lost_at_tail > 0 || has_new_holes(); }
   [[nodiscard]] bool is_sound() const { return wrong == 0 && missing == 0 && !has_losses(); }
+  /// Of the missing records, those that a broker would have dispatched by now.
+  [[nodiscard]] std::int64_t overdue() const {
+    return missing > queue->withheld ? missing - queue->withheld : 0;
+  }
   /// Adding entries after the last one is all that it needs.
   [[nodiscard]] bool only_lags() const { return missing > 0 && wrong == 0 && !has_losses(); }
+  /// It needs no change: it is sound, or lacks only records that are withheld.
+  [[nodiscard]] bool is_level() const { return wrong == 0 && overdue() == 0 && !has_losses(); }
   /// The offset that a broker would give to its next message.
   [[nodiscard]] QueueOffset next_offset() const { return is_deleted ? stored().max_offset() : end; }
 };
@@ -177,6 +184,8 @@ class QueueModel {
     bool has_ext_files = false;
     /// For ComparedQueue::unconfirmed, in all queues together.
     std::int64_t most_entries_kept = 0;
+    /// Requests from here on count as ComparedQueue::withheld.
+    LogOffset withholds_from = kNoLimit;
   };
   using Stored = std::vector<std::pair<QueueKey, std::unique_ptr<const QueueEntries>>>;
 
@@ -187,8 +196,6 @@ class QueueModel {
   void accept(std::size_t stored_queue, const AcceptedEntries& entries);
   /// Forgets all requests, for another pass.
   void rewind();
-  /// From the next pass on, every record is compared.
-  void lift_commit_point() { rules_.commit_point = kNoLimit; }
   /// One verdict for each queue, sorted. They borrow from the model.
   [[nodiscard]] std::vector<QueueVerdict> judge(const Evidence& evidence);
 

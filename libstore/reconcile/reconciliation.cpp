@@ -152,13 +152,6 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
        ++round) {
     pass_over_log(options, reading);
   }
-  if (model && commit_point != kNoLimit && !store.dledger_directory() &&
-      !facts.spans_between(commit_point, kNoLimit).empty()) {
-    // Only the records that follow the damage show which offsets need a stand-in.
-    commit_point = kNoLimit;
-    model->lift_commit_point();
-    pass_over_log(options, reading);
-  }
   if (model && has_topic_of_both_kinds(*model)) pass_over_log(options, reading);
   if (model && !options.only_entries_of) correct_headers(options, reading);
   is_live = is_live || store.is_live();
@@ -198,7 +191,7 @@ void Reconciliation::correct_headers(const Options& options, Reading reading) {
     of_what_is_read.start = read_from;
     HeaderVerdict verdict =
         check_headers({log, of_what_is_read, model.value(), corrections, topics,
-                       options.restore_topics, commit_point, has_crashed(store), read_again},
+                       options.restore_topics, compared_until_, has_crashed(store), read_again},
                       round < kMostRounds);
     if (verdict.corrections.empty()) return;
     for (auto& [at, correction] : verdict.corrections) corrections[at] = std::move(correction);
@@ -224,7 +217,7 @@ void Reconciliation::make_model(const Options& options) {
   }
   // A slave confirms what it has received, and that may end inside a record.
   if (commit_point == confirmed) commit_point = boundary_at_or_before(log, commit_point);
-  dispatch_end = commit_point;
+  compared_until_ = confirmed ? kNoLimit : commit_point;
   // A queue that a live broker has made since we looked must not be ahead of our view of the log.
   const auto make_empty = [this, batch_topics = std::make_shared<std::set<std::string>>()](
                               std::string_view topic, bool is_inner_batch) {
@@ -236,10 +229,10 @@ void Reconciliation::make_model(const Options& options) {
     return std::make_unique<ConsumeQueue>(Path(), kind,
                                           catalog ? catalog->file_bytes(kind) : entry_bytes(kind));
   };
-  model.emplace(
-      std::move(stored_),
-      QueueModel::Rules{make_empty, commit_point, io::is_present(store.root() / "consumequeue_ext"),
-                        options.most_entries_kept});
+  model.emplace(std::move(stored_),
+                QueueModel::Rules{make_empty, compared_until_,
+                                  io::is_present(store.root() / "consumequeue_ext"),
+                                  options.most_entries_kept, confirmed ? commit_point : kNoLimit});
 }
 
 void Reconciliation::pass_over_log(const Options& options, Reading reading) {

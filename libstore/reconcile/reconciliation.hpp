@@ -80,10 +80,8 @@ class Reconciliation {
  public:
   CommitLog log;
   /// Where the records end that DLedger is known to have committed, or that are confirmed in
-  /// controller mode; else kNoLimit. Later ones get no entries.
-  LogOffset dispatch_end = kNoLimit;
-  /// The verdicts leave out the records from here on. It is `dispatch_end`, unless a plain log is
-  /// damaged after that.
+  /// controller mode; else kNoLimit. Later ones get no entries. The verdicts leave out those of
+  /// DLedger, and count the others as missing and withheld.
   LogOffset commit_point = kNoLimit;
   std::optional<QueueModel> model;  ///< Absent if the queues are not compared.
   LogFacts facts;
@@ -111,6 +109,7 @@ class Reconciliation {
   bool check_last_record();
   bool check_property_crcs();
 
+  LogOffset compared_until_ = kNoLimit;
   LogOffset log_end_;  ///< Known only if a short cut is considered.
 };
 

@@ -97,7 +97,7 @@ void QueueRebuilder::carry_over_entries() {
 void QueueRebuilder::add(QueueEntry entry) {
   if (entry.log_offset <= verdict_.remade_after) return;
   if (verdict_.disorder && entry.log_offset > verdict_.last_record) return;
-  is_unconfirmed_ = entry.log_offset >= survey_.dispatch_end;
+  is_unconfirmed_ = entry.log_offset >= survey_.commit_point;
   if (is_unconfirmed_) return;
   if (verdict_.kind() == QueueKind::batch) return put(entry);
   if (verdict_.disorder && is_for_replica_) return;
@@ -116,6 +116,7 @@ void QueueRebuilder::add(QueueEntry entry) {
 }
 
 void QueueRebuilder::finish() {
+  is_unconfirmed_ |= verdict_.queue->withheld > 0;
   while (previous_ && !is_unconfirmed_ && next_slot_ < verdict_.end.value) put(*previous_);
   writer_.flush();
   if (is_for_replica_) return draft_.replace_directory(directory_, first_file_);

@@ -221,7 +221,7 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
   std::optional<IndexDispatcher> index;
   if (plan.remedy.index == Remedy::Index::rebuild && !options.has_staged_index) {
     index.emplace(draft.staged(survey.store.index_directory()), survey.index.require_geometry());
-    index->limit({.until = survey.dispatch_end});
+    index->limit({.until = survey.commit_point});
   }
   if (!index && queues.empty()) return;
 

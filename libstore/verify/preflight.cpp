@@ -102,7 +102,7 @@ class Gate {
     if (!found.placement.conflicts.empty() || !found.placement.unused.empty()) return true;
     if (!is_start_safe()) return false;
     const auto lacks_older_entries = [](const QueueVerdict& queue) {
-      return queue.missing > 0 && queue.first_missing.offset > queue.stored().max_offset();
+      return queue.overdue() > 0 && queue.first_missing.offset > queue.stored().max_offset();
     };
     const auto needs_older_log = [](const Fault& one) {
       return is_any_of(one.finding, {"queue-mismatch", "queue-behind", "position-ahead"});

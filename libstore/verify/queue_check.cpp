@@ -45,7 +45,7 @@ void Diagnosis::check_queue_entries() {
   FaultyQueues wrong, ahead, repeats, disorder;
   LogOffset last_lost{-1};
   for (const QueueVerdict& queue : survey_.queues) {
-    if (queue.wrong > 0) wrong.add(queue, queue.first_wrong, queue.wrong + queue.missing);
+    if (queue.wrong > 0) wrong.add(queue, queue.first_wrong, queue.wrong + queue.overdue());
     ahead.add(queue, queue.end, queue.lost_at_tail);
     last_lost = std::max(last_lost, queue.last_lost);
     if (queue.repeats > 0) repeats.add(queue, queue.holes.front().first, queue.repeats);
@@ -103,7 +103,7 @@ void Diagnosis::check_queue_lag() {
   for (const QueueVerdict& queue : queues) {
     if (queue.wrong > 0) continue;
     const bool catches_up = may_lag && queue.first_missing.at >= restart_.dispatches_from;
-    (catches_up ? pending : behind).add(queue, queue.first_missing.offset, queue.missing);
+    (catches_up ? pending : behind).add(queue, queue.first_missing.offset, queue.overdue());
   }
   if (behind.total > 0) {
     add(behind.finding(store, Severity::error, "queue-behind",

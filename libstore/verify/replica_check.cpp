@@ -84,15 +84,15 @@ void Diagnosis::check_epochs_and_confirm_offset() {
          "a start goes on dispatching at the confirm offset, and no record starts there"},
         {.closes_store = true});
   }
-  if (!facts.last || facts.last->at < survey_.dispatch_end) return;
+  if (!facts.last || facts.last->at < survey_.commit_point) return;
   const std::string unconfirmed =
       fmt::format("the last {} of the log are not confirmed, and are in no queue",
-                  quantity(facts.end - survey_.dispatch_end, "byte"));
+                  quantity(facts.end - survey_.commit_point, "byte"));
   if (store.options().broker_conf.empty() || store.settings().conf.flag("enableControllerMode")) {
-    add({Severity::note, "unconfirmed", store.checkpoint_path(), survey_.dispatch_end.value,
+    add({Severity::note, "unconfirmed", store.checkpoint_path(), survey_.commit_point.value,
          unconfirmed + "; the broker dispatches them, or cuts them to follow its master"});
   } else {
-    add({Severity::error, "unconfirmed", store.checkpoint_path(), survey_.dispatch_end.value,
+    add({Severity::error, "unconfirmed", store.checkpoint_path(), survey_.commit_point.value,
          unconfirmed + "; with this conf a broker is not in controller mode, and may skip them",
          "set enableControllerMode=true; to leave that mode, set it to false and run " +
              command("reput")});

@@ -39,7 +39,7 @@ void Diagnosis::check_empty_queue_files() {
   for (const QueueVerdict& queue : survey_.queues) {
     const ConsumeQueue& stored = Reconciliation::files_of(*queue.queue);
     // The remedies for an unsound queue, and for a file of the wrong size, take the file away too.
-    if (!queue.is_sound() || !ends_in_empty_file(stored) ||
+    if (!queue.is_level() || !ends_in_empty_file(stored) ||
         stored.files().members().back().size != stored.files().file_bytes()) {
       continue;
     }

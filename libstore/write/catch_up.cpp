@@ -174,7 +174,7 @@ class CatchUp {
     note_listing(survey, queue);
 
     const bool has_sound_files = files_[queue.queue].empty();
-    if (queue.is_sound() && has_sound_files && !(rebuilds && queue.records > 0)) return;
+    if (queue.is_level() && has_sound_files && !(rebuilds && queue.records > 0)) return;
     if (!may_dispatch_ && queue.last_lost.value >= 0) {
       store_.refuse_damage("queue " + describe(key) + " points past the log's end");
     }
@@ -185,15 +185,17 @@ class CatchUp {
     }
 
     const bool counts_lmq = !is_whole_ || !is_lmq(key.topic);
-    result().dispatched += rebuilds ? (counts_lmq ? queue.records : 0)
-                                    : queue.undispatched - (is_whole_ ? queue.counted_before : 0);
+    const std::int64_t entries = rebuilds
+                                     ? (counts_lmq ? queue.records : 0)
+                                     : queue.undispatched - (is_whole_ ? queue.counted_before : 0);
+    result().dispatched += std::max<std::int64_t>(entries - queue.queue->withheld, 0);
     const bool has_files = !Reconciliation::files_of(*queue.queue).files().members().empty();
     if (!rebuilds && queue.only_lags() && has_sound_files &&
         (!has_files || queue.stored().max_offset() == queue.first_missing.offset)) {
       lagging_[key] = {queue.first_missing.at, queue.last_record + 1};
       return;
     }
-    if (rebuilds || !queue.is_sound()) remedy_.rebuild_queues.insert(&queue);
+    if (rebuilds || !queue.is_level()) remedy_.rebuild_queues.insert(&queue);
     for (const FileFault* file : files_[queue.queue]) {
       remedy_.add(file->kind == FileFault::Kind::stray ? Remedy{.remove = {file}}
                                                        : resizing_queue_file(survey, *file));

@@ -85,6 +85,20 @@ def test_lost_queues_are_made_again_up_to_the_confirm_offset(pair, slave):
     assert (contents(slave.store / "consumequeue"), confirm_offset(slave.store)) == (queues, THIRD)
 
 
+def test_positions_and_timers_among_unconfirmed_records_are_left_alone(unpack):
+    fixture = unpack("waiting/broker-5.3.3-timers")
+    store, records = fixture.store, read_log(fixture.store)
+    confirmed = records[len(records) // 2].at
+    confirm(store, confirmed)
+    (store / EPOCHS).write_text(epoch_text("1-0"))
+    shutil.rmtree(store / "consumequeue")
+    tables = contents(store / "config")
+    mqstore("reput", store)
+    assert max(queued(store)) == max(one.at for one in records if one.queue and one.at < confirmed)
+    assert repair_and_undo(store) == ["close-store"]
+    assert contents(store / "config") == tables
+
+
 def test_a_conf_without_the_mode_would_skip_the_unconfirmed(pair, slave):
     pair.conf.write_text(pair.conf.read_text().replace("enableControllerMode=true", ""))
     assert codes(verify(slave.store, conf=pair.conf)) == ["unconfirmed"]
