@@ -210,7 +210,7 @@ class PlacementFinder {
     if (!group.is_in_line && gap.end != kNoLimit) return true;
     // Its offset may be what is damaged. That would hardly lead to the edge of another gap.
     const LogOffset found_at =
-        group.member != nullptr ? group.member->start + group.runs.front().begin : kNoLimit;
+        group.file_start ? *group.file_start + group.runs.front().begin : kNoLimit;
     const bool is_same_gap = found_at >= gap.begin && found_at < gap.end;
     return !is_same_gap && (room_before == 0 || room_after == 0);
   }

@@ -95,6 +95,10 @@ class GroupFinder {
         return true;
       });
     }
+    std::optional<LogOffset> file_start;
+    for (const auto& [key, group] : found) {
+      if (group.records > 1 && 2 * group.bytes > all_bytes) file_start = LogOffset{group.shift};
+    }
     for (auto& [key, group] : found) {
       if (member != nullptr && group.shift == member->start.value &&
           group.runs.back().end <= segment_bytes_) {
@@ -102,6 +106,7 @@ class GroupFinder {
       }
       group.file = path;
       group.member = member;
+      group.file_start = member != nullptr ? member->start : file_start;
       // Misdirected writes may have filled most of the only file that a segment has.
       const LogOffset home{group.shift};
       const bool is_only_source =

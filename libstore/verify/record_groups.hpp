@@ -16,6 +16,8 @@ struct RecordGroup {
   bool is_in_line = false;
   /// The file as a whole is the segment that starts at `shift`.
   bool is_copy = false;
+  /// The log offset of the file's first byte: by its name in the log, or else by its other records.
+  std::optional<LogOffset> file_start;
 
   /// What comes before each record.
   [[nodiscard]] std::int64_t header_bytes() const { return is_dledger ? dledger::kHeaderBytes : 0; }
