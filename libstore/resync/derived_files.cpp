@@ -274,7 +274,7 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
   }
   IndexTail index(replica_, model.log, model.read_from, draft);
   std::size_t buffered = 0;
-  const LogRange range{model.read_from, std::min(model.facts.end, model.dispatch_end)};
+  const LogRange range{model.read_from, std::min(model.facts.end, model.commit_point)};
   model.for_each_batch(range, [&](const DispatchBatch& batch) {
     index.dispatch(batch);
     for (const auto& request : batch.queue_requests()) {
@@ -367,7 +367,7 @@ void DerivedFiles::stage(JournalDraft& draft, LogOffset fork) const {
   const Timestamp time = facts.last && facts.last->time > 0 ? facts.last->time : facts.latest_time;
   // What the master has not confirmed is left to the broker to dispatch.
   const LogOffset confirmed =
-      takes_epochs() ? std::min(facts.end, model_->dispatch_end) : facts.end;
+      takes_epochs() ? std::min(facts.end, model_->commit_point) : facts.end;
   draft.write(replica_.checkpoint_path(),
               encode_checkpoint(Checkpoint::closed(time, index_time, confirmed)));
   draft.remove(replica_.abort_path());
