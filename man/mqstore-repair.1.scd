@@ -264,6 +264,8 @@ which stops a repair that would have to change it.
 	A topic that is gone from both the queues and a readable topics.json counts as
 	deleted. So does one that only the .bak can speak for, if that lacks it and is
 	newer than its messages. This brings it back from the log. May be repeated.
+	With *--from*, a topic that begins after the store's old end is brought back
+	by itself, unless a source's topics.json shows that it was deleted.
 
 *--log-is-gone*
 	Go on though a log directory is absent or empty, and count its messages as

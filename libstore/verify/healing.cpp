@@ -624,6 +624,33 @@ void add_last_warnings(const std::deque<SourceState>& sources, SourceWarnings& w
   }
 }
 
+/// A topic that begins after the store's old end may be newer than its topics.json. So it counts as
+/// deleted only if the table of a source lacks it too. Returns whether any was added to `topics`.
+bool add_new_topics(const Survey& survey, LogOffset old_end, const std::deque<SourceState>& sources,
+                    std::vector<std::string>& topics) {
+  std::set<std::string> newer, older;
+  for (const QueueVerdict& verdict : survey.queues) {
+    const auto& runs = verdict.queue->runs;
+    if (!verdict.is_deleted || runs.empty()) continue;
+    (runs.front().first.at >= old_end ? newer : older).insert(verdict.key().topic);
+  }
+  for (const std::string& topic : older) newer.erase(topic);
+  for (const std::string& topic : topics) newer.erase(topic);
+  for (const SourceState& state : sources) {
+    const Store& theirs = state.source.store();
+    if (newer.empty() || !state.is_open || state.has_forked || theirs.is_bare_log() ||
+        state.source.end() < survey.facts.end) {
+      continue;
+    }
+    const TopicTable table(theirs);
+    std::erase_if(newer, [&](const std::string& topic) {
+      return table.is_authoritative() && table.find(topic) == nullptr;
+    });
+  }
+  topics.insert(topics.end(), newer.begin(), newer.end());
+  return !newer.empty();
+}
+
 }  // namespace
 
 void check_sources(const Store& store, std::span<const Path> sources) {
@@ -648,6 +675,8 @@ std::unique_ptr<Survey> survey_after_healing(Store& store, Survey::Options optio
   open_logs(states, segment_bytes, warnings);
 
   auto healing = std::make_shared<Healing>();
+  healing->restore_topics.assign(options.restore_topics.begin(), options.restore_topics.end());
+  const LogOffset old_end = found->facts.end;
   Placement placement = found->found().placement;
   std::unique_ptr<Survey> survey = std::move(found);
   for (int round = 0; round < kMostHealingRounds; ++round) {
@@ -667,6 +696,11 @@ std::unique_ptr<Survey> survey_after_healing(Store& store, Survey::Options optio
     options.overlay = &overlay;
     survey.reset();
     survey = std::make_unique<Survey>(store, options);
+    if (add_new_topics(*survey, old_end, states, healing->restore_topics)) {
+      options.restore_topics = healing->restore_topics;
+      survey.reset();
+      survey = std::make_unique<Survey>(store, options);
+    }
     survey->placement = placement;
   }
   add_last_warnings(states, warnings);

@@ -19,8 +19,9 @@ struct Healing {
 
   std::vector<Piece> pieces;  ///< In log order.
   std::vector<Table> tables;
-  std::vector<Finding> warnings;  ///< Why a source, or a part of one, is not used.
-  std::string refused_records;    ///< The new content of that file; empty if it stays.
+  std::vector<std::string> restore_topics;  ///< Those that were asked for, and the new ones.
+  std::vector<Finding> warnings;            ///< Why a source, or a part of one, is not used.
+  std::string refused_records;              ///< The new content of that file; empty if it stays.
 };
 
 /// Throws as survey_after_healing() would for a path that cannot be a source of this store.

@@ -506,3 +506,14 @@ class TestSources:
             assert writer.stdout.readline()
             heal(store, master)
             assert log_of(store) == log_of(master)
+
+
+@pytest.mark.parametrize("part", ["", "commitlog"])
+def test_a_topic_that_begins_in_the_healed_tail_is_not_taken_for_deleted(unpack, tmp_path, part):
+    store = unpack("broker-4.9.8").store
+    replica = tmp_path / "ahead"
+    shutil.copytree(store, replica)
+    mqstore("append", replica, stdin='{"topic": "newer", "body": "first"}\n')
+    assert heal(store, replica / part)["healed"] == 1
+    assert (store / "consumequeue/newer/0").is_dir()
+    assert '"newer"' in (store / "config/topics.json").read_text()
