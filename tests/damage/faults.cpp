@@ -16,7 +16,11 @@ constexpr std::int64_t kSector = 512, kPage = 4096;
 class Striker : Chance {
  public:
   Striker(const Sample& sample, Files files, std::optional<std::size_t> near, std::uint64_t seed)
-      : Chance(seed), sample_(sample), files_(std::move(files)), victim_(near) {}
+      : Chance(seed),
+        sample_(sample),
+        files_(std::move(files)),
+        victim_(near),
+        is_replica_(near.has_value()) {}
 
   Damaged strike() && {
     using Fault = void (Striker::*)();
@@ -38,7 +42,7 @@ class Striker : Chance {
     std::vector<std::size_t> lots, drawn;
     for (std::size_t kind = 0; kind < kKinds.size(); ++kind) {
       // Repair refuses a DLedger log that is damaged, unless it has a peer.
-      const bool is_refused = sample_.is_dledger && kKinds[kind].is_in_log && !victim_;
+      const bool is_refused = sample_.is_dledger && kKinds[kind].is_in_log && !is_replica_;
       const int weight = kKinds[kind].weight / (is_refused ? 8 : 1);
       lots.insert(lots.end(), static_cast<std::size_t>(weight), kind);
     }
@@ -306,7 +310,8 @@ class Striker : Chance {
       name = sample_.segment_at(at);
       at %= sample_.segment_bytes;
     }
-    const std::int64_t size = one_in(2) ? kPage : kSector;
+    // A source is read through a mapping, which fails in whole pages.
+    const std::int64_t size = one_in(2) || is_replica_ ? kPage : kSector;
     at -= at % size;
     if (!files_.contains(name) || at >= std::ssize(*files_.at(name))) return;
     unreadable_.push_back({name, at, std::min(at + size, std::ssize(*files_.at(name)))});
@@ -318,6 +323,7 @@ class Striker : Chance {
   std::vector<Unreadable> unreadable_;
   std::function<void(Damaged&)> rename_;
   std::optional<std::size_t> victim_;
+  bool is_replica_;
   std::string story_;
 };
 
