@@ -57,6 +57,7 @@ SavedPositions read_positions(const Store& store) {
 }
 
 std::optional<Pending> as_parked(const RecordView& record, const Settings& settings) {
+  if (record.is_from_repair()) return std::nullopt;
   const std::string_view topic = record.topic(), properties = record.properties();
   Pending parked;
   if (topic == topic_name::kSchedule) {

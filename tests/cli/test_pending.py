@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from support import mqstore
+from support import jsonl, mqstore, patch_log
 
 
 def pending(fixture, *arguments):
@@ -76,3 +76,24 @@ def test_4x_with_and_without_its_saved_positions(unpack):
         m["properties"]["UNIQ_KEY"] for m in messages
         if m["topic"] == "RMQ_SYS_TRANS_HALF_TOPIC" and m["properties"]["TAGS"] == "pending"})
     assert mqstore("dump", fixture.store / "commitlog", "--pending").lines == found
+
+
+def test_stand_ins_are_not_pending(unpack):
+    fixture = unpack("broker-4.9.8")
+    before = pending(fixture)
+    lost = [next(m for m in before if m["pending"] == kind) for kind in ("delay", "half")]
+    for message in lost:
+        patch_log(fixture.store, message["commitLogOffset"] + 88, b"\xff\xfe")
+    mqstore("repair", fixture.store, "--execute")
+    assert {m["msgId"] for m in pending(fixture)} <= {m["msgId"] for m in before} - {
+        lost[0]["msgId"]}
+
+
+def test_retries_of_one_batch_are_different_messages(store):
+    mqstore("append", store, stdin=jsonl(
+        {"topic": "SCHEDULE_TOPIC_XXXX", "queueId": 2, "body": body, "reconsumeTimes": 1,
+         "bornTimestamp": 1000,
+         "properties": {"UNIQ_KEY": "AB" * 16, "ORIGIN_MESSAGE_ID": origin, "DELAY": "3",
+                        "REAL_TOPIC": "%RETRY%g", "REAL_QID": "0"}}
+        for body, origin in (("a", "01"), ("b", "01"), ("b", "02"))))
+    assert len(mqstore("dump", store, "--pending").lines) == 3
