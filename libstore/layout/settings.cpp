@@ -191,8 +191,12 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
     line("messageDelayLevel", trim(levels));
   }
   const auto& read_only = settings.read_only_log_directories;
-  if (settings.log_directories != std::vector{store_root / "commitlog"} || !read_only.empty()) {
-    line("storePathRootDir", print_paths({store_root}, store_root));
+  const bool moves_log =
+      settings.log_directories != std::vector{store_root / "commitlog"} || !read_only.empty();
+  const auto epochs = own_path_in(settings.conf, "storePathEpochFile", store_root);
+  if (moves_log || epochs) line("storePathRootDir", print_paths({store_root}, store_root));
+  if (epochs) line("storePathEpochFile", print_paths({*epochs}, store_root));
+  if (moves_log) {
     // Only a comma makes a broker look at the read-only ones.
     line("storePathCommitLog",
          print_paths(settings.log_directories, store_root) + (read_only.empty() ? "" : ","));

@@ -4,6 +4,7 @@
 
 #include "formats/failure.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/epochs.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/paths.hpp"
 #include "libstore/io/read_errors.hpp"
@@ -51,6 +52,13 @@ CopySources::CopySources(const Store& store)
   if (!add_content(store.root(), "", 0)) refuse_unlisted(store.root());
   for (const Path& directory : store.log_directories()) add_log(directory, "commitlog");
   if (const auto& dledger = store.dledger_directory()) add_log(*dledger, dledger->filename());
+  for (const auto& [path, name] : {std::pair(epoch_path(store), "epochFileCheckpoint"),
+                                   {epoch_backup_path(store), "epochFileCheckpoint.bak"}}) {
+    if (io::relative_within(path, store.root())) continue;
+    items_.erase(name);
+    outside_files_[name] = path;
+    add(path, name, 1);
+  }
   for (const auto& [name, item] : items_) {
     if (item.kind == CopyItem::Kind::unlisted_directory && is_in_log(name) &&
         !name.ends_with("/index")) {
@@ -111,6 +119,8 @@ bool CopySources::add_content(const Path& directory, const std::string& name, in
 }
 
 Path CopySources::original_of(const std::string& name) const {
+  if (const auto file = outside_files_.find(name); file != outside_files_.end())
+    return file->second;
   for (const auto& [directory, top] : log_names_) {
     if (name == top) return directory;
     if (name.starts_with(top + '/')) return directory / name.substr(top.size() + 1);

@@ -6,8 +6,8 @@
 namespace mqstore {
 
 /// What a copy of a store is made of: all but its lock, its close record and the undo data of
-/// finished changes. Links are followed, and a log that lies elsewhere is brought inside, so the
-/// copy shares nothing with it.
+/// finished changes. Links are followed, and a log or epochs that lie elsewhere are brought
+/// inside, so the copy shares nothing with it.
 class CopySources {
  public:
   /// Throws an io Error if the disk fails to list the root or a log directory.
@@ -32,6 +32,7 @@ class CopySources {
   std::string interrupted_repair_;  ///< The name of its journal; empty if there is none.
   CopyItems items_;
   std::map<Path, std::string> log_names_;
+  std::map<std::string, Path> outside_files_;  ///< By their names in the copy.
 };
 
 /// Whether the disk failed to tell of `name` or of a directory above it, when `items` were listed.

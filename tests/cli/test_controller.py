@@ -180,6 +180,22 @@ def test_the_backup_loses_its_epochs_too_wherever_the_conf_puts_it(pair, master)
     assert {path.read_text() for path in master.store.glob("ha/*")} == {epoch_text("1-0")}
 
 
+@pytest.mark.parametrize("place", ["store/ha", "outside"])
+def test_a_copy_has_the_epochs_wherever_the_conf_puts_them(pair, master, place):
+    (pair.root / place).mkdir()
+    (master.store / EPOCHS).rename(pair.root / place / "list")
+    (master.store / BACKUP).rename(pair.root / place / "list.bak")
+    with open(pair.conf, "a") as conf:
+        conf.write(f"storePathRootDir={master.store}\n"
+                   f"storePathEpochFile={pair.root / place}/list\n")
+    lose_end(master, SECOND)
+    before, copy = contents(pair.root / place), pair.root / "copy"
+    mqstore("repair", master.store, "-c", pair.conf, "--output", copy)
+    assert contents(pair.root / place) == before
+    name = EPOCHS if place == "outside" else "ha/list"
+    assert (copy / name).read_text() == epoch_text("1-0")
+
+
 def test_no_filler_spans_the_start_of_an_epoch_or_the_confirm_offset(master):
     confirmed = min(one.at for one in master.records if one.at > SECOND + 1000)
     confirm(master.store, confirmed)
