@@ -74,16 +74,16 @@ bool is_in_log(const Change& change) {
 
 /// Where no rename leads from one mount to the other, both names are whole for a moment.
 void move_whole_file(const Path& from, const Path& to) {
-  if (!io::try_rename_directory(from, to)) {
-    const io::File source = io::File::open(from);
-    io::File copy = io::File::open_for_writing(Path(to) += StoreParts::kScratchSuffix);
-    copy.resize(source.size());
-    copy_range(&source, copy, {0, source.size()});
-    copy.sync();
-    io::rename_path(copy.path(), to);
-    io::sync_directory(to.parent_path());
-    io::remove_path(from);
-  }
+  if (io::try_rename_directory(from, to)) return;
+  const io::File source = io::File::open(from);
+  io::File copy = io::File::open_for_writing(Path(to) += StoreParts::kScratchSuffix);
+  copy.resize(source.size());
+  copy_range(&source, copy, {0, source.size()});
+  io::set_attributes(copy.path(), io::attributes_of(from));
+  copy.sync();
+  io::rename_path(copy.path(), to);
+  io::sync_directory(to.parent_path());
+  io::remove_path(from);
 }
 
 }  // namespace

@@ -179,6 +179,7 @@ Journal JournalDraft::publish(const RepairReport& report, std::optional<ResyncFa
   manifest_.fingerprint = Journal::fingerprint(parts_, manifest_);
   manifest_.resync = resync;
   manifest_.lost = report.lost;
+  manifest_.healed = report.healed;
   manifest_.actions = report.actions;
   for (RepairAction& action : manifest_.actions)
     action.file = action.file.lexically_proximate(store_.root());

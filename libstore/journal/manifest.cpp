@@ -13,6 +13,7 @@
 //   file | directory  <side before>  <side after>  <content end>  <n>  <n begin, end pairs>  <name>
 //   moved  <the same>                Not in version 1.
 //   resync  <fork offset, or -1>  <messages discarded>
+//   healed  <messages taken from sources>
 //   action  <code>  <file>  <message>
 //   lost  <queue id>  <first offset>  <count>  <topic>
 //   from | until  <time>             These add to the `lost` above them.
@@ -94,7 +95,10 @@ void parse_line(std::string_view line, Manifest& manifest) {
     if (change.before.exists == change.after.exists) reject("a moved file neither comes nor goes");
   } else if (kind == "resync") {
     const LogOffset fork{take_number(line, -1)};
-    manifest.resync = {fork.value < 0 ? std::nullopt : std::optional(fork), take_number(line)};
+    manifest.resync = {fork.value < 0 ? std::nullopt : std::optional(fork),
+                       take_number(line, 0, kMostBytes)};
+  } else if (kind == "healed") {
+    manifest.healed = take_number(line, 0, kMostBytes);
   } else if (kind == "action") {
     manifest.actions.push_back(
         {std::string(take_until(line, '\t')), take_until(line, '\t'), std::string(line)});
@@ -112,6 +116,7 @@ void parse_line(std::string_view line, Manifest& manifest) {
 
 std::string print_manifest(const Manifest& manifest) {
   std::string text = fmt::format("fingerprint\t{}\n", manifest.fingerprint);
+  if (manifest.healed > 0) text += fmt::format("healed\t{}\n", manifest.healed);
   if (const auto& facts = manifest.resync) {
     text += fmt::format("resync\t{}\t{}\n", facts->fork.value_or(LogOffset{-1}).value,
                         facts->discarded);

@@ -42,6 +42,7 @@ struct Manifest {
   /// What the repair reports. Here an action's file is relative to the store, where it lies inside.
   std::vector<RepairAction> actions;
   std::vector<LostMessages> lost;
+  std::int64_t healed = 0;
   std::optional<ResyncFacts> resync;
 };
 

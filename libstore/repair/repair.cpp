@@ -110,7 +110,9 @@ std::optional<Journal> make_journal(Store& store, const RepairChoices& choices,
 }
 
 RepairReport report_of(const Journal& journal, const Store& store) {
-  return {actions_of(journal, store), journal.manifest().lost};
+  RepairReport report{actions_of(journal, store), journal.manifest().lost};
+  report.healed = journal.manifest().healed;
+  return report;
 }
 
 RepairReport repair_in_place(Store& store, const RepairChoices& choices, RepairReport report = {}) {

@@ -106,6 +106,14 @@ def test_the_next_repair_finishes_an_interrupted_one(victim):
     assert contents(victim.store) == before
 
 
+def test_finishing_a_repair_counts_what_it_took_from_a_source(victim, unpack):
+    source = unpack("broker-4.9.8").store
+    command = ("repair", victim.store, "--from", source, "--execute", "--json")
+    healed = mqstore(*command).json["healed"]
+    interrupt(victim, victim.store / "mqstore/repair/1")
+    assert mqstore(*command).json["healed"] == healed > 0
+
+
 def test_an_interrupted_repair_is_not_replayed_over_newer_messages(victim, journal):
     mqstore("append", victim.store, "-t", "orders", stdin="newer\n")
     interrupt(victim, journal)
