@@ -25,7 +25,9 @@ The one to trust is not damaged, and has every message of the other. If there is
 no such one, keep both. Whatever was left out is named below the verdict: read
 errors, a store that is in use, and offsets that are unreadable or in RocksDB.
 Neither is trusted while one has whole messages that lie in a misnamed file or
-among damage, and in neither log. *mqstore repair* puts those in their place.
+among damage, and in neither log. *mqstore repair* puts those in their place. If
+queues point past the end of both logs, both seem to have lost their end; that is
+named below the verdict too.
 
 ## Unconsumed messages
 
@@ -56,8 +58,8 @@ DLedger
 The report ends with the commands to run, in a safe order: the master first takes
 what only the replica has, and then the replica follows it. They print plans. Add
 *--execute* to each in turn, while the broker of the store that it changes is
-stopped. Offsets are never merged across a fork. A slave or a DLedger follower
-that only lags also catches up by itself once it runs.
+stopped, and then run *diff* again. Offsets are never merged across a fork. A
+slave or a DLedger follower that only lags also catches up by itself once it runs.
 
 The master is the one with the newer epoch or term, or the one whose replica has
 brokerRole=SLAVE in its own mqstore/broker.conf, or the one whose messages past a

@@ -30,14 +30,16 @@ lead up to the master's log without a gap, a fork or known damage.
 
 Before anything is cut, they are saved in _REPLICA/mqstore/discarded/_ as JSON
 Lines, as *mqstore dump* prints them. *mqstore send* and *mqstore append* take
-that file. It stays after an undo.
+that file. It stays after an undo. Whole messages in misnamed files or among
+damage are saved too, if neither log has them.
 
 ## When the master must be mended first
 
 A resync never copies damage, and never replaces the only good copy with a
 stand-in. It exits 2 and names *mqstore repair* _MASTER_ *--from* _REPLICA_ if the
 master is damaged in the part that is read, or has stand-ins or a torn end where
-the replica has the messages.
+the replica has the messages. It does the same if the epochs show that the master
+has lost a part of their common history.
 
 If the replica merely goes on after the master's end, the master has probably lost
 that end. The plan then warns with *replica-ahead*. *--execute* saves those
@@ -53,6 +55,9 @@ Every byte of the last 64 MiB that both logs have, and of all that the replica h
 not dispatched. Of each other segment, the size and three samples. Around any
 difference, 64 MiB more on each side, until no more show. The report names what
 was not compared; *--compare-all* compares it.
+
+Whatever is copied is also checked for damage. A plan checks only the last 64 MiB
+of that, unless *--compare-all* is given.
 
 ## The other files
 
@@ -155,6 +160,12 @@ The actions are *finish-repair*, *save-messages*, *cut-fork*, *remove-segments*,
 
 *record-altered*
 	A message differs in bytes that no CRC covers. The replica's is saved.
+
+*misplaced*
+	The replica has messages in misnamed files or among damage that neither log has.
+
+*not-checked*
+	The plan has not checked all that will be copied.
 
 *not-copied*
 	A kind of file is left as it is.

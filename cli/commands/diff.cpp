@@ -124,7 +124,7 @@ std::string list_commands(const Comparison& comparison, const std::vector<NextCo
                           const Terminal& terminal) {
   constexpr std::array kTitles{"Next", "Next, if A is the master", "Next, if B is the master",
                                "Then, if A has the right bytes", "Then, if B has the right bytes"};
-  if (comparison.identical()) return {};
+  if (commands.empty() && comparison.identical()) return {};
   if (commands.empty()) return "\nNothing to run: no command mends this difference.\n";
   std::string text;
   std::optional<NextCommand::When> when;
@@ -135,7 +135,8 @@ std::string list_commands(const Comparison& comparison, const std::vector<NextCo
     }
     text += fmt::format("  {}\n", command.line);
   }
-  return "\nEach command below only prints a plan or a report. Finish each before the next.\n" +
+  return "\nEach command below only prints a plan or a report. Finish each before the next,\n"
+         "and then compare the two again.\n" +
          text;
 }
 

@@ -38,16 +38,17 @@ std::vector<std::string> steps_for(const Comparison& comparison, const AdvisedSt
                                    const AdvisedStore& replica) {
   std::vector<std::string> steps;
   const auto add = [&](const char* command, const AdvisedStore& store, const char* option,
-                       const AdvisedStore& source) {
+                       const AdvisedStore& source, const char* more = "") {
     if (store.is_bare()) return;
-    steps.push_back(fmt::format("{} {} {} {}", command, store.path, option, source.path));
+    steps.push_back(fmt::format("{} {} {} {}{}", command, store.path, option, source.path, more));
   };
   const Comparison::Side &first = master.side, &second = replica.side;
   const bool is_forked = comparison.fork_offset.has_value();
   const bool continues = comparison.overlap() || first.log_end == second.log_start;
   const bool has_lost_tail = second.after_other > 0 && continues;
 
-  if (!first.is_sound() || replica.has_what_other_lost() || has_lost_tail) {
+  if (!first.is_sound() || first.has_queues_ahead || replica.has_what_other_lost() ||
+      has_lost_tail) {
     add("repair", master, "--from", replica);
   }
   // Past a fork, the replica's offsets count other messages.
@@ -62,11 +63,15 @@ std::vector<std::string> steps_for(const Comparison& comparison, const AdvisedSt
   const bool has_own_fault = second.offset_table == OffsetTable::unreadable ||
                              (!second.is_sound() && second.log_start < first.log_start);
   if (resyncs ? has_own_fault && !is_forked
-              : !second.is_sound() || master.has_what_other_lost() ||
+              : !second.is_sound() || second.has_queues_ahead || master.has_what_other_lost() ||
                     (master.is_bare() && first.before_other + first.after_other > 0)) {
     add("repair", replica, "--from", master);
   }
-  if (resyncs) add("resync", replica, "--from", master);
+  // By itself, a resync finds only what lies near the end or a fork.
+  const bool differs_within = comparison.disputed_places > 0 || comparison.lost_in_both > 0 ||
+                              master.has_what_other_lost() ||
+                              (!is_forked && second.damaged_places > 0);
+  if (resyncs) add("resync", replica, "--from", master, differs_within ? " --compare-all" : "");
   if (!resyncs && master.has_higher_offsets && !is_forked) {
     add("offsets", replica, "--merge-max", master);
   }
@@ -89,6 +94,9 @@ void add_limits_of_side(const Comparison& comparison, bool is_a, std::vector<std
   if (side.misplaced > 0) {
     say(fmt::format("has {} in misnamed files or among damage, which neither log has",
                     counted(side.misplaced, "whole message")));
+  }
+  if (side.has_queues_ahead) {
+    say("has queue entries past the end of both logs, so both seem to have lost messages");
   }
   if (side.is_live) say("is in use, and may have changed while it was read");
   switch (side.offset_table) {

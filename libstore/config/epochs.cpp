@@ -101,8 +101,8 @@ std::optional<LogOffset> common_point(std::span<const Epoch> ours, LogOffset our
   // Both lists rise, so one pass from their ends finds it.
   for (std::size_t i = ours.size(), k = theirs.size(); i > 0 && k > 0;) {
     if (ours[i - 1] == theirs[k - 1]) {
-      return std::min({our_end, their_end, i < ours.size() ? ours[i].start : our_end,
-                       k < theirs.size() ? theirs[k].start : their_end});
+      return std::min(i < ours.size() ? ours[i].start : our_end,
+                      k < theirs.size() ? theirs[k].start : their_end);
     }
     --(ours[i - 1].number > theirs[k - 1].number ? i : k);
   }

@@ -15,6 +15,7 @@
 #include "libstore/log/dledger_commit.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/queue/queues_end.hpp"
 #include "libstore/search/stored_message.hpp"
 
 // What it means where both logs are intact and differ:
@@ -144,8 +145,16 @@ struct ComparedReplica {
     if (!damage || std::exchange(last_damage, damage->begin) == damage->begin) return;
     store.warn(describe(*damage, log));
     ++side.damaged_places;
-    misplaced.value().search(*damage);
+    misplaced.value().search({damage->begin, damage->end});
     side.has_read_errors |= damage->has_read_error;
+  }
+
+  /// The logs can be compared whatever has become of the queues.
+  [[nodiscard]] LogOffset queued_end() const try {
+    return store.is_bare_log() ? log.start() : end_of_queues(store, log.start());
+  } catch (const Error& error) {
+    store.warn(error.what());
+    return log.start();
   }
 
   void count_uncommitted() {
@@ -417,6 +426,8 @@ class StoreComparer {
     side.has_read_errors |=
         replica.store.has_read_errors() || replica.misplaced.value().has_read_errors();
     side.is_live |= replica.store.is_live();
+    side.has_queues_ahead =
+        !side.is_live && replica.queued_end() > std::max(a_.side.log_end, b_.side.log_end);
     return std::move(side);
   }
 

@@ -8,14 +8,14 @@
 
 namespace mqstore {
 
-void MisplacedMessages::search(const Damage& damage) {
+void MisplacedMessages::search(LogRange range) {
   const CommitLog& log = own_.log();
-  for (const Segment* segment = log.segment_at_or_after(damage.begin);
-       segment != nullptr && segment->start < damage.end;
+  for (const Segment* segment = log.segment_at_or_after(range.from);
+       segment != nullptr && segment->start < range.until;
        segment = log.segment_at_or_after(segment->end)) {
     search_file(segment->path,
-                {std::max(damage.begin, segment->start) - segment->start,
-                 std::min(damage.end, segment->end) - segment->start},
+                {std::max(range.from, segment->start) - segment->start,
+                 std::min(range.until, segment->end) - segment->start},
                 segment->start);
   }
 }
@@ -49,7 +49,9 @@ void MisplacedMessages::search_file(const Path& path, io::Extent part,
     const bool is_known = has_it(own_, record.log_offset()) ||
                           has_it(other_, record.log_offset()) ||
                           (start && has_it(other_, *start + position));
-    if (!is_known && !record.is_from_repair()) ++count_;
+    if (is_known || record.is_from_repair()) return true;
+    ++count_;
+    if (visit_) visit_(record);
     return true;
   });
 }

@@ -7,6 +7,7 @@
 #include "libstore/layout/command_line.hpp"
 #include "libstore/log/dledger_commit.hpp"
 #include "libstore/log/log_probes.hpp"
+#include "libstore/repair/dledger_units.hpp"
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/verify/dledger_audit.hpp"
 #include "libstore/verify/wording.hpp"
@@ -97,35 +98,16 @@ void plan_dledger(RepairPlan& plan, const DledgerAudit& audit) {
   }
 }
 
-/// The extents that change, for each file by its start.
-using IndexEdits = std::map<std::int64_t, std::vector<io::Extent>>;
-
-IndexEdits stage_dledger_units(const Survey& survey, const DledgerAudit& audit, const Path& index,
-                               JournalDraft& draft) {
-  IndexEdits edits;
-  std::string pending;
-  std::int64_t end = 0;  // Of the pending units, in the whole index.
-  const auto flush = [&] {
-    if (pending.empty()) return;
-    const std::int64_t begin = end - std::ssize(pending), within = begin % DledgerIndex::kFileBytes;
-    io::File::open_for_writing(draft.staged(index / io::FileChain::name_for(begin - within)))
-        .write_at(within, pending);
-    auto& extents = edits[begin - within];
-    if (extents.empty() || extents.back().end != within) extents.push_back({within});
-    extents.back().end = within + std::ssize(pending);
-    pending.clear();
-  };
-  for_each_dledger_entry(
-      survey, {audit.first_wrong, audit.last_wrong + 1}, [&](const DledgerUnit& header) {
-        const auto right = audit.right_headers.find(header.at);
-        const DledgerUnit& entry = right == audit.right_headers.end() ? header : right->second;
-        const std::int64_t at = entry.number * dledger::kUnitBytes;
-        if (at != end || at % DledgerIndex::kFileBytes == 0 || std::ssize(pending) >= kMiB) flush();
-        pending += entry.encode();
-        end = at + dledger::kUnitBytes;
-      });
-  flush();
-  return edits;
+StagedUnits::Edits stage_dledger_units(const Survey& survey, const DledgerAudit& audit,
+                                       const Path& index, JournalDraft& draft) {
+  if (audit.wrong_units == 0) return {};
+  StagedUnits units(index, draft);
+  for_each_dledger_entry(survey, {audit.first_wrong, audit.last_wrong + 1},
+                         [&](const DledgerUnit& header) {
+                           const auto right = audit.right_headers.find(header.at);
+                           units.add(right == audit.right_headers.end() ? header : right->second);
+                         });
+  return std::move(units).finish();
 }
 
 /// The units of entries that have expired, or that lie in damage, stay as they are.
@@ -143,8 +125,7 @@ void stage_dledger_index(const Survey& survey, const DledgerAudit& audit, Journa
     const bool has_expired_units = member.start < begin && (audit.unloadable || !has_first_file);
     if (member.start >= end || has_expired_units) draft.remove(old.files().path_of(member));
   }
-  IndexEdits edits =
-      audit.wrong_units > 0 ? stage_dledger_units(survey, audit, index, draft) : IndexEdits();
+  StagedUnits::Edits edits = stage_dledger_units(survey, audit, index, draft);
   for (std::int64_t start = begin; start < end; start += kFileBytes) {
     const Path path = index / io::FileChain::name_for(start);
     auto& extents = edits[start];

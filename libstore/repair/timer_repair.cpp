@@ -1,5 +1,4 @@
 #include "formats/failure.hpp"
-#include "libstore/io/directory.hpp"
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/timer/timer_rebuild.hpp"
 #include "libstore/verify/wording.hpp"
@@ -55,12 +54,10 @@ void stage_timers(const RepairPlan& plan, JournalDraft& draft) {
   const TimerAudit& timers = plan.survey.timers;
   if (!plan.remedy.rebuilds_timers || !timers.files) return;
   const Path directory = TimerFiles::log_directory(plan.survey.store);
-  const Path wheel = TimerFiles::wheel_path(plan.survey.store), staged = draft.staged(directory);
-  TimerRebuild(*timers.files, timers.history, timers.now).write(staged, draft.staged(wheel));
-  for (const auto& old : io::list_directory(directory)) {
-    if (!io::is_present(staged / old.name)) draft.remove(directory / old.name);
-  }
-  for (const auto& file : io::list_directory(staged)) draft.replace(directory / file.name);
+  const Path wheel = TimerFiles::wheel_path(plan.survey.store);
+  TimerRebuild(*timers.files, timers.history, timers.now)
+      .write(draft.staged(directory), draft.staged(wheel));
+  draft.replace_directory(directory);
   draft.replace(wheel);
   for (const auto& snapshot : TimerFiles::snapshots(plan.survey.store))
     draft.remove(snapshot.second);

@@ -7,6 +7,7 @@
 #include "formats/topic_names.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/dledger_commit.hpp"
+#include "libstore/queue/queues_end.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
 #include "libstore/resync/dledger_peer.hpp"
 #include "libstore/resync/index_tail.hpp"
@@ -58,8 +59,12 @@ void pull_back(const Store& store, const ConfigFacts& facts, const Wants& wants,
 }  // namespace
 
 DerivedFiles::DerivedFiles(const LogPair& pair, const std::vector<Segment>& future_log,
-                           LogOffset changed_from)
-    : pair_(pair), replica_(pair.replica), master_(pair.master), own_queues_(replica_) {
+                           LogOffset changed_from, bool only_estimates)
+    : pair_(pair),
+      replica_(pair.replica),
+      master_(pair.master),
+      own_queues_(replica_),
+      only_estimates_(only_estimates) {
   const LogOffset start = future_log.front().start;
   LogOffset from = std::min(changed_from, pair.dispatched);
   if (from > pair.master_span.begin) {
@@ -67,10 +72,16 @@ DerivedFiles::DerivedFiles(const LogPair& pair, const std::vector<Segment>& futu
                      committed_end(master_)});
   }
   reconcile(future_log, from > pair.master_span.begin ? pair.boundary_before(from) : start);
-  if (!is_whole() && needs_unread_log()) reconcile(future_log, start);
+  if (!is_whole() && !is_estimate() && needs_unread_log()) reconcile(future_log, start);
 }
 
 void DerivedFiles::reconcile(const std::vector<Segment>& future_log, LogOffset from) {
+  constexpr std::int64_t kReadForEstimateBytes = 64 * kMiB;
+  rebuilds_from_ = from;
+  if (const LogOffset last = pair_.master_span.end - kReadForEstimateBytes;
+      only_estimates_ && last > std::max(from, pair_.master_span.begin)) {
+    from = std::max(from, pair_.boundary_before(last));
+  }
   model_.reset();
   model_ = std::make_unique<Reconciliation>(
       master_,
@@ -182,12 +193,24 @@ void DerivedFiles::describe(ResyncReport& report) const {
     report.warnings.push_back(
         {Severity::warning, "not-copied", std::move(file), std::nullopt, std::move(message)});
   };
-  const std::string from = fmt::format("from log offset {} on", model_->read_from.value);
+  const std::string from = fmt::format("from log offset {} on", rebuilds_from_.value);
+  const auto in_all = [this](std::int64_t count) {
+    const LogOffset end = model_->facts.end;
+    if (!is_estimate() || end <= model_->read_from) return count;
+    return count * ((end - rebuilds_from_) / kKiB) / ((end - model_->read_from) / kKiB + 1);
+  };
+  if (is_estimate()) {
+    report.warnings.push_back(
+        {Severity::note, "not-checked", replica_.root(), model_->read_from.value,
+         fmt::format("the plan has not checked the master's log before offset {}. The resync does "
+                     "so before it changes the replica, and stops at damage",
+                     model_->read_from.value)});
+  }
   add("rebuild-queues", replica_.queue_root(QueueKind::simple),
       "bring the queues in line with the new log, " + from);
   // They are written in the journal and in the store, and the old bytes are saved.
   const int copies = pair_.is_replica_empty() ? 2 : 3;
-  report.needed_bytes += copies * entries_ * entry_bytes(QueueKind::simple);
+  report.needed_bytes += copies * in_all(entries_) * entry_bytes(QueueKind::simple);
   if (replica_.settings().index_enabled) {
     add("rebuild-index", replica_.index_directory(), "make the key index again, " + from);
     const KeyIndex index(replica_);
@@ -195,7 +218,8 @@ void DerivedFiles::describe(ResyncReport& report) const {
     const std::int64_t last =
         is_whole() || index.files().empty() ? 0 : index.files().back().header.next_entry;
     report.needed_bytes +=
-        copies * (geometry.entry_at(keys_ + std::min<std::int64_t>(last, geometry.entries)));
+        copies *
+        (geometry.entry_at(in_all(keys_) + std::min<std::int64_t>(last, geometry.entries)));
   }
   if (has_timers() && has_rocksdb_timers()) {
     warn(replica_.root() / "rocksdbstore", "the timers seem to be in RocksDB, and are left alone");

@@ -13,8 +13,12 @@ namespace mqstore {
 class DerivedFiles {
  public:
   /// The replica's entries for the log before `changed_from` stay, and that part is not read, if
-  /// each of its queues stands there where the master's does.
-  DerivedFiles(const LogPair& pair, const std::vector<Segment>& future_log, LogOffset changed_from);
+  /// each of its queues stands there where the master's does. With `only_estimates` it reads no
+  /// more than the log's end, and serves only describe().
+  DerivedFiles(const LogPair& pair, const std::vector<Segment>& future_log, LogOffset changed_from,
+               bool only_estimates);
+
+  [[nodiscard]] bool is_estimate() const { return model_->read_from > rebuilds_from_; }
 
   [[nodiscard]] const Reconciliation& model() const { return *model_; }
   /// For a replica whose log needs no change: whether its other files need none either.
@@ -25,7 +29,7 @@ class DerivedFiles {
 
  private:
   void reconcile(const std::vector<Segment>& future_log, LogOffset from);
-  [[nodiscard]] bool is_whole() const { return model_->read_from <= model_->facts.start; }
+  [[nodiscard]] bool is_whole() const { return rebuilds_from_ <= model_->facts.start; }
   [[nodiscard]] bool needs_unread_log() const;
   /// How many slots of the replica's queue can stay; nothing if it must be made anew.
   [[nodiscard]] std::optional<std::int64_t> kept_slots(const QueueVerdict& queue,
@@ -47,6 +51,8 @@ class DerivedFiles {
   const Store &replica_, &master_;
   QueueCatalog own_queues_;
   std::unique_ptr<const Reconciliation> model_;
+  bool only_estimates_;
+  LogOffset rebuilds_from_;
   std::int64_t entries_ = 0, keys_ = 0;  ///< In the part that was read.
 };
 

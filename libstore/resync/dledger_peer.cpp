@@ -7,56 +7,29 @@
 #include "libstore/log/dledger_index.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/repair/dledger_units.hpp"
 #include "libstore/verify/dledger_audit.hpp"
 
 namespace mqstore {
 namespace {
 
-/// Stages consecutive units. What follows the last one in its file becomes zeros.
-class UnitWriter {
- public:
-  UnitWriter(Path directory, JournalDraft& draft)
-      : directory_(std::move(directory)), draft_(draft) {}
-
-  void add(std::int64_t index, std::string_view unit) {
-    const std::int64_t at = index * dledger::kUnitBytes;
-    if (at != position_ + std::ssize(pending_) || at % DledgerIndex::kFileBytes == 0 ||
-        std::ssize(pending_) >= kMiB) {
-      flush();
-      position_ = at;
-    }
-    pending_ += unit;
+/// What follows the last staged unit becomes zeros, or is removed.
+void record_units(const Path& directory, const StagedUnits::Edits& edits, bool keeps_older,
+                  JournalDraft& draft) {
+  std::map<std::string, std::int64_t> changed_from;
+  for (const auto& [start, extents] : edits) {
+    changed_from[io::FileChain::name_for(start)] = extents.front().begin;
   }
-
-  void finish(bool keeps_older) {
-    flush();
-    for (const auto& file : io::list_directory(directory_)) {
-      const bool is_older = !changed_from_.empty() && file.name < changed_from_.begin()->first;
-      if (!changed_from_.contains(file.name) && !(is_older && keeps_older)) {
-        draft_.remove(directory_ / file.name);
-      }
-    }
-    for (const auto& [name, from] : changed_from_) {
-      draft_.edit(directory_ / name, DledgerIndex::kFileBytes, {{from, DledgerIndex::kFileBytes}});
+  for (const auto& file : io::list_directory(directory)) {
+    const bool is_older = changed_from.empty() || file.name < changed_from.begin()->first;
+    if (!changed_from.contains(file.name) && !(is_older && keeps_older)) {
+      draft.remove(directory / file.name);
     }
   }
-
- private:
-  void flush() {
-    if (pending_.empty()) return;
-    const std::int64_t within = position_ % DledgerIndex::kFileBytes;
-    const std::string name = io::FileChain::name_for(position_ - within);
-    io::File::open_for_writing(draft_.staged(directory_ / name)).write_at(within, pending_);
-    changed_from_.try_emplace(name, within);
-    pending_.clear();
+  for (const auto& [name, from] : changed_from) {
+    draft.edit(directory / name, DledgerIndex::kFileBytes, {{from, DledgerIndex::kFileBytes}});
   }
-
-  Path directory_;
-  JournalDraft& draft_;
-  std::map<std::string, std::int64_t> changed_from_;
-  std::int64_t position_ = 0;
-  std::string pending_;
-};
+}
 
 }  // namespace
 
@@ -86,17 +59,17 @@ void stage_dledger_files(const Store& replica, const Reconciliation& peer, Journ
 
   const LogOffset committed = committed_end(peer.store);
   std::int64_t last = -1, last_committed = -1;
-  UnitWriter units(directory / "index", draft);
+  StagedUnits units(directory / "index", draft);
   for_each_dledger_entry(peer, {from, peer.facts.end}, [&](const DledgerUnit& entry) {
     if (entry.number < 0 || entry.number > kMaxQueueOffset) {
       peer.store.refuse_damage(
           fmt::format("the peer's entry at log offset {} has a wrong number", entry.at.value));
     }
-    units.add(entry.number, entry.encode());
+    units.add(entry);
     last = entry.number;
     if (committed != kNoLimit && entry.end() <= committed) last_committed = last;
   });
-  units.finish(from > peer.facts.start);
+  record_units(directory / "index", std::move(units).finish(), from > peer.facts.start, draft);
   const std::string checkpoint =
       fmt::format("committedIndex={}\nendIndex={}\n", last_committed, last);
   draft.write(directory / "checkpoint.bak", checkpoint);

@@ -6,6 +6,7 @@
 #include "formats/message_json_writer.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/inspect/log_difference.hpp"
+#include "libstore/inspect/misplaced_messages.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/read_errors.hpp"
 #include "libstore/layout/command_line.hpp"
@@ -85,9 +86,10 @@ std::vector<LogRange> changed_ranges(const LogPair& pair, const LogChanges& chan
     }
   }
   std::vector<LogRange> ranges;
+  const LogOffset end = std::max(pair.replica_span.end, pair.replica_log->end_of_content());
   for (const io::Extent span : spans) {
-    const LogRange range{{span.begin}, std::min(LogOffset{span.end}, pair.replica_span.end)};
-    if (range.from < range.until && !pair.is_replica_empty()) ranges.push_back(range);
+    const LogRange range{{span.begin}, std::min(LogOffset{span.end}, end)};
+    if (range.from < range.until) ranges.push_back(range);
   }
   return ranges;
 }
@@ -127,7 +129,7 @@ class DifferenceJudge {
     }
   }
 
-  void finish() {
+  void finish(std::int64_t misplaced) {
     finish_run();
     if (pair_.common && report_.fork_offset > pair_.common && is_of_older_epoch()) {
       report_.fork_offset = pair_.common;
@@ -146,6 +148,14 @@ class DifferenceJudge {
                       "lost them, and a resync takes them out of the only log that has them",
                       quantity(longer_, "message")),
           fmt::format("heal the master instead, while it is stopped: {}", pair_.healing_command()));
+    }
+    if (misplaced > 0) {
+      warn("misplaced", std::nullopt,
+           fmt::format("the replica has {} in misnamed files or among damage, which neither log "
+                       "has. The master may have lost them",
+                       quantity(misplaced, "whole message")),
+           fmt::format("put them in their place first, and then compare the two: {}",
+                       command_for(pair_.replica, "repair")));
     }
     if (older_ > 0) {
       warn("older-dropped", pair_.replica_span.begin,
@@ -236,6 +246,12 @@ void check_kinship(const LogPair& pair) {
          "master. {}",
          pair.replica_span.begin.value, pair.master_span.end.value, kArgumentOrder);
   }
+  if (pair.common > pair.master_span.end && pair.replica_span.end > pair.master_span.end) {
+    refuse_damaged_master(
+        pair, fmt::format("has lost its end: its log stops at offset {}, but by their epochs it "
+                          "shares the replica's up to {}",
+                          pair.master_span.end.value, pair.common->value));
+  }
   if (pair.common) return;
   constexpr Timestamp kMostClockErrorMs = 60'000;
   const bool is_unrelated =
@@ -263,29 +279,44 @@ bool can_keep_older_segments(const LogPair& pair) {
 }
 
 Discards::Discards(const LogPair& pair, const LogChanges& changes, ResyncReport& report)
-    : pair_(pair), ranges_(changed_ranges(pair, changes)) {
+    : pair_(pair), strays_(changes.strays), ranges_(changed_ranges(pair, changes)) {
   DifferenceJudge judge(pair, report);
   LogOffset first = kNoLimit;
   std::uint32_t digest = 0;
-  const auto count = [&](const RecordView& record, bool is_replicas) {
-    if (!is_replicas) return;
+  const auto count = [&](const RecordView& record) {
     ++report.discarded;
     bytes_ += record.size();
     first = std::min(first, record.log_offset());
     digest = digest * 31 + static_cast<std::uint32_t>(masked_crc32(record.bytes()));
   };
-  for (const LogRange range : ranges_) {
-    for_each_difference(*pair.replica_log, *pair.master_log, {.range = range, .on_message = count},
-                        [&](const LogDifference& difference) {
-                          judge.add(difference);
-                          return true;
-                        });
-  }
-  judge.finish();
+  judge.finish(for_each(count, [&](const LogDifference& difference) { judge.add(difference); }));
   // Named by its content, so that a second run writes the same file, and replaces no other.
   if (report.discarded == 0) return;
   report.saved_to =
       pair.replica.own_path("discarded") / fmt::format("{}-{:08x}.jsonl", first.value, digest);
+}
+
+std::int64_t Discards::for_each(
+    const std::function<void(const RecordView&)>& visit,
+    const std::function<void(const LogDifference&)>& on_difference) const {
+  const CommitLog &ours = *pair_.replica_log, &theirs = *pair_.master_log;
+  const auto on_message = [&](const RecordView& record, bool is_replicas) {
+    if (is_replicas) visit(record);
+  };
+  MisplacedMessages misplaced(ours, theirs, visit);
+  for (const LogRange range : ranges_) {
+    const LogRange in_log{range.from, std::min(range.until, pair_.replica_span.end)};
+    if (in_log.from < in_log.until && !pair_.is_replica_empty()) {
+      for_each_difference(ours, theirs, {.range = in_log, .on_message = on_message},
+                          [&](const LogDifference& difference) {
+                            on_difference(difference);
+                            return true;
+                          });
+    }
+    misplaced.search(range);
+  }
+  for (const Path& stray : strays_) misplaced.search_stray(stray);
+  return misplaced.count();
 }
 
 void Discards::save(const Path& file) const {
@@ -303,17 +334,12 @@ void Discards::save(const Path& file) const {
     lines.clear();
   };
   const std::optional<Pending> not_pending;
-  const auto write = [&](const RecordView& record, bool is_replicas) {
-    if (!is_replicas) return;
+  const auto write = [&](const RecordView& record) {
     const Match match(record, not_pending, body);
     writer.write(lines, record, {{match.body(), !match.body_problem().empty()}});
     if (std::ssize(lines.view()) >= kMiB) flush();
   };
-  for (const LogRange range : ranges_) {
-    for_each_difference(*pair_.replica_log, *pair_.master_log,
-                        {.range = range, .on_message = write},
-                        [](const LogDifference&) { return true; });
-  }
+  for_each(write, [](const LogDifference&) {});
   flush();
   out.sync();
   io::rename_path(scratch, file);

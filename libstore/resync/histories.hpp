@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libstore/inspect/log_difference.hpp"
 #include "libstore/resync/log_changes.hpp"
 #include "mqstore/resync.hpp"
 
@@ -10,12 +11,14 @@
 //   records                       other records (a fork)     saves the replica's, and copies
 //   records                       the same, altered          the same, with a warning
 //   records                       nothing more               the same, with a warning
+//   records out of place          none of them               the same, with a warning
 //   records                       a torn end, or stand-ins   refuses, unless that is in a fork
 //   anything                      damage                     refuses
 //   older segments                has let them expire        keeps them, if they lead up to its own
 namespace mqstore {
 
 /// Throws bad_input if the master is no master of this replica, or is of an older epoch or term.
+/// Throws damaged if the epochs show that it has lost what the replica has.
 void check_kinship(const LogPair& pair);
 
 /// Whether the replica's segments from before the master's start are whole, and lead up to it.
@@ -32,7 +35,12 @@ class Discards {
   void save(const Path& file) const;
 
  private:
+  /// Returns how many of them do not lie at their place.
+  std::int64_t for_each(const std::function<void(const RecordView&)>& visit,
+                        const std::function<void(const LogDifference&)>& on_difference) const;
+
   const LogPair& pair_;
+  std::vector<Path> strays_;
   std::vector<LogRange> ranges_;
   std::int64_t bytes_ = 0;
 };

@@ -7,7 +7,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/layout/command_line.hpp"
 #include "libstore/log/log_probes.hpp"
-#include "libstore/queue/queue_catalog.hpp"
+#include "libstore/queue/queues_end.hpp"
 
 namespace mqstore {
 namespace {
@@ -115,18 +115,6 @@ io::File open_master_segment(const Segment& segment) {
   auto file = io::File::open_if_present(segment.path);
   if (!file) throw SegmentExpired();
   return std::move(*file);
-}
-
-LogOffset end_of_queues(const Store& store, LogOffset log_start) {
-  LogOffset end = log_start;
-  if (store.has_rocksdb_queues()) return end;
-  for (const auto& [key, queue] : QueueCatalog(store).open_all()) {
-    const QueueEntry last = queue.entry(queue.end_slot() - 1);
-    if (last.is_written() && !last.is_blank() && last.log_offset < kNoLimit - last.size) {
-      end = std::max(end, last.log_offset + last.size);
-    }
-  }
-  return end;
 }
 
 }  // namespace mqstore

@@ -46,7 +46,4 @@ struct LogPair {
 /// Throws SegmentExpired if it is gone.
 [[nodiscard]] io::File open_master_segment(const Segment& segment);
 
-/// Where the last entry of any queue ends; the log's start if there is none.
-[[nodiscard]] LogOffset end_of_queues(const Store& store, LogOffset log_start);
-
 }  // namespace mqstore

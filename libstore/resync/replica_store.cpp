@@ -11,7 +11,7 @@
 #include "libstore/layout/log_paths.hpp"
 #include "libstore/layout/recognise.hpp"
 #include "libstore/log/commit_log.hpp"
-#include "libstore/queue/queue_catalog.hpp"
+#include "libstore/repair/inherited_sizes.hpp"
 
 namespace mqstore {
 namespace {
@@ -73,24 +73,21 @@ Store open_replica(const Path& root, const StoreOptions& options, const Store& m
   replica.require_file_queues();
   if (!options.broker_conf.empty()) return replica;
 
+  inherit_file_sizes(replica, master);
   Settings& settings = replica.settings();
-  const auto inherit = [](auto& setting, auto value) { setting = setting.value_or(value); };
-  const QueueCatalog queues(master);
-  inherit(settings.queue_file_bytes, queues.file_bytes(QueueKind::simple));
-  if (io::is_present(master.queue_root(QueueKind::batch))) {
-    inherit(settings.batch_queue_file_bytes, queues.file_bytes(QueueKind::batch));
-  }
   if (CommitLog(replica).segments().empty()) {
     settings.segment_bytes = CommitLog(master).segment_bytes();
     settings.delays_ms = master.settings().delays_ms;
     settings.lmq_enabled |= master.settings().lmq_enabled;
     settings.multi_dispatch |= master.settings().multi_dispatch;
   }
+  // The index may be made again, so the master's sizes serve wherever the replica shows none.
   const KeyIndex ours(replica);
   const auto geometry = KeyIndex(master).geometry();
-  if (geometry && (ours.files().empty() || !ours.geometry())) {
-    inherit(settings.index_slots, geometry->slots);
-    inherit(settings.index_entries, geometry->entries);
+  if (geometry && !settings.index_slots && !settings.index_entries &&
+      (ours.files().empty() || !ours.geometry())) {
+    settings.index_slots = geometry->slots;
+    settings.index_entries = geometry->entries;
   }
   return replica;
 }

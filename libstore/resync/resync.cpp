@@ -187,14 +187,16 @@ class Resync {
     if (session_) copy.fetch();
     fetched_bytes_ = (session_ ? fetched_bytes_ : 0) + copy.bytes_to_fetch();
     const std::vector<Segment> future_log = copy.future_log();
-    const DerivedFiles derived(pair, future_log, first_change(pair, changes));
+    const DerivedFiles derived(pair, future_log, first_change(pair, changes),
+                               !session_ && !compares_all_ && !changes.empty());
     const auto check_presence = [&] {
       for (const Segment& segment : future_log) std::ignore = open_master_segment(segment);
     };
     check_presence();
     if (const auto fault = first_fault(derived.model(), pair.master_span.end)) {
       if (*fault < pair.master_span.begin && std::exchange(may_keep_older_, false)) return {};
-      if (!changes.not_compared.empty() && !std::exchange(compares_all_, true)) return {};
+      const bool has_left_out = !changes.not_compared.empty() || derived.is_estimate();
+      if (has_left_out && !std::exchange(compares_all_, true)) return {};
       // A long copy is kept for the run after the master's repair.
       if (session_ && !was_begun_ && fetched_bytes_ < kGiB) give_up_copy();
       refuse_damaged_master(pair, fmt::format("is damaged at log offset {}", fault->value));

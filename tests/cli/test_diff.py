@@ -96,7 +96,7 @@ def test_damage_before_the_others_start_is_found(pair):
     report = diff(a, b, code=4)
     assert (report["identical"], report["trust"], report["lostInBoth"]) == (False, "neither", 1)
     assert report["a"]["onlyHere"] == len(between(a, 0, 2 * SEGMENT)) - 1
-    assert advice(report, a, b) == ["repair A --from B", "resync B --from A"]
+    assert advice(report, a, b) == ["repair A --from B", "resync B --from A --compare-all"]
 
 
 def test_a_longer_log_is_not_trusted_over_an_unconsumed_head(pair):
@@ -165,6 +165,13 @@ def test_a_lagging_slave_mends_its_master_before_it_follows(pair):
     assert (report["trust"], report["forkOffset"], report["b"]["onlyHere"]) == ("neither", None, 1)
     assert advice(report, a, b) == [
         "repair A --from B", "offsets A --merge-max B", "resync B --from A"]
+
+
+def test_a_resync_is_told_to_compare_all_if_the_replica_is_damaged_within(pair):
+    a, b = pair
+    cut(b.store, a.truth("messages")[2000]["commitLogOffset"])
+    patch_log(b.store, 90, b"\xff\xfe")
+    assert advice(diff(a, b, code=4), a, b) == ["resync B --from A --compare-all"]
 
 
 def test_stand_ins_are_no_fork(pair):
@@ -338,7 +345,8 @@ class TestControllerMode:
         patch_log(stores[0], self.COMMON, bytes(self.MASTER_END - self.COMMON))
         report = diff(*stores, code=1)
         assert (report["forkOffset"], report["b"]["forked"]) == (self.COMMON, 12)
-        assert advice(report, *stores) == ["resync B --from A"]
+        # Its queues still name what it has lost of its own epoch.
+        assert advice(report, *stores) == ["repair A --from B", "resync B --from A"]
 
     def test_a_slave_that_ends_at_the_common_point_only_lags(self, stores):
         patch_log(stores[1], self.COMMON, bytes(self.SLAVE_END - self.COMMON))

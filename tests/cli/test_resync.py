@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from damage import read_log
-from support import (TINY, Fixture, contents, eventually, jsonl, mqstore, patch, patch_log,
-                     snapshot, start)
+from support import (MQSTORE, TINY, Fixture, contents, eventually, jsonl, mqstore, patch,
+                     patch_log, snapshot, start)
 
 SEGMENT = 65536
 
@@ -78,11 +78,17 @@ def segment(store, number):
     return store / "commitlog" / f"{number * SEGMENT:020d}"
 
 
+@pytest.fixture(scope="module")
+def five_segments(tmp_path_factory):
+    store = tmp_path_factory.mktemp("resync") / "store"
+    append(store, 700)
+    return store
+
+
 @pytest.fixture
-def pair(tmp_path):
-    """A master of five segments, and an equal replica."""
-    append(tmp_path / "master", 700)
-    return copy(tmp_path / "master", tmp_path / "replica"), tmp_path / "master"
+def pair(five_segments, tmp_path):
+    """An equal replica and master."""
+    return copy(five_segments, tmp_path / "replica"), copy(five_segments, tmp_path / "master")
 
 
 def test_the_slave_that_a_repaired_master_corrupted(tmp_path):
@@ -297,10 +303,44 @@ def test_an_interrupted_seed_is_no_store_and_goes_on(tmp_path):
     append(master, 700, options=[*TINY[:4], "--index-slots", "5000"])
     resync(replica, master, "--execute", code=2,
            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (SEGMENT, SEGMENT)))
-    assert "unfinished replica" in mqstore("verify", replica, code=2).err
+    for gate in ([], ["--preflight"]):
+        assert "unfinished replica" in mqstore("verify", replica, *gate, code=2).err
     inodes = {path.stat().st_ino for path in replica.glob("mqstore/repair/incoming/0*")}
     assert resync(replica, master, "--execute", "--json").json["copiedBytes"] == 0
     assert {path.stat().st_ino for path in replica.glob("commitlog/*")} == inodes
+    assert_follows(replica, master)
+
+
+def test_no_broker_may_start_on_an_interrupted_resync(tmp_path):
+    master = tmp_path / "master"
+    append(master, 100, options=[*TINY[:4], "--index-slots", "5000"])
+    replica = copy(master, tmp_path / "replica")
+    append(master, 300, options=[])
+    resync(replica, master, "--execute", code=2,
+           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (SEGMENT, SEGMENT)))
+    assert "repair-unfinished" in mqstore("verify", replica, "--preflight", code=1).out
+
+
+def test_a_master_on_a_read_only_mount(pair):
+    replica, master = pair
+    mounted = ["unshare", "-rm", "sh", "-c",
+               'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@"', master]
+    if not shutil.which("unshare") or subprocess.run([*mounted, "true"]).returncode:
+        pytest.skip("this user can mount nothing")
+    lose_head(replica)
+    subprocess.run([*mounted, MQSTORE, "resync", replica, "--from", master, "--execute"],
+                   check=True)
+    assert_follows(replica, master)
+
+
+@pytest.mark.parametrize("name", [f"{4 * SEGMENT:020}.bak", f"{5 * SEGMENT:020}"])
+def test_messages_in_a_misnamed_segment_are_saved_too(pair, name):
+    replica, master = pair
+    append(replica, 5, "r", options=[])
+    own = dump(replica)[700:]
+    segment(replica, 4).rename(replica / "commitlog" / name)
+    report = mend(replica, master)
+    assert saved(report) == own and [one["code"] for one in report["warnings"]] == ["misplaced"]
     assert_follows(replica, master)
 
 
@@ -316,16 +356,16 @@ def test_a_log_on_another_disk(pair):
         lose_head(replica)
         log = Path(shutil.move(replica / "commitlog", disk))
         (replica / "commitlog").symlink_to(log)
-        before = contents(log)
+        before = contents(log), {path: path.stat().st_mtime_ns for path in log.iterdir()}
         mend(replica, master)
         assert contents(log) == contents(master / "commitlog") and problems(replica) == []
         mqstore("repair", replica, "--undo")
-        assert contents(log) == before
+        assert (contents(log), {path: path.stat().st_mtime_ns for path in log.iterdir()}) == before
 
 
 def test_a_large_log_is_compared_only_near_its_end_and_its_differences(tmp_path):
     master, mib = tmp_path / "master", 1 << 20
-    append(master, 1700, options=["--segment-size", "16MiB", *TINY[2:]], size=100_000)
+    append(master, 850, options=["--segment-size", "16MiB", *TINY[2:]], size=100_000)
     replica = copy(master, tmp_path / "replica")
     append(replica, 7, "r", options=[])
     append(master, 30, "x", ("audit", "fresh"), [])
@@ -339,6 +379,11 @@ def test_a_large_log_is_compared_only_near_its_end_and_its_differences(tmp_path)
     report = resync(replica, master, "--compare-all", "--execute", "--json").json
     assert (report["copiedBytes"], report["notCompared"]) == (10, [])
     assert problems(replica) == []
+
+    patch_log(master, 3 * mib, b"\xee" * 10)
+    plan = resync(tmp_path / "new", master, "--json").json
+    assert [one["code"] for one in plan["warnings"]] == ["not-checked"]
+    assert "damaged at log offset" in resync(tmp_path / "new", master, "--compare-all", code=2).err
     for store in (master, replica):
         shutil.rmtree(store)
 
@@ -379,3 +424,33 @@ def test_a_dledger_node_gets_the_files_of_its_peer_and_keeps_its_term(tmp_path):
     assert not (tmp_path / "new/dledger-n2/currterm").exists()
     sorted((theirs / "data").iterdir())[-1].unlink()
     assert "they are committed" in refusal(node, peer)
+
+
+def test_an_uncommitted_entry_of_an_older_term_is_cut(tmp_path):
+    fixture = Fixture("replicas/broker-4.9.4-dledger-group", tmp_path)
+    node, peer = fixture.root / "n1", fixture.store
+    last = dump(node)[-1]
+    entry = max((peer / "dledger-n0/data").iterdir())
+    patch(entry, 16, (3).to_bytes(8, "big"))
+    patch(min((peer / "dledger-n0/index").iterdir()), 639 * 32 + 24, (3).to_bytes(8, "big"))
+    (peer / "dledger-n0/currterm").write_text("currTerm=3\nvoteLeader=n0\n")
+    patch(entry, 48 + 40, (last["bornTimestamp"] + 9).to_bytes(8, "big"))
+    patch(entry, 48 + 56, (last["storeTimestamp"] + 9).to_bytes(8, "big"))
+    (node / "dledger-n1/checkpoint").write_text("committedIndex=638\nendIndex=639\n")
+    report = mend(node, peer)
+    assert (report["forkOffset"], saved(report)) == (int(entry.name), [last])
+    assert contents(node / "dledger-n1/data") == contents(peer / "dledger-n0/data")
+    assert problems(node) == []
+
+
+@pytest.mark.parametrize("name, replica, identity", [
+    ("broker-5.5.0-controller", "slave", "brokerIdentity"),
+    ("broker-4.9.4-dledger-group", "n1", "dledger-n1/currterm")])
+def test_a_replica_that_has_only_its_identity_left(name, replica, identity, tmp_path):
+    fixture = Fixture(f"replicas/{name}", tmp_path)
+    wiped, own = tmp_path / "wiped", (fixture.root / replica / identity).read_bytes()
+    (wiped / identity).parent.mkdir(parents=True)
+    (wiped / identity).write_bytes(own)
+    mend(wiped, fixture.store)
+    mqstore("diff", fixture.store, wiped)
+    assert (wiped / identity).read_bytes() == own and problems(wiped) == []

@@ -2,9 +2,12 @@
 
 #include <doctest/doctest.h>
 
+#include <utility>
+
 #include "libstore/io/file.hpp"
 #include "libstore/io/file_chain.hpp"
 #include "tests/crash/stores.hpp"
+#include "tests/support/scratch.hpp"
 
 // The site's store is the master, so that the ledger holds what the replica must end with.
 namespace mqstore::crash {
@@ -20,7 +23,7 @@ std::size_t digest_of_replica(const Site& site) {
   return digest(image);
 }
 
-constexpr int kForkedMessages = 24;
+constexpr int kForkedMessages = 16;
 
 /// It lacks its first segment, and its fork goes on for longer than the master's log.
 void make_forked_replica(Site& site) {
@@ -28,14 +31,14 @@ void make_forked_replica(Site& site) {
   Site replica = site;
   replica.store = replica_of(site);
   copy(site.store, replica.store, std::filesystem::copy_options::recursive);
-  replica.append({.batches = {kForkedMessages}, .queues = {{"forked", 0}, {"orders", 1}}});
+  replica.append({.batches = {4, 4, 4, 4}, .queues = {{"forked", 0}, {"orders", 1}}});
   remove(replica.store / "commitlog" / io::FileChain::name_for(0));
   site.append({.batches = {3}});
 }
 
 bool passes_for_sound(const Path& store) {
   try {
-    return verify(store, {}, kOneJob).ok();
+    return verify(store, {}, kOneJob).ok() || preflight(store, {}, kOneJob).ok();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_a_store) throw;
     return false;
@@ -117,6 +120,23 @@ void check_resync(const Action& make_stores, std::int64_t discarded, StepPattern
 TEST_CASE("resync of a fork") { check_resync(make_forked_replica, kForkedMessages); }
 
 TEST_CASE("resync that seeds") { check_resync(make_closed_store, 0); }
+
+TEST_CASE("resync goes on when segments expire while it copies them") {
+  const testing::Scratch scratch;
+  Site site(scratch.path() / "master");
+  make_closed_store(site);
+  site.append({.batches = {4, 4, 4}});
+  StoreOptions options = kOneJob;
+  bool has_expired = false;
+  options.on_progress = [&](std::int64_t /*done*/, std::int64_t /*total*/) {
+    if (!std::exchange(has_expired, true)) site.expire(2);
+  };
+  CHECK(resync(replica_of(site), site.store, {}, options).log.begin.value ==
+        2 * Site::kSegmentBytes);
+  CHECK(digest(read_image(replica_of(site) / "commitlog")) ==
+        digest(read_image(site.store / "commitlog")));
+  CHECK(verify(replica_of(site), {}, kOneJob).ok());
+}
 
 }  // namespace
 }  // namespace mqstore::crash

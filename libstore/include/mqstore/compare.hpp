@@ -45,6 +45,8 @@ struct Comparison {
     bool has_leftovers = false;
     /// Whole messages that neither log has, and that lie in a misnamed file or among damage here.
     std::int64_t misplaced = 0;
+    /// Its queues name messages past the end of both logs.
+    bool has_queues_ahead = false;
 
     [[nodiscard]] bool is_sound() const {
       return damaged_places == 0 && misplaced == 0 && !has_read_errors &&
