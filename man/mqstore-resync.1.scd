@@ -63,8 +63,10 @@ of that, unless *--compare-all* is given.
 
 Queues and index are made from the new log. Where a part was not compared, the
 replica's entries before the first change stay, provided that each queue stands
-there where the master's does. Else the whole log is read. A fully expired queue
-gets the master's offset. Timer files are made again from the first timer on.
+there where the master's does. Else the whole log is read. The same holds for the
+entries after a head that is filled in, except with DLedger. A fully expired queue
+gets the master's offset. Timer files are made again from the first timer on, and
+that part of the log is read.
 
 Topics, groups, consumer offsets and delay offsets become the master's. The store
 is left as after a clean shutdown.

@@ -71,7 +71,8 @@ struct EpochFiles {
 [[nodiscard]] Epochs epochs_before(std::span<const Epoch> epochs, LogOffset end);
 
 /// Up to where two logs have one history: the smaller of the two ends of the newest epoch that both
-/// have with the same start. It is never beyond either log's end. Nothing if they share no epoch.
+/// have with the same start. It lies beyond the end of a log that has lost a part of that epoch.
+/// Nothing if they share no epoch.
 [[nodiscard]] std::optional<LogOffset> common_point(std::span<const Epoch> ours, LogOffset our_end,
                                                     std::span<const Epoch> theirs,
                                                     LogOffset their_end);

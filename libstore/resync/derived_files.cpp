@@ -10,6 +10,7 @@
 #include "libstore/queue/queues_end.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
 #include "libstore/resync/dledger_peer.hpp"
+#include "libstore/resync/head_check.hpp"
 #include "libstore/resync/index_tail.hpp"
 #include "libstore/timer/timer_rebuild.hpp"
 #include "libstore/verify/diagnosis.hpp"
@@ -25,6 +26,8 @@ constexpr std::array<std::string_view, 7> kPulledTables{kTopicsFile,
                                                         kDelayFile,
                                                         "messageRequestMode.json",
                                                         "topicQueueMapping.json"};
+
+constexpr std::int64_t kReadForEstimateBytes = 64 * kMiB;
 
 bool is_wanted(const QueueVerdict& queue) {
   return !queue.is_deleted && is_possible(queue.key()) && queue.end.value > 0;
@@ -72,12 +75,34 @@ DerivedFiles::DerivedFiles(const LogPair& pair, const std::vector<Segment>& futu
                      committed_end(master_)});
   }
   reconcile(future_log, from > pair.master_span.begin ? pair.boundary_before(from) : start);
-  if (!is_whole() && !is_estimate() && needs_unread_log()) reconcile(future_log, start);
+  if (!is_whole() && (!takes_head() || (!is_estimate() && needs_unread_log()))) {
+    reconcile(future_log, start);
+  }
+}
+
+bool DerivedFiles::takes_head() {
+  if (head_.begin == head_.end) return true;
+  const bool is_too_long = only_estimates_ && head_.end - head_.begin > kReadForEstimateBytes;
+  if (is_estimate() || is_too_long || master_.dledger_directory() ||
+      head_.end >= model_->read_from || !can_add_index_head(replica_, head_, model_->read_from)) {
+    return false;
+  }
+  const auto keys = check_head(*model_, head_);
+  keys_ += keys.value_or(0);
+  for (const QueueVerdict& queue : model_->queues) {
+    if (gets_head(queue)) entries_ += entries_in(queue.stored(), {head_.begin, model_->read_from});
+  }
+  return keys.has_value();
+}
+
+bool DerivedFiles::gets_head(const QueueVerdict& queue) const {
+  return head_.begin < head_.end && entries_in(queue.stored(), head_) > 0;
 }
 
 void DerivedFiles::reconcile(const std::vector<Segment>& future_log, LogOffset from) {
-  constexpr std::int64_t kReadForEstimateBytes = 64 * kMiB;
   rebuilds_from_ = from;
+  const LogOffset start = future_log.front().start;
+  head_ = {start, from > start ? std::max(start, pair_.replica_span.begin) : start};
   if (const LogOffset last = pair_.master_span.end - kReadForEstimateBytes;
       only_estimates_ && last > std::max(from, pair_.master_span.begin)) {
     from = std::max(from, pair_.boundary_before(last));
@@ -98,7 +123,7 @@ void DerivedFiles::reconcile(const std::vector<Segment>& future_log, LogOffset f
 
 std::optional<std::int64_t> DerivedFiles::kept_slots(const QueueVerdict& queue,
                                                      const ConsumeQueue& own) const {
-  const LogOffset from = model_->read_from, start = model_->facts.start;
+  const LogOffset from = model_->read_from, start = head_.end;
   const auto& files = own.files().members();
   const auto has_wrong_size = [&](const auto& file) {
     return file.size != own_queues_.file_bytes(own.kind());
@@ -114,7 +139,8 @@ std::optional<std::int64_t> DerivedFiles::kept_slots(const QueueVerdict& queue,
   const bool is_same = ours.is_written() && !ours.is_blank() && ours.size == theirs.size &&
                        ours.log_offset == theirs.log_offset &&
                        ours.queue_offset == theirs.queue_offset;
-  return is_same && own.min_offset(start) <= queue.first ? std::optional(kept) : std::nullopt;
+  const QueueOffset first = gets_head(queue) ? queue.stored().min_offset(start) : queue.first;
+  return is_same && own.min_offset(start) <= first ? std::optional(kept) : std::nullopt;
 }
 
 bool DerivedFiles::needs_unread_log() const {
@@ -125,7 +151,10 @@ bool DerivedFiles::needs_unread_log() const {
         queue.stored().end_slot() == 0 && model_->facts.start.value == 0) {
       return true;
     }
-    return queue.first_record < model_->read_from &&
+    if (gets_head(queue) && queue.disorder) return true;
+    const bool has_only_head =
+        gets_head(queue) && entries_in(queue.stored(), {head_.end, model_->read_from}) == 0;
+    return queue.first_record < model_->read_from && !has_only_head &&
            !kept_slots(queue, own_queues_.open(queue.key(), queue.kind()));
   };
   // A queue that the master has lost, and not deleted, may have records there.
@@ -193,7 +222,9 @@ void DerivedFiles::describe(ResyncReport& report) const {
     report.warnings.push_back(
         {Severity::warning, "not-copied", std::move(file), std::nullopt, std::move(message)});
   };
-  const std::string from = fmt::format("from log offset {} on", rebuilds_from_.value);
+  const std::string from =
+      (head_.begin < head_.end ? fmt::format("before log offset {} and ", head_.end.value) : "") +
+      fmt::format("from log offset {} on", rebuilds_from_.value);
   const auto in_all = [this](std::int64_t count) {
     const LogOffset end = model_->facts.end;
     if (!is_estimate() || end <= model_->read_from) return count;
@@ -288,7 +319,7 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
   for (const QueueVerdict& queue : model.queues) {
     if (!is_wanted(queue)) continue;
     const ConsumeQueue own = own_queues_.open(queue.key(), queue.kind());
-    const auto kept = kept_slots(queue, own);
+    const auto kept = gets_head(queue) ? std::nullopt : kept_slots(queue, own);
     if (kept == own.content_end_slot() && own.max_offset() == queue.end) continue;
     queues.try_emplace(
         queue.key(), model, queue, draft, synced_on_publishing, true,
@@ -298,18 +329,37 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
   }
   IndexTail index(replica_, model.log, model.read_from, draft);
   std::size_t buffered = 0;
-  const LogRange range{model.read_from, std::min(model.facts.end, model.commit_point)};
-  model.for_each_batch(range, [&](const DispatchBatch& batch) {
-    index.dispatch(batch);
-    for (const auto& request : batch.queue_requests()) {
-      const auto queue = queues.find(batch.queue_of(request));
-      if (queue == queues.end()) continue;
-      queue->second.add(request.entry);
-      if (++buffered % kMostEntriesBuffered != 0) continue;
-      for (auto& one : queues) one.second.flush();
+  const auto add = [&](QueueRebuilder& queue, const QueueEntry& entry) {
+    queue.add(entry);
+    if (++buffered % kMostEntriesBuffered != 0) return;
+    for (auto& one : queues) one.second.flush();
+  };
+  const auto dispatch = [&](LogRange range, auto& keys) {
+    model.for_each_batch(range, [&](const DispatchBatch& batch) {
+      keys.dispatch(batch);
+      for (const auto& request : batch.queue_requests()) {
+        const auto queue = queues.find(batch.queue_of(request));
+        if (queue != queues.end()) add(queue->second, request.entry);
+      }
+      return true;
+    });
+  };
+  if (head_.begin < head_.end) {
+    IndexHead index_head(replica_, head_, draft);
+    dispatch({head_.begin, head_.end}, index_head);
+    index_head.finish();
+  }
+  for (const QueueVerdict& queue : model.queues) {
+    if (!is_wanted(queue) || !gets_head(queue)) continue;
+    const ConsumeQueue own = own_queues_.open(queue.key(), queue.kind());
+    const std::int64_t end = kept_slots(queue, own).value_or(0);
+    QueueRebuilder& rebuilder = queues.at(queue.key());
+    QueueCursor cursor(own);
+    for (std::int64_t slot = own.first_slot_from(head_.end); slot < end; ++slot) {
+      add(rebuilder, cursor.at(slot));
     }
-    return true;
-  });
+  }
+  dispatch({model.read_from, std::min(model.facts.end, model.commit_point)}, index);
   for (const QueueVerdict& queue : model.queues) {
     if (const auto found = queues.find(queue.key()); found != queues.end()) found->second.finish();
   }

@@ -31,6 +31,10 @@ class DerivedFiles {
   void reconcile(const std::vector<Segment>& future_log, LogOffset from);
   [[nodiscard]] bool is_whole() const { return rebuilds_from_ <= model_->facts.start; }
   [[nodiscard]] bool needs_unread_log() const;
+  /// Reads the head that the replica lacks, and tells whether that is enough to dispatch it.
+  [[nodiscard]] bool takes_head();
+  /// Whether the queue gets entries before those that the replica has.
+  [[nodiscard]] bool gets_head(const QueueVerdict& queue) const;
   /// How many slots of the replica's queue can stay; nothing if it must be made anew.
   [[nodiscard]] std::optional<std::int64_t> kept_slots(const QueueVerdict& queue,
                                                        const ConsumeQueue& own) const;
@@ -53,6 +57,7 @@ class DerivedFiles {
   std::unique_ptr<const Reconciliation> model_;
   bool only_estimates_;
   LogOffset rebuilds_from_;
+  LogSpan head_;  ///< What the replica lacks before its start. Empty if the whole log is read.
   std::int64_t entries_ = 0, keys_ = 0;  ///< In the part that was read.
 };
 

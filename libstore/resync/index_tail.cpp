@@ -1,8 +1,11 @@
 #include "libstore/resync/index_tail.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
+#include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 #include "libstore/log/record_reader.hpp"
@@ -95,6 +98,43 @@ Timestamp IndexTail::finish() {
   }
   draft_.replace_directory(directory_, first_file_);
   return end_time;
+}
+
+bool can_add_index_head(const Store& store, LogSpan head, LogOffset kept_until) {
+  constexpr std::int64_t kLeastName = 10'000'000'000'000'000;
+  if (!store.settings().index_enabled) return true;
+  const KeyIndex index(store);
+  if (index.files().empty()) return false;
+  const IndexFile& first = index.files().front();
+  const LogOffset begin = first.header.begin_offset;
+  if (first.header.next_entry <= 1 || begin >= kept_until) return false;
+  // The keys of one record may lie in two files.
+  return begin < head.begin || begin.value == 0 ||
+         (begin >= head.end && parse_decimal(first.path.filename().native()) > kLeastName);
+}
+
+IndexHead::IndexHead(const Store& store, LogSpan head, JournalDraft& draft)
+    : staged_(draft.staged(store.index_directory())), scratch_(staged_ / "head") {
+  if (!store.settings().index_enabled) return;
+  const KeyIndex index(store);
+  const IndexFile& first = index.files().front();
+  if (first.header.begin_offset < head.end) return;
+  first_name_ = parse_decimal(first.path.filename().native()).value();
+  io::make_directory(staged_);
+  dispatcher_.emplace(scratch_, index.require_geometry());
+}
+
+// A broker loads the files in the order of their names, and its time zone may not be ours.
+void IndexHead::finish() {
+  if (!dispatcher_) return;
+  dispatcher_->flush();
+  dispatcher_.reset();
+  const auto files = io::list_directory(scratch_);
+  std::int64_t name = first_name_ - std::ssize(files);
+  for (const auto& file : files) {
+    io::rename_path(scratch_ / file.name, staged_ / fmt::format("{:017}", name++));
+  }
+  io::remove_path(scratch_);
 }
 
 LogOffset end_of_index(const Store& store, LogOffset log_start) {

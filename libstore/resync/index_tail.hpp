@@ -24,6 +24,25 @@ class IndexTail {
   std::string first_file_;                     ///< Those before it stay.
 };
 
+/// Whether the index either has the keys of `head`, or begins after it and before `kept_until`.
+[[nodiscard]] bool can_add_index_head(const Store& store, LogSpan head, LogOffset kept_until);
+
+/// Stages the keys of such a head, in files before the store's own. An IndexTail records them.
+class IndexHead {
+ public:
+  IndexHead(const Store& store, LogSpan head, JournalDraft& draft);
+
+  void dispatch(const DispatchBatch& batch) {
+    if (dispatcher_) dispatcher_->dispatch(batch);
+  }
+  void finish();
+
+ private:
+  Path staged_, scratch_;
+  std::optional<IndexDispatcher> dispatcher_;  ///< Absent if no keys are needed.
+  std::int64_t first_name_ = 0;                ///< Of the store's own files.
+};
+
 /// Up to where the index can be relied on to have all keys.
 [[nodiscard]] LogOffset end_of_index(const Store& store, LogOffset log_start);
 

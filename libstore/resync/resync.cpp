@@ -78,11 +78,14 @@ void describe_log_changes(const LogPair& pair, const LogChanges& changes, const 
     add("remove-stray", stray, "move this into the undo data");
 }
 
+/// A head that the replica lacks does not count.
 LogOffset first_change(const LogPair& pair, const LogChanges& changes) {
   // Where all is compared, all is read anyway, and the derived files are checked in full too.
   if (changes.not_compared.empty()) return {};
   LogOffset first = pair.master_span.end;
-  if (!changes.added.empty()) first = std::min(first, changes.added.front()->start);
+  for (const Segment* added : changes.added) {
+    if (added->end > pair.replica_span.begin) first = std::min(first, added->start);
+  }
   if (!changes.removed.empty()) first = std::min(first, changes.removed.front()->start);
   for (const auto& [start, edit] : changes.edits) {
     first = std::min(first, start + (edit.extents.empty() ? 0 : edit.extents.front().begin));

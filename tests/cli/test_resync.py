@@ -363,9 +363,46 @@ def test_a_log_on_another_disk(pair):
         assert (contents(log), {path: path.stat().st_mtime_ns for path in log.iterdir()}) == before
 
 
-def test_a_large_log_is_compared_only_near_its_end_and_its_differences(tmp_path):
-    master, mib = tmp_path / "master", 1 << 20
-    append(master, 850, options=["--segment-size", "16MiB", *TINY[2:]], size=100_000)
+@pytest.fixture(scope="module")
+def large_store(tmp_path_factory):
+    store = tmp_path_factory.mktemp("resync") / "large"
+    append(store, 20, "old", ("expired",), ["--segment-size", "4MiB", *TINY[2:]])
+    append(store, 850, options=[], size=100_000)
+    yield store
+    shutil.rmtree(store)
+
+
+@pytest.fixture
+def large(large_store, tmp_path):
+    yield copy(large_store, tmp_path / "master")
+    shutil.rmtree(tmp_path)
+
+
+@pytest.mark.parametrize("has_joined_late", [False, True])
+def test_a_head_is_filled_in_without_reading_the_rest(large, tmp_path, has_joined_late):
+    replica, mib = copy(large, tmp_path / "replica"), 1 << 20
+    min((replica / "commitlog").iterdir()).unlink()
+    if has_joined_late:
+        shutil.rmtree(replica / "consumequeue")
+        shutil.rmtree(replica / "index")
+        mqstore("repair", replica, "--execute")
+    append(large, 5, "x", options=[])
+    actions = resync(replica, large, "--execute", "--json").json["actions"]
+    assert any(f"before log offset {4 * mib} and" in one["message"] for one in actions)
+    assert contents(replica / "consumequeue") == contents(large / "consumequeue")
+    assert problems(replica) == []
+    assert len(dump(replica, "-t", "expired", "-k", "old3")) == 1
+
+
+def test_a_damaged_head_is_not_filled_in(large, tmp_path):
+    replica = copy(large, tmp_path / "replica")
+    min((replica / "commitlog").iterdir()).unlink()
+    patch_log(large, 25, b"\x01")
+    assert "damaged at log offset 0" in resync(replica, large, "--execute", code=2).err
+
+
+def test_a_large_log_is_compared_only_near_its_end_and_its_differences(large, tmp_path):
+    master, mib = large, 1 << 20
     replica = copy(master, tmp_path / "replica")
     append(replica, 7, "r", options=[])
     append(master, 30, "x", ("audit", "fresh"), [])
@@ -384,8 +421,6 @@ def test_a_large_log_is_compared_only_near_its_end_and_its_differences(tmp_path)
     plan = resync(tmp_path / "new", master, "--json").json
     assert [one["code"] for one in plan["warnings"]] == ["not-checked"]
     assert "damaged at log offset" in resync(tmp_path / "new", master, "--compare-all", code=2).err
-    for store in (master, replica):
-        shutil.rmtree(store)
 
 
 def test_an_old_master_in_controller_mode(tmp_path):
