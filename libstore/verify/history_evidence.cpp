@@ -101,7 +101,7 @@ std::optional<bool> HistoryEvidence::agrees_with_neighbours() const {
     if (vote < 0) odd_records += first.records_in_row;
   }
   // A flipped header makes a queue of its own, which must not outvote those that do not tell.
-  const bool are_few = (odd_records == 1 && records_ > kFewRecords) ||
+  const bool are_few = (odd_records <= kFewRecords && records_ >= odd_records + kFewRecords) ||
                        odd_records * kRecordsPerOddOne < std::min(records_, kRecordsWeighed);
   if (balance < 0 && are_few) return {};
   return majority_of(balance);

@@ -80,6 +80,7 @@ class GroupFinder {
     std::int64_t all_bytes = 0;
     for (const io::Extent part : parts) {
       std::int64_t last_end = part.begin;
+      RecordGroup* last = nullptr;
       for_each_whole_record(file, part, [&](std::int64_t at, const RecordView& record) {
         const bool is_dledger = has_dledger_header(file.bytes(), at, record);
         const std::int64_t shift = record.log_offset().value - at;
@@ -87,6 +88,10 @@ class GroupFinder {
         group.shift = shift;
         group.is_dledger = is_dledger;
         const std::int64_t begin = at - group.header_bytes(), end = at + record.size();
+        if (last != nullptr && last != &group && last->records == 1 && begin == last_end) {
+          last->is_in_line = true;
+        }
+        last = &group;
         if (group.records++ == 0) group.is_in_line = begin == last_end || end == part.end;
         if (group.runs.empty() || group.runs.back().end != begin) group.runs.push_back({begin});
         group.runs.back().end = last_end = end;
