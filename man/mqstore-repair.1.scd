@@ -326,7 +326,12 @@ The codes of warnings about sources:
 	It has another history at that place, or nothing shows that it has the same.
 
 *source-conflict*
-	Two sources differ, and nothing decides. Name only the one that you trust.
+	Two sources differ, and nothing decides. Of two histories, neither is taken.
+	Of two forms of one record, the first source's is.
+
+*history-one-sided*
+	Messages are taken after the last one that the store can compare or knows by
+	its id. A fork that begins there cannot be told from the store's own history.
 
 *source-doubtful*
 	The store knows other values for a record than its only copy has.

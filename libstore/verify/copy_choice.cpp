@@ -145,16 +145,16 @@ const CopyChoice::Candidate* CopyChoice::choose(std::span<const Candidate> candi
   };
 
   const Candidate* best = nullptr;
-  bool is_tied = false;
+  rival_ = nullptr;
   for (const Candidate& one : candidates) {
     if (one.fit.is_ruled_out() || breaks_dledger_order(one)) continue;
     if (best != nullptr && best->copy.bytes() == one.copy.bytes()) continue;
     const auto order =
         best == nullptr ? std::strong_ordering::greater : merit_of(one) <=> merit_of(*best);
-    if (std::is_gteq(order)) is_tied = std::is_eq(order);
+    if (std::is_gteq(order)) rival_ = std::is_eq(order) ? &one : nullptr;
     if (std::is_gt(order)) best = &one;
   }
-  return is_tied ? nullptr : best;
+  return best;
 }
 
 }  // namespace mqstore

@@ -19,8 +19,10 @@ class CopyChoice {
 
   /// The next record follows the one that the store has before `at`.
   void start_at(LogOffset at);
-  /// Null if the evidence is equal for two that differ, or rules them all out.
+  /// Null if the evidence rules them all out. Of those that it speaks for equally, the first.
   [[nodiscard]] const Candidate* choose(std::span<const Candidate> candidates);
+  /// A copy with other bytes that was as good as the one last chosen, or null.
+  [[nodiscard]] const Candidate* rival() const { return rival_; }
   /// The next record follows this one, after any empty entries.
   void note_taken(const RecordCopy& copy);
 
@@ -43,6 +45,7 @@ class CopyChoice {
 
   const Survey& survey_;
   RecordEvidence& evidence_;
+  const Candidate* rival_ = nullptr;
   std::optional<Neighbour> previous_;
   QueueMap<QueueOffset> last_offsets_;
 };

@@ -49,6 +49,12 @@ class SourceWarnings {
   void forget(std::string_view code) {
     std::erase_if(kinds_, [&](const auto& one) { return one.first.second == code; });
   }
+  void forget(std::string_view code, LogOffset at) {
+    for (auto& [key, kind] : kinds_) {
+      if (key.second != code || kind.places.erase(at) == 0) continue;
+      std::erase_if(kind.findings, [at](const Finding& one) { return one.offset == at.value; });
+    }
+  }
   [[nodiscard]] bool names(const HealSource& source) const {
     const auto found = kinds_.lower_bound({source.path(), ""});
     return found != kinds_.end() && found->first.first == source.path();
@@ -57,7 +63,8 @@ class SourceWarnings {
     std::vector<Finding> findings;
     for (const auto& [key, kind] : kinds_) {
       findings.insert(findings.end(), kind.findings.begin(), kind.findings.end());
-      if (const std::int64_t more = std::ssize(kind.places) - kMostWarningsOfKind; more > 0) {
+      if (const std::int64_t more = std::ssize(kind.places) - kMostWarningsOfKind;
+          more > 0 && !kind.findings.empty()) {
         findings.back().message += fmt::format("; likewise in {}", quantity(more, "more place"));
       }
     }
@@ -118,6 +125,7 @@ class HealingRound {
     LogSpan span;
     const HealSource* source = nullptr;
     std::int64_t messages = 0;
+    bool is_replacement = false;  ///< Of one whole record that the log has.
   };
 
   HealingRound(const Survey& survey, std::deque<SourceState>& sources, std::int64_t segment_bytes,
@@ -248,6 +256,29 @@ class HealingRound {
     const std::vector<LogOffset> stand_ins = take_records(gap, offers);
     if (survey_.store.dledger_directory()) keep_start_unbroken();
     replace_fillers(gap, stand_ins);
+    report_one_sided(offers);
+  }
+
+  /// An equal record before a gap does not show that the source has not forked inside it.
+  void report_one_sided(std::span<const SourceOffer> offers) {
+    LogOffset proven_end;
+    for (const SourceOffer& offer : offers) {
+      if (offer.has_same_after && offer.disputed.empty())
+        proven_end = std::max(proven_end, offer.span.end);
+      proven_end = std::max(proven_end, std::min(offer.identified_end, offer.span.end));
+    }
+    for (const Take& one : std::span(takes_).subspan(first_take_)) {
+      if (one.messages == 0 || one.span.end <= proven_end) continue;
+      const LogOffset at = std::max(one.span.begin, proven_end);
+      return warnings_.add(
+          *one.source, "history-one-sided", at,
+          fmt::format(
+              "from log offset {} on, this source's history is proven on one side only: the "
+              "store has no later record to compare. Nothing speaks against it, but a fork "
+              "that begins there would look the same",
+              at.value),
+          "make sure that the source was a replica of this store until the fault");
+    }
   }
 
   /// Nothing may fill a DLedger log, so segments before its start come back only whole.
@@ -324,6 +355,15 @@ class HealingRound {
                      const CopyChoice::Candidate* best) {
     const CopyChoice::Candidate& first = candidates.front();
     const LogOffset at = first.copy.record.log_offset();
+    if (const CopyChoice::Candidate* rival = choice_.rival()) {
+      return warnings_.add(
+          *best->source, "source-conflict", at,
+          fmt::format(
+              "this source and {} differ in the record at log offset {}, where no CRC "
+              "covers it. Nothing shows which is right; this one is taken, as it is named first",
+              printable(rival->source->path().native()), at.value),
+          "name first the source that you trust most");
+    }
     if (best != nullptr) {
       if (best->fit.objections == 0) return;
       return warnings_.add(*best->source, "source-doubtful", at,
@@ -331,20 +371,10 @@ class HealingRound {
                                        "queues or index have other tags, keys or queue for it",
                                        at.value));
     }
-    const auto other = std::find_if(candidates.begin(), candidates.end(), [&](const auto& one) {
-      return one.copy.bytes() != first.copy.bytes();
-    });
-    if (other == candidates.end()) {
-      return warnings_.add(*first.source, "source-doubtful", at,
-                           fmt::format("the record at log offset {} is not taken: its id, times, "
-                                       "index or term are not those that the store knows of",
-                                       at.value));
-    }
-    warnings_.add(*first.source, "source-conflict", at,
-                  fmt::format("this source and {} differ in the record at log offset {}, where no "
-                              "CRC covers it. Nothing shows which is right, so neither is taken",
-                              printable(other->source->path().native()), at.value),
-                  "name only the source that you trust");
+    warnings_.add(*first.source, "source-doubtful", at,
+                  fmt::format("the record at log offset {} is not taken: its id, times, "
+                              "index or term are not those that the store knows of",
+                              at.value));
   }
 
   /// Takes the empty DLedger entries and the blank with which `room` begins.
@@ -459,6 +489,8 @@ class HealingRound {
     if (best == nullptr || best->copy.bytes() == ours->bytes()) return;
     first_take_ = takes_.size();
     take(ours->place(), best->source, 1);
+    takes_.back().is_replacement = true;
+    warnings_.forget("source-conflict", at);
   }
 
   const Survey& survey_;
@@ -532,7 +564,7 @@ std::vector<Segment> with_takes(const Survey& survey, std::span<const HealingRou
     segment.end = segment.start + segment_bytes;
     segments[segment.start] = segment;
   }
-  for (const auto& [span, source, messages] : takes) {
+  for (const auto& [span, source, messages, is_replacement] : takes) {
     const LogOffset start = span.begin - span.begin.value % segment_bytes;
     const Segment* theirs = source != nullptr ? source->log().segment_at_or_after(start) : nullptr;
     const auto [found, is_new] = segments.try_emplace(start);
@@ -558,7 +590,15 @@ std::vector<Segment> with_takes(const Survey& survey, std::span<const HealingRou
 
 void add_pieces(std::span<const HealingRound::Take> takes, std::deque<SourceState>& sources,
                 std::vector<Healing::Piece>& pieces) {
+  const std::size_t earlier = pieces.size();
   for (const HealingRound::Take& take : takes) {
+    // A later round may find a better copy of a record that an earlier one took.
+    for (Healing::Piece& piece : std::span(pieces).first(take.is_replacement ? earlier : 0)) {
+      if (piece.span.begin <= take.span.begin && take.span.end <= piece.span.end) {
+        --piece.messages;
+        break;
+      }
+    }
     const bool goes_on = !pieces.empty() && pieces.back().span.end == take.span.begin;
     if (goes_on && (take.source == nullptr || take.source->path() == pieces.back().source)) {
       pieces.back().span.end = take.span.end;

@@ -97,6 +97,13 @@ std::optional<bool> HistoryEvidence::agrees_with_neighbours() const {
   int balance = 0, odd_records = 0;
   for (const auto& [queue, first] : queues_) {
     const int vote = vote_on(queue, first);
+    // A record whose header has left this queue makes the next one seem to skip an offset.
+    const auto has_left_it = [&, &own = queue, &next = first](const auto& other) {
+      return other.second.at < next.at && bounded(other.second.offset) + 1 == next.offset &&
+             (other.first.topic == own.topic || other.first.queue_id == own.queue_id) &&
+             find_verdict(std::span(found_.queues), other.first) == nullptr;
+    };
+    if (vote < 0 && std::any_of(queues_.begin(), queues_.end(), has_left_it)) continue;
     balance += vote;
     if (vote < 0) odd_records += first.records_in_row;
   }

@@ -308,6 +308,8 @@ void SourceProof::read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap
     const Timestamp time = copy.record.store_timestamp();
     tally.is_last_confirmed = fit.is_confirmed();
     tally.is_identified |= fit.is_same_message;
+    if (fit.is_same_message || (copy.is_dledger && fit.is_confirmed()))
+      offer.identified_end = place.end;
     tally.fits_in_time |= time >= earliest && time <= latest;
     if (time == survey_.checkpoint.log_time) offer.checkpoint_record = place.begin;
     if (!fit.is_confirmed()) tally.history->add(copy.record, !gap.fillers.empty() || fit.stand_in);
@@ -360,8 +362,9 @@ SourceOffer SourceProof::judge(const HealSource& source, const LogGap& gap) {
   }
   LogOffset common = kNoLimit;
   const Epochs ours = read_epochs(survey_.store).epochs();
-  if (const Epochs theirs = read_epochs(source.store()).epochs();
-      !ours.empty() && !theirs.empty()) {
+  const Epochs theirs = read_epochs(source.store()).epochs();
+  const bool has_epochs = !ours.empty() && !theirs.empty();
+  if (has_epochs) {
     common = common_point(ours, kNoLimit, theirs, kNoLimit).value_or(LogOffset{});
   }
   Tally tally(survey_);
@@ -388,6 +391,7 @@ SourceOffer SourceProof::judge(const HealSource& source, const LogGap& gap) {
                                                : "has other records after that place");
   }
   if (offer.is_refused() || offer.messages == 0) return offer;
+  if (has_epochs) offer.identified_end = offer.span.end;
   weigh_offer(offer, gap, tally);
   if (offer.verdict == Verdict::forked || offer.span.end <= tally.last_record) {
     const bool is_left_out = offer.is_refused() || tally.last_odd >= offer.span.end;

@@ -28,6 +28,8 @@ struct SourceOffer {
   std::int64_t messages = 0;
   /// Its last record that has the time in the store's checkpoint.
   std::optional<LogOffset> checkpoint_record;
+  /// The end of its last record that the store knows by id, damaged bytes, term or epoch.
+  LogOffset identified_end;
   bool has_same_before = false, has_same_after = false;
   /// It has records from before the log's start, which count as expired.
   bool has_older = false;

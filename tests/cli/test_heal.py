@@ -293,6 +293,11 @@ class TestForks:
         report = heal(store, one, other)
         assert (report["healed"], warned(report)[0]) == (0, "source-conflict")
 
+    def test_a_tail_that_nothing_confirms_is_taken_with_a_warning(self, store):
+        report = heal(store, self.histories(store)[0])
+        assert report["healed"] == 8
+        assert "history-one-sided" in [one["code"] for one in report["warnings"]]
+
     def test_the_checkpoint_tells_which_tail_the_store_had(self, store):
         one, other = self.histories(store)
         shutil.copy(one / "checkpoint", store)
@@ -378,12 +383,14 @@ class TestFieldsWithoutCrc:
         pair.victim.write(record.end - 3, b"x" * 400)
         pair.assert_whole(pair.heal(pair.original))
 
-    def test_where_nothing_decides_neither_is_taken_and_a_third_source_does(self, pair):
+    def test_where_nothing_decides_the_first_is_taken_and_a_third_source_does(self, pair):
         slave, record = pair.replica(), pair.victim.record(0.5)
         slave.flip(record, BORN_TIME_AT + 7)
         pair.victim.write(record.at, bytes(len(record.raw)))
-        report = pair.heal(slave, pair.original)
-        assert (len(report["lost"]), warned(report)[0]) == (1, "source-conflict")
+        report = pair.heal(pair.original, slave)
+        assert warned(report)[0] == "source-conflict"
+        pair.assert_whole(report)
+        pair.victim.write(record.at, bytes(len(record.raw)))
         pair.assert_whole(pair.heal(slave, pair.original, pair.replica("third")))
 
 

@@ -64,13 +64,6 @@ class Evidence {
 
   /// Why the store need not take this record, which a source has. Null if it must.
   [[nodiscard]] const char* doubt_about(const RawRecord& record) const {
-    for (const Source& source : sources) {
-      const auto other = source.log.whole_at(record.at);
-      if (other && other->bytes != record.bytes && !has_entry_against(*other, record) &&
-          bytes_unlike(other->bytes, record.bytes) <= kMostFlippedBytes) {
-        return "left out: two sources differ in a bit that no CRC or queue entry covers";
-      }
-    }
     const char* doubt = nullptr;
     for (const Source& source : sources) {
       if (!source.log.has(record)) continue;
@@ -259,6 +252,11 @@ class HealOracle {
       has_taken_fork = true;
     }
     if (!has_taken_fork) return false;
+    const bool rejoins = LogView(sample_, replicas_.fork.files).has(sample_.records.back());
+    const auto is_said = [](const Finding& one) { return one.code == "history-one-sided"; };
+    if (!rejoins && std::none_of(report_.warnings.begin(), report_.warnings.end(), is_said)) {
+      throw Broken("a fork got in with no warning", "of a proof on one side only");
+    }
     exceptions_.insert("taken: a fork that nothing in any copy contradicts");
     for (const RawRecord& record : sample_.records) {
       if (evidence_.store.has(record) && !now_.has(record)) {

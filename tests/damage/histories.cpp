@@ -65,7 +65,8 @@ std::string another_like(const RawRecord& model, std::int64_t at, std::int64_t q
     put_number(bytes, RawRecord::kBodyCrcAt, 4,
                crc_of(std::string_view(bytes).substr(model.body_at, model.body().size())));
   }
-  if (const auto key = model.properties.find("UNIQ_KEY\1"); key != std::string_view::npos) {
+  // A message of a batch has two ids, and the last one counts.
+  if (const auto key = model.properties.rfind("UNIQ_KEY\1"); key != std::string_view::npos) {
     char& digit = bytes[position_of(model.properties) + key + 9];
     digit = digit == 'F' ? 'E' : 'F';
   }

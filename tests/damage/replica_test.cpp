@@ -185,9 +185,12 @@ class ReplicaCase {
     for (const Finding& finding : found.findings) {
       if (finding.severity == Severity::error) require_damaged_table(finding, "the resync");
     }
-    const Comparison after = compare_stores(master, replica.store, 0, options);
-    if (after.first_difference || after.a.only_here > 0 || after.fork_offset) {
-      throw Broken("equal logs are said to differ", "after a resync");
+    // One conf counts for both stores, and a repaired copy may have other log directories.
+    if (!options.broker_conf.empty()) {
+      const Comparison after = compare_stores(master, replica.store, 0, options);
+      if (after.first_difference || after.a.only_here > 0 || after.fork_offset) {
+        throw Broken("equal logs are said to differ", "after a resync");
+      }
     }
     if (!report.actions.empty()) undo_repair(replica.store, replica.options);
     Files undone = replica.read_disk();
@@ -222,6 +225,7 @@ TEST_CASE("what any replica has of one history survives, and nothing of another 
 TEST_CASE("rare combinations of replicas are healed as well" *
           doctest::skip(std::getenv("DAMAGE_FIRST") != nullptr)) {
   const std::vector<std::uint64_t> seeds{
+      190,   // Two sources differ in one bit that no CRC covers.
       467,   // A fork shows in only one of two segments that are named apart.
       741,   // Only the entries of other queues speak against a fork.
       825,   // A comparison meets messages in a misnamed segment.
