@@ -72,12 +72,11 @@ class EntryAuditor {
   }
 
   void judge(const DledgerUnit& header, const MaybeUnit& after) {
-    const MaybeUnit before =
-        previous_ && are_adjacent(*previous_, header) ? previous_ : std::nullopt;
-    const DledgerUnit entry = right_header(header, before, after);
+    const bool is_adjacent = previous_ && are_adjacent(*previous_, header);
+    const DledgerUnit entry = right_header(header, is_adjacent ? previous_ : std::nullopt, after);
     if (entry != header) audit_.right_headers[entry.at] = entry;
     if (!is_possible_entry(entry) ||
-        !(before ? is_in_turn(*before, entry) : follows_damage(entry))) {
+        !(is_adjacent ? is_in_turn(*previous_, entry) : follows_damage(entry))) {
       audit_.out_of_turn = audit_.out_of_turn.value_or(entry.at);
       previous_.reset();
       return;

@@ -166,17 +166,17 @@ std::vector<LogSpan> find_fillers(const Reconciliation& store, LogSpan segment) 
   std::vector<LogSpan> fillers;
   Scanner scanner(store.log, segment.begin, segment.end);
   if (repaired == 0 || !scanner.seek()) return fillers;
-  std::optional<LogOffset> begin;
+  LogOffset begin = kNoLimit;
   const auto close = [&](LogOffset at) {
-    if (begin) fillers.push_back({*begin, std::min(at, segment.end)});
-    begin.reset();
+    if (begin != kNoLimit) fillers.push_back({begin, std::min(at, segment.end)});
+    begin = kNoLimit;
   };
   for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
     if (step == Scanner::Step::damage) {
       close(scanner.damage().begin);
     } else if (!scanner.record().is_from_repair()) {
       close(scanner.record().log_offset());
-    } else if (!begin) {
+    } else if (begin == kNoLimit) {
       begin = scanner.record().log_offset();
     }
   }
