@@ -180,6 +180,7 @@ Journal JournalDraft::publish(const RepairReport& report, std::optional<ResyncFa
   manifest_.resync = resync;
   manifest_.lost = report.lost;
   manifest_.healed = report.healed;
+  manifest_.warnings = report.warnings;
   manifest_.actions = report.actions;
   for (RepairAction& action : manifest_.actions)
     action.file = action.file.lexically_proximate(store_.root());

@@ -14,6 +14,7 @@
 //   moved  <the same>                Not in version 1.
 //   resync  <fork offset, or -1>  <messages discarded>
 //   healed  <messages taken from sources>
+//   warning  <code>  <log offset, or -1>  <file>  <message>  <fix>
 //   action  <code>  <file>  <message>
 //   lost  <queue id>  <first offset>  <count>  <topic>
 //   from | until  <time>             These add to the `lost` above them.
@@ -99,6 +100,14 @@ void parse_line(std::string_view line, Manifest& manifest) {
                        take_number(line, 0, kMostBytes)};
   } else if (kind == "healed") {
     manifest.healed = take_number(line, 0, kMostBytes);
+  } else if (kind == "warning") {
+    Finding& warning = manifest.warnings.emplace_back();
+    warning.severity = Severity::warning;
+    warning.code = take_until(line, '\t');
+    if (const std::int64_t offset = take_number(line, -1); offset >= 0) warning.offset = offset;
+    warning.file = take_until(line, '\t');
+    warning.message = take_until(line, '\t');
+    warning.fix = line;
   } else if (kind == "action") {
     manifest.actions.push_back(
         {std::string(take_until(line, '\t')), take_until(line, '\t'), std::string(line)});
@@ -133,6 +142,11 @@ std::string print_manifest(const Manifest& manifest) {
   for (const RepairAction& action : manifest.actions) {
     text += fmt::format("action\t{}\t{}\t{}\n", action.code, printable(action.file.native()),
                         action.message);
+  }
+  for (const Finding& warning : manifest.warnings) {
+    text += fmt::format("warning\t{}\t{}\t{}\t{}\t{}\n", warning.code, warning.offset.value_or(-1),
+                        printable(warning.file.native()), printable(warning.message),
+                        printable(warning.fix));
   }
   for (const LostMessages& lost : manifest.lost) {
     text += fmt::format("lost\t{}\t{}\t{}\t{}\n", lost.queue.queue_id, lost.first.value, lost.count,

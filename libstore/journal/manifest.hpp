@@ -43,6 +43,7 @@ struct Manifest {
   std::vector<RepairAction> actions;
   std::vector<LostMessages> lost;
   std::int64_t healed = 0;
+  std::vector<Finding> warnings;
   std::optional<ResyncFacts> resync;
 };
 

@@ -100,7 +100,12 @@ std::optional<Journal> make_journal(Store& store, const RepairChoices& choices,
   report.lost.insert(report.lost.end(), plan.report.lost.begin(), plan.report.lost.end());
   report.unmended = plan.report.unmended;
   report.healed += plan.report.healed;
-  report.warnings = plan.report.warnings;
+  for (const Finding& warning : plan.report.warnings) {
+    const auto is_same = [&](const Finding& one) { return one.message == warning.message; };
+    if (std::none_of(report.warnings.begin(), report.warnings.end(), is_same)) {
+      report.warnings.push_back(warning);
+    }
+  }
   if (plan.report.actions.empty()) return std::nullopt;
 
   JournalDraft draft(store);
@@ -112,6 +117,7 @@ std::optional<Journal> make_journal(Store& store, const RepairChoices& choices,
 RepairReport report_of(const Journal& journal, const Store& store) {
   RepairReport report{actions_of(journal, store), journal.manifest().lost};
   report.healed = journal.manifest().healed;
+  report.warnings = journal.manifest().warnings;
   return report;
 }
 
