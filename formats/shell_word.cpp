@@ -10,7 +10,7 @@
 namespace mqstore {
 
 std::string shell_word(std::string_view path) {
-  const std::string text = std::string(path.starts_with('-') ? "./" : "").append(path);
+  std::string text = std::string(path.starts_with('-') ? "./" : "").append(path);
   const auto is_plain = [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
            std::string_view("/._-+%@:,=").find(c) != std::string_view::npos;

@@ -127,7 +127,7 @@ class Resync {
       io::make_directories(replica_.root());
     }
     io::sync_ancestors(io::normal(replica_.root()));
-    session_.emplace(replica_, std::initializer_list{Role::log, Role::dispatch});
+    session_.emplace(replica_, std::initializer_list<Role>{Role::log, Role::dispatch});
     session_->sync_everything();
     const std::optional<Journal> interrupted = session_->finish_interrupted();
     if (interrupted) reopen_replica();
