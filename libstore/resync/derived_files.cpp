@@ -319,13 +319,13 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
   for (const QueueVerdict& queue : model.queues) {
     if (!is_wanted(queue)) continue;
     const ConsumeQueue own = own_queues_.open(queue.key(), queue.kind());
-    const auto kept = gets_head(queue) ? std::nullopt : kept_slots(queue, own);
+    const std::int64_t kept = gets_head(queue) ? -1 : kept_slots(queue, own).value_or(-1);
     if (kept == own.content_end_slot() && own.max_offset() == queue.end) continue;
     queues.try_emplace(
         queue.key(), model, queue, draft, synced_on_publishing, true,
         QueueRebuilder::Replica{queue_directory(replica_.queue_root(queue.kind()), queue.key()),
-                                own_queues_.file_bytes(queue.kind()), kept ? &own : nullptr,
-                                kept.value_or(0)});
+                                own_queues_.file_bytes(queue.kind()), kept >= 0 ? &own : nullptr,
+                                std::max<std::int64_t>(kept, 0)});
   }
   IndexTail index(replica_, model.log, model.read_from, draft);
   std::size_t buffered = 0;
