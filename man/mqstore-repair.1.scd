@@ -47,8 +47,10 @@ Each source is judged for each gap. Nothing is taken from it there if:
 
 In controller mode, nothing is taken beyond the common point of the epochs. If two
 sources have different histories, the store's evidence decides, or else a DLedger
-commit point; if nothing does, neither is taken where they differ. A repair replaces
-that evidence, so it lists the records that it refused in
+commit point; if nothing does, neither is taken where they differ. Flipped bits can
+make a true source look forked. So a refused source still keeps another history out,
+if the signs against it lie before the two part, or if it has the store's next
+record. A repair replaces the store's evidence, so it lists the records that it refused in
 _STORE_/mqstore/refused-records. Delete that file to have them judged anew.
 
 Each record that is taken must pass its CRCs. Where copies differ in a field that
@@ -58,9 +60,9 @@ record of _STORE_ is replaced in the same way, if it lies beside a gap or
 its queue, the index or its store time raise a doubt.
 
 A segment before the log's start is taken if a queue still has a file that a broker
-would have deleted with it. Else it is taken only if the queues still have its
-entries, and it is less than *fileReservedTime* older than the log's end. A DLedger
-log takes such segments only whole.
+would have deleted with it. Else it must be less than *fileReservedTime* older than
+the log's end. It stays away if queue files with its entries have been deleted, or if
+the queues begin after it and none has an entry for it. A DLedger log takes such segments only whole.
 
 Topics, groups, consumer offsets and delay offsets are taken if the store has
 neither the file nor its .bak in a usable state. They come from the source of the

@@ -277,14 +277,22 @@ bool RecordEvidence::adjoins_in_queue(const RecordView& record) {
   });
 }
 
-bool RecordEvidence::has_dropped_entry(const RecordView& record) {
+RecordEvidence::EntryState RecordEvidence::entry_state(const RecordView& record) {
   Queue* queue = queue_of(record);
-  if (queue == nullptr) return false;
+  if (queue == nullptr) return EntryState::unknown;
   const QueueEntries& stored = queue->verdict->stored();
   const QueueOffset offset = bounded(record.queue_offset());
-  if (offset.value < 0 || offset >= stored.max_offset()) return false;
-  return offset < stored.offset_of(stored.first_slot()) ||
-         (stored.kind() == QueueKind::simple && queue->cursor.at(offset.value).is_blank());
+  if (offset.value < 0 || offset >= stored.max_offset()) return EntryState::unknown;
+  const bool is_simple = stored.kind() == QueueKind::simple;
+  if (offset < stored.offset_of(stored.first_slot())) {
+    return is_simple && queue->cursor.at(stored.first_slot()).is_blank() ? EntryState::never_made
+                                                                         : EntryState::deleted;
+  }
+  const QueueEntry entry = queue->cursor.at(stored.slot_of(offset));
+  if (is_simple && entry.is_blank()) return EntryState::never_made;
+  return entry.log_offset == record.log_offset() && entry.size == record.size()
+             ? EntryState::kept
+             : EntryState::unknown;
 }
 
 }  // namespace mqstore

@@ -27,6 +27,13 @@ struct RecordFit {
 /// quick for records in log order. `survey` must outlive it.
 class RecordEvidence {
  public:
+  enum class EntryState {
+    unknown,
+    kept,
+    deleted,     ///< With its file, as when the record expires.
+    never_made,  ///< The queue was made from a log that began later.
+  };
+
   explicit RecordEvidence(const Survey& survey);
 
   /// Where a repair has filled the record's place, queue offsets tell less.
@@ -35,8 +42,8 @@ class RecordEvidence {
   [[nodiscard]] std::int64_t count_surviving_bytes(const RecordCopy& copy);
   /// Whether its queue offset is next to that of one of the store's records.
   [[nodiscard]] bool adjoins_in_queue(const RecordView& record);
-  /// Whether its queue has let its entry go, as one does when the record expires.
-  [[nodiscard]] bool has_dropped_entry(const RecordView& record);
+  /// What has become of the entry of a record from before the log's start.
+  [[nodiscard]] EntryState entry_state(const RecordView& record);
 
  private:
   struct Queue {

@@ -36,12 +36,17 @@
 //
 // An offer ends at the common point of the epochs, at what is left over from before a truncation,
 // and at its last confirmed record if the store objects to what follows.
+//
+// Flipped bits can make the true history look forked. So an offer that is refused or cut short on
+// such signs still keeps another source's history out, if the signs lie before the two part, or if
+// it has the store's next record.
 namespace mqstore {
 namespace {
 
 using Verdict = SourceOffer::Verdict;
 
 constexpr std::int64_t kNearBytes = 256 * kKiB, kRecordsInDispute = 1000;
+constexpr std::int64_t kObjectionsExamined = 100, kEntriesSought = 10'000;
 constexpr unsigned kRecentRecords = 0b111111;
 constexpr int kMostRecentOdd = 2;
 
@@ -55,6 +60,34 @@ bool have_different_ids(const RecordView& a, const RecordView& b) {
   return one.size() == other.size() && is_hex(one) && is_hex(other) &&
          std::inner_product(one.begin(), one.end(), other.begin(), 0, std::plus(),
                             std::not_equal_to()) > 2;
+}
+
+/// Whether the records before and after it in its queue leave an offset free, and it has another.
+/// That is a damaged header, in whichever history. `other_log` may have the one before.
+bool is_misnumbered(const RecordView& record, const CommitLog& log, const CommitLog& other_log) {
+  const LogOffset at = record.log_offset();
+  const auto is_of_its_queue = [&](const RecordView& other) {
+    return other.is_queued() && other.topic() == record.topic() &&
+           other.queue_id() == record.queue_id();
+  };
+  LogOffset previous{-1};
+  QueueOffset due{-1};
+  for (const CommitLog* one : {&log, &other_log}) {
+    for (MessageWalk walk(*one, {at - kNearBytes, at}); walk.next();) {
+      const RecordView& other = walk.copy().record;
+      if (!is_of_its_queue(other) || other.log_offset() <= previous || other.end() > at) continue;
+      previous = other.log_offset();
+      due = bounded(other.queue_offset()) +
+            offsets_taken(other.sys_flag(), DispatchProperties(other.properties()));
+    }
+  }
+  const QueueOffset own = bounded(record.queue_offset());
+  for (MessageWalk walk(log, {record.end(), at + kNearBytes}); due.value >= 0 && walk.next();) {
+    if (!is_of_its_queue(walk.copy().record)) continue;
+    const QueueOffset next = bounded(walk.copy().record.queue_offset());
+    return due < next && (own < due || own >= next);
+  }
+  return false;
 }
 
 enum class Break { damage, joint, left_overs };
@@ -123,6 +156,15 @@ void refuse_offer(SourceOffer& offer, Verdict verdict, std::string why) {
   offer.why = std::move(why);
 }
 
+/// Whether it would not be taken at that place anyway.
+bool is_refused_at(const SourceOffer& offer, LogOffset at) {
+  return offer.is_refused() || at >= offer.span.end;
+}
+
+bool contests(const SourceOffer& offer, LogOffset fork) {
+  return !is_refused_at(offer, fork) || offer.has_same_after || offer.last_doubt < fork;
+}
+
 }  // namespace
 
 std::vector<LogGap> find_gaps(const Survey& survey) {
@@ -154,14 +196,14 @@ bool SourceOffer::leaves_out(LogOffset at) const {
 struct SourceProof::Tally {
   explicit Tally(const Survey& survey) : history(survey) {}
 
-  std::int64_t confirmed = 0, odd = 0;
+  std::int64_t confirmed = 0, odd = 0, objections_seen = 0;
   std::optional<LogOffset> last_odd;
   unsigned recent_odd = 0;  ///< A bit for each record that the store knows of.
   /// Where the last confirmed record ends, and the messages up to there.
   std::pair<LogOffset, std::int64_t> confirmed_end;
   LogOffset last_record;
   bool is_last_confirmed = false, is_identified = false, fits_in_time = false;
-  bool has_log_on_both_sides = false, ends_early = false;
+  bool has_log_on_both_sides = false, ends_early = false, was_refused = false;
   std::optional<HistoryEvidence> history;  ///< Of the records after the last confirmed one.
 };
 
@@ -212,7 +254,8 @@ bool SourceProof::has_same_before(const HealSource& source, LogOffset at) {
 }
 
 /// A segment before the log's start is lost if a queue still has a file that would have gone with
-/// it. Else it has expired, or never was here, if it is old enough or its entries are gone.
+/// it. Else it has expired if it is old enough or files with its entries are gone. It never was
+/// here if no queue has an entry for it: one queue alone may have been made again after the loss.
 LogOffset SourceProof::start_of_lost_history(const HealSource& source) {
   LogOffset start = survey_.facts.start;
   if (start <= source.log().start()) return start;
@@ -224,12 +267,18 @@ LogOffset SourceProof::start_of_lost_history(const HealSource& source) {
       newest = std::max(newest, walk.copy().record.store_timestamp());
     }
     if (newest > 0 && newest < expiry) return true;
-    std::int64_t records = 0, dropped = 0;
-    for (MessageWalk walk(source.log(), segment); dropped <= kFewRecords && walk.next();
+    using Entry = RecordEvidence::EntryState;
+    std::int64_t records = 0, kept = 0, deleted = 0, never_made = 0;
+    for (MessageWalk walk(source.log(), segment);
+         deleted <= kFewRecords && (kept > 0 || never_made < kEntriesSought) && walk.next();
          ++records) {
-      dropped += evidence_.has_dropped_entry(walk.copy().record) ? 1 : 0;
+      const Entry entry = evidence_.entry_state(walk.copy().record);
+      kept += entry == Entry::kept ? 1 : 0;
+      deleted += entry == Entry::deleted ? 1 : 0;
+      never_made += entry == Entry::never_made ? 1 : 0;
     }
-    return dropped > kFewRecords || dropped == records;
+    const std::int64_t absent = deleted + (kept == 0 ? never_made : 0);
+    return absent > kFewRecords || absent == records;
   };
   while (start > source.log().start() &&
          (kept_file_end < start || !has_gone({start - segment_bytes_, start}))) {
@@ -249,6 +298,18 @@ bool SourceProof::takes_framing(const RecordCopy& copy) const {
   }
   return std::none_of(log.segments().begin(), log.segments().end(),
                       [at](const Segment& one) { return one.is_dledger && one.start < at; });
+}
+
+/// What the record tells of its source's history.
+RecordFit SourceProof::weigh(const HealSource& source, const RecordCopy& copy, const LogGap& gap,
+                             std::int64_t& objections_seen) {
+  RecordFit fit = evidence_.weigh(copy, !gap.fillers.empty());
+  if (refused_.has(copy.record)) return {.objections = 1};
+  if (fit.is_odd() && fit.objections == 1 && ++objections_seen <= kObjectionsExamined &&
+      is_misnumbered(copy.record, source.log(), survey_.log)) {
+    fit.objections = fit.agreements = 0;
+  }
+  return fit;
 }
 
 void SourceProof::read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap, Tally& tally) {
@@ -283,16 +344,11 @@ void SourceProof::read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap
                           copy.is_dledger ? "is a DLedger log, and the store has none there"
                                           : "is a plain log, and the store has a DLedger log");
     }
-    if (refused_.has(copy.record)) {
-      return refuse_offer(offer, Verdict::forked,
-                          "has a record that an earlier repair refused, and listed in " +
-                              printable(RefusedRecords::path_in(survey_.store).native()));
-    }
-    const RecordFit fit = evidence_.weigh(copy, !gap.fillers.empty());
+    tally.was_refused |= refused_.has(copy.record);
+    const RecordFit fit = weigh(*offer.source, copy, gap, tally.objections_seen);
     if (fit.is_odd()) {
       tally.last_odd = copy.record.log_offset();
       ++tally.odd;
-
     } else if (fit.is_confirmed()) {
       ++tally.confirmed;
       tally.confirmed_end = {place.end, offer.messages + 1};
@@ -391,6 +447,14 @@ SourceOffer SourceProof::judge(const HealSource& source, const LogGap& gap) {
                                                : "has other records after that place");
   }
   if (offer.is_refused() || offer.messages == 0) return offer;
+  if (offer.has_same_before || offer.has_same_after) offer.contest_end = offer.span.end;
+  offer.last_doubt = tally.last_odd.value_or(tally.last_record);
+  if (tally.was_refused) {
+    refuse_offer(offer, Verdict::forked,
+                 "has a record that an earlier repair refused, and listed in " +
+                     printable(RefusedRecords::path_in(survey_.store).native()));
+    return offer;
+  }
   if (has_epochs) offer.identified_end = offer.span.end;
   weigh_offer(offer, gap, tally);
   if (offer.verdict == Verdict::forked || offer.span.end <= tally.last_record) {
@@ -410,12 +474,31 @@ bool SourceProof::is_foreign(const HealSource& source) {
 }
 
 std::int64_t SourceProof::balance_in(const HealSource& source, LogSpan part, const LogGap& gap) {
-  std::int64_t balance = 0, count = 0;
+  std::int64_t balance = 0, count = 0, objections_seen = 0;
   for (MessageWalk walk(source.log(), part); ++count < kRecordsInDispute && walk.next();) {
-    const RecordFit fit = evidence_.weigh(walk.copy(), !gap.fillers.empty());
+    const RecordFit fit = weigh(source, walk.copy(), gap, objections_seen);
     balance += fit.is_confirmed() ? 1 : fit.is_odd() ? -1 : 0;
   }
   return balance;
+}
+
+/// The greater is the one that the evidence speaks for.
+std::strong_ordering SourceProof::compare_in_fork(const SourceOffer& a, const SourceOffer& b,
+                                                  LogSpan fork, const LogGap& gap) {
+  const std::int64_t of_a = balance_in(*a.source, fork, gap);
+  const std::int64_t of_b = balance_in(*b.source, fork, gap);
+  // One objection may be a flipped bit. It does not outweigh the store's next record.
+  if (a.has_same_after != b.has_same_after && (a.has_same_after ? of_a : of_b) == -1 &&
+      (a.has_same_after ? of_b : of_a) == 0) {
+    return std::strong_ordering::equal;
+  }
+  const auto strength = [fork](const SourceOffer& offer, std::int64_t balance) {
+    const LogOffset committed = committed_end(offer.source->store());
+    return std::tuple(std::clamp<std::int64_t>(balance, -1, 1), offer.has_same_after,
+                      offer.checkpoint_record >= fork.begin,
+                      committed != kNoLimit && committed > fork.begin);
+  };
+  return strength(a, of_a) <=> strength(b, of_b);
 }
 
 std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, const LogGap& gap) {
@@ -427,17 +510,20 @@ std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, co
            (next.begin == segment_of(end) + segment_bytes_ &&
             next.begin - end < next.end - next.begin + record_layout::kBlankBytes);
   };
+  // Those that are proven only by adjoining another offer, each with that other.
+  std::vector<std::pair<SourceOffer*, const SourceOffer*>> followers;
   for (bool has_changed = true; std::exchange(has_changed, false);) {
     for (SourceOffer& offer : offers) {
       const auto leads_to_it = [&](const SourceOffer& other) {
         return is_proven(other) && other.span.begin < offer.span.begin &&
                meet(other.span.end, offer.first);
       };
-      if (!offer.needs_only_contact ||
-          !(meet(gap.begin, offer.first) ||
-            (gap.end != kNoLimit && meet(offer.span.end, {gap.end, gap.end + segment_bytes_})) ||
-            std::any_of(offers.begin(), offers.end(), leads_to_it))) {
-        continue;
+      if (!offer.needs_only_contact) continue;
+      if (!meet(gap.begin, offer.first) &&
+          (gap.end == kNoLimit || !meet(offer.span.end, {gap.end, gap.end + segment_bytes_}))) {
+        const auto leader = std::find_if(offers.begin(), offers.end(), leads_to_it);
+        if (leader == offers.end()) continue;
+        followers.emplace_back(&offer, &*leader);
       }
       offer.needs_only_contact = false;
       offer.verdict = Verdict::proven;
@@ -446,12 +532,14 @@ std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, co
     }
   }
 
+  const auto end_of = [&](const SourceOffer& one) {
+    return is_proven(one) ? std::max(one.span.end, one.contest_end) : one.contest_end;
+  };
   std::vector<SourceDispute> disputes;
   for (auto a = offers.begin(); a != offers.end(); ++a) {
-    for (auto b = a + 1; b != offers.end() && is_proven(*a); ++b) {
-      const LogSpan both{std::max(a->span.begin, b->span.begin),
-                         std::min(a->span.end, b->span.end)};
-      if (!is_proven(*b) || both.begin >= both.end) continue;
+    for (auto b = a + 1; b != offers.end(); ++b) {
+      const LogSpan both{std::max(a->span.begin, b->span.begin), std::min(end_of(*a), end_of(*b))};
+      if ((!is_proven(*a) && !is_proven(*b)) || both.begin >= both.end) continue;
       // It ends where the two are equal again. It may have begun wherever they were last equal.
       std::optional<LogSpan> fork;
       const LogOffset from = std::max(gap.begin, segment_of(both.begin));
@@ -469,15 +557,13 @@ std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, co
             if (fork && (is_fork || one.begin <= fork->end)) fork->end = one.end;
             return true;
           });
-      if (!fork) continue;
-      const auto strength = [&](const SourceOffer& offer) {
-        const LogOffset committed = committed_end(offer.source->store());
-        const std::int64_t balance = balance_in(*offer.source, *fork, gap);
-        return std::tuple(std::clamp<std::int64_t>(balance, -1, 1), offer.has_same_after,
-                          offer.checkpoint_record >= fork->begin,
-                          committed != kNoLimit && committed > fork->begin);
-      };
-      const auto order = strength(*a) <=> strength(*b);
+      if (!fork || !contests(*a, fork->begin) || !contests(*b, fork->begin)) continue;
+      const bool is_a_out = is_refused_at(*a, fork->begin);
+      const bool is_b_out = is_refused_at(*b, fork->begin);
+      if (is_a_out && is_b_out) continue;
+      auto order = compare_in_fork(*a, *b, *fork, gap);
+      if ((is_a_out && std::is_lt(order)) || (is_b_out && std::is_gt(order))) continue;
+      if (is_a_out || is_b_out) order = std::strong_ordering::equal;
       if (fork->end >= both.end) fork->end = kNoLimit;
       if (std::is_lteq(order)) a->disputed.push_back({earliest, fork->end});
       if (std::is_gteq(order)) b->disputed.push_back({earliest, fork->end});
@@ -485,6 +571,11 @@ std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, co
                           std::is_gt(order)   ? a->source
                           : std::is_lt(order) ? b->source
                                               : nullptr});
+    }
+  }
+  for (const auto& [follower, leader] : followers) {
+    if (leader->is_refused() || leader->leaves_out(follower->span.begin)) {
+      refuse_offer(*follower, Verdict::unproven, "only adjoins records whose history is in doubt");
     }
   }
   return disputes;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <compare>
+
 #include "libstore/verify/record_evidence.hpp"
 #include "libstore/verify/refused_records.hpp"
 
@@ -35,6 +37,10 @@ struct SourceOffer {
   bool has_older = false;
   /// It is unproven only because it does not adjoin the log.
   bool needs_only_contact = false;
+  /// It has records up to here that speak against other sources, even if they are not taken.
+  LogOffset contest_end;
+  /// Its last record that the store objects to, or else its last record.
+  LogOffset last_doubt;
   std::vector<LogSpan> disputed;  ///< Another source has another history there.
 };
 
@@ -76,9 +82,13 @@ class SourceProof {
                                          std::int64_t reach = INT64_MAX);
   [[nodiscard]] LogOffset start_of_lost_history(const HealSource& source);
   [[nodiscard]] bool takes_framing(const RecordCopy& copy) const;
+  [[nodiscard]] RecordFit weigh(const HealSource& source, const RecordCopy& copy, const LogGap& gap,
+                                std::int64_t& objections_seen);
   void read_offer(SourceOffer& offer, LogSpan part, const LogGap& gap, Tally& tally);
   void weigh_offer(SourceOffer& offer, const LogGap& gap, const Tally& tally) const;
   [[nodiscard]] std::int64_t balance_in(const HealSource& source, LogSpan part, const LogGap& gap);
+  [[nodiscard]] std::strong_ordering compare_in_fork(const SourceOffer& a, const SourceOffer& b,
+                                                     LogSpan fork, const LogGap& gap);
 
   const Survey& survey_;
   std::span<const LogGap> gaps_;
