@@ -194,10 +194,14 @@ class HealOracle {
         repaired_(repaired),
         report_(report),
         evidence_(sample, replicas),
-        log_(read_log(repaired)),
         now_(sample, repaired) {}
 
   std::set<std::string> judge() && {
+    if (leaves_damage(sample_, report_)) {
+      judge_partly_healed();
+      return std::move(exceptions_);
+    }
+    log_ = read_log(repaired_);
     check_length();
     const bool has_taken_fork = check_history();
     if (has_taken_fork) return std::move(exceptions_);
@@ -211,6 +215,29 @@ class HealOracle {
   }
 
  private:
+  void judge_partly_healed() {
+    if (report_.healed == 0 || !lacks_a_record_for_good(sample_, replicas_)) {
+      throw Broken("damage is left in a DLedger log", "though all or nothing could be healed");
+    }
+    for (const auto* history : {&sample_.records, &replicas_.fork.records}) {
+      for (const RawRecord& record : *history) {
+        if (const auto found = now_.whole_at(record.at)) log_.push_back(*found);
+      }
+    }
+    exceptions_.insert("partly healed, since no peer has the rest of a DLedger log");
+    if (check_history()) return;
+    check_untouched();
+    for (const RawRecord& record : sample_.records) check_survival(record);
+  }
+
+  void check_untouched() const {
+    for (const RawRecord& record : sample_.records) {
+      if (evidence_.store.has(record) && !now_.has(record)) {
+        throw Broken("an untouched record is gone", std::to_string(record.at));
+      }
+    }
+  }
+
   void check_length() const {
     if (!before_.earlier) return;  // Then check_survival() says it all.
     const std::vector<RawRecord> earlier = read_log(before_.files);
@@ -258,11 +285,7 @@ class HealOracle {
       throw Broken("a fork got in with no warning", "of a proof on one side only");
     }
     exceptions_.insert("taken: a fork that nothing in any copy contradicts");
-    for (const RawRecord& record : sample_.records) {
-      if (evidence_.store.has(record) && !now_.has(record)) {
-        throw Broken("an untouched record is gone", std::to_string(record.at));
-      }
-    }
+    check_untouched();
     return true;
   }
 
@@ -386,6 +409,12 @@ class HealOracle {
 std::set<std::string> judge_healing(const Sample& sample, const Replicas& replicas,
                                     const Files& repaired, const RepairReport& report) {
   return HealOracle(sample, replicas, repaired, report).judge();
+}
+
+bool leaves_damage(const Sample& sample, const RepairReport& report) {
+  return sample.is_dledger &&
+         std::any_of(report.unmended.begin(), report.unmended.end(),
+                     [](const Finding& one) { return one.code == "log-damage"; });
 }
 
 bool lacks_a_record_for_good(const Sample& sample, const Replicas& replicas) {

@@ -18,6 +18,10 @@ namespace mqstore::damage {
                                                   const Files& repaired,
                                                   const RepairReport& report);
 
+/// A DLedger log can have no stand-ins, so what no peer has is left as it is, and reported. Then
+/// judge_healing() checks only the records, and that no source had the rest.
+[[nodiscard]] bool leaves_damage(const Sample& sample, const RepairReport& report);
+
 /// Whether the first copy lacks a record that no source is proven to have.
 [[nodiscard]] bool lacks_a_record_for_good(const Sample& sample, const Replicas& replicas);
 
