@@ -100,11 +100,10 @@ std::optional<Journal> make_journal(Store& store, const RepairChoices& choices,
   report.lost.insert(report.lost.end(), plan.report.lost.begin(), plan.report.lost.end());
   report.unmended = plan.report.unmended;
   report.healed += plan.report.healed;
+  const std::vector<Finding> earlier = report.warnings;
   for (const Finding& warning : plan.report.warnings) {
     const auto is_same = [&](const Finding& one) { return one.message == warning.message; };
-    if (std::none_of(report.warnings.begin(), report.warnings.end(), is_same)) {
-      report.warnings.push_back(warning);
-    }
+    if (std::none_of(earlier.begin(), earlier.end(), is_same)) report.warnings.push_back(warning);
   }
   if (plan.report.actions.empty()) return std::nullopt;
 
