@@ -8,6 +8,7 @@
 
 #include "formats/batch_body.hpp"
 #include "libstore/reconcile/queue_coverage.hpp"
+#include "libstore/reconcile/stand_in_entry.hpp"
 #include "mqstore/error.hpp"
 
 namespace mqstore {
@@ -69,7 +70,7 @@ void compare_with_entries(QueueOutline& outline, const LogFacts& facts, RecordRe
       }
     }
     const Piece* previous = i > 0 ? &pieces[i - 1] : nullptr;
-    // An entry with one flipped bit may lead there too.
+    // An entry with one flipped bit may lead there too, and so may that of a replaced stand-in.
     const LogOffset led_to = entry.log_offset;
     piece.is_refuted =
         piece.records == 1 && entry.is_written() && !entry.is_blank() &&
@@ -77,7 +78,7 @@ void compare_with_entries(QueueOutline& outline, const LogFacts& facts, RecordRe
         std::popcount(static_cast<std::uint64_t>(led_to.value ^ piece.at.value)) > 1 &&
         (previous == nullptr || led_to > previous->last_at) &&
         led_to < (i + 1 < pieces.size() ? pieces[i + 1].at : kNoLimit) &&
-        is_in_damage(facts, led_to);
+        is_in_damage(facts, led_to) && !is_of_stand_in(entry, queue.key.topic);
     if (previous != nullptr && previous->end == piece.offset) continue;
 
     if (piece.is_confirmed) {

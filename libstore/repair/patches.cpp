@@ -7,7 +7,7 @@
 #include "formats/record_encoder.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/config/epochs.hpp"
-#include "libstore/verify/lost_messages.hpp"
+#include "libstore/reconcile/stand_in_entry.hpp"
 
 namespace mqstore {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/topic_names.hpp"
+#include "libstore/reconcile/stand_in_entry.hpp"
 #include "libstore/verify/history_evidence.hpp"
-#include "libstore/verify/lost_messages.hpp"
 
 namespace mqstore {
 namespace {
@@ -29,7 +29,7 @@ bool is_earlier_key(const IndexEntry& a, const IndexEntry& b) {
 /// The stand-in itself may have been damaged since. One without a tag has no room for an id.
 bool seems_of_stand_in(const QueueEntry& entry, std::string_view topic) {
   constexpr std::size_t kIdBytes = 40;
-  return entry.tags_code == java_hash(kLostTag) || topic == topic_name::kHalfOp ||
+  return is_of_stand_in(entry, topic) || topic == topic_name::kHalfOp ||
          (entry.tags_code == 0 && static_cast<std::size_t>(entry.size) <
                                       record_layout::kMinBytes + topic.size() + kIdBytes);
 }

@@ -231,6 +231,7 @@ TEST_CASE("rare combinations of replicas are healed as well" *
       467,   // A fork shows in only one of two segments that are named apart.
       545,   // A peer has only a part of what a DLedger log lacks.
       741,   // Only the entries of other queues speak against a fork.
+      821,   // The entry of a replaced stand-in leads into damage.
       825,   // A comparison meets messages in a misnamed segment.
       938,   // The key index has tags.
       995,   // A peer's older DLedger segments are damaged.
