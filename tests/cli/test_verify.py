@@ -62,7 +62,8 @@ def test_one_fault_is_one_finding(victim, name):
     assert report["messages"] == len(victim.intact)
     first = report["findings"][0]
     assert first["fix"].endswith(f"see the plan with mqstore repair {victim.store}")
-    assert first["fix"].startswith("first take what is lost") == (report["lostMessages"] > 0)
+    may_be_on_replica = report["lostMessages"] > 0 or first["code"] == "torn-tail"
+    assert first["fix"].startswith("first take what is lost") == may_be_on_replica
     if victim.touched:  # Every command gives the fault the same offset.
         said = mqstore("dump", victim.store, "--count", code=None).err + mqstore(
             "repair", victim.store).out
