@@ -47,7 +47,7 @@ CommandInfo find_command(std::string_view name) {
 
 Exit run_command(const CommandInfo& info, std::span<char*> arguments, Console& console) {
   const auto command = info.make();
-  const auto help = parse_command_line(info, *command, arguments);
+  const auto help = parse_command_line(info, *command, arguments, console);
   try {
     if (help) console.print(*help);
     const Exit exit = help ? Exit::ok : command->run(console);

@@ -35,9 +35,8 @@ A record must meet all that are given. An empty value is an error, except for
 	From this offset on, in each queue.
 
 *-b*, *--begin* _TIME_; *-e*, *--end* _TIME_
-	Stored from, and until, this time, both inclusive. _TIME_ is epoch
-	milliseconds, 2025-03-01T14:05:09 (local unless it has a zone),
-	2025-03-01#14:05:09:000, *now*, or an age such as 15m, 2h or 3d.
+	Stored from, and until, this time, both inclusive: *-b today -e today* is
+	the whole day. *mqstore*(1) has the forms of _TIME_.
 
 *-k*, *--key* _KEY_
 	One of the message's keys, or its UNIQ_KEY, is exactly _KEY_. There is no

@@ -38,7 +38,7 @@ be neither read nor edited.
 
 *--to-time* _TIME_
 	Likewise, to the first message stored at or after _TIME_, else past the
-	newest. Times are as in *mqstore-dump*(1).
+	newest. Times are as in *mqstore*(1).
 
 *--clamp*
 	Move each offset that is outside its queue to the nearer end.

@@ -132,10 +132,17 @@ zone:
 
 ```
 1740837909000              epoch milliseconds
+1740837909                 epoch seconds: any number of 10 digits
+20250301140509             also 20250301, 202503011405, or with milliseconds
+2025-03-01                 a day; also today, yesterday
 2025-03-01T14:05:09.250Z   also with a space, +08:00, or no seconds
 2025-03-01#14:05:09:000    as for mqadmin
 now   15m   2h   3d        now, or that long ago
 ```
+
+*--end* includes the whole day, minute or second that it names. Other options
+take its start. A command says on standard error how it has read epoch seconds
+or a date in digits; *offsets* and *replay* say so for every time.
 
 # LIMITS
 

@@ -77,14 +77,15 @@ class Offsets : public Command {
  public:
   void declare(Options& options) override {
     store_.declare(options, CommandInfo::Kind::writes);
+    options.note_every_time();
     options.parsed("-g,--group", "GROUP", "Only this group", edit_.filter.group, parse_name);
     options.parsed("-t,--topic", "TOPIC", "Only this topic", edit_.filter.topic, parse_name);
     options.number<std::int32_t>("-q,--queue", "N", "Only this queue id", edit_.filter.queue_id);
     options.add({"--set", "N|min|max", "Move the group to this offset", Option::Arity::one,
                  [this](const std::string& text) { take_target(text); }});
     options.add({"--to-time", "TIME", "Move it to the first message stored at or after TIME",
-                 Option::Arity::one, [this](const std::string& text) {
-                   edit_.time = parse_time(text);
+                 Option::Arity::one, [this, &options](const std::string& text) {
+                   edit_.time = options.take_time(text, &NamedTime::first);
                    choose(Kind::to_time);
                  }});
     options.add({"--clamp", "", "Move offsets that are outside their queue into it",

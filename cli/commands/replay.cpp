@@ -91,6 +91,7 @@ class Replay : public Command {
   void declare(Options& options) override {
     store_.declare(options);
     selectors_.declare(options);
+    options.note_every_time();
     options.flag("-f,--follow", "Then wait for new messages", replay_.follow);
     options.add({"--map-topic", "OLD=NEW", "Send the messages of OLD to NEW", Option::Arity::many,
                  [this](const std::string& text) { add_mapping(replay_.topic_map, text); }});

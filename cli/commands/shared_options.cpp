@@ -32,7 +32,7 @@ void SelectorOptions::declare(Options& options) {
   options.number<QueueOffset>("-o,--offset", "FROM", "From this offset of each queue",
                               s.from_offset);
   options.time("-b,--begin", "Stored at or after TIME", s.begin);
-  options.time("-e,--end", "Stored at or before TIME", s.end);
+  options.time("-e,--end", "Stored at or before TIME", s.end, &NamedTime::last);
   options.parsed("-k,--key", "KEY", "With exactly this key, or UNIQ_KEY", s.key, parse_text);
   options.parsed("--id", "ID", "With this msgId or offsetMsgId", s.id, parse_name);
   options.number<LogOffset>("--at", "LOG_OFFSET", "The record that starts here", s.at);

@@ -58,7 +58,7 @@ class Stat : public Command {
                         {"hour", By::hour}});
     options.parsed("-t,--topic", "TOPIC", "With --by: only this topic", query_.topic, parse_name);
     options.time("-b,--begin", "With --by: stored at or after TIME", query_.begin);
-    options.time("-e,--end", "With --by: stored at or before TIME", query_.end);
+    options.time("-e,--end", "With --by: stored at or before TIME", query_.end, &NamedTime::last);
     options.flag("--all", "List every row, not only the largest", all_);
   }
 

@@ -38,7 +38,7 @@ void add_option(CLI::App& app, const Option& option) {
 }  // namespace
 
 std::optional<std::string> parse_command_line(const CommandInfo& info, Command& command,
-                                              std::span<char*> arguments) {
+                                              std::span<char*> arguments, Console& console) {
   Options options;
   command.declare(options);
   CLI::App app(std::string(info.summary), fmt::format("mqstore {}", info.name));
@@ -53,6 +53,7 @@ std::optional<std::string> parse_command_line(const CommandInfo& info, Command& 
   } catch (const CLI::Error& error) {
     fail(ErrorKind::bad_input, "{}; see 'mqstore {} --help'", error.what(), info.name);
   }
+  for (const std::string& note : options.notes()) console.note(note);
   return std::nullopt;
 }
 

@@ -12,6 +12,7 @@ namespace mqstore::cli {
 /// instead if that was asked for. Throws bad_input on misuse.
 [[nodiscard]] std::optional<std::string> parse_command_line(const CommandInfo& info,
                                                             Command& command,
-                                                            std::span<char*> arguments);
+                                                            std::span<char*> arguments,
+                                                            Console& console);
 
 }  // namespace mqstore::cli

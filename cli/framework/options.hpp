@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cli/framework/values.hpp"
+#include "cli/text/human.hpp"
 
 namespace mqstore::cli {
 
@@ -71,10 +72,23 @@ class Options {
   Option& size(const char* names, const char* help, Target& target) {
     return parsed(names, "SIZE", help, target, parse_size);
   }
+  /// `end` chooses the first or the last millisecond of the time that is named.
   template <typename Target>
-  Option& time(const char* names, const char* help, Target& target) {
-    return parsed(names, "TIME", help, target, parse_time);
+  Option& time(const char* names, const char* help, Target& target,
+               Timestamp NamedTime::*end = &NamedTime::first) {
+    return parsed(names, "TIME", help, target,
+                  [this, end](const std::string& text) { return take_time(text, end); });
   }
+  /// Parses it, and adds a note if the user should see how it was read.
+  Timestamp take_time(std::string_view text, Timestamp NamedTime::*end) {
+    const NamedTime time = parse_time(text);
+    if (time.is_guessed || notes_every_time_) {
+      notes_.push_back("'" + std::string(text) + "' is read as " + zoned_time(time.*end));
+    }
+    return time.*end;
+  }
+  /// For a command that acts on a time, so that its plan shows the time.
+  void note_every_time() { notes_every_time_ = true; }
   template <typename Value, typename Target>
   Option& choice(const char* names, const char* help, Target& target,
                  const std::vector<std::pair<std::string, Value>>& choices) {
@@ -89,6 +103,7 @@ class Options {
   }
 
   [[nodiscard]] const std::vector<Option>& all() const { return all_; }
+  [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   template <typename Value>
@@ -98,6 +113,8 @@ class Options {
   }
 
   std::vector<Option> all_;
+  std::vector<std::string> notes_;
+  bool notes_every_time_ = false;
 };
 
 }  // namespace mqstore::cli

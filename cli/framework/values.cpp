@@ -76,10 +76,25 @@ Timestamp from_local(date::local_time<std::chrono::milliseconds> time) {
   return std::mktime(&fields) * 1000 + (time - seconds).count();
 }
 
-std::optional<Timestamp> parse_date(std::string text) {
+NamedTime whole_day(date::local_days day) {
+  return {from_local(day), from_local(day + date::days(1)) - 1};
+}
+
+date::local_days local_today() {
+  const std::time_t now = current_time() / 1000;
+  std::tm fields{};
+  ::localtime_r(&now, &fields);
+  return date::floor<date::days>(date::local_seconds(std::chrono::seconds(now + fields.tm_gmtoff)));
+}
+
+bool starts_with_year(std::string_view text) {
   constexpr int kFirstYear = 1900, kLastYear = 2200;
-  const int year = parse_decimal<int>(std::string_view(text).substr(0, 4)).value_or(0);
-  if (year < kFirstYear || year > kLastYear) return std::nullopt;
+  const int year = parse_decimal<int>(text.substr(0, 4)).value_or(0);
+  return year >= kFirstYear && year <= kLastYear;
+}
+
+std::optional<NamedTime> parse_date(std::string text) {
+  if (!starts_with_year(text)) return std::nullopt;
 
   // Every spelling is brought to "2025-03-01 14:05:09.123 +08:00", or a prefix of it.
   if (text.find('#') != std::string::npos && std::count(text.begin(), text.end(), ':') == 3) {
@@ -97,15 +112,41 @@ std::optional<Timestamp> parse_date(std::string text) {
   date::local_days day;
   date::from_stream(day_text, "%F", day);
   if (day_text.fail() || day_text.peek() != EOF) return std::nullopt;
-  if (rest.empty()) return from_local(day);
+  if (rest.empty()) return whole_day(day);
 
   const std::size_t zone_at = rest.find_first_of("+-");
-  const auto clock = parse_clock(trim(rest.substr(0, zone_at)));
+  const std::string_view clock_text = trim(rest.substr(0, zone_at));
+  const auto clock = parse_clock(clock_text);
   if (!clock) return std::nullopt;
-  if (zone_at == std::string_view::npos) return from_local(day + *clock);
+  const auto starting_at = [clock_text](Timestamp first) -> NamedTime {
+    if (clock_text.find('.') != std::string_view::npos) return {first, first};
+    const bool has_seconds = clock_text.find(':') != clock_text.rfind(':');
+    return {first, first + (has_seconds ? 999 : 59'999)};
+  };
+  if (zone_at == std::string_view::npos) return starting_at(from_local(day + *clock));
   const auto zone = parse_zone(rest.substr(zone_at));
   if (!zone) return std::nullopt;
-  return (day + *clock - *zone).time_since_epoch().count();
+  return starting_at((day + *clock - *zone).time_since_epoch().count());
+}
+
+/// Epoch milliseconds of this century have 13 digits, so other lengths are free for other forms.
+NamedTime parse_bare_time(std::string_view digits, std::int64_t number) {
+  constexpr std::size_t kEpochSecondsDigits = 10;
+  constexpr std::array<std::size_t, 4> kDateDigits{8, 12, 14, 17};
+  if (digits.size() == kEpochSecondsDigits) return {number * 1000, number * 1000 + 999, true};
+  if (!starts_with_year(digits) || std::ranges::count(kDateDigits, digits.size()) == 0) {
+    return {number, number};
+  }
+  std::string spelt;
+  std::string_view rest = digits;
+  for (const char place : std::string_view("0000-00-00 00:00:00.000")) {
+    if (rest.empty()) break;
+    spelt += place == '0' ? rest.front() : place;
+    if (place == '0') rest.remove_prefix(1);
+  }
+  const auto time = parse_date(spelt);
+  if (!time) reject_value(digits, fmt::format("a time; it reads as {}, which is no date", spelt));
+  return {time->first, time->last, true};
 }
 
 }  // namespace
@@ -143,19 +184,22 @@ std::int64_t parse_seconds(std::string_view text) {
   reject_value(text, "a number of seconds");
 }
 
-Timestamp parse_time(std::string_view text) {
+NamedTime parse_time(std::string_view text) {
   constexpr std::array<Unit, 6> kAges{
       {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}, {"w", 7 * 86400e3}}};
   text = trim(text);
-  if (text == "now") return current_time();
-  if (const auto milliseconds = parse_decimal(text); milliseconds && *milliseconds >= 0) {
-    return *milliseconds;
+  const Timestamp now = current_time();
+  if (text == "now") return {now, now};
+  if (text == "today") return whole_day(local_today());
+  if (text == "yesterday") return whole_day(local_today() - date::days(1));
+  if (const auto number = parse_decimal(text); number && *number >= 0) {
+    return parse_bare_time(text, *number);
   }
-  if (const auto age = parse_quantity(text, kAges)) return current_time() - *age;
+  if (const auto age = parse_quantity(text, kAges)) return {now - *age, now - *age};
   if (const auto time = parse_date(std::string(text))) return *time;
   reject_value(text,
-               "a time; give epoch milliseconds, 2025-03-01T14:05:09 (the zone is optional), "
-               "2025-03-01#14:05:09:000, now, or an age such as 15m, 2h or 3d");
+               "a time; give epoch milliseconds or seconds, 2025-03-01T14:05:09 (the zone is "
+               "optional), 20250301140509, now, today, yesterday, or an age such as 15m, 2h or 3d");
 }
 
 }  // namespace mqstore::cli

@@ -26,8 +26,13 @@ namespace mqstore::cli {
 /// Seconds, which may have a fraction, as milliseconds.
 [[nodiscard]] std::int64_t parse_seconds(std::string_view text);
 
-/// Epoch milliseconds, ISO 8601, mqadmin's yyyy-MM-dd#HH:mm:ss:SSS, "now", or an age such as 15m.
-/// Without a zone it is local time.
-[[nodiscard]] Timestamp parse_time(std::string_view text);
+/// The day, minute, second or millisecond that a time names.
+struct NamedTime {
+  Timestamp first = 0, last = 0;
+  bool is_guessed = false;  ///< A bare number, whose unit was taken from its length.
+};
+
+/// The forms are listed in mqstore(1). Without a zone it is local time.
+[[nodiscard]] NamedTime parse_time(std::string_view text);
 
 }  // namespace mqstore::cli

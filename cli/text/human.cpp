@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <ctime>
+#include <optional>
 
 namespace mqstore::cli {
 namespace {
@@ -20,6 +21,13 @@ constexpr std::array<TimeUnit, 4> kTimeUnits = {
 // Times come from the store, so they can be anything; within these the arithmetic is safe.
 constexpr Timestamp kYear10000 = 253'402'300'800'000;
 Timestamp sane(Timestamp time) { return std::clamp<Timestamp>(time, 0, kYear10000); }
+
+std::optional<std::tm> local_fields(Timestamp time) {
+  const std::time_t seconds = time / 1000;
+  std::tm local{};
+  if (time != sane(time) || ::localtime_r(&seconds, &local) == nullptr) return std::nullopt;
+  return local;
+}
 
 }  // namespace
 
@@ -45,16 +53,23 @@ std::string counted(std::int64_t count, std::string_view noun, std::string_view 
 }
 
 std::string human_time(Timestamp time) {
-  const std::time_t seconds = time / 1000;
-  std::tm local{};
-  if (time != sane(time) || ::localtime_r(&seconds, &local) == nullptr) return std::to_string(time);
+  const auto local = local_fields(time);
+  if (!local) return std::to_string(time);
   std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &local)};
+  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &*local)};
 }
 
 std::string precise_time(Timestamp time) {
   if (time != sane(time)) return std::to_string(time);
   return fmt::format("{}.{:03}", human_time(time), time % 1000);
+}
+
+std::string zoned_time(Timestamp time) {
+  const auto local = local_fields(time);
+  if (!local) return fmt::format("epoch millisecond {}", time);
+  std::array<char, 8> zone{};
+  const std::size_t size = std::strftime(zone.data(), zone.size(), "%z", &*local);
+  return fmt::format("{} {}", precise_time(time), std::string_view(zone.data(), size));
 }
 
 std::string human_duration(std::int64_t milliseconds) {

@@ -32,6 +32,9 @@ namespace mqstore::cli {
 /// The same with milliseconds.
 [[nodiscard]] std::string precise_time(Timestamp time);
 
+/// The same with milliseconds and the local zone: "2025-03-01 14:05:09.000 +0800".
+[[nodiscard]] std::string zoned_time(Timestamp time);
+
 /// The two largest units: "250ms", "42s", "5m 3s", "3d 4h".
 [[nodiscard]] std::string human_duration(std::int64_t milliseconds);
 

@@ -17,7 +17,10 @@ void test_one(std::string_view input) {
   require(survives_printing([](auto text) { return cli::parse_number(text, 0, INT64_MAX); }),
           "a number survives printing");
   accepts([&] { require(cli::parse_seconds(input) >= 0, "a wait is not negative"); });
-  accepts([&] { (void)cli::parse_time(input); });
+  accepts([&] {
+    const cli::NamedTime time = cli::parse_time(input);
+    require(time.first <= time.last, "a time does not end before it begins");
+  });
 
   Host host;
   if (!accepts([&] { host = Host::parse(input); })) return;
