@@ -16,8 +16,9 @@ need_packages() {
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  # Two tasks may run at once, and apt fails where it should wait.
+  "${as_root[@]}" flock /var/lib/apt apt-get update -qq
+  "${as_root[@]}" flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 

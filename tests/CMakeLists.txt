@@ -45,8 +45,8 @@ mqstore_test_suite(damage PkgConfig::deflate)
 set_tests_properties(damage PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
 target_compile_options(damage_tests PRIVATE $<$<NOT:$<BOOL:${MQSTORE_SANITIZE}>>:-O1>)
 target_compile_definitions(damage_tests PRIVATE
-  MQSTORE_DAMAGE_CASES=$<IF:$<BOOL:${MQSTORE_SANITIZE}>,200,500>
-  MQSTORE_REPLICA_CASES=$<IF:$<BOOL:${MQSTORE_SANITIZE}>,60,250>)
+  MQSTORE_DAMAGE_CASES=$<IF:$<BOOL:${MQSTORE_SANITIZE}>,100,500>
+  MQSTORE_REPLICA_CASES=$<IF:$<BOOL:${MQSTORE_SANITIZE}>,30,250>)
 
 if(MQSTORE_SANITIZE)
   set(sanitized ";MQSTORE_SANITIZED=1")

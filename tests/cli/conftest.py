@@ -8,6 +8,14 @@ pytest.register_assert_rewrite("support")
 os.environ["MQSTORE_NOW"] = "1798320000000"
 
 
+def pytest_collection_modifyitems(items):
+    """With MQSTORE_SAMPLE=N, runs the first test and every Nth after it."""
+    stride = int(os.environ.get("MQSTORE_SAMPLE", 1))
+    for number, item in enumerate(items):
+        if number % stride:
+            item.add_marker(pytest.mark.skip(reason=f"not in the sample of 1 in {stride}"))
+
+
 @pytest.fixture
 def unpack(tmp_path):
     """unpack(NAME) gives a fresh copy of a store from testdata/."""

@@ -94,7 +94,7 @@ def test_spellings_of_a_time_mean_the_same(unpack, spelling, hours):
     assert int(result.out) == next(m["queueOffset"] for m in queue if m["storeTimestamp"] >= time)
 
 
-@pytest.mark.parametrize("text", ["yesterday", "01/02/2024", "2024-13-01", "2024-02-30", "5x", ""])
+@pytest.mark.parametrize("text", ["last week", "01/02/2024", "2024-13-01", "2024-02-30", "5x", ""])
 def test_what_is_no_time_is_refused(unpack, text):
     result = mqstore("query-offset", unpack("broker-4.9.8").store, "-t", "orders", "--time", text,
                      code=2)
