@@ -237,10 +237,14 @@ class MoveFinder {
       return;
     const Move move{&suspect, &home, offset, true};
     if (!suspect.is_left_out && !suspect.is_in_doubt() && suspect.from != nullptr) {
-      // Files that were copied from another queue lead to all of its records.
+      // Files that were copied from another queue lead to all of its records. Files that were
+      // moved here from there would also have them at their own offsets.
+      const bool is_from_no_queue = !suspect.from->queue->exists &&
+                                    suspect.fields.queue.topic == home.queue->key.topic &&
+                                    suspect.fields.offset != offset;
       const bool is_own_file = std::any_of(home.pieces.begin(), home.pieces.end(),
                                            [](const Piece& piece) { return piece.is_confirmed; }) ||
-                               cost_of_fault(move) == cost::kFlippedBit ||
+                               cost_of_fault(move) == cost::kFlippedBit || is_from_no_queue ||
                                (evidence_.topics.is_authoritative() &&
                                 evidence_.topics.find(suspect.fields.queue.topic) == nullptr);
       const bool is_whole_queue = home.pieces.empty() &&

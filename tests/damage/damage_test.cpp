@@ -133,6 +133,7 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           224407,  // A spare copy has a record whose own offset leads into damage.
           225123,  // Both records before an untouched one have left their queue.
           228258,  // Two of the few records of a misnamed segment have wrong headers.
+          239338,  // A queue's only record has a wrong queue id and a wrong offset.
       });
 }
 
