@@ -14,12 +14,29 @@ constexpr int kFormatVersion = 1;
 constexpr std::int64_t kMaxFileBytes = 256 * kMiB;
 constexpr std::chrono::milliseconds kSaveInterval{50};
 
-ResumePoints parse_resume_points(const nlohmann::json& document) {
+[[noreturn]] void refuse_other_file(const std::filesystem::path& file) {
+  fail(ErrorKind::bad_input, "{} is not a replay's resume file; name one, or a new file",
+       file.native());
+}
+
+ResumePoints parse_resume_points(const std::filesystem::path& file, std::string_view text) {
+  // The library's own conversions would round a fraction, and wrap what does not fit.
+  const auto number = [&file]<typename Int>(const nlohmann::json& value, Int least) {
+    const auto parsed = value.is_number() ? parse_decimal<Int>(value.dump()) : std::nullopt;
+    if (!parsed || *parsed < least) refuse_other_file(file);
+    return *parsed;
+  };
+  const auto document = nlohmann::json::parse(text);
+  if (const int version = number(document.at("mqstoreResume"), 0); version != kFormatVersion) {
+    fail(ErrorKind::bad_input, "{} is a resume file of version {}; this mqstore reads version {}",
+         file.native(), version, kFormatVersion);
+  }
   ResumePoints points;
   for (const nlohmann::json& entry : document.at("queues")) {
     // A digest is text, since tools that hold numbers as doubles would round it.
     const auto digest = parse_decimal<std::uint64_t>(entry.at("digest").get<std::string>());
-    points[{entry.at("topic"), entry.at("queueId")}] = {entry.at("sent"), digest.value_or(0)};
+    points[{entry.at("topic"), number(entry.at("queueId"), INT32_MIN)}] = {
+        number(entry.at("sent"), std::int64_t{0}), digest.value_or(0)};
   }
   return points;
 }
@@ -50,14 +67,9 @@ ResumePoints load_resume_points(const std::filesystem::path& file) {
   const auto text = io::read_file(file, kMaxFileBytes);
   if (!text || trim(*text).empty()) return {};
   try {
-    const auto document = nlohmann::json::parse(*text);
-    const int version = document.at("mqstoreResume");
-    if (version == kFormatVersion) return parse_resume_points(document);
-    fail(ErrorKind::bad_input, "{} is a resume file of version {}; this mqstore reads version {}",
-         file.native(), version, kFormatVersion);
+    return parse_resume_points(file, *text);
   } catch (const nlohmann::json::exception&) {
-    fail(ErrorKind::bad_input, "{} is not a replay's resume file; name one, or a new file",
-         file.native());
+    refuse_other_file(file);
   }
 }
 
