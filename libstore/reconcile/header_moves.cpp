@@ -160,7 +160,9 @@ class MoveFinder {
       return std::pair(a.has_entry, a.gain) > std::pair(b.has_entry, b.gain);
     });
     for (Move& move : moves_) {
-      if (proven_.contains(move.suspect->at)) continue;
+      // A record is moved once. Its other fields may be wrong too, so it stays a rival.
+      if (proven_.contains(move.suspect->at) || evidence_.corrections.contains(move.suspect->at))
+        continue;
       if (!proven_.empty()) move.gain = gain_of(move);
       if (move.gain >= cost::kProof && !may_hide_other_record(move) && !closes_claimed_gap(move) &&
           !has_rival(move))
@@ -171,12 +173,14 @@ class MoveFinder {
 
  private:
   Suspect* add_suspect(LogOffset at, QueueOutline* from, bool is_left_out) {
-    const RecordView* record = evidence_.corrections.contains(at) ? nullptr : records_.at(at);
+    const RecordView* record = records_.at(at);
     if (record == nullptr || record->has_property_crc() || record->is_from_repair()) return nullptr;
+    const auto earlier = evidence_.corrections.find(at);
+    const QueueFields fields =
+        earlier != evidence_.corrections.end() ? earlier->second.right : QueueFields::of(*record);
     const DispatchProperties properties(record->properties());
     return &suspects_
-                .try_emplace(at, Suspect{at, QueueFields::of(*record),
-                                         offsets_taken(record->sys_flag(), properties),
+                .try_emplace(at, Suspect{at, fields, offsets_taken(record->sys_flag(), properties),
                                          parse_decimal(properties.inner_base), from, is_left_out,
                                          troubled_.contains(from)})
                 .first->second;
@@ -279,8 +283,11 @@ class MoveFinder {
     const int wrong_fields = (is_same_topic ? 0 : 1) +
                              (found.queue.queue_id == key.queue_id ? 0 : 1) +
                              (suspect.from != nullptr ? 0 : 1);
-    // A name that may itself be a flipped one attracts no record.
-    if (!is_same_topic && home.doubt == QueueOutline::Doubt::name) return;
+    // A name or id that may itself be a flipped one attracts no record.
+    if ((!is_same_topic && home.doubt == QueueOutline::Doubt::name) ||
+        home.doubt == QueueOutline::Doubt::far_queue_id) {
+      return;
+    }
     if (wrong_fields > 1 || found.queue.topic.size() != key.topic.size() ||
         (!is_same_topic && !suspect.is_left_out && !suspect.is_in_doubt() &&
          !bits_between(found.queue.topic, key.topic))) {

@@ -134,6 +134,8 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           225123,  // Both records before an untouched one have left their queue.
           228258,  // Two of the few records of a misnamed segment have wrong headers.
           239338,  // A queue's only record has a wrong queue id and a wrong offset.
+          240377,  // An untouched record would follow on from one with a far queue id.
+          242430,  // It would follow on from one whose topic is mended, but not its queue id.
       });
 }
 
