@@ -1,5 +1,6 @@
 import collections
 import json
+import re
 import signal
 import threading
 import time
@@ -243,7 +244,11 @@ def test_a_resume_file_serves_only_its_own_selection(cluster, source, tmp_path):
     replay(cluster, source.store, "-t", "orders", "--tags", "paid", "--resume", progress)
     sent = len(cluster.stored)
     assert "gap" in replay(cluster, source.store, "-t", "orders", "--resume", progress, code=2).err
-    for text, complaint in [('{"mqstoreResume":2}', "version 2"), ("notes", "not a replay's")]:
+    saved = progress.read_text()
+    unfit = [re.sub(rf'"{field}":\d+', f'"{field}":{number}', saved) for field, number in [
+        ("mqstoreResume", 2**32 + 1), ("queueId", 2**32), ("sent", 1.5), ("sent", 2e101)]]
+    for text, complaint in [('{"mqstoreResume":2}', "version 2"),
+                            *((text, "not a replay's") for text in ["notes", *unfit])]:
         progress.write_text(text)
         assert complaint in replay(cluster, source.store, "--resume", progress, code=2).err
         assert progress.read_text() == text
