@@ -164,8 +164,8 @@ class MoveFinder {
       if (proven_.contains(move.suspect->at) || evidence_.corrections.contains(move.suspect->at))
         continue;
       if (!proven_.empty()) move.gain = gain_of(move);
-      if (move.gain >= cost::kProof && !may_hide_other_record(move) && !closes_claimed_gap(move) &&
-          !has_rival(move))
+      if (move.gain >= cost::kProof && !may_hide_other_record(move) &&
+          !is_beside_other_record(move) && !closes_claimed_gap(move) && !has_rival(move))
         make(move);
     }
     return std::move(proven_);
@@ -213,7 +213,8 @@ class MoveFinder {
         if (piece.records > 1 || piece.is_fan_out || piece.is_confirmed) continue;
         const bool follows = i > 0 && pieces[i - 1].end == piece.offset;
         const bool leads = i + 1 < pieces.size() && piece.end == pieces[i + 1].offset;
-        if (!history.is_kept[i]) left_out_[piece.at] = {&outline, outline.queue->key.topic.size()};
+        if (!history.is_kept[i] || outline.doubt == QueueOutline::Doubt::far_queue_id)
+          left_out_[piece.at] = {&outline, outline.queue->key.topic.size()};
         if (follows && leads && history.is_kept[i] && !strays.contains(piece.at)) continue;
         Suspect* suspect = add_suspect(piece.at, &outline, !history.is_kept[i]);
         if (suspect == nullptr || history.is_kept[i] || !is_possible(outline.queue->key, piece))
@@ -394,11 +395,30 @@ class MoveFinder {
     const auto from = piece_from(pieces, at), next = piece_from(pieces, at + 1);
     const LogOffset after = from == pieces.begin() ? LogOffset{-1} : std::prev(from)->last_at;
     const LogOffset before = own.is_left_out ? at : next == pieces.end() ? kNoLimit : next->at;
+    return has_unplaced_record(own, after, before);
+  }
+
+  /// Nor is a gap beside it a reason to move it, if an unplaced record lies in that gap.
+  [[nodiscard]] bool is_beside_other_record(const Move& move) const {
+    const Suspect& own = *move.suspect;
+    if (move.has_entry || own.is_left_out || own.from == nullptr) return false;
+    const std::vector<Piece>& pieces = own.from->pieces;
+    const auto piece = piece_from(pieces, own.at), next = std::next(piece);
+    const Piece previous = piece != pieces.begin() ? *std::prev(piece) : Piece{.last_at = {-1}};
+    return (previous.end < piece->offset && has_unplaced_record(own, previous.last_at, own.at)) ||
+           (next != pieces.end() && piece->end < next->offset &&
+            has_unplaced_record(own, own.at, next->at));
+  }
+
+  /// Whether a record between these offsets is left out of another queue, and could be of its
+  /// topic.
+  [[nodiscard]] bool has_unplaced_record(const Suspect& own, LogOffset after,
+                                         LogOffset before) const {
     return std::any_of(left_out_.upper_bound(after), left_out_.lower_bound(before),
                        [&](const auto& other) {
                          const auto& [queue, topic_bytes] = other.second;
                          return (queue == nullptr || queue != own.from) &&
-                                topic_bytes == move.to->queue->key.topic.size();
+                                topic_bytes == own.fields.queue.topic.size();
                        });
   }
 

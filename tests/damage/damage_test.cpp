@@ -136,6 +136,7 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           239338,  // A queue's only record has a wrong queue id and a wrong offset.
           240377,  // An untouched record would follow on from one with a far queue id.
           242430,  // It would follow on from one whose topic is mended, but not its queue id.
+          245218,  // It would fit into damage, and the record before it has two wrong fields.
       });
 }
 
