@@ -163,7 +163,10 @@ class MoveFinder {
       // A record is moved once. Its other fields may be wrong too, so it stays a rival.
       if (proven_.contains(move.suspect->at) || evidence_.corrections.contains(move.suspect->at))
         continue;
+      const Cost first_gain = move.gain;
       if (!proven_.empty()) move.gain = gain_of(move);
+      // A move that was just made has changed this stretch, so the next round finds new rivals.
+      if (!move.has_entry && move.gain != first_gain) continue;
       if (move.gain >= cost::kProof && !may_hide_other_record(move) &&
           !is_beside_other_record(move) && !closes_claimed_gap(move) && !has_rival(move))
         make(move);
@@ -284,9 +287,13 @@ class MoveFinder {
     const int wrong_fields = (is_same_topic ? 0 : 1) +
                              (found.queue.queue_id == key.queue_id ? 0 : 1) +
                              (suspect.from != nullptr ? 0 : 1);
-    // A name or id that may itself be a flipped one attracts no record.
+    // A name or id that may itself be a flipped one attracts no record, nor does an unlisted topic.
     if ((!is_same_topic && home.doubt == QueueOutline::Doubt::name) ||
         home.doubt == QueueOutline::Doubt::far_queue_id) {
+      return;
+    }
+    if (evidence_.topics.find(found.queue.topic) != nullptr &&
+        evidence_.topics.find(key.topic) == nullptr && !needs_no_listing(key.topic)) {
       return;
     }
     if (wrong_fields > 1 || found.queue.topic.size() != key.topic.size() ||

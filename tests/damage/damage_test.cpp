@@ -137,6 +137,7 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           240377,  // An untouched record would follow on from one with a far queue id.
           242430,  // It would follow on from one whose topic is mended, but not its queue id.
           245218,  // It would fit into damage, and the record before it has two wrong fields.
+          254082,  // It would follow on from a wrong topic, once the record before that is mended.
       });
 }
 
