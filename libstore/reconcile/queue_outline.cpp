@@ -19,6 +19,7 @@ constexpr std::int64_t kEdgeRecords = 6;
 
 bool holds_fewer_messages(const RecordView* record, std::int64_t claimed) {
   if (record == nullptr || (record->sys_flag() & sys_flag::kCompressed) != 0) return false;
+  if (claimed <= 1) return false;  // Its body need not be a batch.
   try {
     return std::ssize(decode_batch_body(record->body())) < claimed;
   } catch (const Error&) {
