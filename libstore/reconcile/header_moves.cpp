@@ -250,9 +250,12 @@ class MoveFinder {
       const bool is_from_no_queue = !suspect.from->queue->exists &&
                                     suspect.fields.queue.topic == home.queue->key.topic &&
                                     suspect.fields.offset != offset;
+      // A shift never reaches a queue's first slot: a broker puts blanks before a later record.
+      const bool is_own_first_slot = suspect.from == &home && offset.value == 0;
       const bool is_own_file = std::any_of(home.pieces.begin(), home.pieces.end(),
                                            [](const Piece& piece) { return piece.is_confirmed; }) ||
                                cost_of_fault(move) == cost::kFlippedBit || is_from_no_queue ||
+                               is_own_first_slot ||
                                (evidence_.topics.is_authoritative() &&
                                 evidence_.topics.find(suspect.fields.queue.topic) == nullptr);
       const bool is_whole_queue = home.pieces.empty() &&
