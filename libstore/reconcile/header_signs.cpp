@@ -5,6 +5,7 @@
 
 #include "formats/topic_names.hpp"
 #include "libstore/reconcile/queue_coverage.hpp"
+#include "libstore/reconcile/stand_in_entry.hpp"
 
 namespace mqstore {
 namespace {
@@ -71,6 +72,12 @@ bool has_gap_for(const ComparedQueue& queue, const Claim& claim, const LogFacts&
   return is_shown && lacks_record_at(queue, claim, facts);
 }
 
+/// Whether an earlier repair found that the queue lacked this offset.
+bool has_stand_in_for(const ComparedQueue& queue, const Claim& claim) {
+  const QueueEntry entry = queue.stored->entry(queue.stored->slot_of(bounded(claim.offset)));
+  return entry.is_written() && is_of_stand_in(entry, queue.key.topic);
+}
+
 /// Finds the queues that have no files and so few records that those may belong elsewhere.
 class DoubtFinder {
  public:
@@ -115,11 +122,15 @@ class DoubtFinder {
       if (is_near && (would_be_deleted || lacks_its_head)) return true;
       if (!is_near && !would_be_deleted) return false;
       const auto home = by_key_.find(QueueRef(name, queue.key.queue_id));
-      // A name that is garbled further shows only by the gap that its record has left.
-      if (!is_near)
-        return home != by_key_.end() && has_gap_for(*home->second, claim, evidence_.facts);
-      if (home != by_key_.end()) return lacks_record_at(*home->second, claim, evidence_.facts);
-      return claim.offset.value == 0 || !evidence_.facts.spans_between({-1}, claim.at).empty();
+      if (home == by_key_.end()) {
+        return is_near &&
+               (claim.offset.value == 0 || !evidence_.facts.spans_between({-1}, claim.at).empty());
+      }
+      // A name that is garbled further shows only by the gap that its record has left, or by
+      // having none of the earlier records that a deleted topic would have.
+      if (!is_near && !lacks_its_head) return has_gap_for(*home->second, claim, evidence_.facts);
+      return lacks_record_at(*home->second, claim, evidence_.facts) ||
+             (is_near && has_stand_in_for(*home->second, claim));
     };
     return std::any_of(names->second.begin(), names->second.end(), is_its_home) ? Doubt::name
                                                                                 : Doubt::none;

@@ -126,6 +126,8 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           100838,  // A half message that is set aside has a huge offset.
           104036,  // One of a queue's only two records is wrong, and the other fits elsewhere.
           108475,  // The topic of a queue's first record is garbled in two bytes.
+          182181,  // The topic of a queue's last record is garbled in two bytes.
+          184034,  // A light queue's name is wrong in a record, and a stand-in takes its offset.
           208230,  // An entry leads to a record that is both prepared and in another queue.
           215527,  // A queue's second record would follow on from its first, whose topic is wrong.
           217616,  // One of the few records of a swapped segment has a wrong offset.
