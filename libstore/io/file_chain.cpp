@@ -29,6 +29,20 @@ SizeWeights size_weights(const std::vector<FileChain::Member>& members) {
   return weights;
 }
 
+std::int64_t infer_file_bytes(const std::vector<FileChain::Member>& members,
+                              std::int64_t expected_bytes, std::int64_t unit_bytes) {
+  const SizeWeights weights = size_weights(members);
+  const std::int64_t likeliest = likeliest_file_bytes(weights, expected_bytes, unit_bytes);
+  const auto fits_all_names = [&members](std::int64_t bytes) {
+    return std::all_of(members.begin(), members.end(),
+                       [bytes](const auto& member) { return member.start % bytes == 0; });
+  };
+  // The size of a file that was cut short must not make strays of files that are rightly named.
+  const bool is_refuted = weights.contains(expected_bytes) && fits_all_names(expected_bytes) &&
+                          !fits_all_names(likeliest);
+  return is_refuted ? expected_bytes : likeliest;
+}
+
 }  // namespace
 
 std::int64_t likeliest_file_bytes(const SizeWeights& weights, std::int64_t expected_bytes,
@@ -60,9 +74,7 @@ FileChain::FileChain(const std::vector<Path>& directories, std::int64_t expected
   }
   std::stable_sort(named.begin(), named.end(),
                    [](const Member& a, const Member& b) { return a.start < b.start; });
-  file_bytes_ = known_bytes > 0
-                    ? known_bytes
-                    : likeliest_file_bytes(size_weights(named), expected_bytes, unit_bytes);
+  file_bytes_ = known_bytes > 0 ? known_bytes : infer_file_bytes(named, expected_bytes, unit_bytes);
   for (const Member& member : named) {
     if (member.start % file_bytes_ != 0 ||
         (!members_.empty() && members_.back().start == member.start)) {

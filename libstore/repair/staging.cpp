@@ -298,7 +298,12 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
     if (checkpoint != survey.checkpoint)
       draft.write(store.checkpoint_path(), encode_checkpoint(checkpoint));
   }
-  for (const FileFault* file : remedy.remove) draft.remove(file->path);
+  for (const FileFault* file : remedy.remove) {
+    // A rebuilt queue may have a new file under a stray's name.
+    const bool is_replaced =
+        file->queue != nullptr && !file->is_directory && io::is_present(draft.staged(file->path));
+    if (!is_replaced) draft.remove(file->path);
+  }
 }
 
 }  // namespace mqstore

@@ -128,6 +128,8 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           108475,  // The topic of a queue's first record is garbled in two bytes.
           182181,  // The topic of a queue's last record is garbled in two bytes.
           184034,  // A light queue's name is wrong in a record, and a stand-in takes its offset.
+          188437,  // Both files of a queue are cut short, the first to a size that a queue can
+                   // have.
           208230,  // An entry leads to a record that is both prepared and in another queue.
           215527,  // A queue's second record would follow on from its first, whose topic is wrong.
           217616,  // One of the few records of a swapped segment has a wrong offset.
