@@ -49,6 +49,13 @@ struct Suspect {
   }
 };
 
+/// A record that its queue's history leaves out, or whose queue is in doubt.
+struct Unplaced {
+  const QueueOutline* queue = nullptr;  ///< The one that it names, if any.
+  std::size_t topic_bytes = 0;
+  bool is_only_in_doubt = false;
+};
+
 struct Move {
   const Suspect* suspect;
   QueueOutline* to;
@@ -216,8 +223,9 @@ class MoveFinder {
         if (piece.records > 1 || piece.is_fan_out || piece.is_confirmed) continue;
         const bool follows = i > 0 && pieces[i - 1].end == piece.offset;
         const bool leads = i + 1 < pieces.size() && piece.end == pieces[i + 1].offset;
-        if (!history.is_kept[i] || outline.doubt == QueueOutline::Doubt::far_queue_id)
-          left_out_[piece.at] = {&outline, outline.queue->key.topic.size()};
+        if (!history.is_kept[i] || outline.doubt != QueueOutline::Doubt::none) {
+          unplaced_[piece.at] = {&outline, outline.queue->key.topic.size(), history.is_kept[i]};
+        }
         if (follows && leads && history.is_kept[i] && !strays.contains(piece.at)) continue;
         Suspect* suspect = add_suspect(piece.at, &outline, !history.is_kept[i]);
         if (suspect == nullptr || history.is_kept[i] || !is_possible(outline.queue->key, piece))
@@ -230,7 +238,7 @@ class MoveFinder {
                  [this](QueueOutline* home) { return troubled_.contains(home); });
     for (const LogOffset at : evidence_.facts.unqueued_with_offset) {
       if (const Suspect* suspect = add_suspect(at, nullptr, true))
-        left_out_[at] = {nullptr, suspect->fields.queue.topic.size()};
+        unplaced_[at] = {nullptr, suspect->fields.queue.topic.size()};
     }
     for (const LogOffset at : evidence_.facts.unqueued_at_zero) add_suspect(at, nullptr, false);
   }
@@ -420,14 +428,15 @@ class MoveFinder {
             has_unplaced_record(own, own.at, next->at));
   }
 
-  /// Whether a record between these offsets is left out of another queue, and could be of its
-  /// topic.
+  /// Whether an unplaced record of another queue lies between these offsets, and has a topic of the
+  /// same length.
   [[nodiscard]] bool has_unplaced_record(const Suspect& own, LogOffset after,
                                          LogOffset before) const {
-    return std::any_of(left_out_.upper_bound(after), left_out_.lower_bound(before),
+    return std::any_of(unplaced_.upper_bound(after), unplaced_.lower_bound(before),
                        [&](const auto& other) {
-                         const auto& [queue, topic_bytes] = other.second;
+                         const auto& [queue, topic_bytes, is_only_in_doubt] = other.second;
                          return (queue == nullptr || queue != own.from) &&
+                                !(is_only_in_doubt && own.is_in_doubt()) &&
                                 topic_bytes == own.fields.queue.topic.size();
                        });
   }
@@ -506,7 +515,7 @@ class MoveFinder {
   void make(const Move& move) {
     const Suspect& suspect = *move.suspect;
     change_outlines(move);
-    left_out_.erase(suspect.at);
+    unplaced_.erase(suspect.at);
     proven_[suspect.at] = {
         Correction::Kind::rewrite,
         suspect.fields,
@@ -519,8 +528,7 @@ class MoveFinder {
   std::vector<QueueOutline*> homes_, troubled_homes_;  ///< Queues that a header can name.
   std::set<const QueueOutline*> troubled_;
   std::map<LogOffset, Suspect> suspects_;
-  /// The queue that each names, if any, and the length of its topic.
-  std::map<LogOffset, std::pair<const QueueOutline*, std::size_t>> left_out_;
+  std::map<LogOffset, Unplaced> unplaced_;
   std::vector<Move> moves_;
   std::int64_t histories_ = 0, places_tried_ = 0;
   Corrections proven_;

@@ -128,6 +128,7 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           108475,  // The topic of a queue's first record is garbled in two bytes.
           182181,  // The topic of a queue's last record is garbled in two bytes.
           184034,  // A light queue's name is wrong in a record, and a stand-in takes its offset.
+          187373,  // The record before a queue's last one has a wrong offset and a near queue id.
           188437,  // Both files of a queue are cut short, the first to a size that a queue can
                    // have.
           208230,  // An entry leads to a record that is both prepared and in another queue.
