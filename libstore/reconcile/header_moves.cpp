@@ -175,7 +175,8 @@ class MoveFinder {
       // A move that was just made has changed this stretch, so the next round finds new rivals.
       if (!move.has_entry && move.gain != first_gain) continue;
       if (move.gain >= cost::kProof && !may_hide_other_record(move) &&
-          !is_beside_other_record(move) && !closes_claimed_gap(move) && !has_rival(move))
+          !is_beside_other_record(move) && !closes_claimed_gap(move) &&
+          !drops_over_unplaced_records(move) && !has_rival(move))
         make(move);
     }
     return std::move(proven_);
@@ -462,6 +463,23 @@ class MoveFinder {
     }
     // A single record there is weighed as a rival.
     return claimed == end && end - move.offset > 1;
+  }
+
+  /// Whether as many unplaced records lie just before it as the offsets that it would drop back by.
+  [[nodiscard]] bool drops_over_unplaced_records(const Move& move) const {
+    const Suspect& own = *move.suspect;
+    const std::int64_t drop = bounded(own.fields.offset) - move.offset;
+    if (move.has_entry || own.from != move.to || drop <= 0 || drop > kPiecesAround) return false;
+    const std::vector<Piece>& pieces = move.to->pieces;
+    const auto own_piece = piece_from(pieces, own.at);
+    const auto first = own_piece - std::min(kPiecesAround, own_piece - pieces.begin());
+    auto piece = own_piece;
+    while (piece != first && unplaced_.contains(std::prev(piece)->at)) --piece;
+    const LogOffset after = piece == pieces.begin() ? LogOffset{-1} : std::prev(piece)->last_at;
+    return drop <= std::count_if(unplaced_.upper_bound(after), unplaced_.lower_bound(own.at),
+                                 [&](const auto& other) {
+                                   return other.second.topic_bytes == own.fields.queue.topic.size();
+                                 });
   }
 
   /// Whether both moves change one stretch of this queue.

@@ -131,6 +131,7 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           187373,  // The record before a queue's last one has a wrong offset and a near queue id.
           188437,  // Both files of a queue are cut short, the first to a size that a queue can
                    // have.
+          194525,  // Four headers in a row are wrong, and the next two records would close the gap.
           208230,  // An entry leads to a record that is both prepared and in another queue.
           215527,  // A queue's second record would follow on from its first, whose topic is wrong.
           217616,  // One of the few records of a swapped segment has a wrong offset.
