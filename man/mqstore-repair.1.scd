@@ -96,7 +96,8 @@ unless the broker adds property CRCs. Repair changes them only on proof:
 - A queue entry leads to the record, and no other record has that offset.
 - The record does not fit the queue that it names, and is one flipped bit or one
   garbled field away from a place that lacks a record. No other record fits that
-  place as well, and no other place fits the record as well.
+  place as well, no other place fits the record as well, and no doubtful record
+  beside it could be the cause.
 - Two records claim one offset, and the queues around them were used strictly in
   turn. That shows which of the two came from the queue that lacks a record.
 
