@@ -32,6 +32,12 @@ std::vector<Piece>::const_iterator piece_from(const std::vector<Piece>& pieces, 
                               [at](const Piece& piece) { return piece.last_at < at; });
 }
 
+/// Where the queue's last record before `piece` lies; before the log if there is none.
+LogOffset record_before(const std::vector<Piece>& pieces,
+                        std::vector<Piece>::const_iterator piece) {
+  return piece == pieces.begin() ? LogOffset{-1} : std::prev(piece)->last_at;
+}
+
 /// A record whose header could be rewritten.
 struct Suspect {
   LogOffset at;
@@ -299,18 +305,19 @@ class MoveFinder {
     const int wrong_fields = (is_same_topic ? 0 : 1) +
                              (found.queue.queue_id == key.queue_id ? 0 : 1) +
                              (suspect.from != nullptr ? 0 : 1);
-    // A name or id that may itself be a flipped one attracts no record, nor does an unlisted topic.
+    // A name or id that may itself be a flipped one attracts no record.
     if ((!is_same_topic && home.doubt == QueueOutline::Doubt::name) ||
         home.doubt == QueueOutline::Doubt::far_queue_id) {
-      return;
-    }
-    if (evidence_.topics.find(found.queue.topic) != nullptr &&
-        evidence_.topics.find(key.topic) == nullptr && !needs_no_listing(key.topic)) {
       return;
     }
     if (wrong_fields > 1 || found.queue.topic.size() != key.topic.size() ||
         (!is_same_topic && !suspect.is_left_out && !suspect.is_in_doubt() &&
          !bits_between(found.queue.topic, key.topic))) {
+      return;
+    }
+    // Nor does a record leave a listed topic for one that is not listed.
+    if (!is_same_topic && evidence_.topics.find(found.queue.topic) != nullptr &&
+        evidence_.topics.find(key.topic) == nullptr && !needs_no_listing(key.topic)) {
       return;
     }
     std::set<QueueOffset> offsets{bounded(found.offset)};
@@ -411,8 +418,8 @@ class MoveFinder {
     if (move.has_entry || (own.is_left_out && (drop <= 0 || drop > kFewRecords))) return false;
     const LogOffset at = own.at;
     const std::vector<Piece>& pieces = move.to->pieces;
-    const auto from = piece_from(pieces, at), next = piece_from(pieces, at + 1);
-    const LogOffset after = from == pieces.begin() ? LogOffset{-1} : std::prev(from)->last_at;
+    const auto next = piece_from(pieces, at + 1);
+    const LogOffset after = record_before(pieces, piece_from(pieces, at));
     const LogOffset before = own.is_left_out ? at : next == pieces.end() ? kNoLimit : next->at;
     return has_unplaced_record(own, after, before);
   }
@@ -423,8 +430,9 @@ class MoveFinder {
     if (move.has_entry || own.is_left_out || own.from == nullptr) return false;
     const std::vector<Piece>& pieces = own.from->pieces;
     const auto piece = piece_from(pieces, own.at), next = std::next(piece);
-    const Piece previous = piece != pieces.begin() ? *std::prev(piece) : Piece{.last_at = {-1}};
-    return (previous.end < piece->offset && has_unplaced_record(own, previous.last_at, own.at)) ||
+    const QueueOffset due = piece == pieces.begin() ? QueueOffset{} : std::prev(piece)->end;
+    return (due < piece->offset &&
+            has_unplaced_record(own, record_before(pieces, piece), own.at)) ||
            (next != pieces.end() && piece->end < next->offset &&
             has_unplaced_record(own, own.at, next->at));
   }
@@ -448,9 +456,7 @@ class MoveFinder {
     const Suspect& own = *move.suspect;
     const QueueOffset end = bounded(own.fields.offset);
     if (move.has_entry || own.from != move.to || end <= move.offset) return false;
-    const auto place = piece_from(move.to->pieces, own.at);
-    const LogOffset after =
-        place == move.to->pieces.begin() ? LogOffset{-1} : std::prev(place)->last_at;
+    const LogOffset after = record_before(move.to->pieces, piece_from(move.to->pieces, own.at));
     QueueOffset claimed = move.offset;
     for (auto other = suspects_.upper_bound(after); other->first < own.at; ++other) {
       const auto& [queue, offset, flags] = other->second.fields;
@@ -475,7 +481,7 @@ class MoveFinder {
     const auto first = own_piece - std::min(kPiecesAround, own_piece - pieces.begin());
     auto piece = own_piece;
     while (piece != first && unplaced_.contains(std::prev(piece)->at)) --piece;
-    const LogOffset after = piece == pieces.begin() ? LogOffset{-1} : std::prev(piece)->last_at;
+    const LogOffset after = record_before(pieces, piece);
     return drop <= std::count_if(unplaced_.upper_bound(after), unplaced_.lower_bound(own.at),
                                  [&](const auto& other) {
                                    return other.second.topic_bytes == own.fields.queue.topic.size();
