@@ -9,9 +9,9 @@
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/repair/store_copy.hpp"
 #include "libstore/session/write_session.hpp"
-#include "libstore/verify/conf_check.hpp"
 #include "libstore/verify/heal_source.hpp"
 #include "libstore/verify/healing.hpp"
+#include "libstore/verify/log_setting.hpp"
 #include "mqstore/check.hpp"
 
 namespace mqstore {

@@ -19,15 +19,4 @@ struct ConfEffect {
 /// A full check is often of a copy, so there this is no fault.
 [[nodiscard]] std::optional<Finding> find_other_root(const BrokerConf& conf, const Path& root);
 
-/// The code of the finding that RepairChoices::log_is_gone overrules.
-inline constexpr std::string_view kLogAbsent = "log-absent";
-
-/// False if refuse_wrong_log_setting() would not throw. It needs no survey.
-[[nodiscard]] bool may_have_wrong_log_setting(const Store& store);
-
-/// Throws if a log directory is wrong, or a disk seems not to be mounted: nothing may then be
-/// written. A folder among `sources` is known not to be a part of the log.
-void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone = false,
-                              std::span<const Path> sources = {});
-
 }  // namespace mqstore

@@ -9,7 +9,7 @@
 #include "libstore/dispatch/queue_dispatcher.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/repair/repair_plan.hpp"
-#include "libstore/verify/conf_check.hpp"
+#include "libstore/verify/log_setting.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
