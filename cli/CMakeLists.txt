@@ -15,12 +15,21 @@ endif()
 
 # The same objects with every library linked in. `./dev package` supplies the archives that Debian
 # lacks. The linker warns about getaddrinfo, but glibc has had hosts files and DNS built in since 2.34.
-add_executable(mqstore_static EXCLUDE_FROM_ALL $<TARGET_OBJECTS:mqstore_cli>)
-add_dependencies(mqstore_static mqstore_cli)
+add_executable(mqstore_static EXCLUDE_FROM_ALL
+  $<TARGET_OBJECTS:mqstore_cli> $<TARGET_OBJECTS:mqstore_rocksdb>)
+# RocksDB's static initialisers get a section of their own, and run only when a store needs them.
+set(rocksdb_on_demand ${PROJECT_BINARY_DIR}/static/librocksdb_on_demand.a)
+find_library(rocksdb_archive librocksdb.a)
+add_custom_command(OUTPUT ${rocksdb_on_demand} DEPENDS ${rocksdb_archive}
+  COMMAND ${CMAKE_OBJCOPY} --rename-section .init_array=mqstore_rocksdb_init
+          ${rocksdb_archive} ${rocksdb_on_demand})
+add_custom_target(mqstore_rocksdb_archive DEPENDS ${rocksdb_on_demand})
+add_dependencies(mqstore_static mqstore_cli mqstore_rocksdb_archive)
 target_link_directories(mqstore_static PRIVATE ${PROJECT_BINARY_DIR}/static)
 target_link_libraries(mqstore_static PRIVATE -static-pie -s
   $<TARGET_FILE:mqstore_remoting> $<TARGET_FILE:mqstore_core>
-  $<TARGET_FILE:mqstore_formats> -lre2 -lssl -lcrypto -ldeflate -llz4 -lzstd -lsimdjson -lfmt)
+  $<TARGET_FILE:mqstore_formats> ${rocksdb_on_demand} -lsnappy -lz -lbz2
+  -lre2 -lssl -lcrypto -ldeflate -llz4 -lzstd -lsimdjson -lfmt)
 set_target_properties(mqstore_static PROPERTIES
   SKIP_BUILD_RPATH ON  # glibc refuses to start a static program that has one.
   OUTPUT_NAME mqstore LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/static)

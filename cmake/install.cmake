@@ -10,6 +10,7 @@ set_target_properties(mqstore_producer PROPERTIES EXPORT_NAME producer)
 install(TARGETS mqstore_cli)
 install(TARGETS mqstore mqstore_producer EXPORT mqstore
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS mqstore_rocksdb DESTINATION ${CMAKE_INSTALL_LIBDIR}/mqstore)
 install(DIRECTORY formats/include/mqstore libstore/include/mqstore TYPE INCLUDE)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/mqstore)

@@ -2,12 +2,24 @@
 set(soversion 2)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/libstore/(producer|replay)/")
+list(FILTER sources EXCLUDE REGEX "/libstore/(producer|replay|rocks/engine)/")
 
 add_library(mqstore_core STATIC ${sources})
 target_compile_options(mqstore_core PRIVATE ${mqstore_hot_code_options})
 target_include_directories(mqstore_core PUBLIC include)
 target_link_libraries(mqstore_core PUBLIC mqstore_formats Threads::Threads PRIVATE PkgConfig::re2)
+
+# RocksDB takes several milliseconds to load, so it is behind a module that is opened when needed.
+add_library(mqstore_rocksdb MODULE rocks/engine/engine.cpp)
+target_include_directories(mqstore_rocksdb PRIVATE
+  ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/formats/include)
+target_link_libraries(mqstore_rocksdb PRIVATE PkgConfig::rocksdb)
+set(module rocksdb-${soversion}.${PROJECT_VERSION})
+set_target_properties(mqstore_rocksdb PROPERTIES PREFIX "" OUTPUT_NAME ${module}
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mqstore)
+set_source_files_properties(rocks/database.cpp PROPERTIES
+  COMPILE_DEFINITIONS MQSTORE_ROCKSDB_MODULE="mqstore/${module}.so")
+add_dependencies(mqstore_core mqstore_rocksdb)
 
 # Makes the shared library `name` out of the public API of the static library `implementation`.
 # Further arguments are shared libraries to link.

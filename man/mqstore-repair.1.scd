@@ -229,8 +229,9 @@ store's other files, and one that is absent or empty though it held segments. It
 also refuses while a folder or segment is a broken link.
 
 It refuses a log that lacks more than 32 segments, and more than four for each that it
-has: its files are hardly of one log. A store with RocksDB queues is refused.
-So is one whose timers are in RocksDB, if they would have to be scheduled again.
+has: its files are hardly of one log. It refuses a RocksDB database of queues
+that has a later format than it can read, and a store whose timers are in RocksDB,
+if they would have to be scheduled again.
 Config in RocksDB is left as it is. So is a link inside a log or queue directory,
 which stops a repair that would have to change it.
 
@@ -370,6 +371,10 @@ The codes of actions:
 
 *rebuild-queues*, *rebuild-index*, *remove-index*
 	Make derived files again. Entries of expired messages are kept.
+
+*rebuild-queue-database*
+	Build a new RocksDB database of queues, and swap it in. The old one goes into
+	the undo data. Of expired messages, it keeps only how far each queue has counted.
 
 *restore-config*, *reset-config*, *list-topics*
 	Take a table from its .bak, or else rebuild what the store can tell. The

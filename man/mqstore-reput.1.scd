@@ -16,6 +16,10 @@ describes. The key index is extended, or rebuilt if it has holes or broken chain
 It can be killed and run again at any point. When all is level, the store is
 left as a clean shutdown leaves it.
 
+Queues in RocksDB that only lag are added to. For anything else, and if the database
+is lost or damaged, a new one is built aside and swapped in; *repair --undo* brings
+the old one back. Under double write, both kinds of queues are made level.
+
 A topic that is gone from both the queues and _topics.json_ was deleted, and gets
 no entries unless *-t* names it. Topics that _topics.json_ lacks are named, since
 a broker will not serve them. In a DLedger log it stops at the commit point.

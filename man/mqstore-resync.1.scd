@@ -75,7 +75,8 @@ The replica keeps its _brokerIdentity_, its owner, its log directories and its f
 sizes. Pass its conf with *-c* when you seed it; without one it gets the master's
 sizes.
 
-Queues in RocksDB are refused. Tables and timers in RocksDB, and compacted logs,
+A database of queues in RocksDB is made again from the whole log. A new replica
+without a conf keeps its queues as the master does. Tables and timers in RocksDB, and compacted logs,
 are not copied, and a warning says so.
 
 ## Controller mode

@@ -22,7 +22,8 @@ Prints one screen about _STORE_, which is only read:
 *Layout*
 	The segments, and what differs from a plain store: dledger, multi-path,
 	rocksdb-queues, rocksdb-config, batch-queues, queue-ext, light-queues,
-	compaction, timer-wheel.
+	compaction, timer-wheel, double-write, and rocksdb-unreadable for a database of
+	queues that this mqstore cannot read.
 
 *Log*
 	Its records, size and offsets. An inner batch counts as one message.
@@ -40,7 +41,7 @@ include messages that are not dispatched yet. Lag is as in *mqstore-offsets*(1).
 On a clean or live store it reads a sample of the log and of each queue, so its
 time does not grow with the log; the sizes of long queues are then estimates,
 titled ~SIZE. After a crash, or if the sample shows a gap, it reads all queues,
-and the log wherever they fall short. With queues in RocksDB it reads the whole log.
+and the log wherever they fall short.
 
 # OPTIONS
 

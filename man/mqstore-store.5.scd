@@ -24,6 +24,20 @@ These files have their full size from the start and are sparse, so copy a store
 with *cp -a* or *tar -S*. One file of another size or name among them keeps a
 broker from starting.
 
+# QUEUES IN ROCKSDB
+
+With storeType=defaultRocksDB, the queues are one RocksDB database in _consumequeue/_,
+or with useSeparateStorePathForRocksdbCQ in _consumequeue_rocksdb/_. It has no batch
+queues. With rocksdbCQDoubleWriteEnable, queue files lie beside it; mqstore then reads
+the files and keeps both right. It does the same wherever it finds both, unless *-c*
+names a conf with storeType=defaultRocksDB.
+
+If the database is lost altogether, pass the conf with *-c*. Without one, mqstore
+builds a database only if config/ or the separate directory shows that there was one.
+
+A broker keeps the newest entries in memory, so the database lags after a crash and
+beside a running broker. Reading changes none of its files.
+
 # RECORDS
 
 ```

@@ -76,7 +76,7 @@ queue entry.
 
 ## Not checked
 
-Anything in RocksDB, what ext files and compacted logs hold, what a store plugin
+Anything in RocksDB but the queues, the store times in those, what ext files and compacted logs hold, what a store plugin
 loads, and where a controller makes a replica cut its log. Beside a running
 broker: the index, config/, and records that have yet to be dispatched. Each of
 these gives a *not-checked* note if the store has it. docs/start-up.md lists all
@@ -233,6 +233,14 @@ A wrong setting is not damage, so repair mends none of these.
 *start-cuts-queues*
 	After a crash, a DLedger broker from 5.2 to 5.4 drops the newest queue entries.
 	A repair prevents that without writing the log.
+
+*queue-database*
+	The RocksDB database of queues is damaged. Repair builds a new one.
+
+*double-write*
+	The second copy of the queues, in RocksDB, disagrees with the log. It is a
+	warning if that copy only lacks entries, as it does after a crash, or when double
+	write was switched on later. Checking it takes a second pass over the log.
 
 *queue-disorder*
 	The queue offsets in the log go back or leap. A broker does this once it has

@@ -23,7 +23,7 @@ build_missing_archives() (
 )
 
 configure build
-need_packages dpkg-dev file
+need_packages dpkg-dev file libsnappy-dev zlib1g-dev libbz2-dev
 build_missing_archives build/static
 compile build mqstore_cli mqstore mqstore_producer man_pages mqstore_static
 

@@ -25,8 +25,9 @@ Cell state_of(const StoreSummary& summary) {
 
 Cell dispatch_of(const StoreSummary& summary) {
   const auto& layout = summary.layout;
-  const bool in_rocksdb = std::find(layout.begin(), layout.end(), "rocksdb-queues") != layout.end();
-  std::string text = in_rocksdb ? "queues not read" : "queues complete";
+  const bool is_unread =
+      std::find(layout.begin(), layout.end(), "rocksdb-unreadable") != layout.end();
+  std::string text = is_unread ? "queues not read" : "queues complete";
   if (summary.undispatched > 0) text = "queues lack " + counted(summary.undispatched, "message");
   if (summary.unindexed_bytes == 0) {
     text += ", index complete";

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "libstore/config/consumer_offsets.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/reconcile/queue_view.hpp"
 #include "libstore/runtime/environment.hpp"
 #include "libstore/search/nearest_names.hpp"
@@ -70,7 +71,7 @@ InDiskAnswer check_in_disk(const std::filesystem::path& path, const QueueKey& qu
 std::vector<OffsetAnswer> query_offsets(const std::filesystem::path& path, const OffsetQuery& query,
                                         const StoreOptions& options) {
   const Store store(path, options);
-  store.require_file_queues();
+  require_readable_queues(store);
   std::optional<ConsumerOffsets> offsets;
   if (!query.time) warn_if_unknown_group(store, offsets.emplace(store), query.group);
   warn_if_unknown_topic(store, query.topic);

@@ -13,6 +13,7 @@ bool list_queue_entries(const std::filesystem::path& path, const QueueListing& l
                         const StoreOptions& options) {
   const Store store(path, options);
   const QueueCatalog catalog(store);
+  catalog.require_sound_database();
   const LogOffset log_start = CommitLog(store).start();
   if (listing.topic) warn_if_unknown_topic(store, *listing.topic);
   if (has_abort_marker(store) && !store.is_live()) {
@@ -47,6 +48,7 @@ bool list_queue_entries(const std::filesystem::path& path, const QueueListing& l
       whole = false;
     }
   }
+  catalog.require_sound_database();
   return whole;
 }
 

@@ -74,19 +74,22 @@ struct Reader::State {
 
   /// The views of a stopped store are built once. The queues of a live one are taken as they are.
   const QueueViews& views_with(const QueueKey& key) {
-    store.require_file_queues();
+    const QueueCatalog catalog(store);
     if (store.is_live()) {
       stamp.clear();
       return views.emplace(store, Reconciliation::Options{.only_entries_of = key});
     }
     log.refresh();
     std::vector<std::int64_t> now = stamp_of(log);
-    if (views && now == stamp && has_same_files(*views, key)) return *views;
+    if (views && now == stamp && has_same_files(*views, key, catalog)) return *views;
     stamp = std::move(now);
     return views.emplace(store, Reconciliation::Options{Reconciliation::Reading::samples});
   }
 
-  static bool has_same_files(const QueueViews& views, const QueueKey& key) {
+  static bool has_same_files(const QueueViews& views, const QueueKey& key,
+                             const QueueCatalog& catalog) {
+    if (catalog.database() != nullptr)
+      return catalog.database() == views.source().catalog.value().database();
     const ConsumeQueue now = views.source().catalog.value().open(key);
     const auto* then = dynamic_cast<const ConsumeQueue*>(views[key].stored());
     if (then == nullptr) return now.files().members().empty();

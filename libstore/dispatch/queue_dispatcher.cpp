@@ -12,7 +12,9 @@ QueueDispatcher::QueueDispatcher(const Store& store, Path root, Lacking lacking)
       root_(std::move(root)),
       lacking_(std::move(lacking)),
       catalog_(store),
-      topics_(store) {
+      topics_(store),
+      writes_files_(!store.has_rocksdb_queues()) {
+  if (!writes_files_) write_database_too();
   // Asked now, before the first file of ours could be taken for evidence.
   for (const QueueKind kind : {QueueKind::simple, QueueKind::batch}) {
     std::ignore = catalog_.file_bytes(kind);
@@ -32,10 +34,11 @@ QueueDispatcher::Queue* QueueDispatcher::find(QueueRef key, bool is_inner_batch)
   const QueueKind kind = kind_of_queues(catalog_, topics_, name.topic, is_inner_batch);
   const std::int64_t file_bytes = catalog_.file_bytes(kind);
   const Path directory = queue_directory(root_ / store_.queue_root(kind).filename(), name);
-  const ConsumeQueue stored(directory, kind, file_bytes);
+  const ConsumeQueue stored =
+      writes_files_ ? ConsumeQueue(directory, kind, file_bytes) : catalog_.open(name);
   queue = std::make_unique<Queue>(
       Queue{{directory, kind, file_bytes, unsynced_}, records, kind, stored.end_slot()});
-  if (!stored.files().members().empty()) queue->next_offset = stored.max_offset();
+  if (stored.has_storage()) queue->next_offset = stored.max_offset();
   return queue.get();
 }
 
@@ -50,13 +53,27 @@ QueueDispatcher::Queue* QueueDispatcher::find(QueueRef key, bool is_inner_batch)
                            entry.log_offset.value, offset);
     return false;
   }
-  if (queue.kind == QueueKind::batch) return true;
+  if (queue.kind == QueueKind::batch || !writes_files_) return true;
   // A broker's recovery takes zeros before a file's first entry for the end of the queue.
   const std::int64_t file_slots = catalog_.file_bytes(queue.kind) / entry_bytes(queue.kind);
   for (queue.next_slot = offset - offset % file_slots; queue.next_slot < offset;) {
     queue.writer.put(queue.next_slot++, kBlankEntry);
   }
   return true;
+}
+
+void QueueDispatcher::write_database_too() {
+  writes_database_ = store_.has_queue_database();
+  if (writes_database_) checkpoint_ = QueueDatabase::of(store_)->checkpoint();
+}
+
+QueueDatabaseWriter& QueueDispatcher::database() {
+  if (database_) return *database_;
+  database_.emplace(rocks::write_database(store_.queue_database_directory(),
+                                          QueueDatabaseWriter::families(), rocks::Commits::logged),
+                    checkpoint_);
+  if (first_left_ != kNoLimit) database_->leave_to_broker(first_left_);
+  return *database_;
 }
 
 void QueueDispatcher::dispatch(const DispatchBatch& batch) {
@@ -71,7 +88,8 @@ void QueueDispatcher::dispatch(const DispatchBatch& batch) {
              !may_start_at(queue, batch.queue_of(request), entry))) {
           return;
         }
-        queue.writer.put(queue.next_slot++, entry);
+        if (writes_files_) queue.writer.put(queue.next_slot++, entry);
+        if (writes_database_) database().put(batch.queue_of(request), entry);
         queue.next_offset =
             entry.queue_offset + (queue.kind == QueueKind::batch ? entry.batch_size : 1);
         ++entries_since_flush_;
@@ -89,12 +107,17 @@ void QueueDispatcher::flush() {
   }
   runtime::for_each_in_parallel(unflushed.size(), store_.thread_count(),
                                 [&](std::size_t n) { unflushed[n]->writer.flush(); });
+  if (database_) database_->commit();
   entries_since_flush_ = 0;
 }
 
 void QueueDispatcher::sync() {
   flush();
   unsynced_.sync();
+  if (!database_) return;
+  checkpoint_ = database_->checkpoint();
+  database_->finish();
+  database_.reset();
 }
 
 }  // namespace mqstore

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/queue/queue_writer.hpp"
 #include "libstore/reconcile/reconciliation.hpp"
 
@@ -16,12 +17,19 @@ class QueueDispatcher {
   /// Which of a queue's records lack their entries.
   using Lacking = std::function<LogRange(const QueueKey&)>;
 
-  /// Without `lacking`, every record gets an entry. The queues lie under `root` as under a store's.
+  /// Without `lacking`, every record gets an entry. The queues lie under `root` as under a store's;
+  /// those in RocksDB are always the store's own.
   QueueDispatcher(const Store& store, Path root, Lacking lacking = {});
+
+  /// Under double write, the database gets the same entries. It must be level with the files.
+  void write_database_too();
+  /// The record at `at` lacks an entry that this dispatcher will not add.
+  void leave_to_broker(LogOffset at) { first_left_ = std::min(first_left_, at); }
 
   void dispatch(const DispatchBatch& batch);
   /// Makes what was dispatched visible to readers.
   void flush();
+  /// Also closes the database, until there is more to add.
   void sync();
 
   /// Records that got an entry.
@@ -43,6 +51,7 @@ class QueueDispatcher {
   /// Null for a queue that is left alone.
   Queue* find(QueueRef key, bool is_inner_batch);
   bool may_start_at(Queue& queue, QueueRef key, const QueueEntry& entry);
+  QueueDatabaseWriter& database();
 
   const Store& store_;
   Path root_;
@@ -50,6 +59,9 @@ class QueueDispatcher {
   QueueCatalog catalog_;
   TopicTable topics_;
   io::SyncSet unsynced_;
+  bool writes_files_, writes_database_ = false;
+  std::optional<QueueDatabaseWriter> database_;
+  LogOffset checkpoint_, first_left_ = kNoLimit;
   QueueMap<std::unique_ptr<Queue>> queues_;
   QueueRouter<Queue> router_;
   std::int64_t dispatched_ = 0, entries_since_flush_ = 0;

@@ -10,6 +10,7 @@ TailDispatcher::TailDispatcher(const Store& store, LogOffset from)
       rules_(DispatchBatch::Rules::of(store)),
       queues_(store, store.root()),
       position_(from) {
+  queues_.write_database_too();
   if (store.settings().index_enabled) index_.emplace(store, KeyIndex(store));
 }
 

@@ -9,6 +9,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/queue/queue_database.hpp"
 
 namespace mqstore {
 namespace {
@@ -26,6 +27,8 @@ std::vector<std::string> layout_of(const Store& store, const StoreSummary& summa
   add_if(store.dledger_directory().has_value(), "dledger");
   add_if(store.log_directories().size() > 1, "multi-path");
   add_if(store.has_rocksdb_queues(), "rocksdb-queues");
+  add_if(store.settings().writes_queues_twice, "double-write");
+  add_if(!why_queues_are_unreadable(store).empty(), "rocksdb-unreadable");
   add_if(store.has_rocksdb_config(), "rocksdb-config");
   add_if(is_used("batchconsumequeue"), "batch-queues");
   add_if(is_used("consumequeue_ext"), "queue-ext");

@@ -295,7 +295,8 @@ void Journal::go(Direction direction) {
     if (!unsynced) unsynced.emplace();
     if (side.exists && !change.is_directory) unsynced->add_file(path);
     unsynced->add_directory(path.parent_path());
-    if (is_in_log(change) || i + 1 == order.size() || parts_.top_of(order[i + 1]->name) != top) {
+    if (is_in_log(change) || i + 1 == order.size() || parts_.top_of(order[i + 1]->name) != top ||
+        StoreParts::is_database_switch(order[i + 1]->name)) {
       if (!io::is_present(top)) unsynced.emplace().add_directory(store_.root());
       unsynced->sync();
       unsynced.reset();

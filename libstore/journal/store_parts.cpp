@@ -48,8 +48,8 @@ StoreParts::StoreParts(const Store& store) : root_(store.root()) {
   }
   if (const auto& dledger = store.dledger_directory())
     parts_.push_back({"dledger", *dledger / "data"});
-  for (const char* name :
-       {"consumequeue", "batchconsumequeue", "index", "config", "checkpoint", "abort"}) {
+  for (const char* name : {"consumequeue", "batchconsumequeue", "consumequeue_rocksdb", "index",
+                           "config", "checkpoint", "abort"}) {
     parts_.push_back({name, store.root() / name});
   }
   parts_.push_back({"settings", store.settings_path()});

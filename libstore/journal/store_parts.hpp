@@ -20,7 +20,11 @@ class StoreParts {
   /// Whether the file is only ever replaced as a whole.
   [[nodiscard]] static bool is_text(std::string_view name) {
     return name.starts_with("config/") || name == "settings" || name.starts_with("epochs") ||
-           name.starts_with("dledger-checkpoint");
+           name.starts_with("dledger-checkpoint") || is_database_switch(name);
+  }
+  /// Whether the file says which other files make up a database.
+  [[nodiscard]] static bool is_database_switch(std::string_view name) {
+    return name.ends_with("/CURRENT");
   }
 
   /// `path` must lie in one of the parts. Throws unsupported if a journal could not record it.

@@ -199,7 +199,13 @@ std::vector<SizeConflict> size_conflicts(const BrokerConf& conf, bool old_size_k
 
 std::string queue_store_conflict(const Store& store) {
   const std::string_view type = store.settings().conf.text("storeType").value_or("");
-  if (!equal_but_for_case(type, "defaultRocksDB") || store.has_rocksdb_queues()) return {};
+  if (equal_but_for_case(type, "defaultRocksDB") == store.has_rocksdb_queues()) return {};
+  if (store.has_rocksdb_queues()) {
+    if (store.options().broker_conf.empty()) return {};
+    return "the queues are in RocksDB, but without storeType=defaultRocksDB a broker does not use "
+           "them";
+  }
+  if (store.options().broker_conf.empty() && store.has_queue_database()) return {};
   return "the queues are in files, but with storeType=defaultRocksDB a broker does not use them";
 }
 

@@ -35,7 +35,7 @@ struct SizeConflict {
 [[nodiscard]] std::vector<SizeConflict> size_conflicts(const BrokerConf& conf, bool old_size_keys,
                                                        const FileSizes& found);
 
-/// Empty unless the conf puts the queues in RocksDB, and they are not there.
+/// Empty unless the conf's storeType puts the queues elsewhere than they are.
 [[nodiscard]] std::string queue_store_conflict(const Store& store);
 
 /// The table of the groups' progress, of which enableLmq chooses one.

@@ -189,8 +189,9 @@ bool holds_segments(const Path& directory) {
 
 bool overlaps_store(const Path& directory, const Path& store_root) {
   const Path log = real_path(directory);
-  const auto names = {"consumequeue", "batchconsumequeue", "consumequeue_ext", "index",
-                      "config",       "timerlog",          "compaction",       "mqstore"};
+  const auto names = {
+      "consumequeue", "batchconsumequeue", "consumequeue_ext",    "index", "config", "timerlog",
+      "compaction",   "mqstore",           "consumequeue_rocksdb"};
   return io::relative_within(real_path(store_root), log) ||
          std::any_of(names.begin(), names.end(), [&](const char* name) {
            const Path part = real_path(store_root / name);

@@ -15,6 +15,7 @@ constexpr int kLevelsToLookUp = 4;  // From consumequeue/TOPIC/QUEUE/FILE.
 
 bool has_queues(const io::Path& path) {
   return !io::list_directory(path / "consumequeue").empty() ||
+         !io::list_directory(path / "consumequeue_rocksdb").empty() ||
          !io::list_directory(path / "batchconsumequeue").empty();
 }
 

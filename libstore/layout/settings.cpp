@@ -10,6 +10,7 @@
 #include "libstore/io/paths.hpp"
 #include "libstore/io/read_errors.hpp"
 #include "libstore/layout/log_paths.hpp"
+#include "libstore/layout/queue_store.hpp"
 
 namespace mqstore {
 namespace {
@@ -90,9 +91,6 @@ void apply_values(const BrokerConf& conf, bool old_size_keys, Settings& settings
   take(settings.require_property_crc, conf.flag("forceVerifyPropCRC"));
   take(settings.lmq_enabled, conf.flag("enableLmq"));
   take(settings.multi_dispatch, conf.flag("enableMultiDispatch"));
-  if (const auto type = conf.text("storeType")) {
-    settings.rocksdb_queues = equal_but_for_case(*type, "defaultRocksDB");
-  }
 }
 
 std::optional<BrokerConf> read_conf(const fs::path& path, io::ReadErrors* errors = nullptr) {
@@ -120,15 +118,6 @@ std::string print_paths(const std::vector<fs::path>& paths, const fs::path& stor
   return list;
 }
 
-/// Whether the queues are plainly kept in files, whatever the conf says.
-bool has_queue_files(const fs::path& store_root) {
-  io::ReadErrors failed;  // Whoever lists the queues reports them.
-  return !io::is_present(store_root / "consumequeue_rocksdb") &&
-         !io::for_each_entry(
-             store_root / "consumequeue",
-             [](const io::DirectoryEntry& entry) { return !entry.is_directory; }, &failed);
-}
-
 }  // namespace
 
 std::optional<std::int64_t> SizeKey::bytes_in(const BrokerConf& conf, bool old) const {
@@ -151,6 +140,7 @@ Settings load_settings(const io::Path& store_root, const io::Path& broker_conf,
   if (saved) apply_paths(*saved, store_root, settings);
   if (given) apply_paths(*given, store_root, settings);
   find_log(store_root, settings);
+  find_queue_store(store_root, given.has_value(), settings);
 
   if (saved) apply_values(*saved, false, settings);
   if (!given) return settings;
@@ -161,7 +151,6 @@ Settings load_settings(const io::Path& store_root, const io::Path& broker_conf,
     settings.queue_file_bytes = settings.batch_queue_file_bytes = std::nullopt;
   }
   apply_values(*given, settings.has_old_size_keys, settings);
-  settings.rocksdb_queues = settings.rocksdb_queues && !has_queue_files(store_root);
   return settings;
 }
 
@@ -208,6 +197,12 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
   }
   if (settings.write_property_crc) line("enabledAppendPropCRC", true);
   if (settings.require_property_crc) line("forceVerifyPropCRC", true);
+  if (settings.rocksdb_queues) line("storeType", "defaultRocksDB");
+  if (settings.writes_queues_twice) line("rocksdbCQDoubleWriteEnable", true);
+  if ((settings.rocksdb_queues || settings.writes_queues_twice) &&
+      settings.has_separate_queue_database) {
+    line("useSeparateStorePathForRocksdbCQ", true);
+  }
   if (settings.lmq_enabled) line("enableLmq", true);
   if (settings.multi_dispatch) line("enableMultiDispatch", true);
   for (const auto& [key, value] : settings.conf.values()) {

@@ -38,7 +38,10 @@ struct Settings {
   bool index_enabled = true;
   bool write_property_crc = false, require_property_crc = false;
   bool lmq_enabled = false, multi_dispatch = false;
-  bool rocksdb_queues = false;
+  /// The queues are in RocksDB alone; or in files, and in RocksDB too.
+  bool rocksdb_queues = false, writes_queues_twice = false;
+  bool has_separate_queue_database = false;
+  static constexpr std::string_view kSeparateQueueDatabase = "consumequeue_rocksdb";
 
   /// The conf that a broker would run with, for any other key: the one that the user named, else
   /// STORE/mqstore/broker.conf, else an empty one.

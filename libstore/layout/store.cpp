@@ -125,6 +125,7 @@ void Store::refuse_unfinished_copy() const {
 bool Store::has_read_errors() const { return read_errors_ && !read_errors_->empty(); }
 
 void Store::stop_at_read_errors() {
+  queue_database_.reset();  // It notes its read errors in the old place.
   const std::string rescue = command_for(*this, "repair", "--output DIR");
   read_errors_ = std::make_shared<io::ReadErrors>([rescue](const Path& path, io::Extent range) {
     fail(ErrorKind::io,
@@ -215,20 +216,12 @@ Path Store::prepare_own_path(std::string_view name) const {
 // Those releases always create this folder, even with every RocksDB option off.
 bool Store::indexes_tags() const { return io::is_present(root_ / "rocksdbstore"); }
 
-bool Store::has_rocksdb_queues() const {
-  const Path current = queue_root(QueueKind::simple) / "CURRENT";
-  const auto marker = io::is_visible(current) ? io::status_of(current) : std::nullopt;
-  return settings_.rocksdb_queues || (marker && !marker->is_directory);
-}
-
 bool Store::has_rocksdb_config() const { return holds_rocksdb_config(root_ / "config"); }
 
 void Store::require_file_queues() const {
-  if (!has_rocksdb_queues()) return;
+  if (!has_queue_database()) return;
   fail(ErrorKind::unsupported,
-       "{} keeps its consume queues in RocksDB, which mqstore neither reads nor writes; "
-       "'mqstore dump' still works from the log",
-       root_.native());
+       "{} keeps consume queues in RocksDB, which this command cannot change", root_.native());
 }
 
 void Store::require_file_config() const {

@@ -14,9 +14,10 @@
 namespace mqstore {
 
 using io::Path;
+class QueueDatabase;
 
-/// Where things are in one store, and how the user asked to work on it. It holds nothing open, and
-/// constructing it changes nothing.
+/// Where things are in one store, and how the user asked to work on it. Constructing it opens
+/// and changes nothing.
 class Store {
  public:
   enum class Access {
@@ -50,6 +51,15 @@ class Store {
   [[nodiscard]] const std::optional<Path>& dledger_directory() const { return dledger_; }
   [[nodiscard]] Path queue_root(QueueKind kind) const {
     return root_ / (kind == QueueKind::simple ? "consumequeue" : "batchconsumequeue");
+  }
+  /// Where the queues lie if they are in RocksDB.
+  [[nodiscard]] Path queue_database_directory() const {
+    return settings_.has_separate_queue_database ? root_ / Settings::kSeparateQueueDatabase
+                                                 : queue_root(QueueKind::simple);
+  }
+  /// The directory that holds the queues of this kind, be they files or rows.
+  [[nodiscard]] Path queue_home(QueueKind kind) const {
+    return has_rocksdb_queues() ? queue_database_directory() : queue_root(kind);
   }
   [[nodiscard]] Path index_directory() const { return root_ / "index"; }
   [[nodiscard]] Path config_path(std::string_view name) const { return root_ / "config" / name; }
@@ -87,7 +97,14 @@ class Store {
 
   /// Whether the store's broker also puts tags in the key index, as 5.5 does.
   [[nodiscard]] bool indexes_tags() const;
-  [[nodiscard]] bool has_rocksdb_queues() const;
+  /// Whether the queues are in RocksDB alone. Under double write, the files are the queues.
+  [[nodiscard]] bool has_rocksdb_queues() const { return settings_.rocksdb_queues; }
+  /// Whether they belong in RocksDB, alone or beside the files.
+  [[nodiscard]] bool has_queue_database() const {
+    return settings_.rocksdb_queues || settings_.writes_queues_twice;
+  }
+  /// Only for QueueDatabase::of(), which keeps here what it has opened.
+  [[nodiscard]] auto& known_queue_database() const { return queue_database_; }
   [[nodiscard]] bool has_rocksdb_config() const;
   /// These throw unsupported, naming what the store has instead.
   void require_file_queues() const;
@@ -122,6 +139,7 @@ class Store {
   std::optional<Path> dledger_;
   std::shared_ptr<io::ReadErrors> read_errors_;
   std::map<std::string, std::string, std::less<>> borrowed_tables_;
+  mutable std::shared_ptr<const QueueDatabase> queue_database_;
   bool unfinished_copy_ = false;
   bool bare_log_ = false, new_ = false, log_locked_ = false;
 };

@@ -41,7 +41,8 @@ SavedPositions read_positions(const Store& store) {
   SavedPositions saved;
   if (store.is_bare_log()) return saved;
 
-  if (io::is_present(store.queue_root(QueueKind::simple) / kRocksDbHalfTopic)) {
+  if (const auto catalog = QueueCatalog::if_readable(store);
+      catalog && catalog->kind_of(kRocksDbHalfTopic)) {
     store.warn("half messages whose state the broker keeps in RocksDB are left out");
   }
 
@@ -222,7 +223,7 @@ class PendingFinder {
   const CommitLog& log_;
   const Selection selection_;
   DamageReport& damage_;
-  const bool has_queues_ = has_file_queues(log_.store());
+  const bool has_queues_ = has_readable_queues(log_.store());
   std::map<std::int32_t, ConsumeQueue> schedule_;
   std::vector<Parked> parked_;
   std::unordered_set<std::uint64_t> done_;

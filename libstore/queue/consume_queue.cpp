@@ -23,12 +23,17 @@ ConsumeQueue::ConsumeQueue(const io::Path& directory, QueueKind kind,
   set_slots(members.front().start / unit, (content_end + unit - 1) / unit);
 }
 
+ConsumeQueue::ConsumeQueue(std::shared_ptr<const QueueEntries> rows)
+    : QueueEntries(*rows), rows_(std::move(rows)) {}
+
 std::int64_t ConsumeQueue::next_stored_slot(std::int64_t slot) const {
+  if (rows_) return rows_->next_stored_slot(slot);
   const auto* member = files_.at_or_after(slot * entry_bytes(kind()));
   return std::max(slot, member == nullptr ? end_slot() : member->start / entry_bytes(kind()));
 }
 
 bool ConsumeQueue::seems_to_lack_files(LogOffset log_start) const {
+  if (rows_) return log_start.value == 0 && first_slot_from(log_start) > 0;
   const std::int64_t file_slots = files_.file_bytes() / entry_bytes(kind());
   return std::ssize(files_.members()) * file_slots < end_slot() - first_slot() ||
          (first_slot_from(log_start) > 0 &&

@@ -1,19 +1,27 @@
 #pragma once
 
+#include <memory>
+
 #include "libstore/io/file_chain.hpp"
 #include "libstore/queue/queue_entries.hpp"
 
 namespace mqstore {
 
-/// A consume queue in files. It holds no descriptor or mapping, so any number can be open.
+/// A consume queue in files, or else in a database. It holds no descriptor or mapping of its own,
+/// so any number can be open.
 class ConsumeQueue final : public QueueEntries {
  public:
   /// An absent directory is an empty queue.
   ConsumeQueue(const io::Path& directory, QueueKind kind, std::int64_t expected_file_bytes,
                io::ReadErrors* errors = nullptr);
+  /// One in a database. It has no files.
+  explicit ConsumeQueue(std::shared_ptr<const QueueEntries> rows);
 
+  /// Whether it has a file, or an end in the database.
+  [[nodiscard]] bool has_storage() const { return end_slot() > 0 || !files_.members().empty(); }
   [[nodiscard]] const io::FileChain& files() const { return files_; }
   void read(std::int64_t slot, std::span<char> out) const override {
+    if (rows_) return rows_->read(slot, out);
     files_.read(slot * entry_bytes(kind()), out);
   }
   [[nodiscard]] std::int64_t next_stored_slot(std::int64_t slot) const override;
@@ -22,6 +30,7 @@ class ConsumeQueue final : public QueueEntries {
 
  private:
   io::FileChain files_;
+  std::shared_ptr<const QueueEntries> rows_;
 };
 
 }  // namespace mqstore

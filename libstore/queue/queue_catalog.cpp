@@ -8,6 +8,7 @@
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/runtime/pipeline.hpp"
 
 namespace mqstore {
@@ -40,10 +41,24 @@ bool sample_sizes(const Path& directory, int depth, io::SizeWeights& sizes, int&
 
 }  // namespace
 
-QueueCatalog::QueueCatalog(const Store& store) : store_(store) { store.require_file_queues(); }
+QueueCatalog::QueueCatalog(const Store& store)
+    : store_(store), database_(store.has_rocksdb_queues() ? QueueDatabase::of(store) : nullptr) {}
+
+std::optional<QueueCatalog> QueueCatalog::if_readable(const Store& store) {
+  if (store.has_rocksdb_queues() && !why_queues_are_unreadable(store).empty()) return std::nullopt;
+  return QueueCatalog(store);
+}
+
+void QueueCatalog::require_sound_database() const {
+  if (database_ && !database_->damage().empty()) store_.refuse_damage(database_->damage());
+}
 
 std::vector<std::string> QueueCatalog::topics() const {
   std::vector<std::string> names;
+  if (database_) {
+    for (const auto& [key, last] : database_->last_entries()) names.push_back(key.topic);
+    return sorted_unique(std::move(names));
+  }
   for (const QueueKind kind : kKinds) {
     for (auto& entry : io::list_directory(store_.queue_root(kind), store_.read_errors())) {
       if (entry.is_directory) names.push_back(std::move(entry.name));
@@ -62,6 +77,14 @@ std::vector<QueueKey> QueueCatalog::queues() const {
 
 std::vector<QueueKey> QueueCatalog::queues_of(std::string_view topic) const {
   std::vector<QueueKey> keys;
+  if (database_) {
+    const auto& all = database_->last_entries();
+    for (auto one = all.lower_bound({std::string(topic), 0});
+         one != all.end() && one->first.topic == topic; ++one) {
+      keys.push_back(one->first);
+    }
+    return keys;
+  }
   if (!is_safe_directory_name(topic)) return keys;
   for (const QueueKind kind : kKinds) {
     for (const auto& entry :
@@ -74,6 +97,11 @@ std::vector<QueueKey> QueueCatalog::queues_of(std::string_view topic) const {
 }
 
 std::optional<QueueKind> QueueCatalog::kind_of(std::string_view topic) const {
+  if (database_) {
+    const auto first = database_->last_entries().lower_bound({std::string(topic), 0});
+    const bool is_stored = first != database_->last_entries().end() && first->first.topic == topic;
+    return is_stored ? std::optional(QueueKind::simple) : std::nullopt;
+  }
   if (!is_safe_directory_name(topic)) return std::nullopt;
   for (const QueueKind kind : {QueueKind::batch, QueueKind::simple}) {
     if (io::is_present(store_.queue_root(kind) / topic)) return kind;
@@ -86,6 +114,7 @@ ConsumeQueue QueueCatalog::open(const QueueKey& key) const {
 }
 
 ConsumeQueue QueueCatalog::open(const QueueKey& key, QueueKind kind) const {
+  if (database_) return ConsumeQueue(database_->open(key));
   const bool safe = is_safe_directory_name(key.topic);
   return {safe ? queue_directory(store_.queue_root(kind), key) : Path(), kind, file_bytes(kind),
           store_.read_errors()};
@@ -116,7 +145,7 @@ std::int64_t QueueCatalog::file_bytes(QueueKind kind) const {
 
   io::SizeWeights sizes;
   int left = kFilesToSample;
-  sample_sizes(store_.queue_root(kind), 2, sizes, left, store_.read_errors());
+  if (!database_) sample_sizes(store_.queue_root(kind), 2, sizes, left, store_.read_errors());
   return known = io::likeliest_file_bytes(sizes, configured, entry_bytes(kind));
 }
 

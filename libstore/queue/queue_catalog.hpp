@@ -13,10 +13,18 @@ namespace mqstore {
 /// Finds and opens the queues of a store. Never writes. For one thread; `store` must outlive it.
 class QueueCatalog {
  public:
-  /// Throws unsupported if the queues are in RocksDB.
+  /// Throws unsupported if the queues are in a database that this build cannot read. One that it
+  /// can is seen as it is now, however long the catalog lives.
   explicit QueueCatalog(const Store& store);
+  /// Nothing instead of that error.
+  [[nodiscard]] static std::optional<QueueCatalog> if_readable(const Store& store);
 
-  /// Those that have a directory, of both kinds, sorted.
+  /// Null if the queues are in files.
+  [[nodiscard]] const QueueDatabase* database() const { return database_.get(); }
+  /// Throws damaged if the database has shown damage.
+  void require_sound_database() const;
+
+  /// Those that are stored, of both kinds, sorted.
   [[nodiscard]] std::vector<std::string> topics() const;
   [[nodiscard]] std::vector<QueueKey> queues() const;
   [[nodiscard]] std::vector<QueueKey> queues_of(std::string_view topic) const;
@@ -27,7 +35,7 @@ class QueueCatalog {
   /// An absent queue opens as an empty one, and so does a name that could not be a directory's.
   [[nodiscard]] ConsumeQueue open(const QueueKey& key) const;
   [[nodiscard]] ConsumeQueue open(const QueueKey& key, QueueKind kind) const;
-  /// Every queue that has a directory, sorted. Many are opened on several threads.
+  /// Every stored queue, sorted. Many are opened on several threads.
   [[nodiscard]] std::vector<std::pair<QueueKey, ConsumeQueue>> open_all() const;
 
   /// The size that the store's queue files have, or else should have.
@@ -38,6 +46,7 @@ class QueueCatalog {
 
  private:
   const Store& store_;
+  std::shared_ptr<const QueueDatabase> database_;
   mutable std::array<std::int64_t, 2> file_bytes_{};
   mutable QueueKey ext_key_;
   mutable io::FileChain ext_files_;

@@ -127,6 +127,7 @@ std::int64_t estimate_bytes(const QueueEntries& queue, std::int64_t first, std::
 
 QueueKind kind_of_queues(const QueueCatalog& catalog, const TopicTable& topics,
                          std::string_view topic, bool is_inner_batch) {
+  if (catalog.database() != nullptr) return QueueKind::simple;
   if (const auto stored = catalog.kind_of(topic)) return *stored;
   // Such records outweigh topics.json, where one flipped bit changes the type.
   return is_inner_batch ? QueueKind::batch : topics.kind_of(topic, false);
@@ -136,7 +137,7 @@ Reconciliation::Reconciliation(const Store& reconciled, const Options& options)
     : store(reconciled),
       is_live(store.is_live()),
       topics(store, options.only_entries_of ? "" : kTopicsFile),
-      catalog(store.has_rocksdb_queues() ? std::nullopt : std::make_optional<QueueCatalog>(store)),
+      catalog(QueueCatalog::if_readable(store)),
       stored_(open_queues(catalog, options.only_entries_of)),
       log(store, options.overlay),
       facts(no_facts(log)) {

@@ -35,7 +35,7 @@ class Reconciliation {
     std::optional<QueueKey> only_entries_of;
     /// Topics that count as listed, whatever topics.json says.
     std::span<const std::string> restore_topics;
-    /// Queues in RocksDB are not compared, unless this has them count as empty.
+    /// Queues that cannot be read are not compared, unless this has them count as empty.
     bool assumes_empty_queues = false;
     /// Another process may be adding entries, although none is writing the log.
     bool has_other_dispatcher = false;
@@ -62,7 +62,7 @@ class Reconciliation {
   /// Visits the requests of a stretch of the log in order, with the corrections applied, until
   /// `visit` returns false.
   void for_each_batch(LogRange range, const std::function<bool(const DispatchBatch&)>& visit) const;
-  /// The files of a queue, for a store that keeps its queues in files.
+  /// The stored queue with its files. One in RocksDB has none.
   [[nodiscard]] static const ConsumeQueue& files_of(const ComparedQueue& queue) {
     return dynamic_cast<const ConsumeQueue&>(*queue.stored);
   }
@@ -72,7 +72,7 @@ class Reconciliation {
   const Store& store;
   bool is_live;
   TopicTable topics;
-  std::optional<QueueCatalog> catalog;  ///< Absent if the queues are in RocksDB.
+  std::optional<QueueCatalog> catalog;  ///< Absent if this build cannot read the queues.
 
  private:
   QueueModel::Stored stored_;

@@ -135,7 +135,8 @@ std::vector<OffsetChange> edit_offsets(const std::filesystem::path& store, const
   if (is_setting(edit.kind)) check_names(edit.filter);
   Store opened(store, options, edit.execute ? Store::Access::write : Store::Access::read);
   opened.require_file_config();
-  opened.require_file_queues();  // Only they know how far a fully expired queue has counted.
+  // Only the queues know how far a fully expired one has counted.
+  QueueCatalog(opened).require_sound_database();
   std::optional<WriteSession> session;
   if (edit.execute)
     session.emplace(opened, std::initializer_list<WriteSession::Role>{WriteSession::Role::log})

@@ -17,7 +17,10 @@ QueueRebuilder::QueueRebuilder(const Reconciliation& survey, const QueueVerdict&
                           : survey.catalog.value().file_bytes(verdict.kind())),
       cursor_(old_, survey.model.value().block_bytes()),
       writer_(draft.staged(directory_), verdict.kind(), file_bytes_, unsynced),
-      keeps_tags_codes_(keeps_tags_codes),
+      entries_(survey, verdict,
+               !keeps_tags_codes ? RebuiltEntries::KeptCodes::none
+               : replica         ? RebuiltEntries::KeptCodes::due_times
+                                 : RebuiltEntries::KeptCodes::due_times_and_ext_addresses),
       is_for_replica_(replica.has_value()) {
   if (replica && replica->kept != nullptr) {
     carry_over_kept(*replica->kept, replica->kept_slots);
@@ -42,7 +45,8 @@ void QueueRebuilder::carry_over_kept(const ConsumeQueue& kept, std::int64_t end_
   next_slot_ = end_slot - end_slot % (file_bytes_ / unit);
   first_file_ = io::FileChain::name_for(next_slot_ * unit);
   for (QueueCursor cursor(kept); next_slot_ < end_slot;) put(cursor.at(next_slot_));
-  if (verdict_.kind() == QueueKind::simple && end_slot > 0) previous_ = kept.entry(end_slot - 1);
+  if (verdict_.kind() == QueueKind::simple && end_slot > 0)
+    entries_.continue_after(kept.entry(end_slot - 1));
 }
 
 /// The log does not tell where the entries of a queue in disorder lie.
@@ -94,30 +98,13 @@ void QueueRebuilder::carry_over_entries() {
   }
 }
 
-void QueueRebuilder::add(QueueEntry entry) {
-  if (entry.log_offset <= verdict_.remade_after) return;
-  if (verdict_.disorder && entry.log_offset > verdict_.last_record) return;
-  is_unconfirmed_ = entry.log_offset >= survey_.commit_point;
-  if (is_unconfirmed_) return;
-  if (verdict_.kind() == QueueKind::batch) return put(entry);
-  if (verdict_.disorder && is_for_replica_) return;
-  const std::int64_t slot = entry.queue_offset.value;
-  if (keeps_tags_codes_ && slot < old_.end_slot()) {
-    const QueueEntry found = cursor_.at(slot);
-    if (found.log_offset == entry.log_offset && found.size == entry.size &&
-        !(is_for_replica_ && found.has_ext_address()) &&
-        survey_.model.value().trusts_tags_code(*verdict_.queue, found)) {
-      entry.tags_code = found.tags_code;
-    }
-  }
-  while (next_slot_ < slot) put(previous_.value_or(entry));
-  put(entry);
-  previous_ = entry;
+void QueueRebuilder::add(const QueueEntry& entry) {
+  if (verdict_.disorder && is_for_replica_ && verdict_.kind() == QueueKind::simple) return;
+  entries_.add(entry, [this](const QueueEntry& one) { put(one); });
 }
 
 void QueueRebuilder::finish() {
-  is_unconfirmed_ |= verdict_.queue->withheld > 0;
-  while (previous_ && !is_unconfirmed_ && next_slot_ < verdict_.end.value) put(*previous_);
+  entries_.finish([this](const QueueEntry& one) { put(one); });
   writer_.flush();
   if (is_for_replica_) return draft_.replace_directory(directory_, first_file_);
   const Path staged = draft_.staged(directory_);

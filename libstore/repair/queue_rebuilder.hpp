@@ -2,6 +2,7 @@
 
 #include "libstore/journal/journal_draft.hpp"
 #include "libstore/queue/queue_writer.hpp"
+#include "libstore/repair/rebuilt_entries.hpp"
 #include "libstore/verify/survey.hpp"
 
 namespace mqstore {
@@ -22,8 +23,8 @@ class QueueRebuilder {
                  io::SyncSet& unsynced, bool keeps_tags_codes,
                  const std::optional<Replica>& replica = {});
 
-  /// Call in log order. A hole that no stand-in fills repeats its neighbour.
-  void add(QueueEntry entry);
+  /// Call in log order.
+  void add(const QueueEntry& entry);
   void flush() { writer_.flush(); }
   /// Records how the staged files differ from the queue's own.
   void finish();
@@ -45,11 +46,10 @@ class QueueRebuilder {
   std::int64_t file_bytes_;
   QueueCursor cursor_;
   QueueWriter writer_;
-  bool is_unconfirmed_ = false;  ///< The newest record, whose entry is left to the broker.
-  bool keeps_tags_codes_, is_for_replica_;
+  RebuiltEntries entries_;
+  bool is_for_replica_;
   std::string first_file_;  ///< Those of a replica that sort before it stay.
   std::int64_t next_slot_ = 0;
-  std::optional<QueueEntry> previous_;
 };
 
 }  // namespace mqstore

@@ -4,6 +4,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/io/paths.hpp"
 #include "libstore/journal/incoming.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/repair/inherited_sizes.hpp"
 #include "libstore/repair/placing.hpp"
 #include "libstore/repair/repair_plan.hpp"
@@ -85,7 +86,7 @@ RepairPlan plan_for(const Survey& survey, const RepairChoices& choices) {
 
 RepairReport plan_only(Store store, const RepairChoices& choices) {
   store.stop_at_read_errors();
-  store.require_file_queues();
+  require_readable_queues(store);
   refuse_if_live(store);
   return plan_for(*survey_for(store, choices), choices).report;
 }
@@ -121,7 +122,7 @@ RepairReport report_of(const Journal& journal, const Store& store) {
 }
 
 RepairReport repair_in_place(Store& store, const RepairChoices& choices, RepairReport report = {}) {
-  store.require_file_queues();
+  require_readable_queues(store);
   WriteSession session(store, {Role::log, Role::dispatch});
   session.sync_everything();
   if (const auto journal = session.finish_interrupted()) report = report_of(*journal, store);
@@ -161,7 +162,7 @@ RepairReport repair(const Path& store_path, const RepairChoices& choices,
 RepairReport repair_copy(const Path& store_path, const Path& output, const RepairChoices& choices,
                          const StoreOptions& options) {
   const Store store(store_path, noting_read_errors(options), Store::Access::plan);
-  store.require_file_queues();
+  require_readable_queues(store);
   refuse_if_live(store);
   check_sources(store, choices.from);
   for (const Path& source : choices.from) {

@@ -125,7 +125,7 @@ void plan_queues_and_index(RepairPlan& plan) {
   NameList names;
   for (const QueueVerdict* queue : queues) names.add(describe(queue->key()));
   if (!queues.empty()) {
-    add(plan, "rebuild-queues", store.queue_root((*queues.begin())->kind()),
+    add(plan, "rebuild-queues", store.queue_home((*queues.begin())->kind()),
         fmt::format("bring {} in line with the log: {}", quantity(names.count(), "queue"),
                     names.text()));
   }
@@ -202,6 +202,11 @@ void plan_positions(RepairPlan& plan) {
 
 }  // namespace
 
+bool RepairPlan::rebuilds_queue_database() const {
+  return survey.store.has_queue_database() &&
+         (remedy.rebuilds_queue_database || !remedy.rebuild_queues.empty() || !op_records.empty());
+}
+
 RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
     : survey(surveyed),
       remedy(std::move(chosen)),
@@ -217,6 +222,13 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   for (const TableFault* table : remedy.restore_tables) plan_table(*this, *table);
   plan_topics(*this);
   plan_positions(*this);
+  if (rebuilds_queue_database()) {
+    add(*this, "rebuild-queue-database", survey.store.queue_database_directory(),
+        survey.queue_database.damage.empty() || survey.facts.start.value == 0
+            ? "build a new RocksDB database of queues, and swap it in"
+            : "build a new RocksDB database of queues, and swap it in. A queue whose messages have "
+              "all expired starts again at offset 0 if its end can no longer be read");
+  }
   plan_timers(*this);
   plan_replica_state(*this);
   name_doubtful_records(*this);

@@ -12,6 +12,8 @@ struct RepairPlan {
   /// Throws unsupported if the store's layout does not allow what the remedy needs.
   RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes = Holes::stand_in);
 
+  [[nodiscard]] bool rebuilds_queue_database() const;
+
   const Survey& survey;
   Remedy remedy;
   std::vector<Patch> patches;

@@ -7,6 +7,7 @@
 #include "libstore/journal/sparse_bytes.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/repair/placing.hpp"
+#include "libstore/repair/queue_database_rebuilder.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
 #include "libstore/repair/repair_plan.hpp"
 #include "libstore/verify/dledger_audit.hpp"
@@ -196,7 +197,9 @@ void dispatch_mended_log(const RepairPlan& plan,
 void stage_new_op_queue(const RepairPlan& plan, JournalDraft& draft) {
   const Survey& survey = plan.survey;
   const QueueKey key{std::string(topic_name::kHalfOp), 0};
-  if (plan.op_records.empty() || find_verdict(std::span(survey.queues), key) != nullptr) return;
+  if (plan.op_records.empty() || survey.store.has_rocksdb_queues() ||
+      find_verdict(std::span(survey.queues), key) != nullptr)
+    return;
   const Path directory = queue_directory(survey.store.queue_root(QueueKind::simple), key);
   const Path staged = draft.staged(directory);
   io::SyncSet synced_on_publishing;
@@ -214,7 +217,9 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
   const Survey& survey = plan.survey;
   io::SyncSet synced_on_publishing;
   QueueMap<QueueRebuilder> queues;
-  for (const QueueVerdict* queue : plan.remedy.rebuild_queues) {
+  const bool has_files = !survey.store.has_rocksdb_queues();
+  const auto& in_files = has_files ? plan.remedy.rebuild_queues : std::set<const QueueVerdict*>();
+  for (const QueueVerdict* queue : in_files) {
     queues.try_emplace(queue->key(), survey, *queue, draft, synced_on_publishing,
                        options.keeps_tags_codes && !plan.remedy.without_ext.contains(queue));
   }
@@ -223,11 +228,22 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
     index.emplace(draft.staged(survey.store.index_directory()), survey.index.require_geometry());
     index->limit({.until = survey.commit_point});
   }
-  if (!index && queues.empty()) return;
+  std::optional<QueueDatabaseRebuilder> database;
+  if (plan.rebuilds_queue_database()) {
+    // The verdicts say nothing of a second copy, nor of what damage has hidden from them.
+    const bool takes_all = has_files || !survey.queue_database.damage.empty();
+    const auto is_rebuilt = [&](const QueueVerdict& queue) {
+      return plan.remedy.rebuild_queues.contains(&queue) ||
+             (takes_all && !queue.disorder && !queue.is_deleted);
+    };
+    database.emplace(survey, survey.store, draft, is_rebuilt, options.keeps_tags_codes);
+  }
+  if (!index && !database && queues.empty()) return;
 
   std::size_t buffered = 0;
   dispatch_mended_log(plan, [&](const DispatchBatch& batch) {
     if (index) index->dispatch(batch);
+    if (database) database->add(batch);
     for (const auto& request : batch.queue_requests()) {
       const auto queue = queues.find(batch.queue_of(request));
       if (queue == queues.end()) continue;
@@ -237,7 +253,8 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
     }
     return true;
   });
-  for (const QueueVerdict* queue : plan.remedy.rebuild_queues) queues.at(queue->key()).finish();
+  for (const QueueVerdict* queue : in_files) queues.at(queue->key()).finish();
+  if (database) database->finish();
   if (index) index->flush();
 }
 

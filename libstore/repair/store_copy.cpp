@@ -59,8 +59,8 @@ bool repair_checks(std::string_view name) {
            name == "timermetrics" || name == "transactionMetrics";
   }
   return top == "consumequeue" || top == "batchconsumequeue" || top == "consumequeue_ext" ||
-         top == "index" || top == "timerlog" || top.starts_with("timerwheel") ||
-         top == "checkpoint" || top == "abort";
+         top == "consumequeue_rocksdb" || top == "index" || top == "timerlog" ||
+         top.starts_with("timerwheel") || top == "checkpoint" || top == "abort";
 }
 
 void set_writable_attributes(const Path& path, const CopyItem& item) {

@@ -8,6 +8,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/log/dledger_commit.hpp"
 #include "libstore/queue/queues_end.hpp"
+#include "libstore/repair/queue_database_rebuilder.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
 #include "libstore/resync/dledger_peer.hpp"
 #include "libstore/resync/head_check.hpp"
@@ -69,7 +70,9 @@ DerivedFiles::DerivedFiles(const LogPair& pair, const std::vector<Segment>& futu
       own_queues_(replica_),
       only_estimates_(only_estimates) {
   const LogOffset start = future_log.front().start;
-  LogOffset from = std::min(changed_from, pair.dispatched);
+  // A database of queues is made as a whole.
+  LogOffset from =
+      replica_.has_queue_database() ? LogOffset{} : std::min(changed_from, pair.dispatched);
   if (from > pair.master_span.begin) {
     from = std::min({from, end_of_queues(master_, start), end_of_index(replica_, start),
                      committed_end(master_)});
@@ -237,7 +240,7 @@ void DerivedFiles::describe(ResyncReport& report) const {
                      "so before it changes the replica, and stops at damage",
                      model_->read_from.value)});
   }
-  add("rebuild-queues", replica_.queue_root(QueueKind::simple),
+  add("rebuild-queues", replica_.queue_home(QueueKind::simple),
       "bring the queues in line with the new log, " + from);
   // They are written in the journal and in the store, and the old bytes are saved.
   const int copies = pair_.is_replica_empty() ? 2 : 3;
@@ -313,11 +316,17 @@ void DerivedFiles::remove_other_queues(JournalDraft& draft) const {
 Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
   constexpr std::size_t kMostEntriesBuffered = 1'000'000;
   const Reconciliation& model = *model_;
-  remove_other_queues(draft);
+  const bool has_files = !replica_.has_rocksdb_queues();
+  if (has_files) remove_other_queues(draft);
+  std::optional<QueueDatabaseRebuilder> database;
+  if (replica_.has_queue_database()) {
+    const auto is_rebuilt = [](const QueueVerdict& one) { return is_wanted(one) && !one.disorder; };
+    database.emplace(model, replica_, draft, is_rebuilt, true);
+  }
   io::SyncSet synced_on_publishing;
   QueueMap<QueueRebuilder> queues;
   for (const QueueVerdict& queue : model.queues) {
-    if (!is_wanted(queue)) continue;
+    if (!has_files || !is_wanted(queue)) continue;
     const ConsumeQueue own = own_queues_.open(queue.key(), queue.kind());
     const std::int64_t kept = gets_head(queue) ? -1 : kept_slots(queue, own).value_or(-1);
     if (kept == own.content_end_slot() && own.max_offset() == queue.end) continue;
@@ -337,6 +346,7 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
   const auto dispatch = [&](LogRange range, auto& keys) {
     model.for_each_batch(range, [&](const DispatchBatch& batch) {
       keys.dispatch(batch);
+      if (database) database->add(batch);
       for (const auto& request : batch.queue_requests()) {
         const auto queue = queues.find(batch.queue_of(request));
         if (queue != queues.end()) add(queue->second, request.entry);
@@ -363,6 +373,7 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
   for (const QueueVerdict& queue : model.queues) {
     if (const auto found = queues.find(queue.key()); found != queues.end()) found->second.finish();
   }
+  if (database) database->finish();
   return index.finish();
 }
 

@@ -11,6 +11,8 @@
 #include "libstore/layout/log_paths.hpp"
 #include "libstore/layout/recognise.hpp"
 #include "libstore/log/commit_log.hpp"
+#include "libstore/queue/queue_catalog.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/repair/inherited_sizes.hpp"
 
 namespace mqstore {
@@ -61,7 +63,7 @@ Store open_master(const Path& root, const ResyncChoices& choices, StoreOptions o
          printable(root.native()));
   }
   master.stop_at_read_errors();
-  master.require_file_queues();
+  QueueCatalog(master).require_sound_database();
   if (!replica_conf.empty() && choices.master_conf.empty()) {
     master.settings().delays_ms = load_settings(root, replica_conf).delays_ms;
   }
@@ -70,7 +72,7 @@ Store open_master(const Path& root, const ResyncChoices& choices, StoreOptions o
 
 Store open_replica(const Path& root, const StoreOptions& options, const Store& master) {
   Store replica(root, options, is_vacant(root) ? Store::Access::create : Store::Access::repair);
-  replica.require_file_queues();
+  require_readable_queues(replica);
   if (!options.broker_conf.empty()) return replica;
 
   inherit_file_sizes(replica, master);
@@ -78,6 +80,12 @@ Store open_replica(const Path& root, const StoreOptions& options, const Store& m
   if (CommitLog(replica).segments().empty()) {
     settings.segment_bytes = CommitLog(master).segment_bytes();
     settings.delays_ms = master.settings().delays_ms;
+    if (master.has_queue_database() && !replica.has_queue_database() &&
+        QueueCatalog(replica).topics().empty()) {
+      settings.rocksdb_queues = master.settings().rocksdb_queues;
+      settings.writes_queues_twice = master.settings().writes_queues_twice;
+      settings.has_separate_queue_database = master.settings().has_separate_queue_database;
+    }
     settings.lmq_enabled |= master.settings().lmq_enabled;
     settings.multi_dispatch |= master.settings().multi_dispatch;
   }

@@ -110,7 +110,7 @@ std::string explain_times(const CommitLog& log, const Selection& selection) {
 
 Miss explain_miss(const CommitLog& log, const Selection& selection) {
   std::string why;
-  if (!selection.topic.empty() && has_file_queues(log.store()))
+  if (!selection.topic.empty() && has_readable_queues(log.store()))
     why = explain_queues(log, selection);
   if (!why.empty()) return {why};
   if (const auto at = selection.at ? selection.at : offset_in_id(selection.id)) {
@@ -129,7 +129,7 @@ Miss explain_miss(const CommitLog& log, const Selection& selection) {
 
 std::string explain_late_start(const CommitLog& log, const Selection& selection) {
   if (selection.topic.empty() || !selection.queue_id || !selection.from_offset ||
-      log.start().value == 0 || !has_file_queues(log.store())) {
+      log.start().value == 0 || !has_readable_queues(log.store())) {
     return {};
   }
   const QueueKey key{selection.topic, *selection.queue_id};

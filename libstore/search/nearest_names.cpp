@@ -58,14 +58,15 @@ std::vector<std::string> known_topics(const Store& store) {
   std::set<std::string> names;
   const TopicTable table(store);
   for (const auto& [name, config] : table.topics()) names.insert(name);
-  if (!store.has_rocksdb_queues()) {
-    for (std::string& name : QueueCatalog(store).topics()) names.insert(std::move(name));
+  if (const auto catalog = QueueCatalog::if_readable(store)) {
+    for (std::string& name : catalog->topics()) names.insert(std::move(name));
   }
   return {names.begin(), names.end()};
 }
 
 void warn_if_unknown_topic(const Store& store, std::string_view topic) {
-  if (!store.has_rocksdb_queues() && QueueCatalog(store).kind_of(topic)) return;
+  if (const auto catalog = QueueCatalog::if_readable(store); catalog && catalog->kind_of(topic))
+    return;
   const auto known = known_topics(store);
   if (!std::binary_search(known.begin(), known.end(), topic)) {
     store.warn(no_such_name("topic", topic, known));

@@ -9,6 +9,7 @@
 #include "formats/record.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/layout/store.hpp"
+#include "libstore/queue/queue_catalog.hpp"
 #include "libstore/reconcile/queue_coverage.hpp"
 #include "mqstore/selection.hpp"
 
@@ -44,8 +45,8 @@ struct QueueScope {
 };
 
 /// Whether the store has consume queues of a kind that we can read.
-[[nodiscard]] inline bool has_file_queues(const Store& store) {
-  return !store.is_bare_log() && !store.has_rocksdb_queues();
+[[nodiscard]] inline bool has_readable_queues(const Store& store) {
+  return !store.is_bare_log() && QueueCatalog::if_readable(store);
 }
 
 }  // namespace mqstore

@@ -65,7 +65,7 @@ Search::Search(const CommitLog& log, Selection selection, QueueScope scope, Dama
 
 void Search::pass_over_queued() {
   static const QueueScope kNoQueue{.topics = QueueScope::Topics()};
-  locator_ = has_file_queues(log_.store()) ? queue_locator(log_, kNoQueue, nullptr) : nullptr;
+  locator_ = has_readable_queues(log_.store()) ? queue_locator(log_, kNoQueue, nullptr) : nullptr;
 }
 
 void Search::choose_locator(Check check) {
@@ -91,7 +91,7 @@ void Search::choose_locator(Check check) {
   if (!key.empty() && !selection_.unpack && !scope_.has_lmqs()) {
     if (index_topics_.empty()) index_topics_ = topics_to_try(log_, scope_);
     if (!index_topics_.empty()) locator_ = index_locator(log_, index_topics_, key, check);
-  } else if (has_file_queues(log_.store()) && (scope_.topics || tags != nullptr)) {
+  } else if (has_readable_queues(log_.store()) && (scope_.topics || tags != nullptr)) {
     locator_ = queue_locator(log_, scope_, tags);
   }
 }

@@ -61,6 +61,10 @@ std::int64_t fingerprint(const Store& store, bool with_derived_files) {
     sum += fingerprint_of_queues(store, QueueKind::simple, 1) +
            fingerprint_of_queues(store, QueueKind::batch, 2) +
            fingerprint_of(store.index_directory(), 3) + (store.settings().index_enabled ? 1 : 0);
+    if (store.has_queue_database()) {
+      sum += fingerprint_of(store.queue_database_directory(), 4) +
+             (store.has_rocksdb_queues() ? 2 : 4);
+    }
   }
   return static_cast<std::int64_t>(sum);
 }

@@ -99,6 +99,8 @@ void WriteSession::sync_everything() const {
   std::vector<Path> trees = store_.log_directories();
   trees.insert(trees.end(), {store_.queue_root(QueueKind::simple),
                              store_.queue_root(QueueKind::batch), store_.index_directory()});
+  if (store_.settings().has_separate_queue_database)
+    trees.push_back(store_.queue_database_directory());
   if (const auto& dledger = store_.dledger_directory()) trees.push_back(*dledger);
   io::SyncSet unsynced;
   for (const Path& tree : trees) unsynced.add_tree(tree);

@@ -12,6 +12,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/log/dledger_commit.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/verify/conf_check.hpp"
 #include "libstore/verify/queue_recovery.hpp"
 #include "libstore/verify/recovery_start.hpp"
@@ -25,6 +26,9 @@ using namespace record_layout;
 struct RecoveredQueues {
   explicit RecoveredQueues(const Survey& survey)
       : reach(survey.catalog ? LogOffset{-1} : survey.facts.end) {
+    if (survey.catalog && survey.catalog->database() != nullptr) {
+      reach = survey.catalog->database()->checkpoint();
+    }
     for (const QueueVerdict& queue : survey.queues) {
       const ConsumeQueue& stored = Reconciliation::files_of(*queue.queue);
       const QueueRecovery recovery(stored, queue.wrong == 0);
@@ -120,6 +124,9 @@ class BrokerStart {
   }
 
   void load_files(bool misses_log) {
+    if (!survey_.queue_database.damage.empty()) {
+      refuse("the RocksDB database of queues is damaged, and a broker may fail to open it");
+    }
     for (const FileFault& fault : survey_.file_faults) {
       if (fault.kind == FileFault::Kind::surplus || (misses_log && fault.queue == nullptr) ||
           (fault.is_directory && version_.skips_subdirectories()) ||
@@ -395,7 +402,7 @@ std::vector<BrokerVersion> possible_writers(const Store& store, const LogFacts* 
   std::vector<BrokerVersion> versions{{5, 3, 1}, {5, 3, 3}, {5, 5, 0}};
   const bool needs_5x =
       (facts != nullptr && ((facts->traits & kV2) != 0 || facts->has_property_crc)) ||
-      store.has_rocksdb_queues() || store.has_rocksdb_config() || has("batchconsumequeue") ||
+      store.has_queue_database() || store.has_rocksdb_config() || has("batchconsumequeue") ||
       has("compaction") || has("config/consumerOrderInfo.json") ||
       has("config/transactionMetrics") || TimerFiles::exist(store) ||
       role_of(store) == StoreRole::controlled;

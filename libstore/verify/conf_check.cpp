@@ -184,7 +184,8 @@ class ConfCheck {
     if (auto conflict = queue_store_conflict(store_);
         !conflict.empty() && version_.since({5, 2, 0})) {
       add(Severity::warning, "conf-mismatch", std::move(conflict),
-          "remove storeType from the conf");
+          store_.has_rocksdb_queues() ? "set storeType=defaultRocksDB in the conf"
+                                      : "remove storeType from the conf");
     }
   }
 

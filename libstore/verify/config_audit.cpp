@@ -4,6 +4,7 @@
 
 #include "formats/topic_names.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/queue/queue_catalog.hpp"
 
 namespace mqstore {
 namespace {
@@ -99,7 +100,7 @@ ConfigFacts audit_config(const Store& store, const TopicTable& topics,
     if (store.borrowed_table(table.name) != nullptr) continue;
     check_table(table, {store, table.name}, facts, store.read_errors());
   }
-  if (store.has_rocksdb_queues()) return facts;
+  if (!QueueCatalog::if_readable(store)) return facts;
   for (SavedPosition& position : read_all_positions(store)) {
     check_position({std::move(position)}, topics, queues, facts);
   }

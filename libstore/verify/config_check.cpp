@@ -155,10 +155,6 @@ void Diagnosis::check_state() {
     add({Severity::note, "not-closed", store.abort_path(), {}, "the store was not closed cleanly"},
         {.closes_store = true});
   }
-  if (!survey_.catalog) {
-    add({Severity::note, "not-checked", store.queue_root(QueueKind::simple), std::nullopt,
-         "the queues are in RocksDB, and were not checked"});
-  }
   if (store.has_rocksdb_config()) {
     add({Severity::note, "not-checked", store.root() / "config", std::nullopt,
          "topics, groups and consumer offsets are in RocksDB, and were not checked"});

@@ -27,6 +27,7 @@ void Remedy::add(Remedy other) {
   places_records |= other.places_records;
   set_aside.merge(other.set_aside);
   without_ext.merge(other.without_ext);
+  rebuilds_queue_database |= other.rebuilds_queue_database;
   rebuilds_timers |= other.rebuilds_timers;
   moves_delays |= other.moves_delays;
   moves_transactions |= other.moves_transactions;
@@ -41,10 +42,11 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
       other_faults_(other_files == OtherFiles::checked ? check_other_files(survey)
                                                        : std::vector<OtherFault>()),
       restart_(predict_restart(survey.found(), versions, other_faults_)),
-      repair_(survey.catalog ? "see the plan with " + command("repair")
-                             : "repair does not write a store with RocksDB queues; restore it from "
-                               "a replica, or save its messages with " +
-                                   command("dump")) {
+      repair_(survey.queue_database.unreadable.empty()
+                  ? "see the plan with " + command("repair")
+                  : "move the database of queues, which this mqstore cannot read, out of the "
+                    "store; then see the plan with " +
+                        command("repair")) {
   check_placement();
   check_damage();
   check_records();
@@ -53,6 +55,7 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
   check_queue_entries();
   check_epochs_and_confirm_offset();
   check_queue_lag();
+  check_queue_database();
   check_topic_history();
   check_index();
   check_tables_and_topics();

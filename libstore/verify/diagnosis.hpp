@@ -26,6 +26,8 @@ struct Remedy {
   bool places_records = false;  ///< As the survey's Placement says.
   std::set<Path> set_aside;
   std::set<const QueueVerdict*> without_ext;  ///< Their entries get tags codes for ext addresses.
+  /// It is also rebuilt whenever one of its queues is.
+  bool rebuilds_queue_database = false;
   bool rebuilds_timers = false;
   bool moves_delays = false, moves_transactions = false;  ///< To the positions of their audits.
   bool keeps_log_end = false;                             ///< No record may be appended.
@@ -112,6 +114,8 @@ class Diagnosis {
   // replica_check.cpp
   void check_epochs_and_confirm_offset();
   void keep_what_no_peer_heals();
+  // queue_database_audit.cpp
+  void check_queue_database();
   // conf_check.cpp
   void check_conf();
   // start_check.cpp

@@ -49,8 +49,9 @@ class OwnerCheck {
       visit(*dledger / "data", true);
       visit(*dledger / "index", true);
     }
-    for (const char* name : {"lock", "checkpoint", "consumequeue", "batchconsumequeue", "timerlog",
-                             "timerwheel", "config/timercheck"}) {
+    for (const char* name :
+         {"lock", "checkpoint", "consumequeue", "batchconsumequeue", "consumequeue_rocksdb",
+          "timerlog", "timerwheel", "config/timercheck"}) {
       visit(store_.root() / name, true);
     }
     // 4.x goes on without the index files that it cannot open.

@@ -230,8 +230,8 @@ std::optional<Finding> find_regular_gaps(const Survey& survey) {
 /// Operators link the store's folders to other disks, and sometimes old segments too.
 std::optional<Finding> find_broken_link(const Store& store) {
   std::set<Path> paths;
-  for (const char* name :
-       {"consumequeue", "batchconsumequeue", "consumequeue_ext", "index", "config", "timerlog"}) {
+  for (const char* name : {"consumequeue", "batchconsumequeue", "consumequeue_ext",
+                           "consumequeue_rocksdb", "index", "config", "timerlog"}) {
     paths.insert(store.root() / name);
   }
   for (const Path& directory : store.log_directories()) {

@@ -363,7 +363,6 @@ class OtherFilesCheck {
          {std::pair("consumequeue_ext", "the tags codes, times and bit maps in the ext files"),
           {"compaction/compactionLog", "what the compacted logs hold"},
           {"rocksdbstore", "the RocksDB database for index, timers and transactions"},
-          {"consumequeue_rocksdb", "the RocksDB database of queues"},
           {"kvStore", "the RocksDB database of pop consumers"},
           {"config/users", "the RocksDB database of users"},
           {"config/acls", "the RocksDB database of access rules"},

@@ -3,6 +3,7 @@
 
 #include "formats/topic_names.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/verify/conf_check.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/queue_recovery.hpp"
@@ -16,12 +17,13 @@ namespace {
 /// Where the queues end in the log. Nothing if one lacks files, or would be cut at a gap.
 std::optional<LogOffset> reach_of_whole_queues(const Reconciliation& store) {
   if (!store.model) return store.log.end_of_content();
-  LogOffset reach{-1};
+  const QueueDatabase* database = store.catalog.value().database();
+  LogOffset reach = database != nullptr ? database->checkpoint() : LogOffset{-1};
   for (const ComparedQueue& queue : store.model->queues()) {
     const ConsumeQueue& stored = Reconciliation::files_of(queue);
     const QueueRecovery recovery(stored, false);
-    if (recovery.end_slot < queue.end_slot || stored.seems_to_lack_files(store.log.start()))
-      return std::nullopt;
+    const bool has_gap = database == nullptr && recovery.end_slot < queue.end_slot;
+    if (has_gap || stored.seems_to_lack_files(store.log.start())) return std::nullopt;
     reach = std::max(reach, recovery.reach);
   }
   return reach;

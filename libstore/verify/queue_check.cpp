@@ -26,7 +26,9 @@ struct FaultyQueues {
     const QueueVerdict& first = **queues.begin();
     return {severity,
             code,
-            queue_directory(store.queue_root(first.kind()), first.key()),
+            store.has_rocksdb_queues()
+                ? store.queue_database_directory()
+                : queue_directory(store.queue_root(first.kind()), first.key()),
             first_offset.value,
             fmt::format("{}: {}", what, names.text()),
             std::move(fix)};
@@ -38,6 +40,11 @@ struct FaultyQueues {
   QueueOffset first_offset;
   std::int64_t total = 0;
 };
+
+/// Then that damage is the finding, and its remedy rebuilds the queues.
+bool is_in_damaged_database(const Survey& survey) {
+  return survey.store.has_rocksdb_queues() && !survey.queue_database.damage.empty();
+}
 
 }  // namespace
 
@@ -53,7 +60,7 @@ void Diagnosis::check_queue_entries() {
     if (queue.has_new_holes()) log_fault().remedy.rebuild_queues.insert(&queue);
   }
   const Store& store = survey_.store;
-  if (wrong.total > 0) {
+  if (wrong.total > 0 && !is_in_damaged_database(survey_)) {
     add(wrong.finding(store, Severity::error, "queue-mismatch",
                       quantity(wrong.total, "queue entry disagrees", "queue entries disagree") +
                           " with the log"),
@@ -90,12 +97,16 @@ void Diagnosis::check_queue_entries() {
 }
 
 void Diagnosis::check_queue_lag() {
-  if (survey_.is_live) return;
+  if (survey_.is_live || is_in_damaged_database(survey_)) return;
   const Store& store = survey_.store;
   const auto& queues = survey_.queues;
+  // A crash may take all that RocksDB held in memory, but not its directory.
   const bool were_deleted =
-      survey_.checkpoint.queue_time > 0 && !io::is_present(store.settings_path()) &&
-      std::none_of(queues.begin(), queues.end(), [](const auto& one) { return one.queue->exists; });
+      store.has_rocksdb_queues()
+          ? survey_.queue_database.is_absent
+          : survey_.checkpoint.queue_time > 0 && !io::is_present(store.settings_path()) &&
+                std::none_of(queues.begin(), queues.end(),
+                             [](const auto& one) { return one.queue->exists; });
   // Lag is the normal state of a store that is open, or whose log is replicated before dispatch.
   const bool is_replicated_first = store.dledger_directory() || confirm_offset(store);
   const bool may_lag = (survey_.has_abort || is_replicated_first) && !were_deleted;

@@ -90,6 +90,8 @@ bool RecoveryStart::is_recovery_point(const Segment& segment) {
       (settings_.is_index_safe && time > checkpoint_.index_time)) {
     return false;
   }
+  // The database's own checkpoint takes the place of the checkpoint file.
+  if (reader_.log().store().has_rocksdb_queues()) return segment.start <= queues_reach_;
   if (version.limits_recovery()) {
     RecordView first;
     if (segment.is_dledger ? first.parse(head) != Defect::none : !settings_.accepts(head, first)) {

@@ -54,7 +54,8 @@ Survey::Survey(const Store& surveyed, const Options& options, bool audits_index)
       has_abort(has_abort_marker(store)),
       checkpoint(read_checkpoint(store)),
       segment_bytes(right_segment_bytes(log, facts)),
-      file_faults(check_file_sets(*this)) {
+      file_faults(check_file_sets(*this)),
+      queue_database(*this, options) {
   finish_audit(facts.end);
   if (!is_live && options.overlay == nullptr) placement = find_placement(*this, segment_bytes);
   // A running broker has its tables in memory, and rewrites these files every few seconds.

@@ -7,6 +7,7 @@
 #include "libstore/verify/delay_audit.hpp"
 #include "libstore/verify/file_sets.hpp"
 #include "libstore/verify/placement.hpp"
+#include "libstore/verify/queue_database_audit.hpp"
 #include "libstore/verify/timer_audit.hpp"
 #include "libstore/verify/transaction_audit.hpp"
 
@@ -58,6 +59,7 @@ struct Survey : IndexSurvey, Reconciliation {
   Checkpoint checkpoint;
   std::int64_t segment_bytes;
   std::vector<FileFault> file_faults;
+  QueueDatabaseAudit queue_database;
   ConfigFacts config;
   Placement placement;
   std::unique_ptr<const Survey> before_placing;

@@ -41,8 +41,14 @@ class CatchUp {
     const Survey survey(store_, survey_options(),
                         !job_.rebuilds_index && (is_whole_ || has_crashed_));
     judge_log(survey);
+    // Its queues may have counted further than the log shows, and nothing else would say so.
+    if (const std::string& damage = survey.queue_database.damage;
+        !damage.empty() && job_.will_append) {
+      store_.refuse_damage(damage);
+    }
     for (const FileFault& fault : survey.file_faults) files_[fault.queue].push_back(&fault);
     for (const QueueVerdict& queue : survey.queues) judge_queue(survey, queue);
+    judge_queue_database(survey);
     judge_index(survey);
     judge_config(survey);
     outcome_.ends.log_end = survey.facts.end;
@@ -88,7 +94,8 @@ class CatchUp {
     staged_index_.reset();
     draft_.reset();
     const LogRange committed{.until = pass.commit_point};
-    if (pass.catalog && std::all_of(kQueueKinds.begin(), kQueueKinds.end(), is_absent)) {
+    if (!store_.has_queue_database() &&
+        std::all_of(kQueueKinds.begin(), kQueueKinds.end(), is_absent)) {
       staged_queues_.emplace(store_,
                              draft().staged(store_.queue_root(QueueKind::simple)).parent_path(),
                              [committed](const QueueKey& /*queue*/) { return committed; });
@@ -110,7 +117,7 @@ class CatchUp {
           fmt::format("{}: {}", fault.finding.file.native(), fault.finding.message);
       if (fault.harm == Fault::Harm::to_log) store_.refuse_damage(what);
       if (!has_crashed_) store_.refuse_damage(what + ", and there is no sign of a crash");
-      if (store_.dledger_directory() || !survey.catalog) {
+      if (store_.dledger_directory() || !survey.queue_database.unreadable.empty()) {
         store_.warn(what + "; that is left to the broker's own recovery");
         leaves_work_ = true;
         continue;
@@ -189,7 +196,7 @@ class CatchUp {
                                      ? (counts_lmq ? queue.records : 0)
                                      : queue.undispatched - (is_whole_ ? queue.counted_before : 0);
     result().dispatched += std::max<std::int64_t>(entries - queue.queue->withheld, 0);
-    const bool has_files = !Reconciliation::files_of(*queue.queue).files().members().empty();
+    const bool has_files = Reconciliation::files_of(*queue.queue).has_storage();
     if (!rebuilds && queue.only_lags() && has_sound_files &&
         (!has_files || queue.stored().max_offset() == queue.first_missing.offset)) {
       lagging_[key] = {queue.first_missing.at, queue.last_record + 1};
@@ -199,6 +206,30 @@ class CatchUp {
     for (const FileFault* file : files_[queue.queue]) {
       remedy_.add(file->kind == FileFault::Kind::stray ? Remedy{.remove = {file}}
                                                        : resizing_queue_file(survey, *file));
+    }
+  }
+
+  void judge_queue_database(const Survey& survey) {
+    const QueueDatabaseAudit& audit = survey.queue_database;
+    if (!store_.has_queue_database()) return;
+    if (!audit.unreadable.empty()) {
+      remedy_.rebuild_queues.clear();
+      return;
+    }
+    if (!audit.wrong.empty() && !may_dispatch_) {
+      store_.refuse_damage("the RocksDB copy of queue " + describe(audit.wrong.front()) +
+                           " disagrees with the log");
+    }
+    const bool lacks_entries = !audit.lacking.empty() || (audit.is_absent && !lagging_.empty());
+    remedy_.rebuilds_queue_database =
+        !audit.damage.empty() || !audit.wrong.empty() || (lacks_entries && job_.dispatches);
+    if (!store_.has_rocksdb_queues() ||
+        (!remedy_.rebuilds_queue_database && remedy_.rebuild_queues.empty())) {
+      return;
+    }
+    // What was added to the old database would go with it.
+    for (const auto& [key, records] : std::exchange(lagging_, {})) {
+      remedy_.rebuild_queues.insert(find_verdict(std::span(survey.queues), key));
     }
   }
 
@@ -247,7 +278,8 @@ class CatchUp {
   void act(const Survey& survey) {
     // Made before the first change, since it may refuse.
     const bool may_close = is_whole_ && !job_.will_append && session_->holds(Role::log);
-    const bool closes = may_close && survey.catalog && !leaves_work_ && result().problems.empty();
+    const bool closes = may_close && survey.queue_database.unreadable.empty() && !leaves_work_ &&
+                        result().problems.empty();
     const bool keeps_staged_index = staged_index_ && !io::is_present(store_.index_directory());
     if (keeps_staged_index) remedy_.index = Remedy::Index::keep;
     const bool needs_journal = remedy_ != Remedy{} || job_.new_geometry;
@@ -303,6 +335,11 @@ class CatchUp {
         const auto found = lagging_.find(key);
         return found == lagging_.end() ? LogRange{kNoLimit} : found->second;
       });
+      for (const QueueVerdict& queue : survey.queues) {
+        if (queue.missing > 0 && !lagging_.contains(queue.key())) {
+          queues->leave_to_broker(queue.first_missing.at);
+        }
+      }
     }
     std::optional<IndexDispatcher> index;
     if (with_index) {

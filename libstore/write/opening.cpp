@@ -8,6 +8,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/recognise.hpp"
 #include "libstore/queue/queue_catalog.hpp"
+#include "libstore/queue/queue_database.hpp"
 
 namespace mqstore {
 namespace {
@@ -78,7 +79,7 @@ Store store_for_appending(const Path& path, const WriterOptions& options,
 
   Store store(path, store_options, Store::Access::create);
   store.require_plain_log();
-  store.require_file_queues();
+  require_readable_queues(store);
   store.require_file_config();
   warn_if_replica(store);
   if (store.is_new()) io::make_directories(store.root());

@@ -80,6 +80,9 @@ QueueAssigner::Topic& QueueAssigner::topic_for(std::string_view name, bool is_in
 
 QueueAssigner::Choice QueueAssigner::choose(std::string_view name,
                                             const PreparedRecords::Item& item) {
+  if (item.is_inner_batch && store_.has_rocksdb_queues()) {
+    fail(ErrorKind::bad_input, "queues in RocksDB have no place for an inner batch (sysFlag 0x80)");
+  }
   Topic& topic = topic_for(name, item.is_inner_batch);
   if (item.is_inner_batch && topic.kind != QueueKind::batch) {
     fail(ErrorKind::bad_input,

@@ -5,6 +5,7 @@
 #include "formats/failure.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/dispatch/tail_dispatcher.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/write/catch_up.hpp"
 
 namespace mqstore {
@@ -71,7 +72,7 @@ ReputResult reput_and_follow(Store& store, const ReputOptions& options) {
 ReputResult reput(const std::filesystem::path& path, const ReputOptions& options,
                   const StoreOptions& store_options) {
   Store store(path, store_options, options.dry_run ? Store::Access::read : Store::Access::write);
-  store.require_file_queues();
+  require_readable_queues(store);
   if (options.dry_run) return catch_up(store, nullptr, {options}).result;
   if (options.keep_following) return reput_and_follow(store, options);
   WriteSession session(store, {WriteSession::Role::log, WriteSession::Role::dispatch});

@@ -55,7 +55,6 @@ class Layout:
         else:
             fixture = Fixture(name, directory)
             self.options, self.messages = ["-c", fixture.conf], fixture.truth("messages")
-        self.has_file_queues = not name.endswith("rocksdb")
         self.has_file_config = "rocksdb" not in name
         self.takes_messages = not re.search("dledger|rocksdb|compaction", name)
         topics = [one["topic"] for one in self.messages if one["topic"][0].islower()
@@ -118,12 +117,11 @@ class Layout:
         def assert_range(queue, answer):
             assert (answer["minOffset"], answer["maxOffset"]) == ranges.get(queue, (0, 0)), queue
 
-        if self.has_file_queues:
-            asked = ["-t", self.topic, "--json"]
-            for answer in self.run("query-offset", *asked, "--time", 0, code=None).json["queues"]:
-                assert_range(answer["queueId"], answer)
-            for queue in list(ranges)[:1]:
-                assert_range(queue, self.run("check-in-disk", *asked, "-q", queue, "-o", 0).json)
+        asked = ["-t", self.topic, "--json"]
+        for answer in self.run("query-offset", *asked, "--time", 0, code=None).json["queues"]:
+            assert_range(answer["queueId"], answer)
+        for queue in list(ranges)[:1]:
+            assert_range(queue, self.run("check-in-disk", *asked, "-q", queue, "-o", 0).json)
         if not self.has_file_config:
             return
         rows = self.run("offsets", "-g", GROUP, "--json", code=None).json["offsets"]

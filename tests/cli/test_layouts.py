@@ -53,7 +53,7 @@ def test_dump_reads_every_record(unpack, name):
     assert snapshot(fixture.store) == before
 
 
-@pytest.mark.parametrize("name", FILE_QUEUES)
+@pytest.mark.parametrize("name", FILE_QUEUES + [ROCKSDB])
 def test_queues_are_read(unpack, name):
     fixture = unpack(name)
     entries = fixture.truth("cq")
@@ -203,16 +203,6 @@ def test_a_dledger_log_is_never_written(unpack, name):
     run("reput", fixture, "--rebuild")
     run("rebuild-index", fixture)
     assert contents(fixture.store / "dledger-n0") == before
-
-
-@pytest.mark.parametrize("command", [
-    ["append", "-t", "orders"], ["reput"], ["reput", "--rebuild"], ["dump-cq"],
-    ["query-offset", "-t", "orders", "-g", "billing"],
-    ["check-in-disk", "-t", "orders", "-q", 0, "-o", 0]], ids=lambda words: " ".join(words[:2]))
-def test_rocksdb_queues_are_refused_by_name(unpack, command):
-    fixture = unpack(ROCKSDB)
-    fixture.conf.write_text("")  # The files alone must tell.
-    assert_refused(fixture, "RocksDB", *command)
 
 
 @pytest.mark.parametrize("command", [

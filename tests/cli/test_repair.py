@@ -361,14 +361,13 @@ def test_a_dledger_log_is_never_written_but_its_queues_are_mended(unpack):
     assert contents(fixture.store) == before
 
 
-def test_rocksdb_queues_are_refused_and_rocksdb_config_is_left_alone(unpack):
-    for name, code in (("broker-5.3.3-rocksdb", 2), ("broker-5.3.3-rocksdb-config", 0)):
+def test_rocksdb_config_is_left_alone(unpack):
+    for name in ("broker-5.3.3-rocksdb", "broker-5.3.3-rocksdb-config"):
         fixture = unpack(name)
         patch(min(fixture.store.glob("commitlog/*")), 2000, bytes(500))
         before = contents(fixture.store / "config")
         assert "log-damage" in mqstore("verify", fixture.store, code=1).out
-        result = mqstore("repair", fixture.store, "--execute", code=code)
-        assert ("RocksDB" in result.err) == (code == 2)
+        mqstore("repair", fixture.store, "--execute")
         assert contents(fixture.store / "config") == before
 
 

@@ -109,7 +109,8 @@ def test_the_slave_that_a_repaired_master_corrupted(tmp_path):
 
 @pytest.mark.parametrize("name", [
     "broker-4.9.7-dledger-mixed", "broker-4.9.8-expired", "broker-4.9.8-killed", "broker-5.5.0",
-    "store-5.3.3-batchcq", "store-5.3.3-cqext", "store-5.3.3-lmq", "store-5.3.3-multipath"])
+    "broker-5.3.3-rocksdb", "broker-5.3.3-rocksdb-config", "store-5.3.3-batchcq",
+    "store-5.3.3-cqext", "store-5.3.3-lmq", "store-5.3.3-multipath"])
 def test_a_seed_of_a_real_store_answers_as_its_master(name, tmp_path):
     fixture = Fixture(name, tmp_path)
     replica, conf = tmp_path / "new", ["-c", fixture.conf]

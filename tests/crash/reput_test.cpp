@@ -46,6 +46,22 @@ TEST_CASE("reput of queue entries that tear") {
   }
 }
 
+void make_rocksdb_store(Site& site) {
+  make_closed_store(site);
+  remove_all(site.store / "consumequeue");
+  io::File conf = io::File::open_for_writing(site.store / "mqstore/broker.conf");
+  conf.write_at(conf.size(), "storeType=defaultRocksDB\n");
+  site.reput();
+}
+
+TEST_CASE("queues in RocksDB are swapped, and appended to") {
+  constexpr int kRarity = 3;
+  check_all_sweeps({.prepare = make_rocksdb_store, .run = rebuild_queues, .rarity = kRarity});
+  check_all_sweeps({.prepare = make_rocksdb_store,
+                    .run = [](Site& site) { site.append({.batches = {2, 3}}); },
+                    .rarity = kRarity});
+}
+
 TEST_CASE("reput --rebuild") {
   const auto with_zeroed_entries = [](Site& site) {
     make_expired_store(site);

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "libstore/io/seam.hpp"
+
+// RocksDB databases. RocksDB itself is loaded by the first function here that needs it, and reaches
+// its files through io/. Whatever fails throws: damaged if the database is, unsupported if a later
+// RocksDB wrote it or the engine is not installed, in_use if another writer has it, else io.
+namespace mqstore::rocks {
+
+inline constexpr std::string_view kDefaultFamily = "default";
+
+/// Walks one column family in the order of its keys. For one thread; its database must outlive it.
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+
+  /// Each returns whether it stands on a row. seek() goes to the first key that is not below `key`.
+  virtual bool seek(std::string_view key) = 0;
+  virtual bool seek_at_or_before(std::string_view key) = 0;
+  virtual bool next() = 0;
+  /// Valid until the cursor moves.
+  [[nodiscard]] virtual std::string_view key() const = 0;
+  [[nodiscard]] virtual std::string_view value() const = 0;
+};
+
+/// A database as it was when it was opened, its write-ahead log included. It never creates, locks
+/// or changes a file. Safe from several threads. A family that is absent reads as an empty one.
+class Database {
+ public:
+  virtual ~Database() = default;
+
+  [[nodiscard]] virtual std::vector<std::string> families() const = 0;
+  [[nodiscard]] virtual std::optional<std::string> get(std::string_view family,
+                                                       std::string_view key) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Cursor> cursor(std::string_view family) const = 0;
+  /// Reads every table, and throws if a checksum fails.
+  virtual void check() const = 0;
+
+  /// Calls `visit(key, value)` for each row whose key starts with `prefix`, in order.
+  template <typename Visit>
+  void for_each(std::string_view family, std::string_view prefix, Visit visit) const {
+    const auto rows = cursor(family);
+    for (bool more = rows->seek(prefix); more && rows->key().starts_with(prefix);
+         more = rows->next()) {
+      visit(rows->key(), rows->value());
+    }
+  }
+};
+
+/// Changes a database, in any order of keys and in bounded memory. For one thread. After a crash,
+/// or if it is destroyed early, the database is as it was at some commit() since the last sync().
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  virtual void put(std::string_view family, std::string_view key, std::string_view value) = 0;
+  virtual void remove(std::string_view family, std::string_view key) = 0;
+  /// The changes since the last commit, which are held in memory, take effect together.
+  virtual void commit() = 0;
+  /// Commits, and makes everything durable.
+  virtual void sync() = 0;
+  /// Syncs and closes. Nothing may be called afterwards.
+  virtual void finish() = 0;
+};
+
+enum class Commits {
+  in_memory,
+  logged,  ///< In the write-ahead log, where readers see them at once.
+};
+
+/// Whether the directory has files of a database, be it whole or not. Does not load RocksDB.
+[[nodiscard]] bool holds_database(const io::Path& directory);
+/// Whether RocksDB gives such a name to a file of its own.
+[[nodiscard]] bool is_database_file(std::string_view name);
+
+/// Also works beside a process that writes the database. With `errors`, which must outlive it, what
+/// the disk fails to read is noted there, and counts as damage.
+[[nodiscard]] std::unique_ptr<Database> open_database(const io::Path& directory,
+                                                      io::ReadErrors* errors = nullptr);
+
+/// Opens the database in `directory` with these families and any others that it has. What is absent
+/// is created, the directory too; its parent must exist.
+[[nodiscard]] std::unique_ptr<Writer> write_database(const io::Path& directory,
+                                                     const std::vector<std::string>& families,
+                                                     Commits commits = Commits::in_memory);
+
+}  // namespace mqstore::rocks

@@ -1,0 +1,436 @@
+// The only file that sees RocksDB. It is a module of its own, so that only a store that needs
+// RocksDB pays for loading it.
+#include "libstore/rocks/engine.hpp"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/db.h>
+#include <rocksdb/file_system.h>
+#include <rocksdb/table.h>
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <mutex>
+
+namespace mqstore::rocks {
+namespace {
+
+using rocksdb::FileOptions;
+using rocksdb::IOOptions;
+using rocksdb::IOStatus;
+using rocksdb::Slice;
+using Debug = rocksdb::IODebugContext;
+
+constexpr std::size_t kCacheBytes = 32 << 20, kMemtableBytes = 16 << 20, kBlockBytes = 16 << 10;
+
+/// No exception may pass through RocksDB, so the host's is kept until RocksDB has returned.
+class HostFailure {
+ public:
+  template <typename Step>
+  IOStatus guard(Step step) {
+    try {
+      step();
+      return IOStatus::OK();
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      failure_ = std::current_exception();
+      return IOStatus::IOError("the file system failed");
+    }
+  }
+  void rethrow() {
+    const std::lock_guard lock(mutex_);
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::exception_ptr failure_;
+};
+
+class ReadFile final : public rocksdb::FSRandomAccessFile, public rocksdb::FSSequentialFile {
+ public:
+  ReadFile(std::unique_ptr<HostFile> file, HostFailure& failure)
+      : file_(std::move(file)), failure_(failure) {}
+
+  IOStatus Read(std::uint64_t offset, std::size_t size, const IOOptions&, Slice* result,
+                char* scratch, Debug*) const override {
+    *result = {};
+    return failure_.guard([&] {
+      *result = {scratch, file_->read_at(static_cast<std::int64_t>(offset), {scratch, size})};
+    });
+  }
+  IOStatus Read(std::size_t size, const IOOptions& options, Slice* result, char* scratch,
+                Debug* debug) override {
+    IOStatus status = Read(position_, size, options, result, scratch, debug);
+    position_ += result->size();
+    return status;
+  }
+  IOStatus Skip(std::uint64_t size) override {
+    position_ += size;
+    return IOStatus::OK();
+  }
+
+ private:
+  std::unique_ptr<HostFile> file_;
+  HostFailure& failure_;
+  std::uint64_t position_ = 0;
+};
+
+class WrittenFile final : public rocksdb::FSWritableFile {
+ public:
+  WrittenFile(std::unique_ptr<HostFile> file, HostFailure& failure)
+      : file_(std::move(file)), failure_(failure) {}
+
+  using FSWritableFile::Append;
+  IOStatus Append(const Slice& data, const IOOptions&, Debug*) override {
+    return failure_.guard([&] {
+      file_->write_at(static_cast<std::int64_t>(size_), data.ToStringView());
+      size_ += data.size();
+    });
+  }
+  IOStatus Sync(const IOOptions&, Debug*) override {
+    return failure_.guard([&] { file_->sync(); });
+  }
+  IOStatus Flush(const IOOptions&, Debug*) override { return IOStatus::OK(); }
+  IOStatus Close(const IOOptions&, Debug*) override { return IOStatus::OK(); }
+  std::uint64_t GetFileSize(const IOOptions&, Debug*) override { return size_; }
+
+ private:
+  std::unique_ptr<HostFile> file_;
+  HostFailure& failure_;
+  std::uint64_t size_ = 0;
+};
+
+class SyncedDirectory final : public rocksdb::FSDirectory {
+ public:
+  SyncedDirectory(const Host& host, std::string path, HostFailure& failure)
+      : host_(host), path_(std::move(path)), failure_(failure) {}
+
+  IOStatus Fsync(const IOOptions&, Debug*) override {
+    return failure_.guard([&] { host_.sync_directory(path_); });
+  }
+  IOStatus Close(const IOOptions&, Debug*) override { return IOStatus::OK(); }
+
+ private:
+  const Host& host_;
+  std::string path_;
+  HostFailure& failure_;
+};
+
+/// Sends RocksDB's reads and changes to the host. For a reader, every change fails.
+class HostFiles final : public rocksdb::FileSystemWrapper {
+ public:
+  HostFiles(const Host& host, bool writes)
+      : FileSystemWrapper(FileSystem::Default()), host_(host), writes_(writes) {}
+
+  [[nodiscard]] const char* Name() const override { return "mqstore"; }
+  void rethrow_failure() { failure_.rethrow(); }
+
+  IOStatus NewSequentialFile(const std::string& path, const FileOptions&,
+                             std::unique_ptr<rocksdb::FSSequentialFile>* out, Debug*) override {
+    return open(path, *out);
+  }
+  IOStatus NewRandomAccessFile(const std::string& path, const FileOptions&,
+                               std::unique_ptr<rocksdb::FSRandomAccessFile>* out, Debug*) override {
+    return open(path, *out);
+  }
+  IOStatus GetChildren(const std::string& directory, const IOOptions&,
+                       std::vector<std::string>* names, Debug*) override {
+    return failure_.guard([&] { *names = host_.list(directory); });
+  }
+  IOStatus NewDirectory(const std::string& path, const IOOptions&,
+                        std::unique_ptr<rocksdb::FSDirectory>* out, Debug*) override {
+    return change([&] { *out = std::make_unique<SyncedDirectory>(host_, path, failure_); });
+  }
+  IOStatus NewWritableFile(const std::string& path, const FileOptions&,
+                           std::unique_ptr<rocksdb::FSWritableFile>* out, Debug*) override {
+    // Nobody loads the options, and they would name this machine's paths.
+    if (path.find("/OPTIONS-", path.rfind('/')) != std::string::npos)
+      return IOStatus::NotSupported();
+    return change([&] { *out = std::make_unique<WrittenFile>(host_.create(path), failure_); });
+  }
+  IOStatus RenameFile(const std::string& from, const std::string& to, const IOOptions&,
+                      Debug*) override {
+    return change([&] { host_.rename(from, to); });
+  }
+  IOStatus DeleteFile(const std::string& path, const IOOptions&, Debug*) override {
+    return change([&] { host_.remove(path); });
+  }
+  /// The host has made the database's directory, and there is no other.
+  IOStatus CreateDirIfMissing(const std::string&, const IOOptions&, Debug*) override {
+    return IOStatus::OK();
+  }
+  IOStatus LockFile(const std::string& path, const IOOptions& options, rocksdb::FileLock** lock,
+                    Debug* debug) override {
+    const bool is_absent = !FileExists(path, options, debug).ok();
+    const IOStatus made = change([&] {
+      if (is_absent) host_.create(path).reset();
+    });
+    return made.ok() ? target()->LockFile(path, options, lock, debug) : made;
+  }
+  /// RocksDB would only trim the space that it has reserved for a log.
+  IOStatus ReopenWritableFile(const std::string&, const FileOptions&,
+                              std::unique_ptr<rocksdb::FSWritableFile>*, Debug*) override {
+    return IOStatus::NotSupported();
+  }
+
+ private:
+  template <typename Kind>
+  IOStatus open(const std::string& path, std::unique_ptr<Kind>& out) {
+    std::unique_ptr<HostFile> file;
+    if (IOStatus status = failure_.guard([&] { file = host_.open(path); }); !status.ok()) {
+      return status;
+    }
+    if (!file) return IOStatus::PathNotFound(path);
+    out = std::make_unique<ReadFile>(std::move(file), failure_);
+    return IOStatus::OK();
+  }
+  template <typename Step>
+  IOStatus change(Step step) {
+    return writes_ ? failure_.guard(step) : IOStatus::NotSupported("opened for reading");
+  }
+
+  const Host& host_;
+  bool writes_;
+  HostFailure failure_;
+};
+
+/// Without a logger of ours, RocksDB would write a LOG file.
+class Silence final : public rocksdb::Logger {
+ public:
+  using Logger::Logv;
+  void Logv(const char*, va_list) override {}
+};
+
+/// An open database. The OPTIONS file is never loaded: the broker's has options that we lack.
+class Connection {
+ public:
+  /// It writes if `wanted` names any family.
+  Connection(const SharedHost& host, std::string directory, const std::vector<std::string>& wanted)
+      : host_(host),
+        directory_(std::move(directory)),
+        files_(std::make_shared<HostFiles>(*host, !wanted.empty())),
+        environment_(rocksdb::NewCompositeEnv(files_)) {
+    const bool writes = !wanted.empty();
+    const std::vector<std::string> present = host->list(directory_);
+    const bool is_new =
+        writes && std::none_of(present.begin(), present.end(), [](const auto& name) {
+          return name == "CURRENT" || name.ends_with(".sst");
+        });
+    const rocksdb::Options options = make_options(is_new);
+    std::vector<std::string> names{std::string(kDefaultFamily)};
+    if (!is_new) require(rocksdb::DB::ListColumnFamilies(options, directory_, &names));
+    for (const std::string& name : wanted) {
+      if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    }
+    std::vector<rocksdb::ColumnFamilyDescriptor> described;
+    described.reserve(names.size());
+    for (const std::string& name : names) described.emplace_back(name, options);
+
+    rocksdb::DB* opened = nullptr;
+    std::vector<rocksdb::ColumnFamilyHandle*> handles;
+    require(writes
+                ? rocksdb::DB::Open(options, directory_, described, &handles, &opened)
+                : rocksdb::DB::OpenForReadOnly(options, directory_, described, &handles, &opened));
+    database_.reset(opened);
+    for (auto* handle : handles) families_[handle->GetName()].reset(handle);
+  }
+
+  [[nodiscard]] rocksdb::DB& database() const { return *database_; }
+  [[nodiscard]] const auto& families() const { return families_; }
+  /// Null if there is none.
+  [[nodiscard]] rocksdb::ColumnFamilyHandle* family(std::string_view name) const {
+    const auto found = families_.find(name);
+    return found == families_.end() ? nullptr : found->second.get();
+  }
+
+  void require(const rocksdb::Status& status) const {
+    if (status.ok()) return;
+    files_->rethrow_failure();
+    const std::string reason = status.ToString();
+    const auto says = [&](std::string_view words) {
+      return reason.find(words) != std::string::npos;
+    };
+    const bool is_later = status.IsNotSupported() || says("unsupported format_version");
+    host_->refuse(says("While lock file") || says("lock hold by") ? ErrorKind::in_use
+                  : is_later                                      ? ErrorKind::unsupported
+                                                                  : ErrorKind::damaged,
+                  directory_, reason);
+  }
+
+  void close() {
+    families_.clear();
+    require(database_->Close());
+  }
+
+ private:
+  [[nodiscard]] rocksdb::Options make_options(bool is_new) const {
+    rocksdb::Options options;
+    options.env = environment_.get();
+    options.info_log = std::make_shared<Silence>();
+    options.db_host_id.clear();
+    options.fail_if_options_file_error = false;
+    options.create_if_missing = is_new;
+    options.create_missing_column_families = true;
+    options.max_file_opening_threads = 1;
+    options.stats_dump_period_sec = options.stats_persist_period_sec = 0;
+    options.max_bgerror_resume_count = 0;
+    // Without the write-ahead log, only this keeps a commit whole across families.
+    options.atomic_flush = true;
+    options.avoid_flush_during_shutdown = true;
+    options.write_buffer_size = kMemtableBytes;
+    options.compression = rocksdb::kLZ4Compression;
+    // Merges tables of like size, so that a few new rows do not have all the old ones rewritten.
+    options.compaction_style = rocksdb::kCompactionStyleUniversal;
+    options.compaction_options_universal.max_size_amplification_percent = 100'000;
+    options.level0_file_num_compaction_trigger = 8;
+    options.ttl = options.periodic_compaction_seconds = 0;
+
+    rocksdb::BlockBasedTableOptions tables;
+    tables.format_version = 5;
+    tables.checksum = rocksdb::kCRC32c;
+    tables.block_size = kBlockBytes;
+    tables.block_cache = rocksdb::NewLRUCache(kCacheBytes, 0);
+    tables.cache_index_and_filter_blocks = true;
+    options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
+    return options;
+  }
+
+  SharedHost host_;
+  std::string directory_;
+  std::shared_ptr<HostFiles> files_;
+  std::unique_ptr<rocksdb::Env> environment_;
+  std::unique_ptr<rocksdb::DB> database_;
+  std::map<std::string, std::unique_ptr<rocksdb::ColumnFamilyHandle>, std::less<>> families_;
+};
+
+class RowCursor final : public Cursor {
+ public:
+  RowCursor(const Connection& connection, rocksdb::ColumnFamilyHandle* family)
+      : connection_(connection),
+        rows_(family == nullptr ? rocksdb::NewEmptyIterator()
+                                : connection.database().NewIterator({}, family)) {}
+
+  bool seek(std::string_view key) override {
+    rows_->Seek(key);
+    return stands_on_row();
+  }
+  bool seek_at_or_before(std::string_view key) override {
+    rows_->SeekForPrev(key);
+    return stands_on_row();
+  }
+  bool next() override {
+    rows_->Next();
+    return stands_on_row();
+  }
+  [[nodiscard]] std::string_view key() const override { return rows_->key().ToStringView(); }
+  [[nodiscard]] std::string_view value() const override { return rows_->value().ToStringView(); }
+
+ private:
+  [[nodiscard]] bool stands_on_row() const {
+    if (rows_->Valid()) return true;
+    connection_.require(rows_->status());
+    return false;
+  }
+
+  const Connection& connection_;
+  std::unique_ptr<rocksdb::Iterator> rows_;
+};
+
+class ReadDatabase final : public Database {
+ public:
+  ReadDatabase(const SharedHost& host, const std::string& directory)
+      : connection_(host, directory, {}) {}
+
+  [[nodiscard]] std::vector<std::string> families() const override {
+    std::vector<std::string> names;
+    for (const auto& [name, handle] : connection_.families()) names.push_back(name);
+    return names;
+  }
+  [[nodiscard]] std::optional<std::string> get(std::string_view family,
+                                               std::string_view key) const override {
+    auto* const handle = connection_.family(family);
+    if (handle == nullptr) return std::nullopt;
+    std::string value;
+    const rocksdb::Status status = connection_.database().Get({}, handle, key, &value);
+    if (status.IsNotFound()) return std::nullopt;
+    connection_.require(status);
+    return value;
+  }
+  [[nodiscard]] std::unique_ptr<Cursor> cursor(std::string_view family) const override {
+    return std::make_unique<RowCursor>(connection_, connection_.family(family));
+  }
+  void check() const override { connection_.require(connection_.database().VerifyChecksum()); }
+
+ private:
+  Connection connection_;
+};
+
+class BatchWriter final : public Writer {
+ public:
+  BatchWriter(const SharedHost& host, const std::string& directory,
+              const std::vector<std::string>& families, Commits commits)
+      : connection_(host, directory, families), commits_(commits) {}
+
+  void put(std::string_view family, std::string_view key, std::string_view value) override {
+    connection_.require(batch_.Put(handle_of(family), key, value));
+  }
+  void remove(std::string_view family, std::string_view key) override {
+    connection_.require(batch_.Delete(handle_of(family), key));
+  }
+  void commit() override {
+    if (batch_.Count() == 0) return;
+    rocksdb::WriteOptions options;
+    options.disableWAL = commits_ == Commits::in_memory;
+    connection_.require(connection_.database().Write(options, &batch_));
+    batch_.Clear();
+  }
+  void sync() override {
+    commit();
+    std::vector<rocksdb::ColumnFamilyHandle*> all;
+    for (const auto& [name, handle] : connection_.families()) all.push_back(handle.get());
+    connection_.require(connection_.database().Flush({}, all));
+  }
+  void finish() override {
+    sync();
+    // Closing would cancel the merging, and each short run would leave one more table.
+    connection_.require(connection_.database().PauseBackgroundWork());
+    connection_.close();
+  }
+
+ private:
+  [[nodiscard]] rocksdb::ColumnFamilyHandle* handle_of(std::string_view family) const {
+    auto* const handle = connection_.family(family);
+    if (handle == nullptr) throw std::logic_error("a column family that was not opened");
+    return handle;
+  }
+
+  Connection connection_;
+  Commits commits_;
+  rocksdb::WriteBatch batch_;
+};
+
+constexpr Engine kEngine{
+    [](const SharedHost& host, const std::string& directory) -> std::unique_ptr<Database> {
+      return std::make_unique<ReadDatabase>(host, directory);
+    },
+    [](const SharedHost& host, const std::string& directory,
+       const std::vector<std::string>& families, Commits commits) -> std::unique_ptr<Writer> {
+      std::vector<std::string> wanted = families;
+      wanted.emplace_back(kDefaultFamily);
+      return std::make_unique<BatchWriter>(host, directory, wanted, commits);
+    }};
+
+}  // namespace
+}  // namespace mqstore::rocks
+
+// The single executable has RocksDB's static initialisers in a section of this name, so that they
+// do not run at every start. In the module there is no such section.
+using Initialiser = void (*)();
+[[gnu::weak]] extern const Initialiser kFirstInitialiser asm("__start_mqstore_rocksdb_init");
+[[gnu::weak]] extern const Initialiser kEndOfInitialisers asm("__stop_mqstore_rocksdb_init");
+
+const mqstore::rocks::Engine* mqstore_rocksdb_engine() {
+  std::for_each(&kFirstInitialiser, &kEndOfInitialisers, [](Initialiser run) { run(); });
+  return &mqstore::rocks::kEngine;
+}
