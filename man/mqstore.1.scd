@@ -35,6 +35,8 @@ such as *mqstore-dump*(1).
 :  Mend a store, reversibly
 |  *resync*
 :  Make a replica follow its master, or seed one
+|  *copy*
+:  Write a new store with the same queue offsets
 |  *append*
 :  Write messages to a store
 |  *reput*

@@ -6,6 +6,7 @@ namespace mqstore::cli {
 
 CommandInfo append_command();
 CommandInfo check_in_disk_command();
+CommandInfo copy_command();
 CommandInfo diff_command();
 CommandInfo dump_command();
 CommandInfo dump_cq_command();

@@ -221,6 +221,17 @@ std::string json_line(const Comparison& comparison, const std::vector<NextComman
        {"next", next}});
 }
 
+std::string json_line(const CopyResult& result) {
+  return line_of({{"copied", result.copied},
+                  {"bytes", result.bytes},
+                  {"standIns", result.stand_ins},
+                  {"uncommitted", result.uncommitted},
+                  {"waitingTimers", result.waiting_timers},
+                  {"offsetsChanged", result.offsets_changed},
+                  {"conf", result.conf.native()},
+                  {"settings", result.settings}});
+}
+
 std::string json_line(const std::vector<GroupOffset>& rows) {
   return line_of({{"offsets", json_of(rows)}});
 }

@@ -8,6 +8,7 @@
 #include "cli/framework/console.hpp"
 #include "mqstore/check.hpp"
 #include "mqstore/compare.hpp"
+#include "mqstore/copy.hpp"
 #include "mqstore/queues.hpp"
 #include "mqstore/resync.hpp"
 #include "mqstore/sending.hpp"
@@ -22,6 +23,7 @@ namespace mqstore::cli {
 [[nodiscard]] std::string json_line(const InDiskAnswer& answer, const HotWindow& window);
 [[nodiscard]] std::string json_line(const Comparison& comparison,
                                     const std::vector<NextCommand>& commands);
+[[nodiscard]] std::string json_line(const CopyResult& result);
 [[nodiscard]] std::string json_line(const std::vector<GroupOffset>& rows);
 [[nodiscard]] std::string json_line(const std::vector<OffsetChange>& rows, bool executed);
 [[nodiscard]] std::string json_line(const std::vector<OffsetAnswer>& answers);

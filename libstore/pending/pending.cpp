@@ -61,6 +61,7 @@ std::optional<Pending> as_parked(const RecordView& record, const Settings& setti
   if (record.is_from_repair()) return std::nullopt;
   const std::string_view topic = record.topic(), properties = record.properties();
   Pending parked;
+  if (record.is_from_repair()) return std::nullopt;  // A stand-in leads nowhere.
   if (topic == topic_name::kSchedule) {
     parked.due =
         due_time_of(record, find_property(properties, property::kDelay), settings.delays_ms)

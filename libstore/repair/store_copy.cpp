@@ -27,7 +27,7 @@ constexpr std::array<std::int64_t, 6> kPassBytes{
     RescueReader::kLargestRead, 32 * kKiB, 4 * kKiB, 512, 512, 512};
 /// After failures in a row, the first pass leaves ever more to the later ones, up to this much.
 constexpr std::int64_t kLongestSkip = 16 * kMiB;
-constexpr std::int64_t kMostUnsavedBytes = 256 * kMiB, kMostCopyMapBytes = 1024 * kMiB;
+constexpr std::int64_t kMostUnsavedBytes = 256 * kMiB;
 constexpr std::chrono::seconds kLongestUnsaved{5};
 
 bool is_directory_item(const CopyItem& item) {
@@ -106,49 +106,13 @@ void spoil_records_with_gaps(const Path& segment, std::span<const io::Extent> ga
 }  // namespace
 
 StoreCopy::StoreCopy(const Store& store, Path output)
-    : store_(store), output_(std::move(output)), sources_(store), map_{.items = sources_.items()} {
-  check_output();
-  const Path mark = Store::unfinished_copy_mark(output_);
-  io::make_directories(output_);
-  io::make_directory(mark.parent_path());
-  lock_.emplace(mark.parent_path()).acquire(io::StoreLock::Role::copy, store.options().lock_wait);
-  check_output();  // Another process may have finished the copy meanwhile.
-  if (const auto text = io::read_file(mark, kMostCopyMapBytes)) resume(*text);
-  // A run that was killed may have left these unsynced.
-  io::sync_ancestors(io::normal(mark.parent_path()));
+    : store_(store),
+      output_(std::move(output)),
+      sources_(store),
+      unfinished_(store, output_),
+      map_{.items = sources_.items()} {
+  if (const auto text = unfinished_.read_mark()) resume(*text);
   save();
-}
-
-void StoreCopy::check_output() const {
-  const Path mark = Store::unfinished_copy_mark(output_);
-  const auto holds_only = [](const Path& directory, const auto& is_allowed) {
-    const auto entries = io::list_directory(directory);
-    return std::all_of(entries.begin(), entries.end(), is_allowed);
-  };
-  const auto is_start_of_mark = [&](const io::DirectoryEntry& entry) {
-    return entry.name == "lock" || entry.name.starts_with(mark.filename().native());
-  };
-  const auto is_harmless = [&](const io::DirectoryEntry& entry) {
-    return entry.name == "lost+found" || (entry.name == "lock" && entry.is_directory &&
-                                          holds_only(mark.parent_path(), is_start_of_mark));
-  };
-  const auto status = io::status_of(output_);
-  if (status && !io::is_present(mark) &&
-      !(status->is_directory && holds_only(output_, is_harmless))) {
-    fail(ErrorKind::bad_input, "{} is in the way; the copy needs an absent or empty directory",
-         output_.native());
-  }
-  std::vector<Path> parts = store_.log_directories();
-  parts.push_back(store_.root());
-  for (const auto& [name, item] : sources_.items()) {
-    const bool is_at_top = name.find('/') == std::string::npos;
-    if (is_at_top && is_directory_item(item)) parts.push_back(sources_.original_of(name));
-  }
-  for (const Path& part : parts) {
-    if (!io::relative_within(io::resolved(output_), io::resolved(part))) continue;
-    fail(ErrorKind::bad_input, "{} lies inside the store; put the copy elsewhere",
-         output_.native());
-  }
 }
 
 void StoreCopy::resume(std::string_view map_text) {
@@ -189,8 +153,7 @@ void StoreCopy::resume(std::string_view map_text) {
 
 void StoreCopy::save() {
   unsynced_.sync();
-  const Path mark = Store::unfinished_copy_mark(output_);
-  io::replace_file(mark, print_copy_map(map_), Path(mark) += ".tmp");
+  unfinished_.write_mark(print_copy_map(map_));
   unsaved_bytes_ = 0;
   saved_at_ = Clock::now();
 }
@@ -399,23 +362,6 @@ void StoreCopy::save_true_sizes() const {
   if (!was_wrong) return;
   const Path conf = copied.settings_path();
   io::replace_file(conf, print_settings(output_, settings), Path(conf) += ".tmp");
-}
-
-void StoreCopy::finish() {
-  const Path marks = Store::unfinished_copy_mark(output_).parent_path();
-  const Path own = output_ / "mqstore", spent = own / "finished-copy";
-  if (io::make_directory(own)) io::sync_directory(output_);
-  io::remove_path(spent);
-  if (!io::try_rename_directory(marks, spent)) io::remove_path(marks);
-  lock_.reset();
-  io::sync_directory(output_);
-  try {
-    if (io::is_visible(store_.root() / "lock")) std::ignore = io::File::open_for_writing(marks);
-    io::remove_path(spent);
-    if (io::list_directory(own).empty()) io::remove_path(own);
-  } catch (const Error& error) {
-    store_.warn(error.what());  // The copy is whole all the same.
-  }
 }
 
 }  // namespace mqstore

@@ -2,9 +2,9 @@
 
 #include <chrono>
 
-#include "libstore/io/store_lock.hpp"
 #include "libstore/io/sync_set.hpp"
 #include "libstore/repair/copy_sources.hpp"
+#include "libstore/repair/unfinished_copy.hpp"
 #include "mqstore/check.hpp"
 
 namespace mqstore {
@@ -25,12 +25,11 @@ class StoreCopy {
   /// Once the copy is repaired: corrects the sizes in its conf that a wrong `-c` has put there.
   void save_true_sizes() const;
   /// Removes the mark, in one step.
-  void finish();
+  void finish() { unfinished_.finish(); }
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void check_output() const;
   void resume(std::string_view map_text);
   void save();
   [[nodiscard]] Path copy_of(const std::string& name) const;
@@ -45,7 +44,7 @@ class StoreCopy {
   const Store& store_;
   const Path output_;
   const CopySources sources_;
-  std::optional<io::StoreLock> lock_;
+  UnfinishedCopy unfinished_;
   CopyMap map_;
   io::SyncSet unsynced_;
   std::int64_t unsaved_bytes_ = 0, done_bytes_ = 0, total_bytes_ = 0;

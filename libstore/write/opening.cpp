@@ -68,11 +68,16 @@ void warn_if_replica(const Store& store) {
 
 }  // namespace
 
+void check_file_sizes(std::optional<std::int64_t> segment_bytes,
+                      std::optional<std::int64_t> queue_file_entries) {
+  check_range("the segment size", segment_bytes, kSmallestSegmentBytes, INT32_MAX);
+  check_range("the entries in a queue file", queue_file_entries, 1,
+              INT32_MAX / entry_bytes(QueueKind::batch));
+}
+
 Store store_for_appending(const Path& path, const WriterOptions& options,
                           const StoreOptions& store_options) {
-  check_range("the segment size", options.segment_bytes, kSmallestSegmentBytes, INT32_MAX);
-  check_range("the entries in a queue file", options.queue_file_entries, 1,
-              INT32_MAX / entry_bytes(QueueKind::batch));
+  check_file_sizes(options.segment_bytes, options.queue_file_entries);
   check_range("the number of queues", options.queues, 1, kMaxQueues);
   std::ignore = geometry_of(options.index);
   std::ignore = Host::parse(options.store_host);

@@ -6,6 +6,10 @@
 // The steps that make a store ready for appending.
 namespace mqstore {
 
+/// Throws bad_input unless a broker could use files of these sizes.
+void check_file_sizes(std::optional<std::int64_t> segment_bytes,
+                      std::optional<std::int64_t> queue_file_entries);
+
 /// Finds the store, refuses what a writer cannot take on, and makes an absent directory.
 [[nodiscard]] Store store_for_appending(const Path& path, const WriterOptions& options,
                                         const StoreOptions& store_options);

@@ -109,6 +109,12 @@ def write_floor(path, size):
     return seconds
 
 
+def copy_floor(store, copy):
+    """`cp` and `sync` of the log. A clone would copy no bytes."""
+    return run("sh", "-c", 'cp -r --reflink=never "$0" "$1" && sync -f "$1"', store / "commitlog",
+               copy).seconds
+
+
 def queue_files_floor(store, copy):
     """What the file system takes to make as many queue files, durably."""
     os.sync()

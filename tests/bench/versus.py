@@ -6,8 +6,8 @@ import time
 from collections import defaultdict
 
 from harness import Release
-from measure import (Workload, evict, log_bytes, message_id, mqstore, read_floor, remove,
-                     write_floor)
+from measure import (Workload, copy_floor, evict, log_bytes, message_id, mqstore, read_floor,
+                     remove, write_floor)
 
 RELEASE = "5.3.3"
 LOOK_UPS_PER_ROUND = 15
@@ -57,6 +57,17 @@ class Versus:
             evict(self.store)
         self.note(job, ours=seconds, floor=read_floor(self.store))
 
+    def copy(self, job, cold=False):
+        copy = self.directory / "copy"
+        seconds = {}
+        for who, measure in (("ours", lambda: mqstore("copy", self.store, copy).seconds),
+                             ("floor", lambda: copy_floor(self.store, copy))):
+            if cold:
+                evict(self.store)
+            seconds[who] = measure()
+            remove(copy)
+        self.note(job, **seconds)
+
     def look_ups(self, workload):
         n = workload.messages // 32 * 16
         floor = read_floor(self.store)
@@ -76,6 +87,8 @@ class Versus:
         for command in ("reput", "verify", "dump"):
             self.scan(command, command)
         self.look_ups(workload)
+        self.copy("copy")
+        self.copy("copy, cold", cold=True)
         for command in ("reput", "verify", "dump"):
             self.scan(f"{command}, cold", command, cold=True)
         self.java_store("store", workload)

@@ -4,6 +4,7 @@
 #include "libstore/io/file.hpp"
 #include "libstore/io/file_chain.hpp"
 #include "mqstore/check.hpp"
+#include "mqstore/copy.hpp"
 #include "tests/crash/stores.hpp"
 #include "tests/support/failing_reads.hpp"
 
@@ -75,6 +76,37 @@ TEST_CASE("repair --output") {
                     .ways_to_mend = {finish_and_use_copy},
                     .power_cuts = 1,
                     .always_tried = {io::Step::sync_directory, "mqstore/repair/1"},
+                    .rarity = 3});
+}
+
+void make_copy(Site& site) {
+  const Path copy = copy_path(site);
+  if (passes_for_store(copy)) return io::sync_directory(copy);
+  copy_store(site.store, copy, {}, kOneJob);
+}
+
+TEST_CASE("copy") {
+  std::size_t original = 0;
+  const Action prepare = [&](Site& site) {
+    make_expired_store(site);
+    original = digest(read_image(site.store));
+  };
+  const Action check_copy = [&](Site& site) {
+    if (digest(read_image(site.store)) != original) throw Breach("the original has changed");
+    site.ledger.audit_whole(copy_path(site));
+    if (!verify(copy_path(site), {}, kOneJob).ok()) throw Breach("the copy is not sound");
+  };
+  const Action finish_and_use_copy = [&](Site& site) {
+    make_copy(site);
+    check_copy(site);
+    site.store = copy_path(site);
+  };
+  check_all_sweeps({.prepare = prepare,
+                    .run = make_copy,
+                    .check_outcome = check_copy,
+                    .ways_to_mend = {finish_and_use_copy},
+                    .power_cuts = 1,
+                    .always_tried = {io::Step::rename, "copy/lock"},
                     .rarity = 3});
 }
 

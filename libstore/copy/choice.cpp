@@ -1,0 +1,214 @@
+#include "libstore/copy/choice.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "formats/failure.hpp"
+#include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/pending/pending.hpp"
+#include "libstore/search/nearest_names.hpp"
+
+namespace mqstore {
+namespace {
+
+bool holds_parked_messages(std::string_view topic) {
+  return topic == topic_name::kSchedule || topic == topic_name::kTimer ||
+         topic == topic_name::kHalf || topic == topic_name::kCheckedTooOften;
+}
+
+bool serves_other_topics(std::string_view topic) {
+  return holds_parked_messages(topic) || topic == topic_name::kHalfOp || is_revive_topic(topic);
+}
+
+std::string_view destination_of(const RecordView& record) {
+  return holds_parked_messages(record.topic())
+             ? find_property(record.properties(), property::kRealTopic)
+             : record.topic();
+}
+
+/// The first message that a pop checkpoint or ack is about.
+std::optional<std::pair<QueueKey, QueueOffset>> popped_message(const RecordView& record) try {
+  nlohmann::json note = parse_broker_json(record.body());
+  const auto queue_id = as_integer(note["q"]), offset = as_integer(note["so"]);
+  if (!note["t"].is_string() || !queue_id || !offset) return std::nullopt;
+  return std::pair(QueueKey{note["t"].get<std::string>(), static_cast<std::int32_t>(*queue_id)},
+                   QueueOffset{*offset});
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+bool names_copied_half(const RecordView& op, const RecordCopier& copied) {
+  const auto halves = copied.range_of({topic_name::kHalf, op.queue_id()});
+  bool names_one = false;
+  for_each_piece(op.body(), ',', [&](std::string_view number) {
+    const QueueOffset offset{parse_decimal(number).value_or(-1)};
+    names_one |= halves && halves->min <= offset && offset < halves->max;
+  });
+  return names_one;
+}
+
+}  // namespace
+
+void check_chosen_topics(const Store& store, const CopyOptions& options) {
+  for (const std::string& topic : options.topics) {
+    if (!serves_other_topics(topic) && !is_lmq(topic)) continue;
+    fail(ErrorKind::bad_input,
+         "topic '{}' cannot be copied by itself, since it only serves other topics; name the "
+         "topics that its messages were sent to",
+         printable(topic));
+  }
+  if (options.begin && options.end && *options.begin > *options.end) {
+    fail(ErrorKind::bad_input, "the begin time lies after the end time");
+  }
+  if (options.topics.empty()) return;
+  const std::vector<std::string> known = known_topics(store);
+  for (const std::string& topic : options.topics) {
+    if (std::binary_search(known.begin(), known.end(), topic)) continue;
+    fail(ErrorKind::bad_input, "{}", no_such_name("topic", topic, known));
+  }
+}
+
+void TimeWindow::follow(const DispatchBatch& batch, const CopyOptions& options) {
+  for (const DispatchBatch::IndexRequest& one : batch.index_requests()) {
+    if (one.stored >= options.begin.value_or(INT64_MIN)) {
+      records.from = std::min(records.from, one.record);
+    }
+    if (one.stored <= options.end.value_or(INT64_MAX)) records.until = one.record + 1;
+  }
+}
+
+Choice::Choice(const Survey& source, const CopyOptions& options, TimeWindow window)
+    : source_(source),
+      options_(options),
+      window_(window.records),
+      topics_(options.topics.begin(), options.topics.end()) {
+  window_.from = std::min(window_.from, window_.until);
+  if (!is_narrowed(options)) return;
+  if (options.begin || options.end) {
+    DamageReport damage(source.log);
+    pending_ = PendingMessages(source.log, false, damage).offsets();
+  }
+  for (const SavedPosition& position : read_all_positions(source.store)) {
+    if (position.group == kReviveGroup) last_revived_[position.queue] = position.offset;
+  }
+  if (!topics_.empty()) find_retry_topics();
+  find_timers_to_leave_out();
+}
+
+void Choice::find_retry_topics() {
+  std::set<std::string> groups, consumers;
+  for (std::string& group : subscription_groups(source_.store)) groups.insert(std::move(group));
+  for (const SavedPosition& position : read_all_positions(source_.store)) {
+    groups.insert(position.group);
+    if (topics_.contains(position.queue.topic)) consumers.insert(position.group);
+  }
+  for (const std::string& group : consumers) {
+    retry_topics_.insert(std::string(topic_name::kRetryPrefix) + group);
+    retry_topics_.insert(std::string(topic_name::kDeadLetterPrefix) + group);
+  }
+  // Pop's retry topics are named after a group and a topic, with one of two signs between.
+  const auto add_if_of_pop = [&](std::string_view name) {
+    if (!name.starts_with(topic_name::kRetryPrefix)) return;
+    const std::string_view rest = name.substr(topic_name::kRetryPrefix.size());
+    for (const std::string& topic : options_.topics) {
+      if ((rest.ends_with('_' + topic) || rest.ends_with('+' + topic)) &&
+          groups.contains(std::string(rest.substr(0, rest.size() - topic.size() - 1)))) {
+        topics_.emplace(name);
+      }
+    }
+  };
+  for (const auto& [name, config] : source_.topics.topics()) add_if_of_pop(name);
+  for (const QueueVerdict& queue : source_.queues) add_if_of_pop(queue.key().topic);
+}
+
+/// Without the record that settled it, a timer would seem to be waiting.
+void Choice::find_timers_to_leave_out() {
+  const TimerAudit& timers = source_.timers;
+  if (!timers.files || timers.history.records.empty()) return;
+  std::set<std::string_view> deleted_once;
+  for (const QueueVerdict& queue : source_.queues) {
+    if (queue.superseded_records > 0) deleted_once.insert(queue.key().topic);
+  }
+  const LogOffset first = timers.history.records.front().at;
+  const bool ends_early = options_.end && first < window_.until;
+  const TimerHistory at_end = ends_early
+                                  ? TimerHistory(source_.log, {first, window_.until}, *timers.files)
+                                  : TimerHistory();
+  for (const TimerRecord& timer : timers.history.records) {
+    if (timer.is_to_be_delivered()) continue;
+    const TimerRecord* then = at_end.find(timer.at);
+    if ((then != nullptr && then->state != timer.state) ||
+        deleted_once.contains(timers.history.topics[timer.topic])) {
+      timers_left_out_.push_back(timer.at);
+    }
+  }
+}
+
+bool Choice::keeps_topic(std::string_view topic) const {
+  return topics_.empty() || topics_.contains(topic) || retry_topics_.contains(topic) ||
+         is_system_topic(topic);
+}
+
+LogRange Choice::records_to_read() const {
+  LogOffset first = window_.from, last = window_.until - 1;
+  if (!pending_.empty()) first = std::min(first, pending_.front());
+  for (const QueueVerdict& queue : source_.queues) {
+    if (serves_other_topics(queue.key().topic)) last = std::max(last, queue.last_record);
+  }
+  if (source_.commit_point < source_.facts.end) last = source_.facts.end - 1;
+  return {frame_start(source_.log, std::max(first, source_.facts.start)), last + 1};
+}
+
+bool Choice::is_of_chosen_topic(const RecordView& record) const {
+  if (topics_.empty()) return true;
+  const std::string_view topic = destination_of(record);
+  if (is_revive_topic(topic)) {
+    const auto message = popped_message(record);
+    return message && topics_.contains(message->first.topic);
+  }
+  return topics_.contains(topic) ||
+         (is_retry_topic(topic) &&
+          topics_.contains(find_property(record.properties(), "RETRY_TOPIC")));
+}
+
+bool Choice::is_pending(const RecordView& record) const {
+  return !record.is_from_repair() &&
+         std::binary_search(pending_.begin(), pending_.end(), record.log_offset());
+}
+
+bool Choice::is_open_pop_record(const RecordView& record, const RecordCopier& copied) const {
+  const auto last_read = last_revived_.find(QueueRef(record.topic(), record.queue_id()));
+  const bool is_unread =
+      is_revive_topic(record.topic()) &&
+      (last_read == last_revived_.end() || record.queue_offset() > last_read->second);
+  const auto message = is_unread || is_pending(record) ? popped_message(record) : std::nullopt;
+  const auto range = message ? copied.range_of(message->first) : std::nullopt;
+  return range && message->second < range->max;
+}
+
+/// Such a copy has the born time of the first, and nothing else that tells when that was stored.
+bool Choice::is_newer_copy(const RecordView& record) const {
+  if (record.born_timestamp() > options_.end || record.is_from_repair()) return false;
+  const auto has = [&](auto name) { return !find_property(record.properties(), name).empty(); };
+  if (record.topic() == topic_name::kTimer) return has("TIMER_ROLL_TIMES") && is_pending(record);
+  return record.topic() == topic_name::kCheckedTooOften ||
+         (record.topic() == topic_name::kHalf &&
+          (has("TRANSACTION_CHECK_TIMES") || has("TRAN_PREPARED_QUEUE_OFFSET")));
+}
+
+bool Choice::takes(const RecordView& record, const RecordCopier& copied) const {
+  const LogOffset at = record.log_offset();
+  const bool is_in_window = window_.from <= at && at < window_.until;
+  if (record.topic() == topic_name::kHalfOp) {
+    return (is_in_window && topics_.empty()) || names_copied_half(record, copied);
+  }
+  if (!is_of_chosen_topic(record)) return false;
+  if (is_in_window) {
+    return record.topic() != topic_name::kTimer ||
+           !std::binary_search(timers_left_out_.begin(), timers_left_out_.end(), at);
+  }
+  if (is_revive_topic(destination_of(record))) return is_open_pop_record(record, copied);
+  return at < window_.from ? is_pending(record) : is_newer_copy(record);
+}
+
+}  // namespace mqstore
