@@ -45,6 +45,10 @@ inline constexpr std::int64_t kBlankBytes = 8;
 
 /// The `flag` of the fillers and stand-ins that repair writes: "MQLS" in ASCII.
 inline constexpr std::int32_t kRepairFlag = 0x4D514C53;
+/// The stand-in of an erased message also has this prepared offset, "MQERASED" in ASCII, and if
+/// there is room, this at the start of its body. A broker's copy of it keeps only the body.
+inline constexpr std::int64_t kErasedMark = 0x4D51455241534544;
+inline constexpr std::string_view kErasedBody = "MQSTORE_ERASED";
 
 /// Why bytes are not an intact record.
 enum class Defect {
@@ -120,6 +124,11 @@ class RecordView {
     return flag() == kRepairFlag && born_timestamp() == 0 &&
            properties_.find("UNIQ_KEY\x01") == std::string_view::npos;
   }
+  /// Of those, one for a message that was taken out on purpose, and is not lost.
+  [[nodiscard]] bool is_erased() const {
+    return is_from_repair() && (prepared_offset() == kErasedMark || body_.starts_with(kErasedBody));
+  }
+  [[nodiscard]] bool marks_loss() const { return is_from_repair() && !is_erased(); }
   [[nodiscard]] bool has_property_crc() const {
     using namespace record_layout;
     if (properties_.size() < kPropertyCrcBytes) return false;

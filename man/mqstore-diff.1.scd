@@ -120,6 +120,7 @@ fork were all stored later. If none of these tells, both cases are given.
 	*offsetTable* is file, backup, absent, unreadable, rocksdb or bare-log. *live*
 	and *readErrors* are true or false. For DLedger, *committedOffset* is where the
 	committed entries end, and *uncommitted* counts the messages after that.
+	*erased* counts the records that *mqstore-erase*(1) has replaced only here.
 
 *limits*
 	Sentences on what the verdict leaves out, or rests on.

@@ -101,7 +101,7 @@ A record must meet all that are given. An empty value is an error, except for
 	Their keys are in no index, so *-k* and *--id* then read the topic or log.
 
 *--all*
-	Include the fillers and stand-ins that *mqstore-repair*(1) wrote: records
+	Include the fillers and stand-ins that *repair* or *erase* wrote: records
 	with flag 1297173587, born time 0 and no UNIQ_KEY.
 
 *-f*, *--follow*

@@ -31,6 +31,11 @@ Prints one screen about _STORE_, which is only read:
 *Dispatch*
 	What queues and index lack. *mqstore-reput*(1) adds it.
 
+*Disk*
+	The free space on the fullest disk of the log, and the size of the segments
+	that *mqstore-trim*(1) would remove. On a large log with timers or pop
+	consumers, *trim* looks closer and may remove fewer.
+
 *Stored*, *Traffic*
 	The first and last store time, and the bytes written in between, in 48 equal
 	periods. Traffic is drawn from a sample, so a dot is little or nothing.
@@ -73,6 +78,7 @@ and the log wherever they fall short.
 The overview has *state*, *layout*, *segments*, *segmentBytes*, *indexFiles*,
 *messages*, *minCommitLogOffset*, *maxCommitLogOffset*, *firstTimestamp*,
 *lastTimestamp*, *undispatchedMessages*, *unindexedBytes*, *bytesAreEstimates*,
+*freeBytes*, *trimmableBytes* (null if *trim* would refuse),
 *traffic* (bytes in each period), and three lists:
 
 *topics*

@@ -369,7 +369,7 @@ A wrong setting is not damage, so repair mends none of these.
 
 ## Notes
 
-*in-use*, *not-closed*, *not-checked*, *stand-ins*, *topic-deleted* and
+*in-use*, *not-closed*, *not-checked*, *stand-ins*, *erased*, *topic-deleted* and
 *topic-remade* describe the store. A topic that was lost from both topics.json and
 the queues looks deleted; *repair --restore-topic* brings it back. A topic that was made again and has had no
 message since cannot be told from one whose queues are lost, and is reported as

@@ -37,6 +37,10 @@ such as *mqstore-dump*(1).
 :  Make a replica follow its master, or seed one
 |  *copy*
 :  Write a new store with the same queue offsets
+|  *trim*
+:  Free disk space, and keep every backlog
+|  *erase*
+:  Take single messages out
 |  *append*
 :  Write messages to a store
 |  *reput*

@@ -10,6 +10,7 @@ CommandInfo copy_command();
 CommandInfo diff_command();
 CommandInfo dump_command();
 CommandInfo dump_cq_command();
+CommandInfo erase_command();
 CommandInfo offsets_command();
 CommandInfo query_offset_command();
 CommandInfo rebuild_index_command();
@@ -19,6 +20,7 @@ CommandInfo reput_command();
 CommandInfo resync_command();
 CommandInfo send_command();
 CommandInfo stat_command();
+CommandInfo trim_command();
 CommandInfo verify_command();
 
 }  // namespace mqstore::cli

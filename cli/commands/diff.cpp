@@ -103,6 +103,9 @@ Cell verdict_of(const Comparison& comparison, bool has_limits) {
   if (trust == Trust::neither) {
     return {fmt::format("trust neither alone: {}. Keep both.", doubt_of(comparison)), Style::bad};
   }
+  if (trust == Trust::either && comparison.a.erased + comparison.b.erased > 0) {
+    return {fmt::format("the same messages, except for those erased{}", limits), Style::warning};
+  }
   if (trust == Trust::either) {
     const bool is_same_log =
         !comparison.first_difference && comparison.a.log_start == comparison.b.log_start;
@@ -125,6 +128,9 @@ std::string list_commands(const Comparison& comparison, const std::vector<NextCo
   constexpr std::array kTitles{"Next", "Next, if A is the master", "Next, if B is the master",
                                "Then, if A has the right bytes", "Then, if B has the right bytes"};
   if (commands.empty() && comparison.identical()) return {};
+  if (commands.empty() && comparison.a.erased + comparison.b.erased > 0) {
+    return "\nTo make them equal, run the same 'mqstore erase' on both.\n";
+  }
   if (commands.empty()) return "\nNothing to run: no command mends this difference.\n";
   std::string text;
   std::optional<NextCommand::When> when;
@@ -223,6 +229,10 @@ class Diff : public Command {
     if (b.only_here > 0) {
       facts.push_back({"Only in B", describe_surplus(b, "A", brokers_cut && a.is_master)});
     }
+    if (a.erased > 0)
+      facts.push_back({"Erased in A", counted(a.erased, "record") + " that B still has"});
+    if (b.erased > 0)
+      facts.push_back({"Erased in B", counted(b.erased, "record") + " that A still has"});
     facts.push_back({"Verdict", verdict_of(comparison, !limits.empty())});
     for (const std::string& limit : limits) facts.push_back({"Limit", {limit, Style::warning}});
     return fact_lines(terminal, facts) + list_messages("A", a, terminal) +

@@ -30,6 +30,12 @@ std::string line_of(const Json& json) {
   return line + '\n';
 }
 
+/// Without its last brace, so that more can follow.
+std::string unclosed(const Json& object) {
+  const std::string line = line_of(object);
+  return line.substr(0, line.rfind('}'));
+}
+
 Json or_null(const std::optional<std::int64_t>& number) { return number ? Json(*number) : Json(); }
 
 template <typename Kind>
@@ -130,6 +136,15 @@ Json json_of(const GroupTotal& one) {
       {"group", one.group}, {"lag", one.lag}, {"oldestUnconsumedTimestamp", or_null(one.oldest)}};
 }
 
+Json json_of(const LogNeed& need) {
+  const bool has_queue = !need.queue.topic.empty();
+  return {{"kind", name_of(need.kind)},
+          {"group", need.group.empty() ? Json() : Json(need.group)},
+          {"topic", has_queue ? Json(need.queue.topic) : Json()},
+          {"queueId", has_queue ? Json(need.queue.queue_id) : Json()},
+          {"commitLogOffset", need.log_offset.value}};
+}
+
 Json json_of(const Usage::Share& share) {
   return {{"name", share.name}, {"messages", share.messages}, {"bytes", share.bytes}};
 }
@@ -159,10 +174,20 @@ Json json_of(const Comparison::Side& side) {
           {"live", side.is_live},
           {"readErrors", side.has_read_errors},
           {"committedOffset", or_null(side.committed_end)},
+          {"erased", side.erased},
           {"uncommitted", side.uncommitted}};
 }
 
 }  // namespace
+
+const char* name_of(ErasedRecord::Reason reason) {
+  return word_for(reason, {"selected", "copy", "mention"});
+}
+
+const char* name_of(LogNeed::Kind kind) {
+  return word_for(kind, {"group", "unconsumed-topic", "dead-letters", "delay", "timer",
+                         "transaction", "pop", "dispatch", "time", "last-segment"});
+}
 
 const char* name_of(OffsetAnswer::Source source) {
   return word_for(source, {"committed", "zero-fallback", "time"});
@@ -306,10 +331,27 @@ std::string json_line(const StoreSummary& summary) {
                   {"undispatchedMessages", summary.undispatched},
                   {"unindexedBytes", summary.unindexed_bytes},
                   {"bytesAreEstimates", summary.bytes_are_estimates},
+                  {"freeBytes", or_null(summary.free_bytes)},
+                  {"trimmableBytes", or_null(summary.trimmable_bytes)},
                   {"traffic", summary.traffic},
                   {"topics", json_of(topic_totals(summary))},
                   {"queues", json_of(summary.queues)},
                   {"groups", json_of(group_totals(summary))}});
+}
+
+std::string json_line(const TrimReport& report, const TrimChoices& choices, bool executed) {
+  const bool moves = !choices.move_to.empty();
+  return line_of({{"executed", executed},
+                  {"segments", report.segments},
+                  {"bytes", report.bytes},
+                  {"otherFiles", report.other_files},
+                  {"otherBytes", report.other_bytes},
+                  {"minCommitLogOffset", report.log_start.value},
+                  {"neededBytes", report.needed_bytes},
+                  {"beforeTimestamp", or_null(choices.before)},
+                  {"movedTo", moves ? Json(choices.move_to.native()) : Json()},
+                  {"undoable", moves},
+                  {"heldBy", json_of(report.held_by)}});
 }
 
 std::string json_line(const Usage& usage) {
@@ -339,11 +381,30 @@ std::string json_line(const VerifyReport& report) {
                   {"conf", report.conf.empty() ? Json() : Json(report.conf.native())}});
 }
 
+void print_json(Console& console, const EraseReport& report, const EraseChoices& choices,
+                bool executed) {
+  console.print(unclosed({{"executed", executed},
+                          {"erased", report.erased},
+                          {"undoable", !choices.shred},
+                          {"neededBytes", report.needed_bytes},
+                          {"cleaned", report.cleaned},
+                          {"notCleaned", json_of(report.not_cleaned)}}) +
+                R"(,"records":[)");
+  const char* separator = "";
+  for (const ErasedRecord& record : report.records) {
+    console.print(separator +
+                  unclosed({{"topic", record.queue.topic},
+                            {"queueId", record.queue.queue_id},
+                            {"queueOffset", record.queue_offset.value},
+                            {"commitLogOffset", record.log_offset.value},
+                            {"reason", name_of(record.reason)}}) +
+                  '}');
+    separator = ",";
+  }
+  console.print("]}\n");
+}
+
 void print_json(Console& console, const RepairReport& report, bool executed) {
-  const auto unclosed = [](const Json& object) {
-    const std::string line = line_of(object);
-    return line.substr(0, line.rfind('}'));
-  };
   console.print(unclosed({{"executed", executed},
                           {"actions", json_of(report.actions)},
                           {"unmended", json_of(report.unmended)},

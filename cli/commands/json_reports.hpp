@@ -9,10 +9,12 @@
 #include "mqstore/check.hpp"
 #include "mqstore/compare.hpp"
 #include "mqstore/copy.hpp"
+#include "mqstore/erase.hpp"
 #include "mqstore/queues.hpp"
 #include "mqstore/resync.hpp"
 #include "mqstore/sending.hpp"
 #include "mqstore/summary.hpp"
+#include "mqstore/trim.hpp"
 #include "mqstore/writer.hpp"
 
 // What each command prints for --json: one line, with its line break. Scripts rely on the fields.
@@ -33,12 +35,18 @@ namespace mqstore::cli {
 [[nodiscard]] std::string json_line(const ResyncReport& report, bool executed);
 [[nodiscard]] std::string json_line(const SendTotals& totals, std::int64_t skipped);
 [[nodiscard]] std::string json_line(const StoreSummary& summary);
+[[nodiscard]] std::string json_line(const TrimReport& report, const TrimChoices& choices,
+                                    bool executed);
 [[nodiscard]] std::string json_line(const Usage& usage);
 [[nodiscard]] std::string json_line(const VerifyReport& report);
 /// A lost segment holds millions of messages, so this line is printed piece by piece.
 void print_json(Console& console, const RepairReport& report, bool executed);
+void print_json(Console& console, const EraseReport& report, const EraseChoices& choices,
+                bool executed);
 
 // The text reports use the same words.
+[[nodiscard]] const char* name_of(ErasedRecord::Reason reason);
+[[nodiscard]] const char* name_of(LogNeed::Kind kind);
 [[nodiscard]] const char* name_of(OffsetAnswer::Source source);
 [[nodiscard]] const char* name_of(Severity severity);
 [[nodiscard]] const char* name_of(SkipReason reason);

@@ -14,7 +14,7 @@ namespace {
 using State = StoreSummary::State;
 
 /// With the lines above them and a prompt, these fill 24 lines.
-constexpr std::size_t kRows = 12, kGroupRows = 4;
+constexpr std::size_t kRows = 11, kGroupRows = 4;
 
 Cell state_of(const StoreSummary& summary) {
   if (summary.damaged_places > 0) return {"damaged: run 'mqstore verify'", Style::bad};
@@ -46,6 +46,14 @@ std::string traffic_line(const std::vector<std::int64_t>& traffic, double span_m
                      human_size(static_cast<std::int64_t>(peak / period_ms * 1000)));
 }
 
+std::string disk_line(const StoreSummary& summary) {
+  const std::string free = summary.free_bytes ? human_size(*summary.free_bytes) + " free; " : "";
+  if (!summary.trimmable_bytes) return free + "'mqstore trim' would refuse, and says why";
+  return free + (summary.trimmable_bytes == 0
+                     ? "nothing to trim"
+                     : "'mqstore trim' would gain " + human_size(*summary.trimmable_bytes));
+}
+
 std::vector<Fact> facts_of(const StoreSummary& summary, Timestamp now) {
   std::vector<Fact> facts = {
       {"State", state_of(summary)},
@@ -55,7 +63,8 @@ std::vector<Fact> facts_of(const StoreSummary& summary, Timestamp now) {
       {"Log", fmt::format("{} in {}, offsets {} to {}", counted(summary.messages, "message"),
                           human_size(summary.log_end - summary.log_start), summary.log_start.value,
                           summary.log_end.value)},
-      {"Dispatch", dispatch_of(summary)}};
+      {"Dispatch", dispatch_of(summary)},
+      {"Disk", disk_line(summary)}};
   if (!summary.first_time || !summary.last_time) return facts;
   facts.push_back(
       {"Stored", fmt::format("{} to {} ({})", human_time(*summary.first_time),

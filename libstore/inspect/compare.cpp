@@ -312,6 +312,8 @@ class StoreComparer {
     using Kind = LogDifference::Kind;
     a_.note(stretch.here.damage);
     b_.note(stretch.there.damage);
+    a_.side.erased += stretch.here.erased;
+    b_.side.erased += stretch.there.erased;
     const bool is_damage = stretch.here.damage || stretch.there.damage;
     const bool has_messages =
         stretch.here.content == Content::intact || stretch.there.content == Content::intact;

@@ -109,8 +109,19 @@ LogDifference::Kind kind_by_content(Content here, Content there) {
   if (there == Content::damage) return damaged_there;
   if (there == Content::absent) return only_here;
   if (here == Content::absent) return only_there;
+  if (here == Content::erased) return erased_here;
+  if (there == Content::erased) return erased_there;
   if (here == Content::stand_ins) return there == here ? stand_ins_in_both : stand_ins_here;
   return there == Content::stand_ins ? stand_ins_there : LogDifference::Kind::fork;
+}
+
+LogPiece seen_beside(LogPiece piece, const LogPiece& other) {
+  if (piece.record != nullptr && other.record != nullptr && piece.record->is_erased() &&
+      other.content == Content::intact && piece.begin == other.begin &&
+      is_same_message(*piece.record, *other.record)) {
+    piece.content = Content::erased;
+  }
+  return piece;
 }
 
 /// Weighs a run of intact pieces that differ, by the table above.
@@ -170,7 +181,7 @@ class DifferenceWalk {
     const LogOffset end = std::min({a.end, b.end, options_.range.until});
     const bool is_equal = a.content == b.content && a.content != Content::damage &&
                           a.bytes == b.bytes && (a.bytes.empty() || a.begin == b.begin);
-    if (!is_equal) extend_stretch(a, b, end);
+    if (!is_equal) extend_stretch(seen_beside(a, b), seen_beside(b, a), end);
     position_ = end;
     if (!is_equal) return;
     finish_stretch(!a.bytes.empty());
@@ -194,6 +205,10 @@ class DifferenceWalk {
     }
     stretch_->end = end;
     if (stretch_->kind == LogDifference::Kind::fork) likeness_.add(a, b);
+    if (a.content == Content::erased || b.content == Content::erased) {
+      ++(a.content == Content::erased ? stretch_->here : stretch_->there).erased;
+      return;
+    }
     count(a, stretch_->here, true);
     count(b, stretch_->there, false);
   }
@@ -285,7 +300,7 @@ class DifferenceWalk {
               reached = std::min(damage.begin, until);
               return false;
             }
-            const LogDifference::Side side{Content::damage, 0, damage};
+            const LogDifference::Side side{.content = Content::damage, .damage = damage};
             has_stopped_ = !visit_(
                 {LogDifference::Kind::damaged_in_both, damage.begin, damage.end, side, side});
             return !has_stopped_;
@@ -308,6 +323,10 @@ class DifferenceWalk {
 }  // namespace
 
 bool is_same_message(const RecordView& a, const RecordView& b) {
+  if (a.is_erased() || b.is_erased()) {
+    return a.size() == b.size() && a.store_timestamp() == b.store_timestamp() &&
+           a.queue_offset() == b.queue_offset() && a.topic() == b.topic();
+  }
   return a.size() == b.size() && a.body_crc() == b.body_crc() &&
          (a.store_timestamp() == b.store_timestamp() || a.born_timestamp() == b.born_timestamp());
 }

@@ -13,6 +13,7 @@ struct LogDifference {
     absent,     ///< It lies before the log's start, or past its end.
     damage,     ///< Also a missing segment, a read error and a torn tail.
     stand_ins,  ///< And fillers.
+    erased,     ///< Stand-ins of messages that the other log has in the same place.
     intact,     ///< Messages, end-of-file blanks and DLedger's empty entries.
   };
   /// The first that applies.
@@ -25,12 +26,15 @@ struct LogDifference {
     stand_ins_in_both,  ///< But not the same ones.
     stand_ins_here,
     stand_ins_there,
+    erased_here,  ///< The other log has the message.
+    erased_there,
     altered,  ///< The same message, with other bytes where no CRC tells which are right.
     fork,     ///< Both are intact, and of different histories. Equal bytes may follow.
   };
   struct Side {
     Content content = Content::absent;
     std::int64_t messages = 0;     ///< Those that begin in the stretch. Stand-ins do not count.
+    std::int64_t erased = 0;       ///< Those that only this log has erased.
     std::optional<Damage> damage;  ///< All of it, which may reach beyond the stretch.
   };
 
@@ -61,6 +65,7 @@ void for_each_difference(const CommitLog& here, const CommitLog& there,
                          const std::function<bool(const LogDifference&)>& visit);
 
 /// Whether two records for one place are the same. No CRC covers the times, so one may be damaged.
+/// One may also be erased.
 [[nodiscard]] bool is_same_message(const RecordView& a, const RecordView& b);
 
 }  // namespace mqstore

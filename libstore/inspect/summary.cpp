@@ -6,6 +6,8 @@
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/index/key_index.hpp"
 #include "libstore/inspect/group_offsets.hpp"
+#include "libstore/inspect/log_needs.hpp"
+#include "libstore/io/attributes.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
@@ -92,13 +94,34 @@ void add_index(const CommitLog& log, StoreSummary& summary) {
 }
 
 void add_queues(const Reconciliation& source, StoreSummary& summary) {
-  summary.messages = source.facts.messages + source.facts.stand_ins + source.accepted_records;
+  summary.messages = source.facts.messages + source.facts.stand_ins + source.facts.erased +
+                     source.accepted_records;
   for (const QueueVerdict& queue : source.queues) {
     if (queue.is_deleted) continue;
     summary.queues.push_back({queue.key(), {queue.first, queue.end}, queue.records, queue.bytes});
     if (source.catalog && !is_lmq(queue.key().topic)) summary.undispatched += queue.undispatched;
   }
   summary.bytes_are_estimates = source.bytes_are_estimates;
+}
+
+/// Neither number is worth a failure.
+void add_disk(const QueueViews& queues, const ConsumerOffsets* offsets, StoreSummary& summary) {
+  std::set<Path> directories;
+  for (const Segment& segment : queues.log().segments())
+    directories.insert(segment.path.parent_path());
+  if (directories.empty()) directories.insert(queues.source().store.root());
+  try {
+    for (const Path& directory : directories) {
+      summary.free_bytes =
+          std::min(io::disk_space_at(directory).free, summary.free_bytes.value_or(INT64_MAX));
+    }
+    if (offsets == nullptr) return;
+    const LogNeeds needs(queues, *offsets, {}, LogNeeds::Effort::quick);
+    summary.trimmable_bytes = 0;
+    for (const Segment& segment : needs.unneeded) *summary.trimmable_bytes += segment.file_bytes;
+  } catch (const Error&) {
+    summary.trimmable_bytes.reset();
+  }
 }
 
 }  // namespace
@@ -121,9 +144,9 @@ StoreSummary summarize(const std::filesystem::path& store, const StoreOptions& o
   add_index(log, summary);
   add_queues(queues.source(), summary);
   summary.layout = layout_of(opened, summary);
-  if (const auto offsets = ConsumerOffsets::if_readable(opened)) {
-    summary.offsets = with_lag(*offsets, {}, queues);
-  }
+  const auto offsets = ConsumerOffsets::if_readable(opened);
+  if (offsets) summary.offsets = with_lag(*offsets, {}, queues);
+  add_disk(queues, offsets ? &*offsets : nullptr, summary);
   summary.damaged_places = queues.damaged_places();
   return summary;
 }

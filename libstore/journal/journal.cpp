@@ -14,10 +14,9 @@
 namespace mqstore {
 namespace {
 
-constexpr const char *kDone = "done", *kDraft = "draft";
+constexpr const char* kShredded = "shredded";
 /// These end a journal whose directory cannot be renamed.
 constexpr const char *kUndone = "undone", *kAbandoned = "abandoned";
-constexpr std::int64_t kMostManifestBytes = 128 * kMiB;
 
 Path journals_of(const Store& store) { return path_below(store.root(), "mqstore/repair"); }
 
@@ -66,10 +65,6 @@ bool remove_undone(const Path& journals) {
 
 void remove_if_empty(const Path& directory) {
   if (io::list_directory(directory).empty()) io::remove_path(directory);
-}
-
-bool is_in_log(const Change& change) {
-  return change.name.starts_with("commitlog") || change.name.starts_with("dledger");
 }
 
 /// Where no rename leads from one mount to the other, both names are whole for a moment.
@@ -167,6 +162,7 @@ bool Journal::fits(const Change& change, bool is_done) const {
     const Side& side = change.after.exists ? change.after : change.before;
     return status->size == side.size && checksum(&file, change.extents) == side.checksum;
   }
+  if (is_shredded()) return status->size == change.after.size;
   // Each byte is the old or the new one, or else has yet to reach a file that has grown.
   const MaybeFile before = open_side(kBefore, change), after = open_side(kAfter, change);
   const std::int64_t common_size = std::min(change.before.size, change.after.size);
@@ -205,6 +201,15 @@ std::int64_t Journal::fingerprint(const StoreParts& parts, const Manifest& manif
 }
 
 Path Journal::waiting_place(const Change& change) const {
+  if (const Path& kept_in = manifest_.kept_in; !kept_in.empty()) {
+    if (!io::is_present(kept_in / kOwnInKept)) {
+      fail(ErrorKind::bad_input,
+           "the last change moves files to or from {}, which is gone or has lost its {}/; is its "
+           "disk mounted?",
+           printable(kept_in.native()), kOwnInKept);
+    }
+    return path_below(kept_in, change.name);
+  }
   return change.after.exists ? incoming_path(store_, parts_.path_of(change.name))
                              : path_below(directory_, fmt::format("{}/{}", kBefore, change.name));
 }
@@ -216,6 +221,7 @@ void Journal::move_file(const Change& change, bool into_store) const {
   if (io::is_present(from)) {
     io::make_directories(to.parent_path());
     io::sync_directory(to.parent_path().parent_path());
+    if (!manifest_.kept_in.empty()) io::sync_ancestors(to.parent_path());
     move_whole_file(from, to);
   }
   if (io::is_present(waiting.parent_path())) io::sync_directory(waiting.parent_path());
@@ -274,6 +280,8 @@ void Journal::go(Direction direction) {
 
   // Each part is durable before the next is touched, and in the log so is each file.
   std::optional<io::SyncSet> unsynced;
+  std::int64_t moved = 0, all_moved = 0;
+  for (const Change& change : manifest_.changes) all_moved += change.before.size;
   for (std::size_t i = 0; i < order.size(); ++i) {
     const Change& change = *order[i];
     const Side& side = forward ? change.after : change.before;
@@ -281,6 +289,8 @@ void Journal::go(Direction direction) {
     const Path& top = parts_.top_of(change.name);
     if (change.is_moved) {
       move_file(change, side.exists);
+      if (!manifest_.kept_in.empty())
+        store_.report_progress(moved += change.before.size, all_moved);
     } else if (!side.exists) {
       if (StoreParts::is_text(change.name))
         io::remove_path(Path(path) += StoreParts::kScratchSuffix);
@@ -295,7 +305,7 @@ void Journal::go(Direction direction) {
     if (!unsynced) unsynced.emplace();
     if (side.exists && !change.is_directory) unsynced->add_file(path);
     unsynced->add_directory(path.parent_path());
-    if (is_in_log(change) || i + 1 == order.size() || parts_.top_of(order[i + 1]->name) != top ||
+    if (is_in_log(change) || change.is_moved || i + 1 == order.size() || parts_.top_of(order[i + 1]->name) != top ||
         StoreParts::is_database_switch(order[i + 1]->name)) {
       if (!io::is_present(top)) unsynced.emplace().add_directory(store_.root());
       unsynced->sync();
@@ -327,6 +337,10 @@ void Journal::undo() {
   }
   discard_draft(store_);
 }
+
+void Journal::mark_shredded(const Path& directory) { put_mark(directory, kShredded); }
+
+bool Journal::is_shredded() const { return io::is_present(directory_ / kShredded); }
 
 bool Journal::is_of_writer() const {
   const auto& actions = manifest_.actions;

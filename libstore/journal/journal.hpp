@@ -16,9 +16,16 @@ namespace mqstore {
 /// untrusted. To change anything, the caller holds the store's locks.
 class Journal {
  public:
-  static constexpr const char *kBefore = "before", *kAfter = "after", *kManifest = "manifest";
+  static constexpr const char *kBefore = "before", *kAfter = "after", *kManifest = "manifest",
+                              *kDone = "done", *kDraft = "draft";
+  static constexpr std::int64_t kMostManifestBytes = 128 * kMiB;
+  /// This directory marks a Manifest::kept_in. No file is moved to or from a place without it.
+  static constexpr const char* kOwnInKept = "mqstore-trim";
   /// The code of the first action, unless `repair` made the journal.
   static constexpr const char* kWriterAction = "by-writer";
+
+  /// Throws bad_input if it is damaged.
+  Journal(const Store& store, Path directory);
 
   /// The newest; nothing if there is none. Throws bad_input if it is damaged.
   [[nodiscard]] static std::optional<Journal> open_last(const Store& store);
@@ -32,6 +39,9 @@ class Journal {
   /// Also removes what an undo has left. Returns whether there was either.
   static bool discard_draft(const Store& store);
 
+  /// Durably notes that the journal or draft in `directory` lacks old bytes, and cannot be undone.
+  static void mark_shredded(const Path& directory);
+
   /// Of the files that the changes leave alone.
   [[nodiscard]] static std::int64_t fingerprint(const StoreParts& parts, const Manifest& manifest);
 
@@ -39,6 +49,7 @@ class Journal {
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
 
   [[nodiscard]] bool is_of_writer() const;
+  [[nodiscard]] bool is_shredded() const;
   /// Whether the store is as this change left it, finished or not.
   [[nodiscard]] bool fits_store() const;
 
@@ -50,8 +61,6 @@ class Journal {
 
  private:
   enum class Direction { forward, back };
-
-  Journal(const Store& store, Path directory);
 
   [[nodiscard]] std::optional<io::File> open_side(const char* side, const Change& change) const;
   [[nodiscard]] bool fits(const Change& change, bool is_done) const;

@@ -33,6 +33,8 @@ io::Attributes attributes_for_new(const Path& path, bool is_directory) {
   return attributes;
 }
 
+}  // namespace
+
 Change moving(std::string name, const Path& path, Side Change::*side) {
   constexpr std::int64_t kEndBytes = 4096;
   const io::File file = io::File::open(path);
@@ -45,10 +47,11 @@ Change moving(std::string name, const Path& path, Side Change::*side) {
   return change;
 }
 
-}  // namespace
-
-JournalDraft::JournalDraft(const Store& store)
-    : store_(store), parts_(store), directory_(Journal::start_draft(store)) {}
+JournalDraft::JournalDraft(const Store& store, OldBytes old_bytes)
+    : store_(store),
+      parts_(store),
+      directory_(Journal::start_draft(store)),
+      old_bytes_(old_bytes) {}
 
 JournalDraft::~JournalDraft() {
   try {
@@ -85,11 +88,13 @@ void JournalDraft::record(const Path& target, Change change) {
     const std::int64_t covered = change.extents.empty() ? 0 : change.extents.back().end;
     const std::int64_t kept = std::max(change.after.size, covered);
     if (kept < change.before.size) change.extents.push_back({kept, change.before.size});
-    io::File saved = io::File::open_for_writing(side_path(Journal::kBefore, change.name));
-    for (const io::Extent extent : change.extents) copy_range(&*old, saved, extent);
-    saved.resize(change.before.size);
-    io::set_attributes(saved.path(), change.before.attributes);
-    change.before.checksum = checksum(&saved, change.extents);
+    if (old_bytes_ == OldBytes::saved) {
+      io::File saved = io::File::open_for_writing(side_path(Journal::kBefore, change.name));
+      for (const io::Extent extent : change.extents) copy_range(&*old, saved, extent);
+      saved.resize(change.before.size);
+      io::set_attributes(saved.path(), change.before.attributes);
+      change.before.checksum = checksum(&saved, change.extents);
+    }
   }
   if (const MaybeFile mended =
           io::File::open_if_present(directory_ / Journal::kAfter / change.name)) {
@@ -186,6 +191,7 @@ Journal JournalDraft::publish(const RepairReport& report, std::optional<ResyncFa
     action.file = action.file.lexically_proximate(store_.root());
   io::File::open_for_writing(directory_ / Journal::kManifest)
       .write_at(0, print_manifest(manifest_));
+  if (old_bytes_ == OldBytes::dropped) Journal::mark_shredded(directory_);
   manifest_ = {};
   return Journal::publish_draft(store_);
 }

@@ -7,12 +7,18 @@
 
 namespace mqstore {
 
+/// The change that renames the file at `path` into or out of the store. It exists on `side`.
+[[nodiscard]] Change moving(std::string name, const Path& path, Side Change::*side);
+
 /// Builds a journal, and leaves the store alone. The new bytes of a file are first written at their
 /// own positions in staged(file); recording the change then saves the old ones. Changes will be
 /// made in the order in which they are recorded. Unless it is published, the draft is removed.
 class JournalDraft {
  public:
-  explicit JournalDraft(const Store& store);
+  /// Without the old bytes, a journal can be finished, but not undone.
+  enum class OldBytes { saved, dropped };
+
+  explicit JournalDraft(const Store& store, OldBytes old_bytes = OldBytes::saved);
   ~JournalDraft();
   JournalDraft(const JournalDraft&) = delete;
 
@@ -48,6 +54,7 @@ class JournalDraft {
   const Store& store_;
   StoreParts parts_;
   Path directory_;
+  OldBytes old_bytes_;
   Manifest manifest_;
   std::set<std::string> new_directories_;
 };

@@ -15,6 +15,7 @@
 //   resync  <fork offset, or -1>  <messages discarded>
 //   healed  <messages taken from sources>
 //   warning  <code>  <log offset, or -1>  <file>  <message>  <fix>
+//   kept-in  <Base64>
 //   action  <code>  <file>  <message>
 //   lost  <queue id>  <first offset>  <count>  <topic>
 //   from | until  <time>             These add to the `lost` above them.
@@ -108,6 +109,10 @@ void parse_line(std::string_view line, Manifest& manifest) {
     warning.file = take_until(line, '\t');
     warning.message = take_until(line, '\t');
     warning.fix = line;
+  } else if (kind == "kept-in") {
+    std::string path;
+    if (!decode_base64(line, path) || !path.starts_with('/')) reject("a path is not absolute");
+    manifest.kept_in = path;
   } else if (kind == "action") {
     manifest.actions.push_back(
         {std::string(take_until(line, '\t')), take_until(line, '\t'), std::string(line)});
@@ -130,6 +135,7 @@ std::string print_manifest(const Manifest& manifest) {
     text += fmt::format("resync\t{}\t{}\n", facts->fork.value_or(LogOffset{-1}).value,
                         facts->discarded);
   }
+  add_text_line(text, "kept-in", manifest.kept_in.native());
   for (const Change& change : manifest.changes) {
     const char* kind = change.is_directory ? "directory" : change.is_moved ? "moved" : "file";
     text += fmt::format("{}\t{}\t{}\t{}\t{}\t", kind, print_side(change.before),

@@ -29,6 +29,10 @@ struct Change {
   bool is_moved = false;
 };
 
+[[nodiscard]] inline bool is_in_log(const Change& change) {
+  return change.name.starts_with("commitlog") || change.name.starts_with("dledger");
+}
+
 /// What a resync reports, besides its actions.
 struct ResyncFacts {
   std::optional<LogOffset> fork;
@@ -45,6 +49,8 @@ struct Manifest {
   std::int64_t healed = 0;
   std::vector<Finding> warnings;
   std::optional<ResyncFacts> resync;
+  /// If set, the files that are moved out wait in this directory, and not in the journal.
+  std::filesystem::path kept_in;
 };
 
 [[nodiscard]] std::string print_manifest(const Manifest& manifest);

@@ -105,4 +105,11 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
       name);
 }
 
+bool holds_rocksdb_rows(const io::Path& database, io::ReadErrors* errors) {
+  const auto has_no_rows = [](const io::DirectoryEntry& file) {
+    return file.size == 0 || !(file.name.ends_with(".sst") || file.name.ends_with(".log"));
+  };
+  return !io::for_each_entry(database, has_no_rows, errors);
+}
+
 }  // namespace mqstore

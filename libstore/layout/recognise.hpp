@@ -25,4 +25,7 @@ namespace mqstore {
 /// Whether a config/ folder has the broker's tables in RocksDB.
 [[nodiscard]] bool holds_rocksdb_config(const io::Path& folder);
 
+/// Whether a RocksDB database has ever stored a row. A broker makes some that it leaves empty.
+[[nodiscard]] bool holds_rocksdb_rows(const io::Path& database, io::ReadErrors* errors);
+
 }  // namespace mqstore

@@ -31,7 +31,8 @@ RecordNote::RecordNote(const RecordView& record)
       time(record.store_timestamp()),
       size(record.size()),
       traits(traits_of(record)),
-      is_from_repair(record.is_from_repair()),
+      marks_loss(record.marks_loss()),
+      is_erased(record.is_erased()),
       is_rollback(record.is_rollback()),
       is_queued(record.is_queued()),
       has_offset(record.queue_offset().value != 0) {}
@@ -62,9 +63,9 @@ void LogFacts::check_time(Timestamp next) {
 
 /// A stretch reaches to the end of its segment, since a blank may follow, until a record ends it.
 void LogFacts::note_repair(const RecordNote& record) {
-  const bool follows_repair = last && last->is_from_repair;
+  const bool follows_repair = last && last->marks_loss;
   if (follows_repair) {
-    repaired_.back().end = record.is_from_repair ? segment_end_ : record.at;
+    repaired_.back().end = record.marks_loss ? segment_end_ : record.at;
   } else {
     repaired_.push_back({record.at, segment_end_});
   }
@@ -72,7 +73,7 @@ void LogFacts::note_repair(const RecordNote& record) {
 
 void LogFacts::add(const RecordNote& record) {
   note_traits(record);
-  if (record.is_from_repair || (last && last->is_from_repair)) note_repair(record);
+  if (record.marks_loss || (last && last->marks_loss)) note_repair(record);
   has_property_crc |= (record.traits & kNoPropertyCrc) == 0;
   if (last) {
     check_time(record.time);
@@ -82,11 +83,11 @@ void LogFacts::add(const RecordNote& record) {
   }
   last = record;
   latest_time = std::max(latest_time, record.time);
-  if (record.is_from_repair) {
+  if (record.marks_loss) {
     stand_ins += record.is_rollback ? 0 : 1;
     return;
   }
-  ++messages;
+  ++(record.is_erased ? erased : messages);
   if (record.is_queued) return;
   std::vector<LogOffset>& unqueued = record.has_offset ? unqueued_with_offset : unqueued_at_zero;
   if (unqueued.size() < kMostUnqueuedKept) unqueued.push_back(record.at);

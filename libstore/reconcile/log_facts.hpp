@@ -27,7 +27,7 @@ struct RecordNote {
   Timestamp time;
   std::int32_t size;
   std::uint8_t traits;
-  bool is_from_repair, is_rollback;
+  bool marks_loss, is_erased, is_rollback;
   bool is_queued, has_offset;
 };
 
@@ -58,7 +58,7 @@ class LogFacts {
 
   LogOffset start, end;
   SegmentEnd segment_end_of;
-  std::int64_t messages = 0, stand_ins = 0;
+  std::int64_t messages = 0, stand_ins = 0, erased = 0;
   std::optional<RecordNote> last;
   Timestamp latest_time = 0;
   std::vector<DamagedSpan> spans;

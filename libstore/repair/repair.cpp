@@ -205,6 +205,12 @@ std::vector<RepairAction> undo_repair(const Path& store_path, const StoreOptions
   if (Journal::discard_draft(store) || was_copying) return {};
   auto journal = Journal::open_last(store);
   if (!journal) fail(ErrorKind::bad_input, "{} has no repair to undo", store.root().native());
+  if (journal->is_shredded()) {
+    fail(ErrorKind::bad_input,
+         "the last change to {} can no longer be undone: an erase has shredded bytes that it "
+         "replaced",
+         store.root().native());
+  }
   if (!journal->fits_store()) {
     fail(ErrorKind::bad_input,
          "{} has been written since its last repair, and undoing that would destroy newer data. "

@@ -109,6 +109,12 @@ class DifferenceJudge {
                             fmt::format("is damaged at log offset {}{}", difference.begin.value,
                                         messages > 0 ? ", where the replica is intact" : ""));
     }
+    if (difference.kind == Kind::erased_here) {
+      fail(ErrorKind::bad_input,
+           "the replica has erased the message at log offset {}, and a resync would bring it back. "
+           "Nothing was changed. Run the same erase on the master first",
+           difference.begin.value);
+    }
     const bool is_older = difference.begin < pair_.master_span.begin;
     if (!is_older &&
         (difference.kind == Kind::fork || (messages > 0 && is_past_common(difference)))) {

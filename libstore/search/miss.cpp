@@ -53,8 +53,8 @@ Miss explain_place(const CommitLog& log, const Selection& selection, LogOffset a
   const RecordView* record = records.at(at);
   if (record == nullptr) return explain_no_record(log, at);
   if (record->is_from_repair() && !selection.include_repairs) {
-    return {fmt::format("the record at log offset {} was written by a repair; --all shows it",
-                        at.value)};
+    return {fmt::format("the record at log offset {} {}; --all shows it", at.value,
+                        record->is_erased() ? "has been erased" : "was written by a repair")};
   }
   if (!selection.at && !has_offset_id(*record, selection.id)) {
     return {fmt::format("that id names another broker than the record at log offset {} does",

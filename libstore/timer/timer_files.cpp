@@ -10,6 +10,7 @@
 #include "libstore/config/config_file.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/read_errors.hpp"
+#include "libstore/layout/recognise.hpp"
 #include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
@@ -18,16 +19,6 @@ namespace {
 constexpr std::array<std::int64_t, 4> kPrecisionsMs{1000, 500, 200, 100};
 constexpr std::int64_t kTimerPageBytes = 4 * kKiB, kClockSkewMs = 60'000, kNsInMs = 1'000'000;
 constexpr std::size_t kMostTimerFilesMapped = 16;
-
-/// 5.5 always makes the database, but leaves it empty unless something is kept there.
-bool has_rows_in_rocksdb(const Store& store) {
-  return !io::for_each_entry(
-      store.root() / "rocksdbstore",
-      [](const io::DirectoryEntry& file) {
-        return file.size == 0 || !(file.name.ends_with(".sst") || file.name.ends_with(".log"));
-      },
-      store.read_errors());
-}
 
 void confirm_read(const io::MappedFile& file, io::Extent range, const Store& store) {
   if (!file.has_faulted() || file.end_of_unreadable(range) == 0) return;
@@ -90,7 +81,9 @@ TimerFiles::TimerFiles(const Store& store) : store_(store), wheel_(wheel_path(st
   }
   settings_.is_enabled = conf.flag("timerWheelEnable").value_or(true);
   settings_.may_use_rocksdb =
-      conf.flag("timerRocksDBEnable").value_or(!has_conf && has_rows_in_rocksdb(store));
+      conf.flag("timerRocksDBEnable")
+          .value_or(!has_conf &&
+                    holds_rocksdb_rows(store.root() / "rocksdbstore", store.read_errors()));
 }
 
 void TimerFiles::find_file_bytes() {

@@ -78,7 +78,7 @@ void read_timer_events(CorrectedScanner scanner, std::vector<TimerEvent>& events
     const RecordView& record = scanner.record();
     const std::string_view properties = record.properties();
     const bool has_fired = properties.find("TIMER_DEQUEUE_MS\x01") != std::string_view::npos;
-    if (record.is_from_repair() && !has_fired) {
+    if (record.marks_loss() && !has_fired) {
       events.push_back({Kind::loss});
       may_end_loss = true;
     } else if (std::exchange(may_end_loss, false)) {

@@ -22,6 +22,7 @@ struct DelayEvent {
 };
 
 std::optional<DelayEvent> delay_event_of(const RecordView& record) {
+  if (record.is_erased()) return std::nullopt;
   if (record.is_from_repair()) return DelayEvent{};
   // A delivered copy keeps this property.
   const std::string_view topic = find_property(record.properties(), property::kRealTopic);

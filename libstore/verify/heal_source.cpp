@@ -145,7 +145,7 @@ bool MessageWalk::next() {
     const Scanner::Step step = corrected_.next();
     has_ended_ = step == Scanner::Step::end;
     if (step == Scanner::Step::damage) damage_ = corrected_.damage();
-    if (step != Scanner::Step::record || corrected_.record().is_from_repair()) continue;
+    if (step != Scanner::Step::record || corrected_.record().marks_loss()) continue;
     copy_.record = corrected_.record();
     copy_.is_dledger = log_.segment_at_or_after(copy_.record.log_offset())->is_dledger;
     return true;

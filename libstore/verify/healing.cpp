@@ -466,14 +466,14 @@ class HealingRound {
   void replace_if_damaged(LogOffset at) {
     RecordReader own(survey_.log);
     const auto ours = gap_at_or_after(at).begin > at ? copy_at(own, at) : std::nullopt;
-    if (!ours) return;
+    if (!ours || ours->record.is_erased()) return;
     std::vector<CopyChoice::Candidate> candidates{{*ours}};
     std::deque<RecordReader> readers;
     bool differs = false;
     for (const SourceState& state : sources_) {
       const auto theirs =
           state.is_open ? copy_at(readers.emplace_back(state.source.log()), at) : std::nullopt;
-      if (!theirs || theirs->bytes().size() != ours->bytes().size() ||
+      if (!theirs || theirs->record.is_erased() || theirs->bytes().size() != ours->bytes().size() ||
           !is_other_form(ours->record, theirs->record) ||
           (theirs->bytes() != ours->bytes() &&
            !proof_.has_same_before(state.source, ours->place().begin))) {

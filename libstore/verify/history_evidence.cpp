@@ -174,7 +174,7 @@ std::vector<LogSpan> find_fillers(const Reconciliation& store, LogSpan segment) 
   for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
     if (step == Scanner::Step::damage) {
       close(scanner.damage().begin);
-    } else if (!scanner.record().is_from_repair()) {
+    } else if (!scanner.record().marks_loss()) {
       close(scanner.record().log_offset());
     } else if (begin == kNoLimit) {
       begin = scanner.record().log_offset();

@@ -152,6 +152,11 @@ void Diagnosis::check_records() {
                      "a search by time",
                      quantity(facts.odd_times, "record"))});
   }
+  if (facts.erased > 0) {
+    add({Severity::note, "erased", survey_.file_at(facts.start).parent_path(), std::nullopt,
+         fmt::format("an erase left {} for messages that were taken out on purpose",
+                     quantity(facts.erased, "stand-in"))});
+  }
   if (facts.stand_ins > 0) {
     add({Severity::note, "stand-ins", survey_.file_at(facts.start).parent_path(), std::nullopt,
          fmt::format("an earlier repair left {} for lost messages",

@@ -289,7 +289,7 @@ class PlacementFinder {
       const bool has_better_end = place.end != facts_.end && gaps_.contains(place.end) &&
                                   !all_zero(next.substr(0, record_layout::kBlankBytes)) &&
                                   there->properties() != record.properties();
-      if (group.is_copy && taken == taken_.end() &&
+      if (group.is_copy && taken == taken_.end() && !there->is_erased() && !record.is_erased() &&
           (has_better_end || has_better_header(record, *there, offer, place))) {
         offer.add(place);
       }

@@ -37,7 +37,7 @@ std::optional<TransactionEvent> transaction_event_of(const RecordView& record) {
                             std::string(named)};
   };
   const std::string_view topic = record.topic();
-  if (!record.is_queued()) return std::nullopt;
+  if (!record.is_queued() || record.is_erased()) return std::nullopt;
   if (topic == topic_name::kHalf && record.queue_id() == 0) {
     // No CRC covers the properties. A copy that has lost its destination cannot be committed.
     const bool is_lost = record.is_from_repair() || value(property::kRealTopic).empty() ||

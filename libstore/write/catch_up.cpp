@@ -54,7 +54,7 @@ class CatchUp {
     outcome_.ends.log_end = survey.facts.end;
     outcome_.ends.last_store_time = survey.facts.last ? survey.facts.last->time : 0;
     outcome_.undispatched = std::min(outcome_.undispatched, survey.facts.end);
-    result().scanned = survey.facts.messages + survey.facts.stand_ins;
+    result().scanned = survey.facts.messages + survey.facts.stand_ins + survey.facts.erased;
     if (session_ != nullptr) act(survey);
     return std::move(outcome_);
   }

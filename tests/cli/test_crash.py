@@ -141,13 +141,17 @@ class SmallDisk:
         status = os.statvfs(self.ballast.parent)
         self.ballast.write_bytes(bytes(status.f_bavail * status.f_frsize - pages * self.PAGE))
 
+    def use_up_inodes(self):
+        for number in range(os.statvfs(self.ballast).f_ffree):
+            self.ballast.with_suffix(f".{number}").touch()
+
     def free_all(self):
         self.ballast.unlink(missing_ok=True)
 
 
 @pytest.fixture
 def disk(tmp_path):
-    script = 'mount -t tmpfs -o size=4m small "$0" && echo mounted && read -r _'
+    script = 'mount -t tmpfs -o size=4m,nr_inodes=2000 small "$0" && echo mounted && read -r _'
     with subprocess.Popen(["unshare", "--map-root-user", "--mount", "sh", "-c", script, tmp_path],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                           text=True) as holder:

@@ -138,7 +138,7 @@ std::string judged(const ModelCase& one, Form form) {
       RecordView record;
       REQUIRE(record.parse(bytes) == Defect::none);
       RecordNote note(record);
-      note.is_from_repair = note.is_rollback = word == "f";
+      note.marks_loss = note.is_rollback = word == "f";
       facts.add(note);
       batch.add(record, {});
     }

@@ -47,6 +47,8 @@ struct Comparison {
     std::int64_t misplaced = 0;
     /// Its queues name messages past the end of both logs.
     bool has_queues_ahead = false;
+    /// Records that it has erased and the other still has. They are not in the other's `only_here`.
+    std::int64_t erased = 0;
 
     [[nodiscard]] bool is_sound() const {
       return damaged_places == 0 && misplaced == 0 && !has_read_errors &&

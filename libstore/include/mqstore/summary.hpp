@@ -37,6 +37,10 @@ struct StoreSummary {
   std::vector<QueueSummary> queues;  ///< Sorted. A light queue repeats messages of other queues.
   bool bytes_are_estimates = false;
   std::vector<GroupOffset> offsets;
+  std::optional<std::int64_t> free_bytes;  ///< On the fullest disk of the log.
+  /// Of the segments that trim() would remove; nothing if it would refuse. On a large log it may
+  /// remove fewer, once it has read the timers and pop checkpoints.
+  std::optional<std::int64_t> trimmable_bytes;
 };
 
 /// On a store that is clean or live, the cost does not grow with the log.

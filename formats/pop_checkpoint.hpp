@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "mqstore/position.hpp"
+
+namespace mqstore {
+
+/// What a broker notes when it hands messages to a pop consumer. It reads them again from the log,
+/// to retry those that are not acknowledged in time.
+struct PopCheckpoint {
+  static constexpr std::string_view kTag = "ck";
+
+  /// From the body of a record with that tag. Nothing if it is not one.
+  [[nodiscard]] static std::optional<PopCheckpoint> decode(std::string_view body);
+
+  std::string group;
+  QueueKey queue;
+  QueueOffset first;
+};
+
+}  // namespace mqstore

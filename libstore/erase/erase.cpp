@@ -1,0 +1,179 @@
+#include "mqstore/erase.hpp"
+
+#include <algorithm>
+
+#include "formats/erased_record.hpp"
+#include "formats/failure.hpp"
+#include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
+#include "libstore/config/topic_table.hpp"
+#include "libstore/erase/erase_staging.hpp"
+#include "libstore/erase/shredder.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/journal/incoming.hpp"
+#include "libstore/layout/recognise.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/session/write_session.hpp"
+#include "libstore/timer/timer_files.hpp"
+#include "libstore/verify/wording.hpp"
+
+namespace mqstore {
+namespace {
+
+constexpr const char* kEraseAction = "erase";
+/// A changed record takes a page or two on each side of the journal, in log, queue and index.
+constexpr std::int64_t kJournalBytesPerRecord = 32 * kKiB;
+
+void check_erase_selection(const Selection& s) {
+  const bool has_condition = !s.topic.empty() || s.queue_id || s.from_offset || s.begin || s.end ||
+                             !s.key.empty() || !s.id.empty() || s.at || !s.tags.empty() ||
+                             !s.where.empty() || !s.grep.empty() || !s.unconsumed_by.empty() ||
+                             s.pending || s.last || s.limit;
+  if (!has_condition) {
+    fail(ErrorKind::bad_input,
+         "say which messages to erase: give at least one selector, such as a "
+         "key, an id or a topic");
+  }
+}
+
+bool is_erase_journal(const Journal& journal) {
+  const auto& actions = journal.manifest().actions;
+  return !actions.empty() && actions.front().code == kEraseAction;
+}
+
+/// An interrupted erase is finished instead.
+void refuse_other_unfinished_change(const Store& store) {
+  if (io::is_present(incoming_directory(store))) {
+    fail(ErrorKind::damaged, "a resync of {} is unfinished; run it again first",
+         store.root().native());
+  }
+  if (Journal::find_unfinished(store) && !is_erase_journal(Journal::open_last(store).value())) {
+    store.refuse_damage("a change to the store, or its undo, was interrupted");
+  }
+}
+
+void refuse_what_cannot_be_erased(const CommitLog& log, const std::vector<ErasedRecord>& records,
+                                  const EraseChoices& choices) {
+  const Store& store = log.store();
+  const TopicTable topics(store);
+  const Path compacted = store.root() / "compaction/compactionLog";
+  const bool has_rows = holds_rocksdb_rows(store.root() / "rocksdbstore", store.read_errors());
+  const bool has_timer_rows = has_rows && TimerFiles(store).settings().may_use_rocksdb;
+  std::set<std::string> compacted_topics;
+  for (const auto& topic : io::list_directory(compacted)) compacted_topics.insert(topic.name);
+  for (const ErasedRecord& record : records) {
+    const std::string& topic = record.queue.topic;
+    const TopicConfig* listed = topics.find(topic);
+    if (compacted_topics.contains(topic) || (listed != nullptr && listed->compacted)) {
+      fail(ErrorKind::unsupported,
+           "topic '{}' is compacted: consumers read it from {}, which mqstore does not write. To "
+           "have the broker drop a key there, send it a message with that key and an empty body",
+           printable(topic), compacted.native());
+    }
+    if ((has_rows && choices.shred) || topic.starts_with("RMQ_SYS_ROCKSDB_TRANS") ||
+        (has_timer_rows && topic == topic_name::kTimer)) {
+      fail(ErrorKind::unsupported,
+           "{} may hold the keys, timer or transaction of the record at log offset {}, and mqstore "
+           "does not write that database",
+           (store.root() / "rocksdbstore").native(), record.log_offset.value);
+    }
+  }
+  if (records.empty() && !compacted_topics.empty()) {
+    store.warn(fmt::format("the selection looks only at the log, but {} may hold older messages",
+                           compacted.native()));
+  }
+}
+
+/// Also refuses a record that has no room for its stand-in.
+std::int64_t journal_bytes_for(const CommitLog& log, const std::vector<ErasedRecord>& records) {
+  RecordReader reader(log);
+  std::int64_t bytes = 0;
+  for (const ErasedRecord& erased : records) {
+    const RecordView* record = reader.at(erased.log_offset);
+    if (record == nullptr || stand_in_for_erased(*record).empty()) {
+      fail(ErrorKind::unsupported,
+           "the record at log offset {} is too small for the stand-in that {} needs",
+           erased.log_offset.value, printable(erased.queue.topic));
+    }
+    bytes += 2 * std::int64_t{record->size()} + kJournalBytesPerRecord;
+  }
+  return bytes;
+}
+
+/// With a session, it acts.
+EraseReport erase_or_plan(const Store& store, const Selection& selection,
+                          const EraseChoices& choices, WriteSession* session) {
+  store.require_file_queues();
+  const CommitLog log(store);
+  std::optional<Shredder> shredder;
+  if (choices.shred) shredder.emplace(log, selection);
+  ErasedRecords found(log, selection, shredder ? &shredder->remnants().id_hashes() : nullptr);
+  refuse_what_cannot_be_erased(log, found.records, choices);
+  EraseReport report{.erased = std::ssize(found.records),
+                     .selection = found.selected,
+                     .needed_bytes = journal_bytes_for(log, found.records)};
+  if (report.erased > 0 && store.dledger_directory()) {
+    store.warn(
+        "run the same erase on every node of the DLedger group before any is started, or a "
+        "leader may send the messages again");
+  }
+
+  // The draft comes first, so that a lack of space stops it before anything is overwritten.
+  std::optional<JournalDraft> draft;
+  if (session != nullptr && report.erased > 0) {
+    draft.emplace(store,
+                  choices.shred ? JournalDraft::OldBytes::dropped : JournalDraft::OldBytes::saved);
+    stage_erase(log, found.records, *draft);
+  }
+  if (shredder) {
+    shredder->add(found);
+    shredder->run(session != nullptr, report);
+    report.selection.not_found &= report.cleaned.empty() && report.not_cleaned.empty();
+  }
+  if (draft) {
+    const Path segment = log.segment_at_or_after(found.records.front().log_offset)->path;
+    session->apply(
+        draft->publish({{{kEraseAction, segment.parent_path(),
+                          quantity(report.erased, "record") + " replaced with stand-ins"}}}));
+  }
+  report.records = std::move(found.records);
+  return report;
+}
+
+}  // namespace
+
+EraseReport plan_erase(const Path& store_path, const Selection& selection,
+                       const EraseChoices& choices, const StoreOptions& options) {
+  check_erase_selection(selection);
+  const Store store(store_path, options, Store::Access::write);
+  refuse_other_unfinished_change(store);
+  if (store.is_live()) store.warn("the store is in use; stop the broker before the erase");
+  if (Journal::find_unfinished(store)) store.warn("an interrupted erase would be finished first");
+  return erase_or_plan(store, selection, choices, nullptr);
+}
+
+EraseReport erase(const Path& store_path, const Selection& selection, const EraseChoices& choices,
+                  const StoreOptions& options) {
+  check_erase_selection(selection);
+  Store store(store_path, options, Store::Access::write);
+  WriteSession session(store, {WriteSession::Role::log, WriteSession::Role::dispatch});
+  refuse_other_unfinished_change(store);
+  session.sync_everything();
+  const auto finished = session.finish_interrupted();
+  if (!finished) return erase_or_plan(store, selection, choices, &session);
+
+  std::string_view done = finished->manifest().actions.front().message;
+  const std::int64_t earlier = parse_decimal(take_until(done, ' ')).value_or(0);
+  if (selection.limit || selection.last) {
+    store.warn(
+        "an interrupted erase was finished, and no more: a count would now select other "
+        "messages");
+    return {.erased = earlier};
+  }
+  EraseReport report = erase_or_plan(store, selection, choices, &session);
+  report.erased += earlier;
+  report.selection.not_found = false;
+  return report;
+}
+
+}  // namespace mqstore

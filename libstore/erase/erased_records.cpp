@@ -1,0 +1,322 @@
+#include "libstore/erase/erased_records.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "formats/batch_body.hpp"
+#include "formats/dispatch_facts.hpp"
+#include "formats/failure.hpp"
+#include "libstore/erase/likeness.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/search/search.hpp"
+#include "libstore/verify/wording.hpp"
+
+namespace mqstore {
+namespace {
+
+using Reason = ErasedRecord::Reason;
+using IdHashes = std::unordered_set<std::uint64_t>;
+
+std::string_view value_in(const RecordView& record, std::string_view name) {
+  return find_property(record.properties(), name);
+}
+
+/// Without one of these, other messages would be delivered twice, or never.
+bool is_bookkeeping(const RecordView& record) {
+  const std::string_view topic = record.topic();
+  return topic == topic_name::kHalfOp || topic == "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC" ||
+         is_revive_topic(topic) ||
+         (topic == topic_name::kTimer && (is_revive_topic(value_in(record, property::kRealTopic)) ||
+                                          !value_in(record, property::kTimerCancels).empty()));
+}
+
+/// The id hash of the timer that the record cancels, as "key" or "topic+key".
+std::optional<std::uint64_t> cancelled_id(const RecordView& record) {
+  if (record.topic() != topic_name::kTimer) return std::nullopt;
+  const std::string_view name = value_in(record, property::kTimerCancels);
+  return name.empty() ? std::nullopt : std::optional(hash_of_text(name.substr(name.find('+') + 1)));
+}
+
+/// A trace record may be in any topic. It holds the ids and keys of the messages that it traces.
+bool traces_any(const RecordView& record, const IdHashes& ids) {
+  if (record.topic() != "RMQ_SYS_TRACE_TOPIC" &&
+      !record.topic().starts_with("rmq_sys_TRACE_DATA_")) {
+    const std::string_view start = record.body().substr(0, 16);
+    const std::string_view kind = start.substr(0, start.find('\x01'));
+    const bool is_known = kind == "Pub" || kind == "SubBefore" || kind == "SubAfter" ||
+                          kind == "EndTransaction" || kind == "Recall";
+    if (!is_known || kind == start) return false;
+  }
+  std::string scratch;
+  const std::optional<Pending> not_pending;
+  for (std::string_view rest = Match(record, not_pending, scratch).body(); !rest.empty();) {
+    const std::size_t end = std::min(rest.find_first_of("\x01\x02,"), rest.size() - 1);
+    if (ids.contains(hash_of_text(rest.substr(0, end)))) return true;
+    rest.remove_prefix(end + 1);
+  }
+  return false;
+}
+
+/// A batch that cannot be unpacked is selected as one message.
+std::int64_t count_members(const RecordView& batch) {
+  std::string scratch;
+  const std::optional<Pending> not_pending;
+  try {
+    return std::ssize(decode_batch_body(Match(batch, not_pending, scratch).body()));
+  } catch (const Error&) {
+    return 1;
+  }
+}
+
+/// One of the records that have the same content hash.
+struct Lookalike {
+  explicit Lookalike(const RecordView& record)
+      : at(record.log_offset()),
+        born(record.born_timestamp()),
+        topic(value_in(record, "RETRY_TOPIC")),
+        origin(offset_in_id(value_in(record, "ORIGIN_MESSAGE_ID"))) {
+    const std::string_view real_topic = value_in(record, property::kRealTopic);
+    const std::string_view bound_for =
+        is_system_topic(record.topic()) && !real_topic.empty() ? real_topic : record.topic();
+    is_retry = is_retry_topic(bound_for);
+    may_be_copy =
+        is_retry || !real_topic.empty() || record.prepared_offset() != 0 || record.is_rollback();
+    if (topic.empty() || !is_retry) topic = bound_for;
+  }
+
+  /// A pop consumer's retry topic ends in the name of the first topic.
+  [[nodiscard]] bool may_follow(const Lookalike& earlier) const {
+    const bool is_same_topic = topic == earlier.topic ||
+                               (is_retry_topic(topic) &&
+                                (is_retry_topic(earlier.topic) || topic.ends_with(earlier.topic)));
+    return is_same_topic && (!origin || !earlier.origin || origin == earlier.origin);
+  }
+
+  LogOffset at;
+  Timestamp born;
+  std::string topic;  ///< That it was first sent to, as far as the record tells.
+  std::optional<LogOffset> origin;
+  bool is_retry = false, may_be_copy = false;
+  /// The first record of the message that it is a copy of; several where nothing tells which.
+  std::set<LogOffset> firsts;
+};
+
+/// A producer may send equal messages, and each of them has copies of its own.
+void find_firsts(std::span<Lookalike> all) {
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    Lookalike& one = all[i];
+    const auto take = [&](const auto& is_source) {
+      if (!one.firsts.empty() || !one.may_be_copy) return;
+      for (const Lookalike& earlier : all.first(i)) {
+        if (is_source(earlier)) one.firsts.insert(earlier.firsts.begin(), earlier.firsts.end());
+      }
+    };
+    take([&](const Lookalike& earlier) { return earlier.at == one.origin; });
+    take([&](const Lookalike& earlier) {
+      return earlier.born == one.born && one.may_follow(earlier);
+    });
+    // A client that sends a retry by itself gives it a new born time.
+    take([&](const Lookalike& earlier) { return one.is_retry && one.may_follow(earlier); });
+    if (one.firsts.empty()) one.firsts.insert(one.at);
+  }
+}
+
+class CopyFinder {
+ public:
+  CopyFinder(const CommitLog& log, ErasedRecords& result) : log_(log), result_(result) {}
+
+  void select(Selection selection) {
+    selection.scan = selection.unpack = true;
+    selection.include_repairs = false;
+    std::map<LogOffset, std::int32_t> members;
+    std::int64_t passed_over = 0;
+    const bool has_batches = !io::list_directory(log_.store().queue_root(QueueKind::batch)).empty();
+    Search search(log_, selection);
+    const SelectionSummary summary = search.for_each([&](const Match& match) {
+      if (is_bookkeeping(match.record())) {
+        ++passed_over;
+      } else {
+        ++members[match.record().log_offset()];
+      }
+      return members.size() <= kMostErasedRecords;
+    });
+    check_erased_count(members.size());
+    result_.selected = {summary};
+    if (summary.messages == 0 && has_batches && (!selection.key.empty() || !selection.id.empty())) {
+      // A batch has an id of its own, which its messages lack.
+      selection.unpack = false;
+      result_.selected = {Search(log_, selection).for_each([&](const Match& match) {
+        members[match.record().log_offset()] = INT32_MAX;
+        return true;
+      })};
+    }
+    if (result_.selected.messages == 0) {
+      result_.selected.not_found = !selection.key.empty() || !selection.id.empty() || selection.at;
+    }
+    if (passed_over > 0) {
+      log_.store().warn(fmt::format(
+          "left out {} of the broker's own: other messages depend on op records, pop checkpoints "
+          "and cancellations",
+          quantity(passed_over, "record")));
+    }
+    for (const auto& [at, count] : members) add_selected(read(at), count);
+  }
+
+  void add_copies(const IdHashes* traced_ids) {
+    IdHashes traced;
+    if (traced_ids != nullptr) {
+      traced = *traced_ids;
+      traced.insert(ids_.begin(), ids_.end());
+    }
+    struct Chunk {
+      std::vector<LogOffset> suspects, traces, ends;
+      std::optional<Damage> damage;
+    };
+    const auto read_chunk = [&](Scanner& scanner, Chunk& chunk) {
+      chunk = {};
+      for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
+        if (step == Scanner::Step::damage) {
+          if (!chunk.damage) chunk.damage = scanner.damage();
+          continue;
+        }
+        const RecordView& record = scanner.record();
+        if (chunk.ends.empty() || chunk.ends.back() != frame_start(log_, record.log_offset())) {
+          chunk.ends.emplace_back();
+        }
+        chunk.ends.back() = record.end();
+        if (record.is_from_repair()) continue;
+        if (ids_.contains(cancelled_id(record).value_or(id_hash_of(record)))) {
+          chunk.suspects.push_back(record.log_offset());
+        } else if (!traced.empty() && traces_any(record, traced)) {
+          chunk.traces.push_back(record.log_offset());
+        }
+      }
+    };
+    parallel_scan<Chunk>(log_, {log_.start()}, read_chunk, [&](const Chunk& chunk) {
+      // Damaged bytes may hold a copy, which a repair from a replica would bring back.
+      if (chunk.damage && (!chunk.damage->is_torn_tail || chunk.damage->has_read_error)) {
+        log_.store().refuse_damage(describe(*chunk.damage, log_));
+      }
+      for (const LogOffset end : chunk.ends) {
+        result_.ends[log_.segment_at_or_after(end - 1)->start] = end;
+      }
+      for (const LogOffset at : chunk.suspects) add_suspect(read(at));
+      for (const LogOffset at : chunk.traces) reasons_.try_emplace(at, Reason::mention);
+      check_erased_count(reasons_.size());
+      return true;
+    });
+    choose_copies();
+    choose_cancellations();
+    for (const auto& [at, reason] : reasons_) {
+      const RecordView& record = read(at);
+      result_.records.push_back(
+          {{std::string(record.topic()), record.queue_id()}, record.queue_offset(), at, reason});
+    }
+  }
+
+ private:
+  /// An id hash and a due time: what a cancellation names.
+  using TimerName = std::pair<std::uint64_t, std::string>;
+
+  const RecordView& read(LogOffset at) {
+    const RecordView* record = reader_.at(at);
+    if (record == nullptr) {
+      log_.store().refuse_damage(
+          fmt::format("the record at log offset {} cannot be read", at.value));
+    }
+    return *record;
+  }
+
+  void add_selected(const RecordView& record, std::int32_t members) {
+    const std::int32_t all =
+        offsets_taken(record.sys_flag(), DispatchProperties(record.properties()));
+    if (members < all && members < count_members(record)) {
+      fail(
+          ErrorKind::bad_input,
+          "the record at log offset {0} is an inner batch of {1} messages, of which {2} selected. "
+          "It can only be erased as a whole: select it with --at {0}, after saving the others with "
+          "'mqstore dump --unpack'",
+          record.log_offset().value, all, quantity(members, "is", "are"));
+    }
+    reasons_[record.log_offset()] = Reason::selected;
+    ids_.insert(id_hash_of(record));
+    lookalikes_[content_hash_of(record)];
+  }
+
+  void add_suspect(const RecordView& record) {
+    const std::string due(value_in(record, property::kTimerDue));
+    if (const auto target = cancelled_id(record)) {
+      cancellations_.emplace_back(record.log_offset(), TimerName{*target, due});
+      return;
+    }
+    if (record.topic() == topic_name::kTimer) {
+      timers_[{id_hash_of(record), due}].push_back(record.log_offset());
+    }
+    const auto alike = lookalikes_.find(content_hash_of(record));
+    if (alike == lookalikes_.end()) return;
+    alike->second.emplace_back(record);
+    check_erased_count(++lookalike_count_);
+  }
+
+  void choose_copies() {
+    NameList left;
+    for (auto& [content, all] : lookalikes_) {
+      find_firsts(all);
+      std::set<LogOffset> chosen;
+      for (const Lookalike& one : all) {
+        if (one.firsts.size() == 1 && reasons_.contains(one.at)) chosen.insert(*one.firsts.begin());
+      }
+      for (const Lookalike& one : all) {
+        if (std::includes(chosen.begin(), chosen.end(), one.firsts.begin(), one.firsts.end())) {
+          reasons_.try_emplace(one.at, Reason::copy);
+        } else if (!reasons_.contains(one.at)) {
+          left.add(std::to_string(one.at.value));
+        }
+      }
+    }
+    if (left.count() == 0) return;
+    log_.store().warn(fmt::format(
+        "{} the id and content of a selected message, but may have been sent apart from it, and "
+        "will stay: at log offset {}",
+        quantity(left.count(), "other record has", "other records have"), left.text()));
+  }
+
+  void choose_cancellations() {
+    const auto is_erased = [this](LogOffset at) { return reasons_.contains(at); };
+    for (const auto& [at, name] : cancellations_) {
+      const std::vector<LogOffset>& targets = timers_[name];
+      if (std::all_of(targets.begin(), targets.end(), is_erased)) reasons_[at] = Reason::mention;
+    }
+  }
+
+  const CommitLog& log_;
+  ErasedRecords& result_;
+  RecordReader reader_{log_};
+  std::map<LogOffset, Reason> reasons_;
+  IdHashes ids_;
+  std::unordered_map<std::uint64_t, std::vector<Lookalike>> lookalikes_;  ///< By content hash.
+  std::size_t lookalike_count_ = 0;
+  std::map<TimerName, std::vector<LogOffset>> timers_;
+  std::vector<std::pair<LogOffset, TimerName>> cancellations_;
+};
+
+}  // namespace
+
+void check_erased_count(std::size_t records) {
+  if (records <= kMostErasedRecords) return;
+  fail(ErrorKind::bad_input,
+       "that selects more than {} records with their copies; erase them in parts, by time or with "
+       "--limit",
+       kMostErasedRecords);
+}
+
+ErasedRecords::ErasedRecords(const CommitLog& log, const Selection& selection,
+                             const IdHashes* traced_ids) {
+  CopyFinder finder(log, *this);
+  finder.select(selection);
+  finder.add_copies(traced_ids);
+}
+
+}  // namespace mqstore

@@ -1,0 +1,270 @@
+#include "libstore/erase/shredder.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "formats/erased_record.hpp"
+#include "libstore/index/key_index.hpp"
+#include "libstore/io/directory.hpp"
+#include "libstore/io/paths.hpp"
+#include "libstore/journal/journal.hpp"
+#include "libstore/log/record_reader.hpp"
+#include "libstore/search/matcher.hpp"
+
+namespace mqstore {
+namespace {
+
+/// They hold offsets, hashes and settings. Opening `lock` could drop our locks.
+bool holds_no_message(const std::string& name) {
+  constexpr std::array kNames{"lock",
+                              "config",
+                              "index",
+                              "consumequeue",
+                              "timerlog",
+                              "timerwheel",
+                              "consumequeue_ext",
+                              "batchconsumequeue",
+                              "consumequeue_rocksdb"};
+  return std::find(kNames.begin(), kNames.end(), name) != kNames.end();
+}
+
+bool is_packed(const Path& file) {
+  constexpr std::array kEndings{".gz", ".tgz", ".zst", ".xz", ".bz2", ".lz4", ".zip", ".7z"};
+  return std::find(kEndings.begin(), kEndings.end(), file.extension()) != kEndings.end();
+}
+
+/// The log offset that the name of a segment, or of a copy of one, begins with.
+std::optional<LogOffset> start_of_copy(const Path& file) {
+  constexpr std::size_t kDigits = 20;
+  const std::string name = file.filename();
+  const auto start = name.size() < kDigits ? std::nullopt : parse_decimal(name.substr(0, kDigits));
+  return start ? std::optional(LogOffset{*start}) : std::nullopt;
+}
+
+}  // namespace
+
+Shredder::Shredder(const CommitLog& log, const Selection& selection)
+    : log_(log), store_(log.store()) {
+  for (const Path& directory : store_.log_directories()) list(directory, true);
+  if (const auto& dledger = store_.dledger_directory()) {
+    listed_.insert(io::resolved(*dledger / "index"));
+    list(*dledger / "data", true);
+  }
+  for (const char* own : {"mqstore/repair", "mqstore/saved", "mqstore/discarded"}) {
+    list(path_below(store_.root(), own), true);
+  }
+  list(store_.root(), false);
+
+  // These choose by what the log holds now, and mean nothing elsewhere.
+  if (selection.limit || selection.last || selection.pending || !selection.unconsumed_by.empty()) {
+    return;
+  }
+  for (const OtherFile& file : files_) select_in(file, selection);
+  const LogOffset end = find_end_of_log(log);
+  for (const Segment& segment : log.segments()) {
+    if (segment.end > end)
+      select_in({segment.path, std::max<std::int64_t>(end - segment.start, 0)}, selection);
+  }
+  remnants_.add_key(selection.key);
+  remnants_.add_key(selection.id);
+}
+
+void Shredder::name(const Path& file, std::string why) {
+  not_cleaned_.push_back({Severity::warning, "not-cleaned", file, std::nullopt, std::move(why)});
+}
+
+void Shredder::list(const Path& directory, bool may_overwrite) {
+  namespace fs = std::filesystem;
+  if (!listed_.insert(io::resolved(directory)).second) return;
+  for (const io::DirectoryEntry& entry : io::list_directory(directory)) {
+    const Path path = directory / entry.name;
+    if (directory == store_.root() && holds_no_message(entry.name)) continue;
+    if (listed_.contains(io::resolved(path))) continue;
+    const auto start = start_of_copy(path);
+    const Segment* segment = start ? log_.segment_at_or_after(*start) : nullptr;
+    std::error_code ignored;
+    if (segment != nullptr && fs::equivalent(path, segment->path, ignored)) continue;
+    if (fs::is_symlink(path)) {
+      name(path, "this link leads out of the store's own files, and was not followed");
+    } else if (entry.is_directory) {
+      list(path, may_overwrite);
+    } else if (is_packed(path)) {
+      name(path, "this archive is compressed, and was not searched");
+    } else if (entry.size > 0 && fs::is_regular_file(path)) {
+      const bool has_lines = entry.name.ends_with(".jsonl") || entry.name.ends_with(".jsonl.part");
+      const bool is_compacted = io::relative_within(path, store_.root() / "compaction").has_value();
+      files_.push_back({path, 0, (may_overwrite || start || has_lines) && !is_compacted,
+                        has_lines ? Remnants::Form::json_lines : Remnants::Form::bytes});
+    }
+  }
+}
+
+void Shredder::select_in(const OtherFile& file, const Selection& selection) {
+  if (file.from >= io::status_of(file.path).value_or(io::FileStatus{}).size) return;
+  const QueueScope scope = QueueScope::of(store_.without_reports(), selection);
+  const Matcher matcher(selection, scope);
+  const io::MappedFile mapped(io::File::open(file.path));
+  const std::optional<Pending> not_pending;
+  std::string scratch;
+  Remnants::for_each_record(mapped, file.from, file.form, [&](const LooseRecord& loose) {
+    if (!matcher.test_position(loose.record, not_pending) ||
+        matcher.test_content({loose.record, not_pending, scratch}) != Verdict::yes) {
+      return;
+    }
+    remnants_.add(loose.record);
+    check_erased_count(remnants_.count());
+  });
+}
+
+void Shredder::add(const ErasedRecords& erased) {
+  RecordReader reader(log_);
+  for (const ErasedRecord& one : erased.records) {
+    const RecordView* record = reader.at(one.log_offset);
+    if (record == nullptr) store_.refuse_damage("the log has changed");
+    remnants_.add(*record);
+    erased_.push_back({one.log_offset, record->end()});
+  }
+  ends_ = erased.ends;
+}
+
+bool Shredder::will_change(const Path& file) {
+  const bool is_first = cleaned_.insert(file).second;
+  const auto in_journal = io::relative_within(file, store_.own_path("repair"));
+  if (writes_ && is_first && in_journal && in_journal->has_parent_path()) {
+    Journal::mark_shredded(store_.own_path("repair") / *in_journal->begin());
+  }
+  return writes_;
+}
+
+void Shredder::clean(const OtherFile& file) {
+  const std::int64_t size = io::status_of(file.path).value_or(io::FileStatus{}).size;
+  if (file.from >= size) return;
+  // Where the messages lay, a copy of their segment may have them too damaged to be known.
+  std::vector<io::Extent> places;
+  if (const auto start = file.may_overwrite ? start_of_copy(file.path) : std::nullopt;
+      start && file.path.native().find("consumequeue") == std::string::npos) {
+    auto span = std::partition_point(erased_.begin(), erased_.end(),
+                                     [&](const LogSpan& one) { return one.begin < *start; });
+    for (; span != erased_.end() && span->begin - *start < size; ++span) {
+      places.push_back({span->begin - *start, span->end - *start});
+    }
+  }
+  // All are found before any is overwritten, which would hide the next.
+  std::vector<std::pair<io::Extent, bool>> found;
+  const io::MappedFile mapped(io::File::open(file.path));
+  remnants_.find(mapped, file.from, file.form, places,
+                 [&](io::Extent place, std::string_view stand_in) {
+                   const bool joins = !found.empty() && !found.back().second && stand_in.empty() &&
+                                      place.begin >= found.back().first.begin &&
+                                      place.begin <= found.back().first.end;
+                   if (!joins) found.emplace_back(place, !stand_in.empty());
+                   found.back().first.end = std::max(found.back().first.end, place.end);
+                 });
+  if (found.empty()) {
+    // An interrupted run may have cleaned it, and not yet synced that.
+    if (writes_ && file.may_overwrite) mapped.file().sync();
+    return;
+  }
+  if (!file.may_overwrite) {
+    return name(file.path,
+                "this file holds bytes or a key of an erased message; it is no file "
+                "that mqstore may overwrite");
+  }
+  if (!will_change(file.path)) return;
+  const io::Attributes attributes = io::attributes_of(file.path);
+  io::File out = io::File::open_for_writing(file.path);
+  RecordView record;
+  for (const auto& [place, has_stand_in] : found) {
+    if (has_stand_in && record.parse(mapped.bytes().substr(place.begin)) == Defect::none) {
+      out.write_at(place.begin, stand_in_for_erased(record));
+    } else if (file.form == Remnants::Form::json_lines) {
+      out.write_at(place.begin, std::string(place.end - place.begin, ' '));
+    } else {
+      out.erase(place);
+    }
+  }
+  out.sync();
+  io::set_attributes(file.path, attributes);
+}
+
+/// A broker leaves there whatever its buffers held, and never reads it.
+void Shredder::clean_after_blank(const Segment& segment, LogOffset blank) {
+  const io::Extent unused{blank - segment.start + record_layout::kBlankBytes, segment.file_bytes};
+  if (io::File::open(segment.path).end_of_content() <= unused.begin) return;
+  if (!will_change(segment.path)) return;
+  const io::Attributes attributes = io::attributes_of(segment.path);
+  io::File file = io::File::open_for_writing(segment.path);
+  file.erase(unused);
+  file.sync();
+  io::set_attributes(segment.path, attributes);
+}
+
+void Shredder::clean_journal(const Path& directory, bool drops_index) {
+  for (const char* side : {Journal::kBefore, Journal::kAfter}) {
+    const Path index = directory / side / "index";
+    if (!drops_index || !io::is_present(index) || !will_change(index)) continue;
+    io::remove_path(path_below(directory, index.lexically_relative(directory).native()));
+    io::sync_directory(index.parent_path());
+  }
+  const Path path = directory / Journal::kManifest;
+  Manifest manifest;
+  try {
+    const auto text = io::read_file(path, Journal::kMostManifestBytes);
+    if (!text) return;
+    manifest = parse_manifest(*text);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::io) throw;
+    return name(path, "this manifest cannot be read, and may list keys of lost messages");
+  }
+  if (!manifest.kept_in.empty()) {
+    store_.warn(fmt::format("a trim moved segments to {}, which was not searched",
+                            manifest.kept_in.native()));
+  }
+  const auto is_gone = [this](const std::string& key) { return remnants_.has_key(key); };
+  std::size_t dropped = 0;
+  for (LostMessages& lost : manifest.lost) {
+    dropped += std::erase_if(lost.keys, is_gone);
+    if (is_gone(lost.msg_id)) dropped += std::exchange(lost.msg_id, {}).size();
+  }
+  if (dropped > 0 && will_change(path)) {
+    io::replace_file(path, print_manifest(manifest), directory / "scratch");
+  }
+}
+
+void Shredder::run(bool writes, EraseReport& report) {
+  if (remnants_.empty()) return;
+  writes_ = writes;
+  const Path journals = store_.own_path("repair");
+  for (const OtherFile& file : files_) {
+    const bool is_manifest = file.path.filename() == Journal::kManifest &&
+                             file.path.parent_path().parent_path() == journals;
+    if (!is_manifest) clean(file);
+  }
+  const bool has_messages = remnants_.count() > 0;
+  const LogOffset end = ends_.empty() ? log_.start() : ends_.rbegin()->second;
+  for (const Segment& segment : log_.segments()) {
+    if (segment.end > end) {
+      clean({segment.path, std::max<std::int64_t>(end - segment.start, 0), true});
+    } else if (const auto used = ends_.find(segment.start); has_messages) {
+      clean_after_blank(segment, used == ends_.end() ? segment.start : used->second);
+    }
+  }
+  for (const auto& journal : io::list_directory(journals)) {
+    if (journal.is_directory && journal.name != Journal::kDraft) {
+      clean_journal(journals / journal.name, has_messages);
+    }
+  }
+  const KeyIndex index(store_);
+  for (const IndexFile& file : index.files()) {
+    if (erased_.empty() || (index.geometry() && file.size == index.geometry()->file_bytes()))
+      continue;
+    name(file.path,
+         "the shape of this index file is not known, so it keeps the hashes of the keys; "
+         "'mqstore rebuild-index' makes a new one");
+  }
+  report.cleaned = {cleaned_.begin(), cleaned_.end()};
+  report.not_cleaned = not_cleaned_;
+}
+
+}  // namespace mqstore
