@@ -2,6 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "formats/bytes.hpp"
+#include "formats/text.hpp"
+
 namespace mqstore {
 
 std::optional<PopCheckpoint> PopCheckpoint::decode(std::string_view body) {
@@ -19,6 +22,20 @@ std::optional<PopCheckpoint> PopCheckpoint::decode(std::string_view body) {
   return PopCheckpoint{json["c"].get<std::string>(),
                        {json["t"].get<std::string>(), json["q"].get<std::int32_t>()},
                        {json["so"].get<std::int64_t>()}};
+}
+
+std::optional<PopCheckpoint> PopCheckpoint::from_key(std::string_view key) {
+  constexpr std::size_t kTimeBytes = 8, kNumbersBytes = 14, kQueueIdAt = 1, kOffsetAt = 6;
+  if (key.size() < kTimeBytes + kNumbersBytes) return std::nullopt;
+  const std::string_view numbers = key.substr(key.size() - kNumbersBytes);
+  std::string_view topic = key.substr(kTimeBytes, key.size() - kTimeBytes - kNumbersBytes);
+  const std::string_view group = take_until(topic, '@');
+  if (topic.empty() || numbers[kQueueIdAt - 1] != '@' || numbers[kOffsetAt - 1] != '@') {
+    return std::nullopt;
+  }
+  return PopCheckpoint{std::string(group),
+                       {std::string(topic), load_be<std::int32_t>(&numbers[kQueueIdAt])},
+                       {load_be<std::int64_t>(&numbers[kOffsetAt])}};
 }
 
 }  // namespace mqstore

@@ -13,8 +13,10 @@ namespace mqstore {
 struct PopCheckpoint {
   static constexpr std::string_view kTag = "ck";
 
-  /// From the body of a record with that tag. Nothing if it is not one.
+  /// From the body of a record with that tag, or of an ack. Nothing if it is neither.
   [[nodiscard]] static std::optional<PopCheckpoint> decode(std::string_view body);
+  /// From a key in kvStore/: time (8), group, @, topic, @, queue id (4), @, queue offset (8).
+  [[nodiscard]] static std::optional<PopCheckpoint> from_key(std::string_view key);
 
   std::string group;
   QueueKey queue;

@@ -18,41 +18,35 @@ inline constexpr std::string_view kEntries = "default", kBounds = "offset";
 inline constexpr std::string_view kMax = "max", kMin = "min", kCheckpointTopic = "CHECKPOINT_TOPIC";
 inline constexpr std::size_t kEntryBytes = 28, kBoundBytes = 16;
 
-template <typename Integer>
-void append_integer(std::string& out, Integer value) {
-  out.resize(out.size() + sizeof value);
-  store_be(&out[out.size() - sizeof value], value);
-}
-
 [[nodiscard]] inline std::string topic_prefix(std::string_view topic) {
   std::string key;
-  append_integer(key, static_cast<std::int32_t>(topic.size()));
+  append_be(key, static_cast<std::int32_t>(topic.size()));
   return key.append(1, '\1').append(topic).append(1, '\1');
 }
 
 /// What the keys of a queue's entries start with.
 [[nodiscard]] inline std::string queue_prefix(std::string_view topic, std::int32_t queue_id) {
   std::string key = topic_prefix(topic);
-  append_integer(key, queue_id);
+  append_be(key, queue_id);
   return key + '\1';
 }
 
 [[nodiscard]] inline std::string entry_key(std::string prefix, std::int64_t queue_offset) {
-  append_integer(prefix, queue_offset);
+  append_be(prefix, queue_offset);
   return prefix;
 }
 
 [[nodiscard]] inline std::string bound_key(std::string_view topic, std::int32_t queue_id,
                                            std::string_view bound) {
   std::string key = topic_prefix(topic).append(bound).append(1, '\1');
-  append_integer(key, queue_id);
+  append_be(key, queue_id);
   return key;
 }
 
 [[nodiscard]] inline std::string bound_value(LogOffset at, QueueOffset offset) {
   std::string value;
-  append_integer(value, at.value);
-  append_integer(value, offset.value);
+  append_be(value, at.value);
+  append_be(value, offset.value);
   return value;
 }
 

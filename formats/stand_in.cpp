@@ -6,7 +6,6 @@
 namespace mqstore {
 namespace {
 
-constexpr std::string_view kLostTag = "MQSTORE_LOST";
 /// Every broker has this topic, and nobody consumes it.
 constexpr std::string_view kNowhere = "SELF_TEST_TOPIC";
 

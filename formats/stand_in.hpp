@@ -8,6 +8,9 @@
 
 namespace mqstore {
 
+/// The tag and body of a stand-in, where there is room for them.
+inline constexpr std::string_view kLostTag = "MQSTORE_LOST";
+
 /// What a store demands of the records that mqstore makes up.
 struct StandInStyle {
   bool property_crc = false;

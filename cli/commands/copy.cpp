@@ -22,7 +22,8 @@ class Copy : public Command {
                  [this](const std::string& text) { options_.topics.push_back(parse_name(text)); }});
     options.time("-b,--begin", "Only what was stored at or after TIME, or still waits",
                  options_.begin);
-    options.time("-e,--end", "Only what was stored at or before TIME", options_.end);
+    options.time("-e,--end", "Only what was stored at or before TIME", options_.end,
+                 &NamedTime::last);
     options.size("--segment-size", "Size of a log segment (default: as in STORE)",
                  options_.segment_bytes);
     options.number("--queue-file-entries", "N", "Entries in a queue file (default: as in STORE)",
@@ -62,7 +63,7 @@ class Copy : public Command {
     std::string text = fmt::format("Copied {} ({}) to {}.\n", counted(result.copied, "message"),
                                    human_size(result.bytes), printable(destination_.native()));
     for (const auto& [what, time] : {std::pair("From", options_.begin), {"Until", options_.end}}) {
-      if (time) text += fmt::format("{} {}, local time.\n", what, precise_time(*time));
+      if (time) text += fmt::format("{} {}.\n", what, zoned_time(*time));
     }
     if (result.stand_ins > 0) {
       text += fmt::format("{} the queue offsets of messages that are not in the copy.\n",

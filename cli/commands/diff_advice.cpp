@@ -88,7 +88,8 @@ void add_limits_of_side(const Comparison& comparison, bool is_a, std::vector<std
     limits.push_back(fmt::format("{} {}", is_a ? "A" : "B", text));
   };
   const auto has_offsets = [](const Comparison::Side& one) {
-    return one.offset_table == OffsetTable::file || one.offset_table == OffsetTable::backup;
+    return one.offset_table == OffsetTable::file || one.offset_table == OffsetTable::backup ||
+           one.offset_table == OffsetTable::rocksdb;
   };
   if (side.has_read_errors) say("has places that the disk fails to read; they were not compared");
   if (side.misplaced > 0) {
@@ -101,15 +102,13 @@ void add_limits_of_side(const Comparison& comparison, bool is_a, std::vector<std
   if (side.is_live) say("is in use, and may have changed while it was read");
   switch (side.offset_table) {
     case OffsetTable::file:
+    case OffsetTable::rocksdb:
       break;
     case OffsetTable::backup:
       say("has its offsets only in a .bak, which may be older");
       break;
     case OffsetTable::unreadable:
       say("has an unreadable offset table; offsets were not compared");
-      break;
-    case OffsetTable::rocksdb:
-      say("keeps its offsets in RocksDB; offsets were not compared");
       break;
     case OffsetTable::bare_log:
       say("is only a log; offsets were not compared");

@@ -46,8 +46,8 @@ class EraseCommand : public Command {
   Exit run(Console& console) override {
     const Selection selection = selectors_.selection();
     std::vector<Fact> facts;
-    if (selection.begin) facts.push_back({"From", understood_time("--begin", *selection.begin)});
-    if (selection.end) facts.push_back({"Until", understood_time("--end", *selection.end)});
+    if (selection.begin) facts.push_back({"From", zoned_time(*selection.begin)});
+    if (selection.end) facts.push_back({"Until", zoned_time(*selection.end)});
     const auto act = execute_ ? mqstore::erase : plan_erase;
     const EraseReport report = act(store_.path, selection, choices_, store_.options(console));
     if (store_.json) {

@@ -3,9 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <array>
-#include <ctime>
-
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
 #include "formats/properties.hpp"
@@ -128,22 +125,6 @@ const Input& InputOptions::input(Console& console) {
   }
   input_.on_progress = [&console](auto done, auto total) { console.progress(done, total); };
   return input_;
-}
-
-std::string understood_time(std::string_view option, Timestamp time) {
-  constexpr Timestamp kLeastDate = 19'700'101, kYear1971 = 31'536'000'000,
-                      kYear2201 = 7'289'654'400'000;
-  if ((time >= kLeastDate && time < kYear1971) || time >= kYear2201) {
-    fail(ErrorKind::bad_input,
-         "{}: {} reads as epoch milliseconds, which is {}. Write a time as 2025-03-01T14:05:09",
-         option, time, time < kYear1971 ? "in 1970" : "centuries from now");
-  }
-  const std::time_t seconds = time / 1000;
-  std::tm local{};
-  std::array<char, 8> zone{};
-  if (::localtime_r(&seconds, &local) != nullptr)
-    std::strftime(zone.data(), zone.size(), "%z", &local);
-  return fmt::format("{} {}", precise_time(time), zone.data());
 }
 
 void declare_hot_window(Options& options, HotWindow& window) {

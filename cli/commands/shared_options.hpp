@@ -48,10 +48,6 @@ class InputOptions {
   std::int64_t skipped_ = 0;
 };
 
-/// A time that decides what is destroyed, in words and with its zone. Throws bad_input for a year
-/// that shows a date or epoch seconds to have been read as milliseconds.
-[[nodiscard]] std::string understood_time(std::string_view option, Timestamp time);
-
 void declare_hot_window(Options& options, HotWindow& window);
 void declare_index_shape(Options& options, IndexShape& shape);
 

@@ -6,7 +6,6 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/json_reports.hpp"
-#include "cli/commands/shared_options.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
@@ -50,7 +49,7 @@ class TrimCommand : public Command {
   Exit run(Console& console) override {
     for (std::string& name : choices_.ignored_groups) name = parse_name(name);
     for (std::string& name : choices_.ignored_topics) name = parse_name(name);
-    const std::string before = choices_.before ? understood_time("--before", *choices_.before) : "";
+    const std::string before = choices_.before ? zoned_time(*choices_.before) : "";
     const StoreOptions options = store_.options(console);
     const TrimReport report =
         execute_ ? trim(store_.path, choices_, options) : plan_trim(store_.path, choices_, options);

@@ -7,6 +7,7 @@
 #include "formats/filter/java_numbers.hpp"
 #include "formats/invariant.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/io/read_errors.hpp"
@@ -65,6 +66,7 @@ nlohmann::json parse_table(const Path& path, std::string_view text, JsonRefusals
 ConfigFile::ConfigFile(const Store& store, std::string_view name)
     : store_(store),
       path_(store.config_path(name)),
+      is_in_database_(!store.settings().config_store.database_of(name).empty()),
       document_(std::make_unique<nlohmann::json>(nlohmann::json::object())) {
   if (name.empty()) return;
   const Path backup = with_suffix(path_, ".bak");
@@ -72,6 +74,8 @@ ConfigFile::ConfigFile(const Store& store, std::string_view name)
   if (const std::string* borrowed = store.borrowed_table(name)) {
     *document_ = parse_table(path_, *borrowed, refusals_);
     source_ = Source::backup;
+  } else if (is_in_database_) {
+    load_database(name);
   } else if (load(path_, problem_)) {
     source_ = Source::file;
   } else if (load(backup, backup_problem)) {
@@ -105,6 +109,50 @@ bool ConfigFile::load(const Path& path, std::string& problem) {
   return true;
 }
 
+ConfigFile ConfigFile::beside_database(const Store& store, std::string_view name) {
+  return {store, std::filesystem::absolute(store.config_path(name)).native()};
+}
+
+std::int64_t ConfigFile::version_to_import(const Store& store, std::string_view name) {
+  if (store.settings().config_store.kind == ConfigStore::Kind::v2) return -1;
+  const ConfigFile file = beside_database(store, name);
+  return file.source() == Source::file ? data_version_of(file.document()) : -1;
+}
+
+void ConfigFile::load_database(std::string_view name) {
+  using State = TableInDatabase::State;
+  const ConfigStore form = store_.settings().config_store;
+  TableInDatabase stored(path_.parent_path(), form, name, *document_, store_.read_errors());
+  try {
+    check_types(*document_, false);
+  } catch (const Error& error) {
+    *document_ = nlohmann::json::object();
+    stored.state = State::damaged;
+    stored.problem = error.what();
+  }
+  problem_ = std::move(stored.problem);
+  is_unsupported_ = stored.state == State::unsupported;
+  source_ = stored.state == State::whole     ? Source::file
+            : stored.state == State::partial ? Source::backup
+            : stored.state == State::absent  ? Source::absent
+                                             : Source::unreadable;
+  if (is_unsupported_ || form.kind == ConfigStore::Kind::v2) return;
+
+  const ConfigFile file = beside_database(store_, name);
+  if (file.source() != Source::file) return;
+  const bool is_imported =
+      stored.takes_import && data_version_of(file.document()) > data_version_of(*document_);
+  if (source_ == Source::unreadable || source_ == Source::absent) {
+    source_ = source_ == Source::absent && is_imported ? Source::file : Source::backup;
+  } else if (!is_imported) {
+    return;
+  }
+  // An import adds and overwrites rows, and removes none.
+  for (const auto& member : file.document().items()) {
+    if (member.value().is_object()) object_at(*document_, member.key()).update(member.value());
+  }
+}
+
 bool ConfigFile::has_unusable_backup() const {
   const auto text =
       io::read_file(with_suffix(path_, ".bak"), kMaxConfigBytes, store_.read_errors());
@@ -120,15 +168,16 @@ bool ConfigFile::has_unusable_backup() const {
 }
 
 void ConfigFile::require_readable() const {
+  if (is_unsupported_) fail(ErrorKind::unsupported, "{}", problem_);
+  const Path home = is_in_database_ ? table_path(store_, path_.filename().native()) : path_;
   if (source_ == Source::unreadable) {
-    fail(ErrorKind::damaged,
-         "{} cannot be used ({}), and it has no usable .bak; run 'mqstore repair'", path_.native(),
-         problem_);
+    fail(ErrorKind::damaged, "{} cannot be used ({}){}; run 'mqstore repair'", home.native(),
+         problem_, is_in_database_ ? "" : ", and it has no usable .bak");
   }
   // A running broker rewrites these files in place every few seconds.
   if (source_ == Source::backup && !store_.is_live()) {
-    store_.warn(fmt::format("{} cannot be used ({}); using its .bak, which may be older",
-                            path_.native(), problem_));
+    store_.warn(fmt::format("{} cannot be used ({}); using {}, which may be older", home.native(),
+                            problem_, backup_name(is_in_database_)));
   }
 }
 
@@ -140,14 +189,27 @@ void ConfigFile::print_with_backup(ConfigTexts& texts) const {
 }
 
 void ConfigFile::save() {
-  assert_that(source_ == Source::file || !io::is_present(path_), "no unusable file is overwritten");
+  const std::string name = path_.filename();
+  assert_that(source_ == Source::file ||
+                  (is_in_database_ ? source_ == Source::absent : !io::is_present(path_)),
+              "no unusable table is overwritten");
   if (io::make_directory(path_.parent_path(), io::Links::follow)) io::sync_directory(store_.root());
+  if (is_in_database_) {
+    put_table_rows(store_, name, *document_);
+    source_ = Source::file;
+    return;
+  }
   const Path draft = with_suffix(path_, ".tmp");  // The broker's own name for it.
   if (source_ == Source::file) io::replace_file(with_suffix(path_, ".bak"), loaded_text_, draft);
   loaded_text_ = print();
   io::replace_file(path_, loaded_text_, draft);
   source_ = Source::file;
   problem_.clear();
+}
+
+Path table_path(const Store& store, std::string_view name) {
+  const std::string_view database = store.settings().config_store.database_of(name);
+  return store.config_path(database.empty() ? name : database);
 }
 
 void for_each_member(const nlohmann::json& object, const std::string& key,
@@ -178,9 +240,15 @@ nlohmann::json& object_at(nlohmann::json& parent, const std::string& name) {
   return member;
 }
 
+std::int64_t data_version_of(const nlohmann::json& document) {
+  const nlohmann::json::json_pointer counter("/dataVersion/counter");
+  return document.contains(counter) ? as_integer(document[counter]).value_or(0) : 0;
+}
+
 void advance_data_version(nlohmann::json& document) {
+  const std::int64_t counter = std::min(data_version_of(document), INT64_MAX - 1) + 1;
   nlohmann::json& version = object_at(document, "dataVersion");
-  version["counter"] = std::min(as_integer(version["counter"]).value_or(0), INT64_MAX - 1) + 1;
+  version["counter"] = counter;
   version["timestamp"] = runtime::now();
 }
 

@@ -13,13 +13,15 @@
 namespace mqstore {
 
 inline constexpr std::string_view kTopicsFile = "topics.json", kDelayFile = "delayOffset.json",
-                                  kGroupsFile = "subscriptionGroup.json", kTimerFile = "timercheck";
+                                  kGroupsFile = "subscriptionGroup.json",
+                                  kOffsetsFile = "consumerOffset.json", kTimerFile = "timercheck";
 
 /// By name in config/: a file's new content, or nothing to remove it.
 using ConfigTexts = std::map<std::string, std::optional<std::string>>;
 
 /// One of the broker's JSON tables in config/, loaded as a broker would: from the file, or from its
-/// .bak if the file is missing, empty or unparsable.
+/// .bak if the file is missing, empty or unparsable. A table in RocksDB is loaded as the same
+/// document. Its backup is what a damaged database still gives, or a JSON file beside it.
 class ConfigFile {
  public:
   enum class Source {
@@ -34,7 +36,16 @@ class ConfigFile {
   ConfigFile(ConfigFile&&) noexcept;
   ~ConfigFile();
 
+  /// Loads the file even if the store has that table in RocksDB.
+  [[nodiscard]] static ConfigFile beside_database(const Store& store, std::string_view name);
+  /// The version that a database must have, or its broker imports that file. -1 if it never would.
+  [[nodiscard]] static std::int64_t version_to_import(const Store& store, std::string_view name);
+
+  /// Of the JSON file, even if the table is in RocksDB.
   [[nodiscard]] const Path& path() const { return path_; }
+  [[nodiscard]] bool is_in_database() const { return is_in_database_; }
+  /// It is unreadable only because this build cannot read its database, which may be sound.
+  [[nodiscard]] bool is_unsupported() const { return is_unsupported_; }
   [[nodiscard]] Source source() const { return source_; }
   /// Why the file itself was not used; empty if it was.
   [[nodiscard]] const std::string& problem() const { return problem_; }
@@ -56,14 +67,24 @@ class ConfigFile {
 
  private:
   bool load(const Path& path, std::string& problem);
+  void load_database(std::string_view name);
 
   const Store& store_;
   Path path_;
   Source source_ = Source::absent;
+  bool is_in_database_, is_unsupported_ = false;
   std::string problem_, loaded_text_;
   JsonRefusals refusals_;
   std::unique_ptr<nlohmann::json> document_;
 };
+
+/// What ConfigFile::Source::backup is called in a sentence.
+[[nodiscard]] inline const char* backup_name(bool is_in_database) {
+  return is_in_database ? "what is left of it" : "its .bak";
+}
+
+/// The file of a table, or its database.
+[[nodiscard]] Path table_path(const Store& store, std::string_view name);
 
 /// Visits the members of `object[key]`, if that is an object.
 void for_each_member(
@@ -76,6 +97,7 @@ void for_each_member(
 /// `parent[name]`, made an empty object first unless it is an object.
 [[nodiscard]] nlohmann::json& object_at(nlohmann::json& parent, const std::string& name);
 
+[[nodiscard]] std::int64_t data_version_of(const nlohmann::json& document);
 /// Slaves and name servers take a table only if its version has changed.
 void advance_data_version(nlohmann::json& document);
 

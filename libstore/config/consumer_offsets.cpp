@@ -7,10 +7,10 @@
 #include "formats/text.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/layout/conf_review.hpp"
-#include "libstore/layout/recognise.hpp"
 
 namespace mqstore {
 namespace {
@@ -21,11 +21,10 @@ constexpr const char* kGroupTable = "subscriptionGroupTable";
 /// Where timercheck has the timer queue's offset: the broker's own, and its master's.
 constexpr std::array<std::size_t, 2> kTimerOffsetsAt{16, 24};
 
+using VisitPosition = std::function<void(std::string_view, const QueueKey&, json&)>;
+
 /// Visits each position of a consumer offset or delay table as (group, queue, value).
-void for_each_position(ConfigFile& file,
-                       const std::function<void(std::string_view, const QueueKey&, json&)>& visit) {
-  json& document = file.document();
-  const bool has_delay_levels = file.path().filename() == kDelayFile;
+void for_each_position(json& document, bool has_delay_levels, const VisitPosition& visit) {
   for (const char* table : {"offsetTable", "lmqOffsetTable"}) {
     if (!document.contains(table) || !document[table].is_object()) continue;
     for (const auto& row : document[table].items()) {
@@ -44,6 +43,18 @@ void for_each_position(ConfigFile& file,
       }
     }
   }
+}
+
+void for_each_position(ConfigFile& file, const VisitPosition& visit) {
+  for_each_position(file.document(), file.path().filename() == kDelayFile, visit);
+}
+
+/// The table of a broker with LMQs has a member of its own for their groups.
+json& place_of_offset(json& document, std::string_view file, const std::string& group,
+                      const QueueKey& queue) {
+  const std::string key = queue.topic + "@" + group;
+  if (file.starts_with("lmq") && is_lmq(group)) return object_at(document, "lmqOffsetTable")[key];
+  return object_at(object_at(document, "offsetTable"), key)[std::to_string(queue.queue_id)];
 }
 
 std::string read_timer_checkpoint(const Store& store) {
@@ -71,14 +82,10 @@ void list_new_groups(const Store& store, std::span<const OffsetChange> changes,
 }
 
 /// In a folder that is no store. Either table may be there; the one named `preferred` goes first.
+/// For tables in RocksDB, it is the folder that has their databases.
 Path find_copied_table(const Path& folder, const std::string& preferred, const Error& no_store) {
   for (const Path& config : {folder, folder / "config"}) {
-    if (holds_rocksdb_config(config)) {
-      fail(ErrorKind::unsupported,
-           "{} keeps consumer offsets in RocksDB, which mqstore does not read, and any JSON file "
-           "beside it may be stale",
-           printable(config.native()));
-    }
+    if (ConfigStore::find(config).kind != ConfigStore::Kind::files) return config;
     for (const char* name : {preferred.c_str(), "consumerOffset.json", "lmqConsumerOffset.json"}) {
       if (io::is_present(config / name) || io::is_present((config / name) += ".bak")) {
         return config / name;
@@ -95,7 +102,6 @@ std::string ConsumerOffsets::file_name(const Store& store) {
 }
 
 ConsumerOffsets::ConsumerOffsets(const Store& store) {
-  store.require_file_config();
   ConfigFile file(store, file_name(store));
   take(file);
 }
@@ -115,6 +121,7 @@ ConsumerOffsets ConsumerOffsets::of_other_broker(const Store& store, const Path&
       table = find_copied_table(path, file_name(store), error);
     }
   }
+  if (io::is_present(table / ".")) return in_copied_database(table);
   // An absolute path takes the place of the store's config/.
   ConfigFile file(store, std::filesystem::absolute(table).native());
   const json& document = file.document();
@@ -132,12 +139,33 @@ ConsumerOffsets ConsumerOffsets::of_other_broker(const Store& store, const Path&
   return offsets;
 }
 
+ConsumerOffsets ConsumerOffsets::in_copied_database(const Path& config) {
+  const ConfigStore form = ConfigStore::find(config);
+  json document;
+  const TableInDatabase table(config, form, kOffsetsFile, document, nullptr);
+  if (form.is_guessed || table.state != TableInDatabase::State::whole) {
+    fail(ErrorKind::bad_input, "the consumer offsets in {} cannot be used: {}",
+         printable(config.native()),
+         form.is_guessed ? "they are there in more than one form" : table.problem);
+  }
+  ConsumerOffsets offsets;
+  offsets.source_ = ConfigFile::Source::file;
+  offsets.take(document);
+  return offsets;
+}
+
 void ConsumerOffsets::take(ConfigFile& file) {
   file.require_readable();
   source_ = file.source();
-  for_each_position(file, [this](std::string_view group, const QueueKey& queue, json& value) {
-    if (const auto offset = as_integer(value)) by_group_[std::string(group)][queue] = {*offset};
-  });
+  take(file.document());
+}
+
+void ConsumerOffsets::take(json& document) {
+  for_each_position(document, false,
+                    [this](std::string_view group, const QueueKey& queue, json& value) {
+                      if (const auto offset = as_integer(value))
+                        by_group_[std::string(group)][queue] = {*offset};
+                    });
 }
 
 std::optional<ConsumerOffsets> ConsumerOffsets::if_readable(const Store& store) {
@@ -189,13 +217,7 @@ ConfigTexts with_offsets(const Store& store, std::span<const OffsetChange> chang
   bool changed = false;
   for (const OffsetChange& change : changes) {
     if (change.before == change.after) continue;
-    const std::string key = change.queue.topic + "@" + change.group;
-    if (name.starts_with("lmq") && is_lmq(change.group)) {
-      object_at(file.document(), "lmqOffsetTable")[key] = change.after.value;
-    } else {
-      json& queues = object_at(object_at(file.document(), "offsetTable"), key);
-      queues[std::to_string(change.queue.queue_id)] = change.after.value;
-    }
+    place_of_offset(file.document(), name, change.group, change.queue) = change.after.value;
     changed = true;
   }
   ConfigTexts texts;
@@ -203,6 +225,17 @@ ConfigTexts with_offsets(const Store& store, std::span<const OffsetChange> chang
   list_new_groups(store, changes, texts);
   file.print_with_backup(texts);
   return texts;
+}
+
+std::string offsets_as_in(const Store& store, std::string_view text) {
+  json old = parse_broker_json(text), document = old;
+  document["offsetTable"] = json::object();
+  document.erase("lmqOffsetTable");
+  const std::string name = ConsumerOffsets::file_name(store);
+  for_each_position(old, false, [&](std::string_view group, const QueueKey& queue, json& value) {
+    place_of_offset(document, name, std::string(group), queue) = value;
+  });
+  return print_broker_json(document);
 }
 
 std::vector<SavedPosition> read_all_positions(const Store& store) {
@@ -213,7 +246,7 @@ std::vector<SavedPosition> read_all_positions(const Store& store) {
       positions.push_back({name, std::string(group), queue, {as_integer(value).value_or(0)}});
     });
   };
-  if (!store.has_rocksdb_config()) read_table(ConsumerOffsets::file_name(store));
+  read_table(ConsumerOffsets::file_name(store));
   read_table(std::string(kDelayFile));
   const std::string timer = read_timer_checkpoint(store);
   const QueueOffset furthest{std::max(load_be<std::int64_t>(&timer[kTimerOffsetsAt[0]]),

@@ -18,12 +18,12 @@ inline constexpr std::string_view kTransactionGroup = "CID_RMQ_SYS_TRANS",
                                   kReviveGroup = "CID_RMQ_SYS_REVIVE_GROUP";
 
 /// The offsets that consumer groups have committed, from consumerOffset.json or, on a broker with
-/// LMQs, lmqConsumerOffset.json.
+/// LMQs, lmqConsumerOffset.json. In RocksDB one table has both kinds, and goes by the first name.
 class ConsumerOffsets {
  public:
   using ByQueue = std::map<QueueKey, QueueOffset>;
 
-  /// Throws unsupported if they are in RocksDB, and damaged if neither file nor .bak is usable.
+  /// Throws as ConfigFile::require_readable() does.
   explicit ConsumerOffsets(const Store& store);
   /// For answers that can do without them: warns of why they are missing.
   [[nodiscard]] static std::optional<ConsumerOffsets> if_readable(const Store& store);
@@ -47,7 +47,9 @@ class ConsumerOffsets {
 
  private:
   ConsumerOffsets() = default;
+  static ConsumerOffsets in_copied_database(const Path& config);
   void take(ConfigFile& file);
+  void take(nlohmann::json& document);
 
   std::map<std::string, ByQueue, std::less<>> by_group_;
   ConfigFile::Source source_ = ConfigFile::Source::absent;
@@ -61,6 +63,9 @@ class ConsumerOffsets {
 /// The files that hold the changes, with all else kept, and their .bak files. A group that gets its
 /// first offset is also listed in subscriptionGroup.json.
 [[nodiscard]] ConfigTexts with_offsets(const Store& store, std::span<const OffsetChange> changes);
+
+/// Another broker's table of consumer offsets, in the form of ConsumerOffsets::file_name(store).
+[[nodiscard]] std::string offsets_as_in(const Store& store, std::string_view text);
 
 struct SavedPosition {
   std::string file;   ///< Its name in config/.

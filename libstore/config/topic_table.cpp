@@ -28,8 +28,10 @@ TopicConfig read_topic(const json& topic) {
 }  // namespace
 
 TopicTable::TopicTable(const Store& store, std::string_view file_name) : file_(store, file_name) {
-  authoritative_ = file_.source() == ConfigFile::Source::file && !store.has_rocksdb_config() &&
-                   file_.document().contains("topicConfigTable");
+  // Config v2 does not keep the topics that a broker has made by itself.
+  const auto [form, is_guessed] = store.settings().config_store;
+  authoritative_ = file_.source() == ConfigFile::Source::file && form != ConfigStore::Kind::v2 &&
+                   !is_guessed && file_.document().contains("topicConfigTable");
   for_each_member(file_.document(), "topicConfigTable",
                   [this](const std::string& name, const json& topic) {
                     topics_.emplace(name, read_topic(topic));

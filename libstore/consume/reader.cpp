@@ -61,7 +61,7 @@ std::vector<std::int64_t> stamp_of(const CommitLog& log) {
   std::vector<std::int64_t> stamp{log.start().value, log.end_of_content().value};
   for (const Segment& segment : log.segments()) stamp.push_back(segment.modified_ns);
   for (const Path& path : {store.abort_path(), store.checkpoint_path(), store.own_path("repair"),
-                           store.config_path(kTopicsFile)}) {
+                           table_path(store, kTopicsFile)}) {
     stamp.push_back(io::status_of(path).value_or(io::FileStatus{}).modified_ns);
   }
   return stamp;

@@ -5,9 +5,10 @@
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/other_databases.hpp"
+#include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
-#include "libstore/rocks/database.hpp"
 #include "libstore/timer/timer_rebuild.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -32,20 +33,6 @@ constexpr std::array kMembersByTopic{"topicConfigTable",  "offsetTable",
                                      "filterDataByTopic", "messageRequestModeMap",
                                      "transactionCount",  "topicQueueMappingInfoMap"};
 
-bool has_rows(const Path& directory, std::string_view family) {
-  const auto is_empty = [](const io::DirectoryEntry& file) {
-    return file.size == 0 || !(file.name.ends_with(".sst") || file.name.ends_with(".log"));
-  };
-  if (io::for_each_entry(directory, is_empty)) return false;
-  const auto database = rocks::open_database(directory);
-  const auto rows = database->cursor(family);
-  for (bool more = rows->seek({}); more; more = rows->next()) {
-    // These say how far the broker has read.
-    if (rows->key() != "lastOffsetPy" && !rows->key().ends_with("_checkpoint")) return true;
-  }
-  return false;
-}
-
 std::vector<std::string> compacted_topics(const Store& store) {
   std::vector<std::string> topics;
   for (auto& topic : io::list_directory(store.root() / "compaction" / "compactionLog")) {
@@ -57,20 +44,15 @@ std::vector<std::string> compacted_topics(const Store& store) {
 }  // namespace
 
 void refuse_state_that_cannot_be_copied(const Store& source, const CopyOptions& options) {
-  const Path database = source.root() / "rocksdbstore", pops = source.root() / "kvStore";
-  for (const auto& [family, what] :
-       {std::pair("timer", "timers"), {"trans", "open transactions"}}) {
-    if (!has_rows(database, family)) continue;
-    fail(ErrorKind::unsupported,
-         "{} holds {}, by log offsets that a copy changes, and mqstore cannot carry them over; let "
-         "the broker settle them first",
-         database.native(), what);
-  }
-  if ((is_narrowed(options) || options.redact) && has_rows(pops, "popState")) {
-    fail(ErrorKind::unsupported,
-         "{} holds unacknowledged pops, which only a whole copy without redaction can carry over; "
-         "let the consumers acknowledge them first",
-         pops.native());
+  refuse_to_invalidate_rocksdbstore(
+      source, [](LogOffset /*at*/) { return true; }, kNoLimit);
+  if (is_narrowed(options) || options.redact) {
+    for_each_pop_in_flight(source, [&](const PopCheckpoint& /*popped*/) {
+      fail(ErrorKind::unsupported,
+           "{} holds unacknowledged pops, which only a whole copy without redaction can carry "
+           "over; let the consumers acknowledge them first",
+           (source.root() / "kvStore").native());
+    });
   }
   if (!options.begin && !options.end && !options.redact) return;
   for (const std::string& topic : compacted_topics(source)) {
@@ -123,6 +105,7 @@ void StateCopier::copy(std::span<const SavedPosition> moved) {
   if (source_.topics.file().source() == ConfigFile::Source::absent) list_topics();
   move_positions(moved);
   rebuild_timers();
+  write_tables();
   copy_other_config();
   copy_compacted_topics();
   if (!is_narrowed(options_) && !options_.redact) copy_tree("kvStore");
@@ -137,13 +120,15 @@ bool StateCopier::keeps(std::string_view topic) const {
   return choice_.keeps_topic(topic) || topics_with_queues_.contains(topic);
 }
 
-void StateCopier::write_config(std::string_view name, std::string_view text) {
-  const Path path = target_.config_path(name);
-  io::make_directory(path.parent_path());
-  io::File file = io::File::open_for_writing(path);
-  file.resize(0);
-  file.write_at(0, text);
-  known_files_.emplace(name);
+void StateCopier::write_tables() {
+  if (!tables_.empty()) io::make_directory(target_.root() / "config");
+  for (const auto& [name, text] : tables_) {
+    if (target_.settings().config_store.database_of(name).empty()) {
+      io::File::open_for_writing(target_.config_path(name)).write_at(0, text.value());
+    } else {
+      put_table_rows(target_, name, parse_broker_json(text.value()));
+    }
+  }
 }
 
 void StateCopier::copy_tables() {
@@ -164,7 +149,11 @@ void StateCopier::copy_tables() {
         if (group.is_object()) group.erase("subscriptionDataSet");
       }
     }
-    write_config(name, table.print());
+    if (name == offsets) {
+      tables_[ConsumerOffsets::file_name(target_)] = offsets_as_in(target_, table.print());
+    } else {
+      tables_[std::string(name)] = table.print();
+    }
   }
 }
 
@@ -175,7 +164,7 @@ void StateCopier::list_topics() {
     if (!queue.range || needs_no_listing(key.topic)) continue;
     topics.ensure(key.topic, key.queue_id + 1, queue.kind);
   }
-  if (topics.update_document()) write_config(kTopicsFile, topics.file().print());
+  if (topics.update_document()) tables_[std::string(kTopicsFile)] = topics.file().print();
 }
 
 void StateCopier::narrow(json& table) const {
@@ -199,9 +188,15 @@ void StateCopier::narrow(json& table) const {
 
 void StateCopier::move_positions(std::span<const SavedPosition> moved) {
   std::map<std::string, std::vector<SavedPosition>> by_file;
-  for (const SavedPosition& position : moved) by_file[position.file].push_back(position);
-  for (const auto& [file, positions] : by_file)
-    write_config(file, with_positions(target_, positions));
+  for (SavedPosition position : moved) {
+    if (!position.group.empty()) position.file = ConsumerOffsets::file_name(target_);
+    by_file[position.file].push_back(position);
+  }
+  Store so_far = target_;
+  for (const auto& [file, positions] : by_file) {
+    so_far.borrow_table(file, tables_[file].value_or("{}"));
+    tables_[file] = with_positions(so_far, positions);
+  }
 }
 
 void StateCopier::rebuild_timers() {
@@ -238,9 +233,7 @@ void StateCopier::rebuild_timers() {
   }
 
   const TimerRebuild rebuild(*timers.files, history, timers.now);
-  ConfigTexts texts;
-  rebuild.add_config(texts, range.max);
-  for (const auto& [name, text] : texts) write_config(name, text.value());
+  rebuild.add_config(tables_, range.max);
   rebuild.write(TimerFiles::log_directory(target_), TimerFiles::wheel_path(target_));
   unsynced_.add_tree(TimerFiles::log_directory(target_));
   unsynced_.add_file(TimerFiles::wheel_path(target_));

@@ -34,7 +34,7 @@ class StateCopier {
   void move_positions(std::span<const SavedPosition> moved);
   void rebuild_timers();
   void copy_compacted_topics();
-  void write_config(std::string_view name, std::string_view text);
+  void write_tables();
   void copy_tree(const Path& name);
 
   const Survey& source_;
@@ -44,6 +44,7 @@ class StateCopier {
   const CopyOptions& options_;
   std::set<std::string_view> topics_with_queues_;
   std::set<std::string, std::less<>> known_files_;
+  ConfigTexts tables_;
   io::SyncSet unsynced_;
   std::int64_t waiting_timers_ = 0;
 };

@@ -1,8 +1,7 @@
 #include "libstore/copy/choice.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "formats/failure.hpp"
+#include "formats/pop_checkpoint.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/pending/pending.hpp"
@@ -24,17 +23,6 @@ std::string_view destination_of(const RecordView& record) {
   return holds_parked_messages(record.topic())
              ? find_property(record.properties(), property::kRealTopic)
              : record.topic();
-}
-
-/// The first message that a pop checkpoint or ack is about.
-std::optional<std::pair<QueueKey, QueueOffset>> popped_message(const RecordView& record) try {
-  nlohmann::json note = parse_broker_json(record.body());
-  const auto queue_id = as_integer(note["q"]), offset = as_integer(note["so"]);
-  if (!note["t"].is_string() || !queue_id || !offset) return std::nullopt;
-  return std::pair(QueueKey{note["t"].get<std::string>(), static_cast<std::int32_t>(*queue_id)},
-                   QueueOffset{*offset});
-} catch (const Error&) {
-  return std::nullopt;
 }
 
 bool names_copied_half(const RecordView& op, const RecordCopier& copied) {
@@ -163,8 +151,8 @@ bool Choice::is_of_chosen_topic(const RecordView& record) const {
   if (topics_.empty()) return true;
   const std::string_view topic = destination_of(record);
   if (is_revive_topic(topic)) {
-    const auto message = popped_message(record);
-    return message && topics_.contains(message->first.topic);
+    const auto message = PopCheckpoint::decode(record.body());
+    return message && topics_.contains(message->queue.topic);
   }
   return topics_.contains(topic) ||
          (is_retry_topic(topic) &&
@@ -181,9 +169,10 @@ bool Choice::is_open_pop_record(const RecordView& record, const RecordCopier& co
   const bool is_unread =
       is_revive_topic(record.topic()) &&
       (last_read == last_revived_.end() || record.queue_offset() > last_read->second);
-  const auto message = is_unread || is_pending(record) ? popped_message(record) : std::nullopt;
-  const auto range = message ? copied.range_of(message->first) : std::nullopt;
-  return range && message->second < range->max;
+  const auto message =
+      is_unread || is_pending(record) ? PopCheckpoint::decode(record.body()) : std::nullopt;
+  const auto range = message ? copied.range_of(message->queue) : std::nullopt;
+  return range && message->first < range->max;
 }
 
 /// Such a copy has the born time of the first, and nothing else that tells when that was stored.

@@ -7,7 +7,8 @@
 #include "libstore/copy/layout.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/command_line.hpp"
-#include "libstore/verify/conf_check.hpp"
+#include "libstore/queue/queue_database.hpp"
+#include "libstore/verify/log_setting.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -23,10 +24,10 @@ namespace {
 constexpr std::int64_t kLeastRaisedStart = 4 * kKiB;
 
 /// Errors that lie in the conf, the disk, or files that a copy makes anew from the log.
-constexpr std::array<std::string_view, 12> kErrorsLeftBehind{
-    "queue-behind",  "conf-mismatch",     "conf-unusable", "disk-full",
-    "not-writable",  "start-cuts-queues", "record-format", "index-ahead",
-    "index-damaged", "dledger-index",     "epoch-file",    "config-syntax"};
+constexpr std::array<std::string_view, 13> kErrorsLeftBehind{
+    "queue-behind",      "conf-mismatch", "conf-unusable", "disk-full",     "not-writable",
+    "start-cuts-queues", "record-format", "index-ahead",   "index-damaged", "dledger-index",
+    "epoch-file",        "config-syntax", "double-write"};
 
 void refuse_live_source(const Store& source) {
   if (!source.is_live()) return;
@@ -156,7 +157,6 @@ class CopyJob {
       if (attempt_ && !attempt_->copier.copy(batch)) attempt_.reset();
     };
     survey_ = survey_after_placing(source_, hooks, false);
-    if (!survey_->model) source_.require_file_queues();
   }
 
   [[nodiscard]] RecordCopier::Queue begin_queue(const Reconciliation& pass,
@@ -261,7 +261,8 @@ CopyResult copy_store(const Path& store, const Path& destination, const CopyOpti
   Store source(store, store_options, Store::Access::plan);
   source.stop_at_read_errors();
   refuse_live_source(source);
-  source.require_file_config();
+  source.require_known_config();
+  require_readable_queues(source);
   return CopyJob(source, destination, options).run();
 }
 

@@ -14,9 +14,10 @@ namespace {
 constexpr std::string_view kCopyMark = "mqstore copy, format 1\n";
 
 /// All that a copy writes, and so all that it may remove.
-constexpr std::array<std::string_view, 12> kPartsOfCopy{
-    "commitlog", "consumequeue", "batchconsumequeue", "index",      "config",  "checkpoint",
-    "timerlog",  "timerwheel",   "rocksdbstore",      "compaction", "kvStore", "mqstore"};
+constexpr std::array<std::string_view, 13> kPartsOfCopy{
+    "commitlog",  "consumequeue", "batchconsumequeue",   "index",        "config",
+    "checkpoint", "timerlog",     "timerwheel",          "rocksdbstore", "compaction",
+    "kvStore",    "mqstore",      "consumequeue_rocksdb"};
 
 }  // namespace
 

@@ -82,7 +82,17 @@ std::string conf_of_copy(const Store& source, const Path& root, const CopyOption
   settings.rocksdb_queues = options.queue_store ? options.queue_store == QueueStore::rocksdb
                                                 : source.has_rocksdb_queues();
   if (settings.rocksdb_queues) refuse_batch_topics(source, options);
-  return print_settings(root, settings);
+  settings.writes_queues_twice &= !options.queue_store;
+  if (settings.config_store.kind != ConfigStore::Kind::v2 && !settings.rocksdb_queues) {
+    settings.config_store = {};
+  }
+  std::string conf = print_settings(root, settings);
+  // The broker's old conf has these, and would hide the copy's queues.
+  if (source.has_rocksdb_queues() && !settings.rocksdb_queues) conf += "storeType=default\n";
+  if (source.settings().writes_queues_twice && !settings.writes_queues_twice) {
+    conf += "rocksdbCQDoubleWriteEnable=false\n";
+  }
+  return conf;
 }
 
 Store create_copy(const Store& source, const Path& root, std::string_view conf) {
@@ -90,13 +100,11 @@ Store create_copy(const Store& source, const Path& root, std::string_view conf) 
   io::make_directory(path.parent_path());
   io::make_directory(root / "commitlog");
   io::replace_file(path, conf, Path(path) += ".tmp");
-  // A dispatcher learns from this which kind of queue a topic has.
-  if (const ConfigFile topics(source, kTopicsFile); topics.source() != ConfigFile::Source::absent) {
-    io::make_directory(root / "config");
-    io::File::open_for_writing(root / "config" / kTopicsFile).write_at(0, topics.print());
-  }
   io::sync_directory(root);
-  return {root, {.jobs = source.options().jobs}, Store::Access::finish_copy};
+  Store copy(root, {.jobs = source.options().jobs}, Store::Access::finish_copy);
+  // A dispatcher learns from this which kind of queue a topic has.
+  copy.borrow_table(std::string(kTopicsFile), ConfigFile(source, kTopicsFile).print());
+  return copy;
 }
 
 }  // namespace mqstore

@@ -32,6 +32,7 @@ NewLog::NewLog(const Store& store, LogOffset start)
       end_(start),
       segment_end_(start + segment_bytes_),
       sync_asked_(start) {
+  queues_.write_database_too();
   if (store.settings().index_enabled) index_.emplace(store, KeyIndex(store));
   // A broker that finds no segment deletes all queues, and with them their counters.
   const Path first = new_segment_path(store, start);

@@ -6,13 +6,14 @@
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/other_databases.hpp"
 #include "libstore/config/topic_table.hpp"
 #include "libstore/erase/erase_staging.hpp"
 #include "libstore/erase/shredder.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/incoming.hpp"
-#include "libstore/layout/recognise.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/session/write_session.hpp"
 #include "libstore/timer/timer_files.hpp"
 #include "libstore/verify/wording.hpp"
@@ -57,7 +58,7 @@ void refuse_what_cannot_be_erased(const CommitLog& log, const std::vector<Erased
   const Store& store = log.store();
   const TopicTable topics(store);
   const Path compacted = store.root() / "compaction/compactionLog";
-  const bool has_rows = holds_rocksdb_rows(store.root() / "rocksdbstore", store.read_errors());
+  const bool has_rows = uses_rocksdbstore(store);
   const bool has_timer_rows = has_rows && TimerFiles(store).settings().may_use_rocksdb;
   std::set<std::string> compacted_topics;
   for (const auto& topic : io::list_directory(compacted)) compacted_topics.insert(topic.name);
@@ -97,13 +98,22 @@ std::int64_t journal_bytes_for(const CommitLog& log, const std::vector<ErasedRec
     }
     bytes += 2 * std::int64_t{record->size()} + kJournalBytesPerRecord;
   }
+  if (records.empty() || !log.store().has_queue_database()) return bytes;
+  // The old database is saved, and the new one lies in the journal and in the store.
+  for (const auto& file : io::list_directory(log.store().queue_database_directory())) {
+    bytes += 3 * file.size;
+  }
   return bytes;
 }
 
 /// With a session, it acts.
 EraseReport erase_or_plan(const Store& store, const Selection& selection,
                           const EraseChoices& choices, WriteSession* session) {
-  store.require_file_queues();
+  if (store.has_queue_database()) {
+    if (const std::string damage = QueueDatabase::of(store)->damage(); !damage.empty()) {
+      store.refuse_damage(damage);
+    }
+  }
   const CommitLog log(store);
   std::optional<Shredder> shredder;
   if (choices.shred) shredder.emplace(log, selection);

@@ -5,9 +5,11 @@
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/erased_record.hpp"
+#include "formats/queue_rows.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/index/key_index.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/journal/database_swap.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/queue/queue_catalog.hpp"
 
@@ -45,6 +47,8 @@ class FileEdits {
   std::map<Path, std::vector<io::Extent>> extents_;
 };
 
+constexpr std::int64_t kTagsCodeAt = 12;
+
 using EntriesByQueue = std::map<QueueKey, std::vector<QueueEntry>>;
 
 void add_entries_of(const RecordView& stand_in, EntriesByQueue& entries) {
@@ -62,7 +66,6 @@ void add_entries_of(const RecordView& stand_in, EntriesByQueue& entries) {
 
 /// A record that has no entry yet will get it from its stand-in.
 void stage_tags_codes(const Store& store, const EntriesByQueue& entries, FileEdits& edits) {
-  constexpr std::int64_t kTagsCodeAt = 12;
   const QueueCatalog catalog(store);
   for (const auto& [key, wanted] : entries) {
     const ConsumeQueue queue = catalog.open(key);
@@ -79,6 +82,38 @@ void stage_tags_codes(const Store& store, const EntriesByQueue& entries, FileEdi
       edits.put(queue.files().path_of(*file), at - file->start, code);
     }
   }
+}
+
+/// The journal cannot undo a change to single rows, so all are copied into a new database.
+void stage_tags_codes_in_rows(const Store& store, const EntriesByQueue& entries,
+                              JournalDraft& draft) {
+  constexpr std::int64_t kRowsInCommit = 16'384;
+  const Path directory = store.queue_database_directory();
+  if (!rocks::holds_database(directory) || entries.empty()) return;
+  std::map<std::string, const QueueEntry*, std::less<>> by_key;
+  for (const auto& [queue, wanted] : entries) {
+    const std::string prefix = queue_rows::queue_prefix(queue.topic, queue.queue_id);
+    for (const QueueEntry& entry : wanted) {
+      by_key[queue_rows::entry_key(prefix, entry.queue_offset.value)] = &entry;
+    }
+  }
+  const auto old = rocks::open_database(directory, store.read_errors());
+  const auto writer = begin_database(draft, directory, old->families());
+  std::int64_t rows = 0;
+  for (const std::string& family : old->families()) {
+    old->for_each(family, {}, [&](std::string_view key, std::string_view stored) {
+      std::string value(stored);
+      const auto entry = family == queue_rows::kEntries ? by_key.find(key) : by_key.end();
+      if (entry != by_key.end() && value.size() >= queue_rows::kEntryBytes &&
+          load_be<std::int64_t>(value.data()) == entry->second->log_offset.value) {
+        store_be(&value[kTagsCodeAt], entry->second->tags_code);
+      }
+      writer->put(family, key, value);
+      if (++rows % kRowsInCommit == 0) writer->commit();
+    });
+  }
+  writer->finish();
+  stage_database(draft, directory);
 }
 
 /// Entries cannot be taken out, so they get the hash 0 and move to that slot's chain. The chains
@@ -147,8 +182,9 @@ void stage_erase(const CommitLog& log, std::span<const ErasedRecord> records, Jo
     add_entries_of(stand_in, entries);
   }
   edits.record();
-  stage_tags_codes(log.store(), entries, edits);
+  if (!log.store().has_rocksdb_queues()) stage_tags_codes(log.store(), entries, edits);
   edits.record();
+  if (log.store().has_queue_database()) stage_tags_codes_in_rows(log.store(), entries, draft);
 
   const auto is_erased = [&](LogOffset at) {
     const auto found = std::partition_point(records.begin(), records.end(),

@@ -100,10 +100,10 @@ struct ComparedReplica {
 
   [[nodiscard]] OffsetTable offset_table() const {
     if (store.is_bare_log()) return OffsetTable::bare_log;
-    if (store.has_rocksdb_config()) return OffsetTable::rocksdb;
     if (!offsets) return OffsetTable::unreadable;
     if (offsets->source() == ConfigFile::Source::absent) return OffsetTable::absent;
-    return offsets->source() == ConfigFile::Source::file ? OffsetTable::file : OffsetTable::backup;
+    if (offsets->source() == ConfigFile::Source::backup) return OffsetTable::backup;
+    return store.has_rocksdb_config() ? OffsetTable::rocksdb : OffsetTable::file;
   }
   [[nodiscard]] const ConsumerOffsets* saved_offsets() const {
     return offsets && side.offset_table != OffsetTable::absent ? &*offsets : nullptr;

@@ -8,11 +8,12 @@
 #include "formats/utf8.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/config/epochs.hpp"
+#include "libstore/config/other_databases.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/command_line.hpp"
-#include "libstore/layout/recognise.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/queue/queue_database.hpp"
 #include "libstore/search/nearest_names.hpp"
 #include "libstore/search/search.hpp"
 #include "libstore/timer/timer_history.hpp"
@@ -23,6 +24,9 @@ namespace {
 void refuse_doubtful_needs(const Reconciliation& model, bool is_open) {
   const Store& store = model.store;
   const LogFacts& facts = model.facts;
+  store.require_known_config();
+  require_readable_queues(store);
+  model.catalog.value().require_sound_database();
   if (!facts.spans.empty()) store.refuse_damage(describe(facts.spans.front(), model.log));
   if (facts.torn_tail && (!is_open || facts.torn_tail->has_read_error)) {
     store.refuse_damage(describe(*facts.torn_tail, model.log));
@@ -42,12 +46,6 @@ void refuse_doubtful_needs(const Reconciliation& model, bool is_open) {
            "broker expire its segments",
            store.root().native());
     }
-  }
-  if (holds_rocksdb_rows(store.root() / "kvStore", store.read_errors())) {
-    fail(ErrorKind::unsupported,
-         "{} keeps the state of pop consumers in kvStore/, so their messages in flight cannot be "
-         "counted; let the broker expire its segments",
-         store.root().native());
   }
 }
 
@@ -74,6 +72,7 @@ class NeedFinder {
       add_undispatched(queue);
       add_queue(queue.key(), delays);
     }
+    for_each_pop_in_flight(store_, [this](const PopCheckpoint& popped) { add_popped(popped); });
     add_log_itself();
     std::vector<LogNeed> needs;
     needs.reserve(oldest_.size());
@@ -235,11 +234,15 @@ class NeedFinder {
            "not known; see '{}'",
            at.value, command_for(store_, "verify"));
     }
-    if (has(choices_.ignored_groups, popped->group) ||
-        has(choices_.ignored_topics, popped->queue.topic)) {
+    add_popped(*popped);
+  }
+
+  void add_popped(const PopCheckpoint& popped) {
+    if (has(choices_.ignored_groups, popped.group) ||
+        has(choices_.ignored_topics, popped.queue.topic)) {
       return;
     }
-    add(Need::pop, popped->group, popped->queue, popped->first);
+    add(Need::pop, popped.group, popped.queue, popped.first);
   }
 
   void add_log_itself() {

@@ -1,5 +1,9 @@
 #include "libstore/journal/database_swap.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
+
 #include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
@@ -12,7 +16,7 @@ std::unique_ptr<rocks::Writer> begin_database(const JournalDraft& draft, const P
   for (const auto& entry : io::list_directory(directory)) {
     if (entry.is_directory || !rocks::is_database_file(entry.name)) continue;
     std::string_view name = entry.name;
-    if (name.starts_with("MANIFEST-")) take_until(name, '-');
+    if (name.starts_with("MANIFEST-")) name.remove_prefix(name.find('-') + 1);
     last_number = std::max<std::int64_t>(
         last_number, parse_decimal<std::int32_t>(take_until(name, '.')).value_or(0));
   }

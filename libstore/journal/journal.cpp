@@ -162,7 +162,10 @@ bool Journal::fits(const Change& change, bool is_done) const {
     const Side& side = change.after.exists ? change.after : change.before;
     return status->size == side.size && checksum(&file, change.extents) == side.checksum;
   }
-  if (is_shredded()) return status->size == change.after.size;
+  if (is_shredded()) {
+    return !change.before.exists || status->size == change.before.size ||
+           status->size == change.after.size;
+  }
   // Each byte is the old or the new one, or else has yet to reach a file that has grown.
   const MaybeFile before = open_side(kBefore, change), after = open_side(kAfter, change);
   const std::int64_t common_size = std::min(change.before.size, change.after.size);
@@ -305,7 +308,8 @@ void Journal::go(Direction direction) {
     if (!unsynced) unsynced.emplace();
     if (side.exists && !change.is_directory) unsynced->add_file(path);
     unsynced->add_directory(path.parent_path());
-    if (is_in_log(change) || change.is_moved || i + 1 == order.size() || parts_.top_of(order[i + 1]->name) != top ||
+    if (is_in_log(change) || change.is_moved || i + 1 == order.size() ||
+        parts_.top_of(order[i + 1]->name) != top ||
         StoreParts::is_database_switch(order[i + 1]->name)) {
       if (!io::is_present(top)) unsynced.emplace().add_directory(store_.root());
       unsynced->sync();

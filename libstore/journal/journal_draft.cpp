@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/journal/database_swap.hpp"
 #include "libstore/journal/incoming.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 
@@ -138,9 +140,19 @@ void JournalDraft::write(const Path& target, std::string_view content) {
 
 void JournalDraft::write(const ConfigTexts& texts) {
   // Backwards, so that a .bak comes before its file, and a group before its offsets.
+  const ConfigStore form = store_.settings().config_store;
+  std::set<std::string_view> written;
   for (auto one = texts.rbegin(); one != texts.rend(); ++one) {
     const Path target = store_.config_path(one->first);
-    if (const auto& content = one->second) {
+    if (!form.database_of(target.stem().native()).empty()) continue;  // A database has no .bak.
+    if (const std::string_view database = form.database_of(one->first); !database.empty()) {
+      if (!written.insert(database).second) continue;
+      const Path directory = store_.config_path(database);
+      write_table_database(store_, database, texts, [&](const auto& families) {
+        return begin_database(*this, directory, families);
+      });
+      stage_database(*this, directory);
+    } else if (const auto& content = one->second) {
       write(target, *content);
     } else {
       remove(target);

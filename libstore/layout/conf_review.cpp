@@ -26,10 +26,11 @@ constexpr std::string_view kNumberKeys =
 constexpr std::string_view kFlagKeys =
     "messageIndexEnable enabledAppendPropCRC forceVerifyPropCRC enableLmq enableMultiDispatch "
     "enableDLegerCommitLog enableConsumeQueueExt duplicationEnable checkCRCOnRecover "
-    "enableAcceleratedRecovery indexFileWriteEnable timerWheelEnable enableControllerMode";
+    "enableAcceleratedRecovery indexFileWriteEnable timerWheelEnable enableControllerMode "
+    "rocksdbCQDoubleWriteEnable useSeparateStorePathForRocksdbCQ useSingleRocksDBForAllConfigs";
 constexpr std::string_view kTextKeys =
     "storePathRootDir storePathCommitLog readOnlyCommitLogStorePaths storePathDLedgerCommitLog "
-    "dLegerSelfId messageDelayLevel storeType";
+    "dLegerSelfId messageDelayLevel storeType configManagerVersion";
 
 constexpr int kSizesToSample = 9;
 
@@ -209,6 +210,24 @@ std::string queue_store_conflict(const Store& store) {
   return "the queues are in files, but with storeType=defaultRocksDB a broker does not use them";
 }
 
+std::string config_store_conflict(const Store& store) {
+  const auto [kind, is_guessed] = store.settings().config_store;
+  if (is_guessed) {
+    return fmt::format(
+        "config/ has topics, groups and offsets in more than one form, and only the times of the "
+        "files say that those in {} are in use",
+        kind == ConfigStore::Kind::files ? "JSON"
+        : kind == ConfigStore::Kind::v2  ? "config/rdb/"
+                                         : "RocksDB");
+  }
+  const bool says_v2 = store.settings().conf.text("configManagerVersion") == "v2";
+  if (store.options().broker_conf.empty() || says_v2 == (kind == ConfigStore::Kind::v2)) return {};
+  return says_v2 ? "with configManagerVersion=v2 a broker reads topics, groups and offsets only "
+                   "from config/rdb/, and they are not there"
+                 : "topics, groups and offsets are in config/rdb/, but without "
+                   "configManagerVersion=v2 a broker does not use them";
+}
+
 std::string offsets_file_conflict(const Store& store) {
   const bool uses_light = store.settings().conf.flag("enableLmq") == true;
   if (store.has_rocksdb_config()) return {};
@@ -221,6 +240,7 @@ std::string offsets_file_conflict(const Store& store) {
 }
 
 std::string_view offsets_file_in_use(const Store& store) {
+  if (store.has_rocksdb_config()) return offsets_file_name(false);
   const std::int64_t plain = last_saved(store, offsets_file_name(false)),
                      light = last_saved(store, offsets_file_name(true));
   // Both exist once enableLmq has been switched. Their times tell less than the broker's conf.

@@ -38,6 +38,10 @@ struct SizeConflict {
 /// Empty unless the conf's storeType puts the queues elsewhere than they are.
 [[nodiscard]] std::string queue_store_conflict(const Store& store);
 
+/// Empty unless it is in doubt where topics, groups and offsets are, or the conf puts them
+/// elsewhere.
+[[nodiscard]] std::string config_store_conflict(const Store& store);
+
 /// The table of the groups' progress, of which enableLmq chooses one.
 [[nodiscard]] std::string_view offsets_file_in_use(const Store& store);
 

@@ -60,12 +60,6 @@ bool is_log_or_segment(const io::Path& path) {
   });
 }
 
-bool holds_rocksdb_config(const io::Path& folder) {
-  const auto names = {"topics", "subscriptionGroups", "consumerOffsets", "rdb", "metadata"};
-  return std::any_of(names.begin(), names.end(),
-                     [&](const char* name) { return io::is_present(folder / name / "CURRENT"); });
-}
-
 std::string explain_why_no_store(const io::Path& path, const io::Path& log_directory) {
   const std::string& name = path.native();
   if (!io::is_present(path)) return fmt::format("there is no store at {}: it does not exist", name);
@@ -103,13 +97,6 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
       "{} is not a RocketMQ store: it has no commitlog/. Name the broker's storePathRootDir; a new "
       "store needs an absent or empty directory",
       name);
-}
-
-bool holds_rocksdb_rows(const io::Path& database, io::ReadErrors* errors) {
-  const auto has_no_rows = [](const io::DirectoryEntry& file) {
-    return file.size == 0 || !(file.name.ends_with(".sst") || file.name.ends_with(".log"));
-  };
-  return !io::for_each_entry(database, has_no_rows, errors);
 }
 
 }  // namespace mqstore

@@ -22,10 +22,4 @@ namespace mqstore {
 /// Why the path is no store, with the path to use instead if one is near.
 [[nodiscard]] std::string explain_why_no_store(const io::Path& path, const io::Path& log_directory);
 
-/// Whether a config/ folder has the broker's tables in RocksDB.
-[[nodiscard]] bool holds_rocksdb_config(const io::Path& folder);
-
-/// Whether a RocksDB database has ever stored a row. A broker makes some that it leaves empty.
-[[nodiscard]] bool holds_rocksdb_rows(const io::Path& database, io::ReadErrors* errors);
-
 }  // namespace mqstore

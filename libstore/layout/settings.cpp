@@ -24,7 +24,8 @@ constexpr std::int64_t kMaxConfBytes = kMiB;
 constexpr std::string_view kKeptKeys =
     " enableDLegerCommitLog dLegerSelfId enableConsumeQueueExt mappedFileSizeConsumeQueueExt "
     "mappedFileSizeTimerLog commitLogRecoverMaxNum duplicationEnable checkCRCOnRecover "
-    "enableAcceleratedRecovery indexFileWriteEnable ";
+    "enableAcceleratedRecovery indexFileWriteEnable popConsumerKVServiceInit "
+    "popConsumerKVServiceEnable ";
 
 void apply_paths(const BrokerConf& conf, const fs::path& store_root, Settings& settings) {
   LogPaths paths = log_paths_in(conf, store_root);
@@ -141,6 +142,8 @@ Settings load_settings(const io::Path& store_root, const io::Path& broker_conf,
   if (given) apply_paths(*given, store_root, settings);
   find_log(store_root, settings);
   find_queue_store(store_root, given.has_value(), settings);
+  settings.config_store = ConfigStore::find(store_root / "config", settings.conf, given.has_value(),
+                                            settings.rocksdb_queues);
 
   if (saved) apply_values(*saved, false, settings);
   if (!given) return settings;
@@ -202,6 +205,10 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
   if ((settings.rocksdb_queues || settings.writes_queues_twice) &&
       settings.has_separate_queue_database) {
     line("useSeparateStorePathForRocksdbCQ", true);
+  }
+  if (const auto [kind, is_guessed] = settings.config_store; !is_guessed) {
+    if (kind == ConfigStore::Kind::v1_single) line("useSingleRocksDBForAllConfigs", true);
+    if (kind == ConfigStore::Kind::v2) line("configManagerVersion", "v2");
   }
   if (settings.lmq_enabled) line("enableLmq", true);
   if (settings.multi_dispatch) line("enableMultiDispatch", true);

@@ -9,6 +9,7 @@
 #include "formats/queue_entry.hpp"
 #include "libstore/io/seam.hpp"
 #include "libstore/layout/broker_conf.hpp"
+#include "libstore/layout/config_store.hpp"
 
 namespace mqstore {
 
@@ -42,6 +43,7 @@ struct Settings {
   bool rocksdb_queues = false, writes_queues_twice = false;
   bool has_separate_queue_database = false;
   static constexpr std::string_view kSeparateQueueDatabase = "consumequeue_rocksdb";
+  ConfigStore config_store;
 
   /// The conf that a broker would run with, for any other key: the one that the user named, else
   /// STORE/mqstore/broker.conf, else an empty one.

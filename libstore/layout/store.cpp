@@ -92,6 +92,7 @@ void Store::warn_of_conf(Access access) const {
       if (!conflict.empty()) say(conflict);
     }
   }
+  if (const auto conflict = config_store_conflict(*this); !conflict.empty()) warn(conflict);
   // Whoever writes refuses instead, and says more.
   const bool reads = access == Access::read || access == Access::read_log;
   if (const auto wrong = reads && dledger_ ? find_wrong_log_path(*this) : std::nullopt) {
@@ -116,8 +117,8 @@ void Store::refuse_unfinished_copy() const {
   for (int level = 0; level < 4; ++level, root = root.parent_path()) {
     if (!io::is_visible(unfinished_copy_mark(root))) continue;
     fail(ErrorKind::not_a_store,
-         "{} is an unfinished copy, not a store. To finish it, run the same 'mqstore repair "
-         "--output' again",
+         "{} is an unfinished copy, not a store. To finish it, run the same 'mqstore copy' or "
+         "'mqstore repair --output' again",
          root.native());
   }
 }
@@ -216,20 +217,9 @@ Path Store::prepare_own_path(std::string_view name) const {
 // Those releases always create this folder, even with every RocksDB option off.
 bool Store::indexes_tags() const { return io::is_present(root_ / "rocksdbstore"); }
 
-bool Store::has_rocksdb_config() const { return holds_rocksdb_config(root_ / "config"); }
-
-void Store::require_file_queues() const {
-  if (!has_queue_database()) return;
-  fail(ErrorKind::unsupported,
-       "{} keeps consume queues in RocksDB, which this command cannot change", root_.native());
-}
-
-void Store::require_file_config() const {
-  if (!has_rocksdb_config()) return;
-  fail(ErrorKind::unsupported,
-       "{} keeps its topics and consumer offsets in RocksDB, which mqstore neither reads nor "
-       "writes, and any JSON files beside it may be stale",
-       root_.native());
+void Store::require_known_config() const {
+  if (!settings_.config_store.is_guessed) return;
+  fail(ErrorKind::bad_input, "{}. Pass the broker's conf with -c", config_store_conflict(*this));
 }
 
 void Store::require_plain_log() const {

@@ -105,10 +105,13 @@ class Store {
   }
   /// Only for QueueDatabase::of(), which keeps here what it has opened.
   [[nodiscard]] auto& known_queue_database() const { return queue_database_; }
-  [[nodiscard]] bool has_rocksdb_config() const;
-  /// These throw unsupported, naming what the store has instead.
-  void require_file_queues() const;
-  void require_file_config() const;
+  /// Whether topics, groups and consumer offsets are in RocksDB.
+  [[nodiscard]] bool has_rocksdb_config() const {
+    return settings_.config_store.kind != ConfigStore::Kind::files;
+  }
+  /// Throws bad_input if only a guess says where those are.
+  void require_known_config() const;
+  /// Throws unsupported for a DLedger log.
   void require_plain_log() const;
   /// Throws damaged, naming `repair`.
   [[noreturn]] void refuse_damage(std::string_view what) const;

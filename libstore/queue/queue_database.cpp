@@ -103,11 +103,9 @@ std::shared_ptr<const QueueDatabase> QueueDatabase::of(const Store& store) {
 }
 
 QueueDatabase::QueueDatabase(const Store& store, std::string stamp)
-    : directory_(store.queue_database_directory()), stamp_(std::move(stamp)) {
-  // A crash while it was being created leaves neither.
-  for (const auto& entry : io::list_directory(directory_, store.read_errors())) {
-    exists_ |= !entry.is_directory && (entry.name == "CURRENT" || entry.name.ends_with(".sst"));
-  }
+    : directory_(store.queue_database_directory()),
+      stamp_(std::move(stamp)),
+      exists_(rocks::holds_database(directory_)) {
   if (!exists_) return;
   noting_damage([&] {
     rows_ = rocks::open_database(directory_, store.read_errors());
@@ -238,7 +236,7 @@ void QueueDatabaseWriter::commit() {
   }
   new_ends_.clear();
   std::string value;
-  append_integer(value, std::min(checkpoint_, limit_).value);
+  append_be(value, std::min(checkpoint_, limit_).value);
   rows_->put(kBounds, bound_key(kCheckpointTopic, 0, kMax), value);
   rows_->commit();
 }

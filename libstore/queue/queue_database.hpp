@@ -49,7 +49,7 @@ class QueueDatabase : public std::enable_shared_from_this<QueueDatabase> {
 
   Path directory_;
   std::string stamp_;
-  bool exists_ = false;
+  bool exists_;
   std::unique_ptr<rocks::Database> rows_;
   LogOffset log_start_, checkpoint_;
   std::map<QueueKey, QueueEntry> last_entries_;

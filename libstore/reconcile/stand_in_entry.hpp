@@ -5,11 +5,9 @@
 #include "formats/hashes.hpp"
 #include "formats/queue_entry.hpp"
 #include "formats/record.hpp"
+#include "formats/stand_in.hpp"
 
 namespace mqstore {
-
-/// The tag and body of a stand-in, where there is room for them.
-inline constexpr std::string_view kLostTag = "MQSTORE_LOST";
 
 /// By its tag, or by a size that leaves no room for one.
 [[nodiscard]] inline bool is_of_stand_in(const QueueEntry& entry, std::string_view topic) {

@@ -134,7 +134,7 @@ std::vector<OffsetChange> edit_offsets(const std::filesystem::path& store, const
                                        const StoreOptions& options) {
   if (is_setting(edit.kind)) check_names(edit.filter);
   Store opened(store, options, edit.execute ? Store::Access::write : Store::Access::read);
-  opened.require_file_config();
+  opened.require_known_config();
   // Only the queues know how far a fully expired one has counted.
   QueueCatalog(opened).require_sound_database();
   std::optional<WriteSession> session;

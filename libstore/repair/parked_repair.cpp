@@ -91,7 +91,7 @@ std::vector<SavedPosition> plan_parked(RepairPlan& plan) {
                            plan.remedy.keeps_log_end ? ", which 'mqstore repair' prevents" : "");
   }
   plan.report.actions.push_back(
-      {"check-transactions", survey.store.config_path(half.file), std::move(message)});
+      {"check-transactions", table_path(survey.store, half.file), std::move(message)});
   return positions;
 }
 

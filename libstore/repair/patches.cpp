@@ -12,84 +12,23 @@
 namespace mqstore {
 namespace {
 
-/// Every broker has this topic, and nobody consumes it.
-constexpr std::string_view kNowhere = "SELF_TEST_TOPIC";
 /// Recovery allocates each record's size.
 constexpr std::int64_t kMostFillerBytes = kMiB;
 
-void add_dup_info(std::string& properties, const Patch& patch) {
-  if (patch.needs_dup_info && (patch.property_crc || !properties.empty())) {
-    append_property(properties, "DUP_INFO", "0_0");
-  }
-}
-
 std::int64_t least_filler_bytes(const Patch& patch) {
   std::string properties;
-  add_dup_info(properties, patch);
+  patch.style.add_dup_info(properties);
   return static_cast<std::int64_t>(
-      encoded_size({.properties = properties, .property_crc = patch.property_crc}));
+      encoded_size({.properties = properties, .property_crc = patch.style.property_crc}));
 }
 
 std::int64_t room_in(const Patch& patch) {
   return patch.end - patch.begin - (patch.closes_segment ? record_layout::kBlankBytes : 0);
 }
 
-/// The first record of some stand-ins.
-class StandIn {
- public:
-  StandIn(const StandIns& wanted, const Patch& patch)
-      : topic_(wanted.queue->key().topic), property_crc_(patch.property_crc) {
-    // The broker's services stall on a record of theirs that lacks what they read from it.
-    if (topic_ == topic_name::kHalfOp) {
-      append_property(properties_, property::kTags, "d");
-      body_ = "-1";
-    } else if (patch.is_tagged) {
-      append_property(properties_, property::kTags, kLostTag);
-      body_ = kLostTag;
-    }
-    if (topic_ == topic_name::kSchedule || topic_ == topic_name::kTimer ||
-        topic_ == topic_name::kHalf) {
-      append_property(properties_, property::kRealTopic, kNowhere);
-      append_property(properties_, property::kRealQueueId, "0");
-    }
-    if (topic_ == topic_name::kTimer) append_property(properties_, property::kTimerDue, "0");
-    // So that it is given up at its first check, and not written again at each.
-    if (topic_ == topic_name::kHalf)
-      append_property(properties_, "TRANSACTION_CHECK_TIMES", std::to_string(INT32_MAX));
-    if (wanted.queue->kind() == QueueKind::batch) {
-      offsets_ = std::min<std::int64_t>(wanted.count, INT16_MAX);
-      sys_flag_ = sys_flag::kInnerBatch;
-      append_property(properties_, property::kInnerCount, std::to_string(offsets_));
-      append_property(properties_, property::kInnerBase, std::to_string(wanted.first.value));
-    }
-    add_dup_info(properties_, patch);
-  }
-
-  [[nodiscard]] RecordContent content() const {
-    return {.topic = topic_,
-            .body = body_,
-            .properties = properties_,
-            .flag = kRepairFlag,
-            .sys_flag = sys_flag_,
-            .property_crc = property_crc_};
-  }
-  [[nodiscard]] std::int64_t size() const {
-    return static_cast<std::int64_t>(encoded_size(content()));
-  }
-  [[nodiscard]] std::int64_t offsets() const { return offsets_; }
-
-  void pad(std::int64_t bytes) {
-    const bool is_number = topic_ == topic_name::kHalfOp;
-    body_.insert(is_number ? 1 : body_.size(), bytes, is_number ? '0' : ' ');
-  }
-
- private:
-  std::string_view topic_;
-  std::string body_, properties_;
-  std::int32_t sys_flag_ = 0;
-  std::int64_t offsets_ = 1;
-  bool property_crc_;
-};
+StandIn first_stand_in(const StandIns& wanted, const Patch& patch) {
+  return {wanted.queue->key().topic, wanted.queue->kind(), wanted.first, wanted.count, patch.style};
+}
 
 void advance(StandIns& stand_ins, std::int64_t offsets) {
   stand_ins.first = stand_ins.first + offsets;
@@ -100,7 +39,7 @@ void advance(StandIns& stand_ins, std::int64_t offsets) {
 StandIns take_what_fits(StandIns& wanted, const Patch& patch, std::int64_t& room) {
   StandIns taken{wanted.queue, wanted.first};
   while (wanted.count > 0) {
-    const StandIn next(wanted, patch);
+    const StandIn next = first_stand_in(wanted, patch);
     const bool all_alike = wanted.queue->kind() == QueueKind::simple;
     const std::int64_t records = std::min(all_alike ? wanted.count : 1, room / next.size());
     if (records <= 0) break;
@@ -113,9 +52,13 @@ StandIns take_what_fits(StandIns& wanted, const Patch& patch, std::int64_t& room
 
 Patch empty_patch(const Survey& survey, LogSpan place, Timestamp time) {
   const Settings& settings = survey.store.settings();
-  Patch patch{place.begin, place.end, time, place.end.value % survey.segment_bytes == 0, true};
-  patch.needs_dup_info = settings.conf.flag("duplicationEnable") == true;
-  patch.property_crc =
+  Patch patch{place.begin,
+              place.end,
+              time,
+              place.end.value % survey.segment_bytes == 0,
+              {.property_crc = true}};
+  patch.style.needs_dup_info = settings.conf.flag("duplicationEnable") == true;
+  patch.style.property_crc =
       settings.require_property_crc ||
       (survey.facts.has_property_crc && room_in(patch) >= least_filler_bytes(patch));
   return patch;
@@ -189,7 +132,7 @@ std::vector<StandInRequest> requests_for_stand_ins(const Survey& survey, Holes h
 bool distribute(std::vector<StandInRequest> requests, std::vector<Patch>& patches, bool tagged) {
   bool all_placed = true;
   for (Patch& patch : patches) {
-    patch.is_tagged = tagged;
+    patch.style.is_tagged = tagged;
     patch.stand_ins.clear();
     std::erase_if(requests, [&](const StandInRequest& request) {
       const bool too_late = request.stand_ins.count > 0 && request.hole->before <= patch.begin;
@@ -209,11 +152,11 @@ bool distribute(std::vector<StandInRequest> requests, std::vector<Patch>& patche
 }
 
 void tag_if_there_is_room(Patch& patch) {
-  patch.is_tagged = true;
+  patch.style.is_tagged = true;
   std::int64_t room = room_in(patch);
   for (StandIns rest : patch.stand_ins) {
     take_what_fits(rest, patch, room);
-    if (rest.count > 0) patch.is_tagged = false;
+    if (rest.count > 0) patch.style.is_tagged = false;
   }
 }
 
@@ -241,7 +184,7 @@ LogOffset for_each_record(const Patch& patch, const std::function<void(const Rec
   const auto emit = [&](const RecordContent& content, std::int32_t queue_id, QueueOffset offset) {
     bytes.resize(encoded_size(content));
     encode_record(bytes.data(), content);
-    place_record(bytes, {queue_id, offset, at, patch.time}, patch.property_crc);
+    place_record(bytes, {queue_id, offset, at, patch.time}, patch.style.property_crc);
     RecordView record;
     std::ignore = record.parse(bytes);
     visit(record);
@@ -251,7 +194,7 @@ LogOffset for_each_record(const Patch& patch, const std::function<void(const Rec
   const std::int64_t least_filler = least_filler_bytes(patch);
   for (const StandIns& stand_ins : patch.stand_ins) {
     for (StandIns rest = stand_ins; rest.count > 0;) {
-      StandIn next(rest, patch);
+      StandIn next = first_stand_in(rest, patch);
       const std::int64_t left = patch.end - at - next.size();
       if (!patch.closes_segment && left < least_filler) next.pad(left);
       emit(next.content(), rest.queue->key().queue_id, rest.first);
@@ -263,7 +206,7 @@ LogOffset for_each_record(const Patch& patch, const std::function<void(const Rec
   const bool needs_mark = room_in(patch) - (at - patch.begin) >= least_filler;
   const LogOffset end = !patch.closes_segment ? patch.end : at + (needs_mark ? least_filler : 0);
   std::string properties;
-  add_dup_info(properties, patch);
+  patch.style.add_dup_info(properties);
   while (at < end) {
     const std::int64_t size = end - at > kMostFillerBytes ? kMostFillerBytes / 2 : end - at;
     const std::string zeros(size - least_filler, '\0');
@@ -271,7 +214,7 @@ LogOffset for_each_record(const Patch& patch, const std::function<void(const Rec
           .properties = properties,
           .flag = kRepairFlag,
           .sys_flag = sys_flag::kRollback,
-          .property_crc = patch.property_crc},
+          .property_crc = patch.style.property_crc},
          0, {});
   }
   return at;

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "formats/stand_in.hpp"
 #include "libstore/verify/diagnosis.hpp"
 
 // What takes the place of damage in the log. A stand-in is an ordinary record with a lost message's
@@ -22,9 +23,7 @@ struct Patch {
   LogOffset begin, end;
   Timestamp time = 0;
   bool closes_segment = false;
-  bool property_crc = false;
-  bool is_tagged = false;
-  bool needs_dup_info = false;  ///< With duplicationEnable, in each record that has properties.
+  StandInStyle style;
   std::vector<StandIns> stand_ins;
 };
 

@@ -40,7 +40,7 @@ void plan_healing(RepairPlan& plan, const Healing& healing) {
   for (const Healing::Table& table : healing.tables) {
     plan.config_files[table.name] = table.text;
     plan.config_files[table.name + ".bak"] = std::nullopt;
-    report.actions.push_back({"heal-config", plan.survey.store.config_path(table.name),
+    report.actions.push_back({"heal-config", table_path(plan.survey.store, table.name),
                               fmt::format("take it from {}, where it may be older or newer",
                                           printable(table.source.native()))});
   }

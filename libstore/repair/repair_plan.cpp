@@ -5,6 +5,7 @@
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/other_databases.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/repair/placing.hpp"
 #include "libstore/verify/lost_messages.hpp"
@@ -43,6 +44,18 @@ void plan_patches(RepairPlan& plan, Holes holes) {
                     offsets == 0 ? "" : ", standing in for " + quantity(offsets, "message")));
     i += count;
   }
+}
+
+void refuse_to_invalidate_rows(const RepairPlan& plan) {
+  const LogOffset end = plan.survey.facts.end;
+  const auto& patches = plan.patches;
+  if (patches.empty() && !plan.remedy.cuts_tail && plan.remedy.rebuild_queues.empty()) return;
+  const auto is_changed = [&](LogOffset at) {
+    const auto patch = std::partition_point(patches.begin(), patches.end(),
+                                            [at](const Patch& one) { return one.end <= at; });
+    return at >= end || (patch != patches.end() && patch->begin <= at);
+  };
+  refuse_to_invalidate_rocksdbstore(plan.survey.store, is_changed, end);
 }
 
 void plan_headers(RepairPlan& plan) {
@@ -155,16 +168,19 @@ std::set<std::string> groups_in_use(const Survey& survey) {
 
 void plan_table(RepairPlan& plan, const TableFault& table) {
   const ConfigFile file(plan.survey.store, table.name);
+  const Path path = table_path(plan.survey.store, table.name);
   if (table.has_backup) {
     plan.config_files[table.name] = file.print();
-    return add(plan, "restore-config", file.path(), "restore it from its .bak, which may be older");
+    return add(
+        plan, "restore-config", path,
+        fmt::format("restore it from {}, which may be older", backup_name(table.is_in_database)));
   }
   // A broker that finds neither file starts with an empty table.
   plan.config_files[table.name] = plan.config_files[table.name + ".bak"] = std::nullopt;
   if (table.name == kGroupsFile)
     plan.config_files[table.name] = print_groups(groups_in_use(plan.survey));
   const bool is_rebuilt = table.name == kGroupsFile || table.name == kTopicsFile;
-  add(plan, "reset-config", file.path(),
+  add(plan, "reset-config", path,
       fmt::format("{}; {}", is_rebuilt ? "rebuild it from the store" : "set it aside", table.loss));
 }
 
@@ -178,7 +194,7 @@ void plan_topics(RepairPlan& plan) {
   }
   table.update_document();
   plan.config_files[std::string(kTopicsFile)] = table.file().print();
-  add(plan, "list-topics", table.file().path(),
+  add(plan, "list-topics", table_path(plan.survey.store, kTopicsFile),
       fmt::format("list {} with every queue that has messages: {}",
                   quantity(names.count(), "topic"), names.text()));
 }
@@ -187,7 +203,7 @@ void plan_positions(RepairPlan& plan) {
   const Store& store = plan.survey.store;
   std::map<std::string, std::vector<SavedPosition>> by_file;
   for (const PositionAhead* position : plan.remedy.pull_back) {
-    add(plan, "pull-back", store.config_path(position->file),
+    add(plan, "pull-back", table_path(store, position->file),
         fmt::format("move {} from offset {} back to {}, the end of its queue", phrase(*position),
                     position->offset.value, position->max.value));
     by_file[position->file].push_back(
@@ -215,6 +231,7 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   plan_placing(*this);
   refuse_forbidden_write(*this);
   plan_patches(*this, holes);
+  refuse_to_invalidate_rows(*this);
   plan_headers(*this);
   plan_tail(*this);
   plan_files(*this);
@@ -231,6 +248,12 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   }
   plan_timers(*this);
   plan_replica_state(*this);
+  const auto may_be_in_database = [](const auto& file) {
+    return !ConfigStore{ConfigStore::Kind::v1}.database_of(file.first).empty();
+  };
+  if (std::any_of(config_files.begin(), config_files.end(), may_be_in_database)) {
+    survey.store.require_known_config();
+  }
   name_doubtful_records(*this);
   if (!remedy.closes_store) return;
   add(*this, "close-store", survey.store.checkpoint_path(),

@@ -56,7 +56,8 @@ bool repair_checks(std::string_view name) {
   const std::string_view top = take_until(name, '/');
   if (top == "config") {
     return name.ends_with(".json") || name.ends_with(".bak") || name == "timercheck" ||
-           name == "timermetrics" || name == "transactionMetrics";
+           name == "timermetrics" || name == "transactionMetrics" || name.ends_with(".sst") ||
+           name.ends_with("/CURRENT");
   }
   return top == "consumequeue" || top == "batchconsumequeue" || top == "consumequeue_ext" ||
          top == "consumequeue_rocksdb" || top == "index" || top == "timerlog" ||

@@ -42,7 +42,7 @@ const QueueVerdict* timer_queue(const Reconciliation& model) {
 std::optional<std::string> text_of_table(const Store& store, std::string_view name) {
   const ConfigFile file(store, name);
   using Source = ConfigFile::Source;
-  if (file.source() == Source::file && !store.is_live())
+  if (file.source() == Source::file && !file.is_in_database() && !store.is_live())
     return io::read_file(file.path(), INT32_MAX);
   const bool is_usable = file.source() == Source::file || file.source() == Source::backup;
   return is_usable ? std::optional(file.print()) : std::nullopt;
@@ -182,7 +182,7 @@ bool DerivedFiles::are_sound() const {
   const Survey survey(replica_,
                       {.read_from = [this](const Reconciliation&) { return model_->read_from; }},
                       is_whole());
-  if (survey.config.is_absent && io::is_present(master_.config_path(kTopicsFile))) return false;
+  if (survey.config.is_absent && io::is_present(table_path(master_, kTopicsFile))) return false;
   const Diagnosis diagnosis(survey);
   return std::none_of(diagnosis.faults().begin(), diagnosis.faults().end(), [](const Fault& fault) {
     // These positions are the master's, and a slave goes on pulling them.
@@ -261,11 +261,7 @@ void DerivedFiles::describe(ResyncReport& report) const {
     add("rebuild-timers", TimerFiles::log_directory(replica_),
         "make the timer log and wheel again; start the broker within six days, or else repair");
   }
-  if (master_.has_rocksdb_config() || replica_.has_rocksdb_config()) {
-    warn(replica_.root() / "config",
-         "topics, groups and offsets are in RocksDB, and are not copied; a slave pulls them from "
-         "its master");
-  } else if (io::is_present(master_.config_path(kTopicsFile))) {
+  if (io::is_present(table_path(master_, kTopicsFile))) {
     add("take-tables", replica_.root() / "config",
         "take the master's topics, groups, consumer offsets and delay offsets");
   }
@@ -416,17 +412,23 @@ ConfigTexts DerivedFiles::tables() const {
   const ConfigFacts ours = audit_config(replica_, model_->topics, model_->queues);
   for (const TableFault& table : ours.tables)
     texts[table.name] = text_of_table(master_, table.name);
-  if (!master_.has_rocksdb_config() && !replica_.has_rocksdb_config()) {
-    for (const std::string_view name : kPulledTables) {
-      if (auto text = text_of_table(master_, name)) texts[std::string(name)] = std::move(text);
-    }
+  const bool converts = master_.has_rocksdb_config() || replica_.has_rocksdb_config();
+  const std::string their_offsets = ConsumerOffsets::file_name(master_);
+  for (const std::string_view name : kPulledTables) {
+    if (converts && name.ends_with("onsumerOffset.json") && name != their_offsets) continue;
+    if (auto text = text_of_table(master_, name)) texts[std::string(name)] = std::move(text);
   }
   // A running master has gone on since its end was taken.
   const ConfigFacts theirs = audit_config(master_, model_->topics, model_->queues);
   const auto is_taken = [&](const std::string& file) { return texts.contains(file); };
   pull_back(master_, theirs, is_taken, texts);
+  if (const auto taken = texts.find(their_offsets); converts && taken != texts.end()) {
+    std::optional<std::string> text = std::move(texts.extract(taken).mapped());
+    if (text) text = offsets_as_in(replica_, *text);
+    texts[ConsumerOffsets::file_name(replica_)] = std::move(text);
+  }
   pull_back(replica_, ours, std::not_fn(is_taken), texts);
-  if (!replica_.has_rocksdb_config()) list_topics(texts);
+  list_topics(texts);
   // An old .bak would bring back the positions of a fork.
   for (const auto& [name, text] : ConfigTexts(texts)) {
     if (name != kTimerFile) texts[name + ".bak"] = text;

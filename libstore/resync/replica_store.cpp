@@ -63,6 +63,7 @@ Store open_master(const Path& root, const ResyncChoices& choices, StoreOptions o
          printable(root.native()));
   }
   master.stop_at_read_errors();
+  master.require_known_config();
   QueueCatalog(master).require_sound_database();
   if (!replica_conf.empty() && choices.master_conf.empty()) {
     master.settings().delays_ms = load_settings(root, replica_conf).delays_ms;
@@ -73,6 +74,7 @@ Store open_master(const Path& root, const ResyncChoices& choices, StoreOptions o
 Store open_replica(const Path& root, const StoreOptions& options, const Store& master) {
   Store replica(root, options, is_vacant(root) ? Store::Access::create : Store::Access::repair);
   require_readable_queues(replica);
+  replica.require_known_config();
   if (!options.broker_conf.empty()) return replica;
 
   inherit_file_sizes(replica, master);
@@ -86,6 +88,7 @@ Store open_replica(const Path& root, const StoreOptions& options, const Store& m
       settings.writes_queues_twice = master.settings().writes_queues_twice;
       settings.has_separate_queue_database = master.settings().has_separate_queue_database;
     }
+    if (!io::is_present(root / "config")) settings.config_store = master.settings().config_store;
     settings.lmq_enabled |= master.settings().lmq_enabled;
     settings.multi_dispatch |= master.settings().multi_dispatch;
   }

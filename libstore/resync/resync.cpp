@@ -4,6 +4,7 @@
 
 #include "formats/failure.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/config/other_databases.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/paths.hpp"
 #include "libstore/journal/incoming.hpp"
@@ -185,6 +186,10 @@ class Resync {
     if (report.fork_offset && *report.fork_offset <= pair.master_span.begin &&
         std::exchange(may_keep_older_, false)) {
       return std::nullopt;
+    }
+    if (const auto fork = report.fork_offset) {
+      refuse_to_invalidate_rocksdbstore(
+          replica_, [&](LogOffset at) { return at >= *fork; }, *fork);
     }
     LogCopy copy(pair, changes);
     if (session_) copy.fetch();

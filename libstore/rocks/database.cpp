@@ -108,34 +108,37 @@ std::string list_of_tables(const io::Path& directory, io::ReadErrors* errors) {
   return list;
 }
 
-/// Those without which rows would be lost.
-bool is_needed_file(std::string_view name) {
+bool is_table_or_log(std::string_view name) {
   const std::string_view after_number =
       name.substr(std::min(name.find_first_not_of("0123456789"), name.size()));
-  return name == "CURRENT" || name.starts_with("MANIFEST-") ||
-         (after_number != name && (after_number == ".sst" || after_number == ".log"));
+  return after_number != name && (after_number == ".sst" || after_number == ".log");
 }
 
 }  // namespace
 
 bool is_database_file(std::string_view name) {
-  return is_needed_file(name) || name == "IDENTITY" || name == "LOCK" || name == "LOG" ||
-         name.starts_with("LOG.old.") || name.starts_with("OPTIONS-") || name.ends_with(".dbtmp");
+  return is_table_or_log(name) || name == "CURRENT" || name.starts_with("MANIFEST-") ||
+         name == "IDENTITY" || name == "LOCK" || name == "LOG" || name.starts_with("LOG.old.") ||
+         name.starts_with("OPTIONS-") || name.ends_with(".dbtmp");
+}
+
+bool has_had_rows(const io::Path& directory, io::ReadErrors* errors) {
+  const auto has_none = [](const io::DirectoryEntry& file) {
+    return file.is_directory || file.size == 0 || !is_table_or_log(file.name);
+  };
+  return !io::for_each_entry(directory, has_none, errors);
 }
 
 bool holds_database(const io::Path& directory) {
-  const auto status = io::is_visible(directory) ? io::status_of(directory) : std::nullopt;
-  io::ReadErrors failed;  // Whoever reads the directory reports them.
-  return status && status->is_directory &&
-         !io::for_each_entry(
-             directory,
-             [](const io::DirectoryEntry& entry) {
-               return entry.is_directory || !is_needed_file(entry.name);
-             },
-             &failed);
+  io::ReadErrors failed;                           // Whoever reads the database reports them.
+  const io::Path current = directory / "CURRENT";  // Beside queue files, a topic may be so called.
+  return io::is_visible(directory / ".") &&
+         ((io::is_visible(current) && !io::is_visible(current / ".")) ||
+          has_had_rows(directory, &failed));
 }
 
-std::unique_ptr<Database> open_database(const io::Path& directory, io::ReadErrors* errors) {
+std::unique_ptr<Database> open_database(const io::Path& directory, io::ReadErrors* errors,
+                                        LogDamage log_damage) {
   // A writer may drop a file between our reading of the manifest and our opening of that file.
   constexpr int kAttempts = 8;
   for (int attempt = 1;; ++attempt) {
@@ -144,7 +147,8 @@ std::unique_ptr<Database> open_database(const io::Path& directory, io::ReadError
       return attempt == kAttempts || list_of_tables(directory, errors) == before;
     };
     try {
-      auto database = engine().open(std::make_shared<SeamHost>(errors), directory.native());
+      auto database =
+          engine().open(std::make_shared<SeamHost>(errors), directory.native(), log_damage);
       if (stands()) return database;
     } catch (const Error&) {
       if (stands()) throw;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,6 +43,10 @@ class Database {
   /// Reads every table, and throws if a checksum fails.
   virtual void check() const = 0;
 
+  [[nodiscard]] bool has_family(std::string_view name) const {
+    const std::vector<std::string> all = families();
+    return std::find(all.begin(), all.end(), name) != all.end();
+  }
   /// Calls `visit(key, value)` for each row whose key starts with `prefix`, in order.
   template <typename Visit>
   void for_each(std::string_view family, std::string_view prefix, Visit visit) const {
@@ -74,15 +79,22 @@ enum class Commits {
   logged,  ///< In the write-ahead log, where readers see them at once.
 };
 
-/// Whether the directory has files of a database, be it whole or not. Does not load RocksDB.
+/// What a reader makes of damage in the write-ahead log. An end that is cut short is none.
+enum class LogDamage { ends_log, skipped, refused };
+
+/// Whether the directory has a database, be it whole or not. A crash while one is being created
+/// leaves none. Neither of these two loads RocksDB.
 [[nodiscard]] bool holds_database(const io::Path& directory);
+/// A broker makes some databases that it leaves empty.
+[[nodiscard]] bool has_had_rows(const io::Path& directory, io::ReadErrors* errors);
 /// Whether RocksDB gives such a name to a file of its own.
 [[nodiscard]] bool is_database_file(std::string_view name);
 
 /// Also works beside a process that writes the database. With `errors`, which must outlive it, what
 /// the disk fails to read is noted there, and counts as damage.
 [[nodiscard]] std::unique_ptr<Database> open_database(const io::Path& directory,
-                                                      io::ReadErrors* errors = nullptr);
+                                                      io::ReadErrors* errors = nullptr,
+                                                      LogDamage log_damage = LogDamage::ends_log);
 
 /// Opens the database in `directory` with these families and any others that it has. What is absent
 /// is created, the directory too; its parent must exist.

@@ -38,7 +38,8 @@ class Host {
 using SharedHost = std::shared_ptr<const Host>;
 
 struct Engine {
-  std::unique_ptr<Database> (*open)(const SharedHost& host, const std::string& directory);
+  std::unique_ptr<Database> (*open)(const SharedHost& host, const std::string& directory,
+                                    LogDamage log_damage);
   std::unique_ptr<Writer> (*write)(const SharedHost& host, const std::string& directory,
                                    const std::vector<std::string>& families, Commits commits);
 };

@@ -30,7 +30,7 @@ class StoreSource final : public ReplaySource {
   }
 
   std::int32_t queue_count(std::string_view topic) override {
-    if (store_.is_bare_log() || store_.has_rocksdb_config()) return 0;
+    if (store_.is_bare_log()) return 0;
     if (!topics_) topics_.emplace(store_);
     const TopicConfig* config = topics_->find(topic);
     return config == nullptr ? 0 : config->write_queues;

@@ -8,9 +8,9 @@
 
 #include "formats/text.hpp"
 #include "libstore/config/config_file.hpp"
+#include "libstore/config/other_databases.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/read_errors.hpp"
-#include "libstore/layout/recognise.hpp"
 #include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
@@ -81,9 +81,7 @@ TimerFiles::TimerFiles(const Store& store) : store_(store), wheel_(wheel_path(st
   }
   settings_.is_enabled = conf.flag("timerWheelEnable").value_or(true);
   settings_.may_use_rocksdb =
-      conf.flag("timerRocksDBEnable")
-          .value_or(!has_conf &&
-                    holds_rocksdb_rows(store.root() / "rocksdbstore", store.read_errors()));
+      conf.flag("timerRocksDBEnable").value_or(!has_conf && uses_rocksdbstore(store));
 }
 
 void TimerFiles::find_file_bytes() {

@@ -98,8 +98,15 @@ class BrokerStart {
   void load_config() {
     for (const TableFault& table : survey_.config.tables) {
       if (table.stops_broker && (table.is_read_by_4x || version_.is_5x())) {
-        refuse(fmt::format("it can read neither config/{} nor its .bak", table.name));
+        refuse(table.is_in_database
+                   ? fmt::format(
+                         "the RocksDB database for {} is damaged, and a broker may fail to open it",
+                         table.name)
+                   : fmt::format("it can read neither config/{} nor its .bak", table.name));
       }
+    }
+    for (const TableFault& file : survey_.config.leftovers) {
+      refuse(fmt::format("it cannot read config/{}, which lies beside its database", file.name));
     }
     for (const TopicFault& topic : survey_.config.topics) {
       const bool is_unlisted_batch =

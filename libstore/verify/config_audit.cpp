@@ -5,6 +5,7 @@
 #include "formats/topic_names.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/queue/queue_catalog.hpp"
+#include "libstore/rocks/database.hpp"
 
 namespace mqstore {
 namespace {
@@ -25,7 +26,6 @@ std::vector<Table> tables_of(const Store& store) {
       {"messageRequestMode.json", "groups that were set to pop mode pull again", true, false},
       {"transactionMetrics", "the counts of open transactions start again from 0", false, false},
       {"topicQueueMapping.json", "static topics must be mapped again with mqadmin", false}};
-  if (store.has_rocksdb_config()) return tables;
   tables.insert(tables.begin(),
                 {{std::string(kTopicsFile),
                   "the log cannot tell empty topics and queues, permissions, attributes, or which "
@@ -35,6 +35,24 @@ std::vector<Table> tables_of(const Store& store) {
                   "or at 0; set offsets with 'mqstore offsets' before starting the broker"},
                  {std::string(kGroupsFile), "each group's own settings are lost"}});
   return tables;
+}
+
+void check_database(const Store& store, const Table& table, const ConfigFile& file,
+                    ConfigFacts& facts) {
+  using Source = ConfigFile::Source;
+  if (file.is_unsupported()) {
+    facts.unsupported = file.problem();
+  } else if (file.source() == Source::backup || file.source() == Source::unreadable) {
+    const bool is_missing = !rocks::holds_database(table_path(store, table.name));
+    facts.tables.push_back({table.name, file.problem(), is_missing, file.source() == Source::backup,
+                            !is_missing, true, table.loss, true});
+  }
+  if (store.settings().config_store.kind == ConfigStore::Kind::v2) return;
+  const ConfigFile leftover = ConfigFile::beside_database(store, table.name);
+  if (leftover.source() != Source::file &&
+      io::status_of(leftover.path(), store.read_errors()).value_or(io::FileStatus{}).size > 0) {
+    facts.leftovers.push_back({table.name, leftover.problem()});
+  }
 }
 
 void check_table(const Table& table, const ConfigFile& file, ConfigFacts& facts,
@@ -54,8 +72,8 @@ void check_table(const Table& table, const ConfigFile& file, ConfigFacts& facts,
                           table.is_read_by_4x, table.loss});
 }
 
-void check_topics(const TopicTable& topics, std::span<const QueueVerdict> queues,
-                  ConfigFacts& facts) {
+void check_topics(const Store& store, const TopicTable& topics,
+                  std::span<const QueueVerdict> queues, ConfigFacts& facts) {
   std::map<std::string_view, const QueueVerdict*> highest;
   for (const QueueVerdict& queue : queues) {
     const std::string& topic = queue.key().topic;
@@ -66,13 +84,19 @@ void check_topics(const TopicTable& topics, std::span<const QueueVerdict> queues
       highest[topic] = &queue;
     }
   }
+  const bool omits_own_topics = store.settings().config_store.kind == ConfigStore::Kind::v2 &&
+                                topics.file().source() == ConfigFile::Source::file;
   for (const auto& [topic, queue] : highest) {
     TopicFault fault{TopicFault::Kind::unlisted, std::string(topic), queue->key().queue_id + 1,
                      queue->kind()};
     if (const TopicConfig* listed = topics.find(topic)) {
-      const bool same_type = listed->kind == queue->kind();
+      const bool same_type = listed->kind == queue->kind() || store.has_rocksdb_queues();
       if (same_type && listed->read_queues >= fault.queues) continue;
       fault.kind = same_type ? TopicFault::Kind::too_few_queues : TopicFault::Kind::wrong_type;
+    } else if (omits_own_topics) {
+      if (topic.starts_with(topic_name::kRetryPrefix))
+        continue;  // A consumer's heartbeat lists it.
+      fault.kind = queue->kind() == QueueKind::simple ? TopicFault::Kind::forgotten : fault.kind;
     }
     facts.topics.push_back(std::move(fault));
   }
@@ -98,13 +122,15 @@ ConfigFacts audit_config(const Store& store, const TopicTable& topics,
                                  store.borrowed_table(kTopicsFile) == nullptr};
   for (const Table& table : tables_of(store)) {
     if (store.borrowed_table(table.name) != nullptr) continue;
-    check_table(table, {store, table.name}, facts, store.read_errors());
+    const ConfigFile file(store, table.name);
+    file.is_in_database() ? check_database(store, table, file, facts)
+                          : check_table(table, file, facts, store.read_errors());
   }
   if (!QueueCatalog::if_readable(store)) return facts;
   for (SavedPosition& position : read_all_positions(store)) {
     check_position({std::move(position)}, topics, queues, facts);
   }
-  if (!store.has_rocksdb_config()) check_topics(topics, queues, facts);
+  if (!topics.file().is_unsupported()) check_topics(store, topics, queues, facts);
   return facts;
 }
 

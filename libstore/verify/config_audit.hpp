@@ -16,6 +16,7 @@ struct TableFault {
   bool stops_broker = false;
   bool is_read_by_4x = true;
   std::string_view loss;  ///< What follows if there is no usable backup.
+  bool is_in_database = false;
 };
 
 /// A JSON table that only some releases can read.
@@ -28,7 +29,8 @@ struct HandEditedTable {
 
 /// A topic whose queues topics.json does not wholly serve.
 struct TopicFault {
-  enum class Kind { unlisted, too_few_queues, wrong_type };
+  /// Config v2 forgets the topics that a broker has made by itself, and that is no damage.
+  enum class Kind { unlisted, forgotten, too_few_queues, wrong_type };
   Kind kind = Kind::unlisted;
   std::string topic;
   std::int32_t queues = 0;
@@ -45,6 +47,9 @@ struct PositionAhead : SavedPosition {
 struct ConfigFacts {
   bool is_absent = false;
   std::vector<TableFault> tables;
+  /// JSON files beside a database. A broker reads their version, and stops if it cannot.
+  std::vector<TableFault> leftovers;
+  std::string unsupported;  ///< Why this build cannot read a database of tables, if so.
   std::vector<HandEditedTable> hand_edited;
   std::vector<TopicFault> topics;
   std::vector<PositionAhead> positions_ahead;

@@ -6,6 +6,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/incoming.hpp"
 #include "libstore/journal/journal.hpp"
+#include "libstore/layout/conf_review.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -15,11 +16,11 @@ namespace {
 /// A broker saves the groups' progress as often as its delay offsets, even if there is none.
 bool has_lost_group_offsets(const Store& store) {
   const auto has = [&](std::string_view name) {
-    return io::is_visible(store.config_path(name)) ||
+    return io::is_visible(table_path(store, name)) || io::is_visible(store.config_path(name)) ||
            io::is_visible(store.config_path(name) += ".bak");
   };
-  return has("subscriptionGroup.json") && has(kDelayFile) && !has("consumerOffset.json") &&
-         !has("lmqConsumerOffset.json") && !store.has_rocksdb_config();
+  return has(kGroupsFile) && has(kDelayFile) && !has(kOffsetsFile) &&
+         !has("lmqConsumerOffset.json");
 }
 
 }  // namespace
@@ -30,10 +31,11 @@ void Diagnosis::check_tables_and_topics() {
   struct {
     NameList names;
     Remedy remedy;
-  } unlisted, too_few, wrong_type;
+  } unlisted, forgotten, too_few, wrong_type;
   for (const TopicFault& fault : config.topics) {
     using Kind = TopicFault::Kind;
     auto& topics = fault.kind == Kind::unlisted     ? unlisted
+                   : fault.kind == Kind::forgotten  ? forgotten
                    : fault.kind == Kind::wrong_type ? wrong_type
                                                     : too_few;
     topics.names.add(fault.topic);
@@ -43,17 +45,30 @@ void Diagnosis::check_tables_and_topics() {
   bool is_explained = config.is_absent;
   for (const TableFault& table : config.tables) {
     const std::string problem =
-        fmt::format("{} cannot be used ({})", table.name, printable(table.problem));
-    Fault& fault = add({table.has_backup && table.is_missing ? Severity::warning : Severity::error,
-                        table.has_backup ? "config-damaged" : "config-lost",
-                        store.config_path(table.name), std::nullopt,
-                        table.has_backup ? problem + "; its .bak can, but may be older"
-                                         : fmt::format("{}, nor can its .bak. Without them, {}",
-                                                       problem, table.loss)},
-                       {.restore_tables = {&table}});
+        fmt::format("{}{} cannot be used ({})", table.is_in_database ? "the database for " : "",
+                    table.name, printable(table.problem));
+    Fault& fault = add(
+        {table.has_backup && table.is_missing ? Severity::warning : Severity::error,
+         table.has_backup ? "config-damaged" : "config-lost", table_path(store, table.name),
+         std::nullopt,
+         table.has_backup ? fmt::format("{}; {} can, but may be older", problem,
+                                        backup_name(table.is_in_database))
+                          : fmt::format("{}{}, {}", problem,
+                                        table.is_in_database ? ". Without it"
+                                                             : ", nor can its .bak. Without them",
+                                        table.loss)},
+        {.restore_tables = {&table}});
     if (table.name != kTopicsFile || table.has_backup) continue;
     fault.remedy.add(unlisted.remedy);
     is_explained = true;
+  }
+  for (const TableFault& file : config.leftovers) {
+    const Path path = store.config_path(file.name);
+    add({Severity::error, "config-damaged", path, std::nullopt,
+         fmt::format(
+             "this table is in RocksDB, but a broker also reads the old {}, and cannot ({})",
+             file.name, printable(file.problem))},
+        {.set_aside = {path}});
   }
   if (config.is_absent && (survey_.facts.messages > 0 || !config.topics.empty())) {
     add({Severity::warning, "no-config", store.root() / "config", std::nullopt,
@@ -64,18 +79,25 @@ void Diagnosis::check_tables_and_topics() {
 
   if (!survey_.is_live && survey_.facts.messages > 0 && !store.has_read_errors() &&
       has_lost_group_offsets(store)) {
-    add({Severity::warning, "no-config", store.config_path("consumerOffset.json"), std::nullopt,
-         "consumerOffset.json and its .bak are gone, so each group would start as a new one, and "
-         "repeat or skip messages",
+    add({Severity::warning, "no-config", table_path(store, kOffsetsFile), std::nullopt,
+         "the consumer offsets are gone, so each group would start as a new one, and repeat or "
+         "skip messages",
          "take it from a replica or a backup, or set each group with 'mqstore offsets'"});
   }
 
-  const Path path = store.config_path(kTopicsFile);
+  const Path path = table_path(store, kTopicsFile);
   if (unlisted.names.count() > 0 && !is_explained) {
     add({Severity::error, "topic-unlisted", path, std::nullopt,
          fmt::format("topics.json lacks {}, which a broker would not serve: {}",
                      quantity(unlisted.names.count(), "topic"), unlisted.names.text())},
         unlisted.remedy);
+  }
+  if (forgotten.names.count() > 0) {
+    add({Severity::warning, "topic-unlisted", path, std::nullopt,
+         "config v2 keeps no topic that the broker made by itself, so after a start nobody can "
+         "consume these until they are made again: " +
+             forgotten.names.text(),
+         "create them with 'mqadmin updateTopic'"});
   }
   if (too_few.names.count() > 0) {
     add({Severity::warning, "topic-queues", path, std::nullopt,
@@ -103,7 +125,7 @@ void Diagnosis::check_positions() {
       all_left_over &= one->is_left_over;
     }
     add({all_left_over ? Severity::warning : Severity::error, "position-ahead",
-         survey_.store.config_path(first.file), first.offset.value,
+         table_path(survey_.store, first.file), first.offset.value,
          fmt::format("{} beyond the end of the queue, so that new messages could be skipped: {}",
                      quantity(names.count(), "saved position lies", "saved positions lie"),
                      names.text())},
@@ -155,9 +177,14 @@ void Diagnosis::check_state() {
     add({Severity::note, "not-closed", store.abort_path(), {}, "the store was not closed cleanly"},
         {.closes_store = true});
   }
-  if (store.has_rocksdb_config()) {
-    add({Severity::note, "not-checked", store.root() / "config", std::nullopt,
-         "topics, groups and consumer offsets are in RocksDB, and were not checked"});
+  if (const std::string& why = survey_.config.unsupported; !why.empty()) {
+    add({Severity::warning, "not-checked", store.root() / "config", std::nullopt,
+         "topics, groups and consumer offsets were not checked: " + why, "use a later mqstore"});
+  }
+  if (auto conflict = config_store_conflict(store); !conflict.empty()) {
+    add({Severity::warning, "conf-mismatch", store.root() / "config", std::nullopt,
+         std::move(conflict),
+         "pass the broker's conf with -c, with the configManagerVersion that it last ran with"});
   }
 }
 

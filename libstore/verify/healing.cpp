@@ -619,21 +619,24 @@ void borrow_lost_tables(Store& store, std::deque<SourceState>& sources,
   const std::string offsets = ConsumerOffsets::file_name(store);
   for (const std::string_view name :
        {kTopicsFile, kGroupsFile, std::string_view(offsets), kDelayFile}) {
-    if ((store.has_rocksdb_config() && name != kDelayFile) || is_usable({store, name})) continue;
+    if (const ConfigFile own(store, name); is_usable(own) || own.is_unsupported()) continue;
     SourceState* best = nullptr;
     std::string text;
     for (SourceState& state : sources) {
       const Store& theirs = state.source.store();
       const bool has_positions = name == offsets || name == kDelayFile;
       if (!state.shares_history || (state.has_forked && has_positions) || theirs.is_bare_log() ||
-          (theirs.has_rocksdb_config() && name != kDelayFile) ||
+          theirs.settings().config_store.is_guessed ||
           (best != nullptr && std::pair(!state.has_forked, state.source.end()) <=
                                   std::pair(!best->has_forked, best->source.end()))) {
         continue;
       }
-      if (const ConfigFile file(theirs, name); is_usable(file)) {
+      const bool converts =
+          name == offsets && (store.has_rocksdb_config() || theirs.has_rocksdb_config());
+      if (const ConfigFile file(theirs, converts ? ConsumerOffsets::file_name(theirs) : name);
+          is_usable(file)) {
         best = &state;
-        text = file.print();
+        text = converts ? offsets_as_in(store, file.print()) : file.print();
       }
     }
     if (best == nullptr) continue;

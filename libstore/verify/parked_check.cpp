@@ -40,7 +40,7 @@ void Diagnosis::check_transactions() {
   const TransactionAudit& transactions = survey_.transactions;
   const Store& store = survey_.store;
   if (!transactions.positions.empty()) {
-    const Path file = store.config_path(transactions.positions.front().file);
+    const Path file = table_path(store, transactions.positions.front().file);
     add_unless_explained(
         transactions.unchecked > 0
             ? Finding{Severity::error, "transaction-unchecked", file, std::nullopt,

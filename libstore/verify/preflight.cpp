@@ -72,7 +72,7 @@ bool has_overdue_position(const Survey& survey) {
   }
   return std::any_of(survey.queues.begin(), survey.queues.end(), [&](const QueueVerdict& queue) {
     const QueueKey& key = queue.key();
-    if (key.topic == topic_name::kHalf && !survey.store.has_rocksdb_config()) {
+    if (key.topic == topic_name::kHalf) {
       return is_overdue(queue, saved[key], 0, ConsumerOffsets::file_name(survey.store));
     }
     const auto level = static_cast<std::size_t>(key.queue_id);

@@ -142,7 +142,7 @@ void Diagnosis::check_topic_history() {
     NameList names;
     for (const std::string_view topic : topics) names.add(topic);
     if (names.count() == 0) return;
-    add({Severity::note, code, survey_.store.config_path(kTopicsFile), {}, what + names.text()});
+    add({Severity::note, code, table_path(survey_.store, kTopicsFile), {}, what + names.text()});
   };
   add_note(deleted, "topic-deleted", "the log still holds messages of deleted topics: ");
   if (!deleted.empty() && survey_.catalog) {

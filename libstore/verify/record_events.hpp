@@ -48,7 +48,7 @@ void for_each_event(const Reconciliation& model, LogOffset from, const Read& rea
   constexpr Timestamp kMostUnsavedMs = 300'000;
   return time >= model.facts.latest_time - kMostUnsavedMs ||
          (io::is_present(model.store.settings_path()) &&
-          !io::is_present(model.store.config_path(file)));
+          !io::is_present(table_path(model.store, file)));
 }
 
 /// The record of a simple queue at `offset`, or an earlier one if its entries cannot be trusted.

@@ -120,7 +120,7 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
   const QueueVerdict* halves = find_verdict(std::span(model.queues), half.queue);
   const QueueVerdict* ops = find_verdict(std::span(model.queues), op.queue);
   if (halves == nullptr || halves->records == 0 || halves->disorder ||
-      (ops != nullptr && ops->disorder) || model.is_live || store.has_rocksdb_config()) {
+      (ops != nullptr && ops->disorder) || model.is_live || model.topics.file().is_unsupported()) {
     return;
   }
   half.file = op.file = ConsumerOffsets::file_name(store);

@@ -237,7 +237,7 @@ class CatchUp {
     const std::string& topic = queue.key().topic;
     auto& unlisted = result().unlisted_topics;
     if (queue.records + queue.superseded_records > 0 && !needs_no_listing(topic) &&
-        survey.topics.find(topic) == nullptr && !store_.has_rocksdb_config() &&
+        survey.topics.find(topic) == nullptr && !survey.topics.file().is_unsupported() &&
         (unlisted.empty() || unlisted.back() != topic)) {
       unlisted.push_back(topic);
     }

@@ -85,7 +85,7 @@ Store store_for_appending(const Path& path, const WriterOptions& options,
   Store store(path, store_options, Store::Access::create);
   store.require_plain_log();
   require_readable_queues(store);
-  store.require_file_config();
+  store.require_known_config();
   warn_if_replica(store);
   if (store.is_new()) io::make_directories(store.root());
   return store;
@@ -127,9 +127,11 @@ CaughtUp recover(Store& store, WriteSession& session, bool dispatch) {
     for (const std::string& problem : opened.result.problems) store.warn(problem);
   }
   const ConfigFile topics(store, kTopicsFile);
-  if (topics.source() == ConfigFile::Source::backup && io::is_present(topics.path())) {
-    session.write_config({{std::string(kTopicsFile), topics.print()}},
-                         "restore topics.json from its .bak");
+  if (topics.source() == ConfigFile::Source::backup &&
+      (topics.is_in_database() || io::is_present(topics.path()))) {
+    session.write_config(
+        {{std::string(kTopicsFile), topics.print()}},
+        fmt::format("restore topics.json from {}", backup_name(topics.is_in_database())));
   }
   session.give_up(Role::journal);
   return opened;

@@ -58,7 +58,10 @@ TEST_CASE("queues in RocksDB are swapped, and appended to") {
   constexpr int kRarity = 3;
   check_all_sweeps({.prepare = make_rocksdb_store, .run = rebuild_queues, .rarity = kRarity});
   check_all_sweeps({.prepare = make_rocksdb_store,
-                    .run = [](Site& site) { site.append({.batches = {2, 3}}); },
+                    .run =
+                        [](Site& site) {
+                          site.append({.batches = {2, 3}});
+                        },
                     .rarity = kRarity});
 }
 

@@ -24,9 +24,10 @@ prepare_rocketmq() {
 }
 
 # isolated COMMAND...: runs it in a new network namespace that has only loopback. No setting keeps
-# a broker off the other interfaces, and its replication port takes no password.
+# a broker off the other interfaces, and its replication port takes no password. What a test
+# mounts stays in there too.
 isolated() {
   local as_root=()
   ((EUID == 0)) || as_root=(--user --map-root-user)
-  unshare "${as_root[@]}" --net sh -c 'ip link set lo up && exec "$@"' sh "$@"
+  unshare "${as_root[@]}" --net --mount sh -c 'ip link set lo up && exec "$@"' sh "$@"
 }

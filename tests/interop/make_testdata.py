@@ -7,15 +7,17 @@ import os
 import subprocess
 import tempfile
 import threading
+import time
 from pathlib import Path
 
 from harness import RELEASES, Release, ToolError, read_conf, wait_until
+from harness.clock import HOUR
 from harness.servers import conf_text
 from harness.store import put_records, read_truth
 from judge import traffic as judged
 from replica_workloads import write_controller_pair, write_dledger_group
-from workloads import (SMALL_FILES as SMALL, Traffic, create_topics, run_broker_features,
-                       run_timers_and_pop)
+from workloads import (SMALL_FILES as SMALL, TOPICS, Traffic, create_topics,
+                       run_broker_features, run_timers_and_pop)
 
 OLDEST, MIDDLE, NEWEST = RELEASES
 # Outcomes are written well before the first check, so only open transactions are checked.
@@ -24,6 +26,10 @@ CHECKED = {"transactionCheckInterval": 3000, "transactionTimeOut": 3000,
 TIMERS = {"timerWheelEnable": True, "mappedFileSizeTimerLog": 65536}
 DLEDGER = {"enableDLegerCommitLog": True, "dLegerGroup": "broker-a", "dLegerSelfId": "n0"}
 EXT = {"enableConsumeQueueExt": True, "mappedFileSizeConsumeQueueExt": 1024}
+IN_ROCKSDB = {**SMALL, "mappedFileSizeCommitLog": 65536, "transactionOpBatchInterval": 100}
+OTHER_DATABASES = ("indexRocksDBEnable", "timerRocksDBEnable", "transRocksDBEnable",
+                   "popConsumerKVServiceInit", "popConsumerKVServiceEnable")
+DELETE_TOPIC = 215
 EXPIRING = {"deleteWhen": ";".join(f"{hour:02}" for hour in range(24)), "fileReservedTime": 72}
 
 
@@ -99,6 +105,45 @@ def plain(broker, traffic):
     broker.commit_offset("billing", "orders", 0, 3)
 
 
+def told_by(broker):
+    """What the client is told, for stores whose tables RocketMQ's store module does not read."""
+    offsets = [
+        {"group": group, "topic": topic, "queueId": queue, "offset": offset}
+        for group, topic in (("audit", "payments"), ("billing", "orders"))
+        for queue in range(TOPICS[topic])
+        if (offset := broker.consumer_offset(group, topic, queue, setZeroIfNotFound=False))]
+    return {"offsets": offsets,
+            "messages": [one for topic in TOPICS for one in broker.pull(topic)]}
+
+
+@by_broker
+def in_rocksdb(broker, traffic):
+    broker.create_topic("retired", 1)
+    broker.send(traffic.messages(5, "retired"))
+    parked = run_broker_features(broker, traffic, 400)
+    if "configManagerVersion" not in broker.conf:
+        broker.request(DELETE_TOPIC, {"topic": "retired"})
+    for queue in range(TOPICS["orders"]):
+        end = broker.queue_range("orders", queue)[1]
+        broker.commit_offset("billing", "orders", queue, end - 3 * queue)
+    return {**told_by(broker), "pending": parked}
+
+
+@by_broker
+def in_other_databases(broker, traffic):
+    """Leaves a pop in flight near the log's start, and a timer and a transaction at its end."""
+    create_topics(broker)
+    broker.send(traffic.messages(600, "orders", queueId=0))
+    broker.create_group("shipping")
+    popped = broker.pop("shipping", "orders", 0, count=4, invisible_millis=3 * HOUR)
+    broker.commit_offset("shipping", "orders", 0, 600)
+    parked = [traffic.message("payments", properties={"TIMER_DELAY_SEC": "7200"}),
+              traffic.message("payments", transaction="unknown")]
+    broker.send(parked)
+    time.sleep(10)  # Nothing tells when their rows are written.
+    return {"popped": popped, "pending": parked}
+
+
 def dledger_after_plain(rocketmq, store, conf):
     traffic = Traffic(store.parent.name)
     for dledger in (False, True):
@@ -164,6 +209,17 @@ FIXTURES = {
     f"judged/{NEWEST}": (
         NEWEST, {**judged.CONF, **judged.TIMERS, "appendTopicForTimerDeleteKey": False},
         judged.write),
+    f"rocksdb/{MIDDLE}-v1": (MIDDLE, {**IN_ROCKSDB, "storeType": "defaultRocksDB"}, in_rocksdb),
+    f"rocksdb/{MIDDLE}-v2-double-write": (
+        MIDDLE, {**IN_ROCKSDB, "configManagerVersion": "v2", "rocksdbCQDoubleWriteEnable": True},
+        in_rocksdb),
+    f"rocksdb/{NEWEST}-separate-single": (
+        NEWEST, {**IN_ROCKSDB, "storeType": "defaultRocksDB",
+                 "useSeparateStorePathForRocksdbCQ": True, "useSingleRocksDBForAllConfigs": True},
+        in_rocksdb),
+    f"rocksdb/{NEWEST}-rocksdbstore": (
+        NEWEST, {**IN_ROCKSDB, **TIMERS, **dict.fromkeys(OTHER_DATABASES, True)},
+        in_other_databases),
     f"replicas/broker-{OLDEST}-dledger-group": (OLDEST, {}, write_dledger_group),
     f"replicas/broker-{NEWEST}-controller": (NEWEST, {}, write_controller_pair),
 }
@@ -193,6 +249,8 @@ def make(name, work, output):
         if "/" not in name:
             truth = read_truth(rocketmq, fixture / "store", conf)
             write_tables(fixture / "truth", {**truth, **tables})
+        elif name.startswith("rocksdb/"):
+            write_tables(fixture / "truth", tables)
     # RocksDB's LOG and OPTIONS files describe the machine, not the store.
     subprocess.run(
         ["tar", "--create", "--sparse", "--sort=name", "--format=posix", "--owner=0", "--group=0",

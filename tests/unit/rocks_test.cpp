@@ -8,9 +8,9 @@
 #include "libstore/io/file.hpp"
 #include "libstore/rocks/database.hpp"
 #include "mqstore/error.hpp"
-#include "tests/support/scratch.hpp"
-#include "mqstore/reput.hpp"
 #include "mqstore/reader.hpp"
+#include "mqstore/reput.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace mqstore::rocks_test {
 namespace {
@@ -63,7 +63,8 @@ TEST_CASE("queues that are made again have the rows that the broker wrote") {
   const Path directory = store / "consumequeue";
   const Rows entries = rows_of(directory), old_files = files_of(directory);
   Rows ends = rows_of(directory, "offset");
-  std::erase_if(ends, [](const auto& row) { return row.first.find("\1min\1") != std::string::npos; });
+  std::erase_if(ends,
+                [](const auto& row) { return row.first.find("\1min\1") != std::string::npos; });
   const Reader reader(store);
   CHECK(reader.pull({"orders", 1}, {}, 100).messages.size() == 16);  // From truth/queues.jsonl.
 

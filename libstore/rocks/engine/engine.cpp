@@ -206,7 +206,8 @@ class Silence final : public rocksdb::Logger {
 class Connection {
  public:
   /// It writes if `wanted` names any family.
-  Connection(const SharedHost& host, std::string directory, const std::vector<std::string>& wanted)
+  Connection(const SharedHost& host, std::string directory, const std::vector<std::string>& wanted,
+             LogDamage log_damage = LogDamage::ends_log)
       : host_(host),
         directory_(std::move(directory)),
         files_(std::make_shared<HostFiles>(*host, !wanted.empty())),
@@ -217,7 +218,13 @@ class Connection {
         writes && std::none_of(present.begin(), present.end(), [](const auto& name) {
           return name == "CURRENT" || name.ends_with(".sst");
         });
-    const rocksdb::Options options = make_options(is_new);
+    rocksdb::Options options = make_options(is_new);
+    using Recovery = rocksdb::WALRecoveryMode;
+    if (log_damage != LogDamage::ends_log) {
+      options.wal_recovery_mode = log_damage == LogDamage::skipped
+                                      ? Recovery::kSkipAnyCorruptedRecords
+                                      : Recovery::kTolerateCorruptedTailRecords;
+    }
     std::vector<std::string> names{std::string(kDefaultFamily)};
     if (!is_new) require(rocksdb::DB::ListColumnFamilies(options, directory_, &names));
     for (const std::string& name : wanted) {
@@ -339,8 +346,8 @@ class RowCursor final : public Cursor {
 
 class ReadDatabase final : public Database {
  public:
-  ReadDatabase(const SharedHost& host, const std::string& directory)
-      : connection_(host, directory, {}) {}
+  ReadDatabase(const SharedHost& host, const std::string& directory, LogDamage log_damage)
+      : connection_(host, directory, {}, log_damage) {}
 
   [[nodiscard]] std::vector<std::string> families() const override {
     std::vector<std::string> names;
@@ -411,8 +418,9 @@ class BatchWriter final : public Writer {
 };
 
 constexpr Engine kEngine{
-    [](const SharedHost& host, const std::string& directory) -> std::unique_ptr<Database> {
-      return std::make_unique<ReadDatabase>(host, directory);
+    [](const SharedHost& host, const std::string& directory,
+       LogDamage log_damage) -> std::unique_ptr<Database> {
+      return std::make_unique<ReadDatabase>(host, directory, log_damage);
     },
     [](const SharedHost& host, const std::string& directory,
        const std::vector<std::string>& families, Commits commits) -> std::unique_ptr<Writer> {
