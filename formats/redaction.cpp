@@ -36,7 +36,7 @@ bool is_among(std::string_view name, std::string_view names) {
   return false;
 }
 
-/// SipHash-2-4.
+/// SipHash-2-4. Taking a keyed hash from OpenSSL would make every command load that library.
 std::uint64_t keyed_hash(std::array<std::uint64_t, 2> key, std::string_view text) {
   std::array<std::uint64_t, 4> v{key[0] ^ 0x736F6D6570736575, key[1] ^ 0x646F72616E646F6D,
                                  key[0] ^ 0x6C7967656E657261, key[1] ^ 0x7465646279746573};
@@ -68,11 +68,12 @@ std::uint64_t keyed_hash(std::array<std::uint64_t, 2> key, std::string_view text
   return v[0] ^ v[1] ^ v[2] ^ v[3];
 }
 
-/// Op records and pop's checkpoints and acks hold offsets, and names of topics and groups.
+/// Op records and pop's checkpoints and acks hold offsets, and names of topics and groups. A stand-in
+/// has nothing of a message.
 bool has_brokers_body(const RecordView& record) {
   const std::string_view topic = record.topic();
   const bool is_parked = topic == topic_name::kTimer || topic == topic_name::kSchedule;
-  return topic == topic_name::kHalfOp ||
+  return topic == topic_name::kHalfOp || record.is_from_repair() ||
          is_revive_topic(is_parked ? find_property(record.properties(), property::kRealTopic)
                                    : topic);
 }

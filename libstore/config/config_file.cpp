@@ -140,10 +140,13 @@ void ConfigFile::load_database(std::string_view name) {
 
   const ConfigFile file = beside_database(store_, name);
   if (file.source() != Source::file) return;
-  const bool is_imported =
-      stored.takes_import && data_version_of(file.document()) > data_version_of(*document_);
-  if (source_ == Source::unreadable || source_ == Source::absent) {
-    source_ = source_ == Source::absent && is_imported ? Source::file : Source::backup;
+  const bool is_imported = (stored.has_version || store_.indexes_tags()) &&
+                           data_version_of(file.document()) > data_version_of(*document_);
+  if (source_ == Source::absent) {
+    source_ = is_imported ? Source::file : Source::backup;
+    problem_ = is_imported ? "" : "it is missing, and a broker imports no JSON file of version 0";
+  } else if (source_ == Source::unreadable) {
+    source_ = Source::backup;
   } else if (!is_imported) {
     return;
   }

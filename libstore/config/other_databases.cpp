@@ -40,7 +40,7 @@ void refuse_to_invalidate_rocksdbstore(const Store& store,
   });
   for (const std::string_view family : {rocks::kDefaultFamily, std::string_view("trans")}) {
     const LogOffset at = offset_in(database->get(family, kReadUntil).value_or(""), 0);
-    if (at > log_end) refuse("its last record", at);
+    if (at >= log_end) refuse("its last record", at);
   }
 }
 

@@ -13,7 +13,7 @@ namespace mqstore {
 [[nodiscard]] bool uses_rocksdbstore(const Store& store);
 
 /// Throws unsupported if rocksdbstore/ has a timer or an open transaction at a log offset for which
-/// `is_changed` holds, or has read the log beyond `log_end`.
+/// `is_changed` holds, or has read a record at or beyond `log_end`.
 void refuse_to_invalidate_rocksdbstore(const Store& store,
                                        const std::function<bool(LogOffset)>& is_changed,
                                        LogOffset log_end);

@@ -39,7 +39,8 @@ class NewRows {
  public:
   NewRows(const Store& store, std::string_view name, json document, const rocks::Database* old)
       : rows_(store.settings().config_store.kind, name), document_(std::move(document)) {
-    const bool is_outranked = old == nullptr && io::is_present(store.config_path(name));
+    const bool is_outranked =
+        (old == nullptr || store.indexes_tags()) && io::is_present(store.config_path(name));
     if (!is_outranked && rows_.version_family() != rocks::kDefaultFamily &&
         (old == nullptr || !old->has_family(rows_.version_family()))) {
       document_.erase("dataVersion");
@@ -93,7 +94,7 @@ TableInDatabase::TableInDatabase(const Path& config, ConfigStore store, std::str
         });
       }
       document = std::move(read);
-      takes_import = database->has_family(rows.version_family());
+      has_version = database->has_family(rows.version_family());
       state = problem.empty() ? State::whole : State::partial;
       return;
     } catch (const Error& error) {

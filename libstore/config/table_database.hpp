@@ -21,8 +21,9 @@ struct TableInDatabase {
 
   State state = State::absent;
   std::string problem = "it is missing";
-  /// Whether its broker imports a JSON file of a later version. The first releases never do.
-  bool takes_import = true;
+  /// It has a place for the table's version. 5.5 makes that only when it needs it; the first
+  /// releases have none, and import no JSON file.
+  bool has_version = true;
 };
 
 /// Durably adds the document's rows to the table, or overwrites them. No row is removed.

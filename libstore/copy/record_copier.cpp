@@ -141,7 +141,7 @@ void RecordCopier::move(const RecordView& original) {
     halves_.add(record.log_offset(), at);
   }
   if (const LogOffset half{record.prepared_offset()};
-      half.value != 0 || type == sys_flag::kCommit) {
+      !record.is_erased() && (half.value != 0 || type == sys_flag::kCommit)) {
     // If the half record is not in the copy, its offset must lead to no other record.
     const LogOffset moved = halves_.find(half).value_or(half < log_.start() ? half : LogOffset{});
     const std::size_t body_length_at =

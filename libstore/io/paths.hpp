@@ -15,7 +15,9 @@ namespace mqstore::io {
 
 /// With its links followed, as far as it exists.
 [[nodiscard]] inline Path resolved(const Path& path) {
-  return normal(std::filesystem::weakly_canonical(std::filesystem::absolute(path)));
+  std::error_code error;  // Through /proc/PID/root, a path exists and its links lead nowhere.
+  const Path real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+  return normal(error ? path : real);
 }
 
 /// The way from `directory` down to `path`, by their names alone; nothing if `path` lies elsewhere.

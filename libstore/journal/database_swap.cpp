@@ -30,7 +30,8 @@ std::unique_ptr<rocks::Writer> begin_database(const JournalDraft& draft, const P
 }
 
 void stage_database(JournalDraft& draft, const Path& directory) {
-  const auto files = io::list_directory(draft.staged(directory));
+  auto files = io::list_directory(draft.staged(directory));
+  std::erase_if(files, [](const auto& one) { return one.is_directory; });  // Under double write.
   for (const auto& file : files) {
     if (file.name != "CURRENT") draft.replace(directory / file.name);
   }

@@ -129,6 +129,7 @@ void JournalDraft::replace(const Path& target) {
                         extents.back().end = at + std::ssize(bytes);
                       });
   if (old && old->size() == size && extents.empty()) return io::remove_path(mended.path());
+  if (StoreParts::is_text(parts_.name_of(target))) extents = {{0, size}};
   edit(target, size, std::move(extents));
 }
 

@@ -126,6 +126,18 @@ def contents(directory):
             for path in sorted(directory.rglob("*")) if path.is_file()}
 
 
+def broker_files(store):
+    """contents(), without mqstore's own files and the lock."""
+    return {name: one for name, one in contents(store).items()
+            if not name.startswith(("mqstore/", "lock"))}
+
+
+def fault_codes(store, *options):
+    """Of the errors and warnings that `verify` finds."""
+    findings = mqstore("verify", store, *options, "--json", code=None).json["findings"]
+    return {finding["code"] for finding in findings if finding["severity"] != "note"}
+
+
 def snapshot(directory):
     """Contents and modification times, of folders too."""
     times = {str(path): path.stat().st_mtime_ns for path in [directory, *directory.rglob("*")]}

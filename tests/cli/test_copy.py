@@ -4,6 +4,7 @@ import re
 import shutil
 import struct
 from collections import Counter
+from ipaddress import ip_address
 
 import pytest
 
@@ -262,7 +263,10 @@ def test_redaction_leaves_the_shape_and_nothing_private(unpack, store, name):
             assert ids.setdefault(key, new["msgId"]) == new["msgId"] != key
     assert len(set(ids.values())) == len(ids)
     everything = all_bytes(store)
-    assert not re.findall(rb"7F000001|order-\d|eu-west|invoice|s3cret|\x7f\x00\x00\x01", everything)
+    assert not re.findall(rb"7F000001|order-\d|eu-west|invoice|s3cret", everything)
+    for host in {one[field] for one in truth for field in ("bornHost", "storeHost")}:
+        address, port = host.rsplit(":", 1)
+        assert ip_address(address.strip("[]")).packed + struct.pack(">i", int(port)) not in everything
     assert str(source.root.parent.parent).encode() not in everything
     if name.startswith("broker"):
         waiting = waiting_timers(read_log(store))

@@ -146,7 +146,8 @@ class SmallDisk:
             self.ballast.with_suffix(f".{number}").touch()
 
     def free_all(self):
-        self.ballast.unlink(missing_ok=True)
+        for path in self.ballast.parent.glob("ballast*"):
+            path.unlink()
 
 
 @pytest.fixture

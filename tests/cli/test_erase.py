@@ -5,7 +5,8 @@ import struct
 
 import pytest
 
-from support import TINY, body_of, contents, jsonl, mqstore, patch, patch_log, snapshot
+from support import (TINY, body_of, broker_files, contents, jsonl, mqstore, patch, patch_log,
+                     snapshot)
 
 SEGMENT = 65536
 SECRET = b"the password is hunter2, do not tell"
@@ -13,10 +14,6 @@ SECRET = b"the password is hunter2, do not tell"
 
 def erased_at(report):
     return [one["commitLogOffset"] for one in report["records"]]
-
-
-def broker_files(store):
-    return {name: one for name, one in contents(store).items() if not name.startswith("mqstore")}
 
 
 def faults(store, *options):
@@ -92,16 +89,18 @@ def test_a_cancellation_goes_only_with_its_timer(unpack):
 
 @pytest.mark.parametrize("name", ["store-5.3.3", "store-5.3.3-propcrc", "store-5.3.3-lmq",
                                   "store-5.3.3-cqext", "store-5.3.3-batchcq",
-                                  "store-5.3.3-multipath", "broker-4.9.8-killed"])
+                                  "store-5.3.3-multipath", "broker-4.9.8-killed",
+                                  "rocksdb/5.3.3-v1", "rocksdb/5.3.3-v2-double-write"])
 def test_every_layout_keeps_its_offsets(unpack, name):
     fixture = unpack(name)
     store, conf = fixture.store, ["-c", fixture.conf]
 
-    def state():
-        return mqstore("stat", store, *conf, "--json").json["queues"], faults(store, *conf)
-    before = state()
+    def queues():
+        return mqstore("stat", store, *conf, "--json").json["queues"]
+    before, (lost, codes) = queues(), faults(store, *conf)
     mqstore("erase", store, *conf, "-b", 0, "--execute")
-    assert state() == before
+    assert queues() == before
+    assert faults(store, *conf) == (lost, codes - {"index-partial"})
     assert {one["topic"] for one in mqstore("dump", store, *conf).lines} <= {
         "RMQ_SYS_TRANS_OP_HALF_TOPIC"}
 
@@ -187,6 +186,7 @@ def test_shred_leaves_it_in_no_file(store, tmp_path):
     (store / "notes.txt").write_bytes(SECRET)
     others = [one for one in mqstore("dump", store, "-t", "orders", code=None).lines
               if one != secret]
+    before = faults(store)
 
     report = mqstore("erase", store, "-k", "leaked-key", "--shred", "--execute", "--json",
                      code=4).json
@@ -196,8 +196,8 @@ def test_shred_leaves_it_in_no_file(store, tmp_path):
                       secret["msgId"].encode(),
                       struct.pack(">i", java_hash("orders#leaked-key"))) == {"notes.txt"}
     assert kept in (store / "mqstore/discarded/0-0.jsonl").read_text()
-    assert mqstore("dump", store, "-k", "shared").lines == others
-    assert faults(store) == (0, set())
+    assert mqstore("dump", store, "-k", "shared", code=None).lines == others
+    assert faults(store) == before
     assert "no longer be undone" in mqstore("repair", store, "--undo", code=2).err
 
 

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from fake_rocketmq import FakeCluster
-from support import PROJECT, contents, mqstore, patch_log
+from support import PROJECT, broker_files, contents, mqstore, patch_log
 
 
 @pytest.fixture(params=["f2254c0"])
@@ -19,11 +19,6 @@ def release(request, tmp_path):
 @pytest.fixture
 def messages(release):
     return [json.loads(line) for line in (release / "messages.jsonl").read_text().splitlines()]
-
-
-def broker_files(store):
-    return {name: digest for name, digest in contents(store).items()
-            if not name.startswith("mqstore/") and name != "lock"}
 
 
 def append_one(store):

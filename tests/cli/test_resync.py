@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from damage import read_log
-from support import (MQSTORE, TINY, Fixture, contents, eventually, jsonl, mqstore, patch,
+from support import (MQSTORE, TINY, Fixture, broker_files, contents, eventually, jsonl, mqstore, patch,
                      patch_log, snapshot, start)
 
 SEGMENT = 65536
@@ -37,11 +37,6 @@ def refusal(replica, master, *options):
     said = {resync(replica, master, *options, *more, code=2).err for more in ([], ["--execute"])}
     assert len(said) == 1 and broker_files(replica) == before
     return said.pop()
-
-
-def broker_files(store):
-    return {name: digest for name, digest in contents(store).items()
-            if not name.startswith(("mqstore/", "lock"))}
 
 
 def copy(store, to):

@@ -123,7 +123,7 @@ def test_repair_keeps_every_offset_across_damage(rocks, tmp_path):
     victim = rocks.truth("messages")[20]
     patch_log(rocks.store, victim["commitLogOffset"], bytes(60))
     assert "log-damage" in codes(rocks.store)
-    mqstore("repair", rocks.store, "--output", tmp_path / "copy", "--execute")
+    mqstore("repair", rocks.store, "--output", tmp_path / "copy")
     mqstore("repair", rocks.store, "--execute")
     for store in (rocks.store, tmp_path / "copy"):
         assert codes(store) == [] and not has_queue_files(store)
@@ -185,7 +185,11 @@ def test_append_makes_and_continues_a_database(store, tmp_path):
 def test_expired_queues_keep_their_counters(twice, tmp_path):
     alone = without_queue_files(twice.store, tmp_path / "alone")
     truth = ranges(twice.truth("queues"))
-    assert any(first == end for first, end in truth.values())
+    served = {(one["topic"], one["queueId"]) for one in twice.truth("cq")}
+    # 4.x gives a fully expired queue the min 0.
+    truth |= {queue: (end, end) for queue, (_, end) in truth.items() if queue not in served}
+    assert codes(alone) == ["config-damaged"]  # No broker would import the offsets of 4.9.8.
+    mqstore("repair", alone, "--execute")
     for _ in range(2):
         assert stored_ranges(alone) == truth and entries(alone) == twice.truth("cq")
         assert codes(alone) == []

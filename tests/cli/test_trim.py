@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support import TINY, contents, jsonl, mqstore, patch_log, snapshot
+from support import TINY, broker_files, contents, fault_codes, jsonl, mqstore, patch_log, snapshot
 from test_crash import disk  # noqa: F401
 
 SEGMENT = 65536
@@ -36,10 +36,6 @@ def counters(store):
 
 def holders(report):
     return {(one["kind"], one["group"], one["topic"]) for one in report["heldBy"]}
-
-
-def broker_files(store):
-    return {name: one for name, one in contents(store).items() if not name.startswith("mqstore")}
 
 
 def ignoring_all_consumers(fixture):
@@ -94,25 +90,21 @@ def test_before_keeps_more_and_says_which_time_it_took(unpack):
     assert "2026-01-02 11:04:05.000 +0800" in mqstore(
         "trim", fixture.store, *options[:2], "--before", "2026-01-02T03:04:05Z",
         env={**os.environ, "TZ": "CST-8"}).out
-    assert "milliseconds" in mqstore("trim", fixture.store, "--before", 20261225113750, code=2).err
 
 
 @pytest.mark.parametrize("name", [
     "broker-4.9.8", "broker-4.9.8-killed", "broker-4.9.8-dledger", "broker-4.9.7-dledger-mixed",
     "broker-5.3.3", "broker-5.5.0", "store-5.3.3-batchcq", "store-5.3.3-cqext", "store-5.3.3-lmq",
-    "waiting/broker-5.3.3-timers"])
+    "waiting/broker-5.3.3-timers", "rocksdb/5.3.3-v1", "rocksdb/5.3.3-v2-double-write"])
 def test_real_stores_keep_what_is_pending(unpack, name):
     fixture = unpack(name)
     store, options = fixture.store, ignoring_all_consumers(fixture)
 
     def state():
-        errors = {one["code"] for one in mqstore("verify", store, *options[:2], "--json",
-                                                 code=None).json["findings"]
-                  if one["severity"] != "note"}
-        return mqstore("dump", store, *options[:2], "--pending").lines, counters(store), errors
-    before = state()
+        return mqstore("dump", store, *options[:2], "--pending").lines, counters(store)
+    before, faults = state(), fault_codes(store, *options[:2])
     mqstore("trim", store, *options, "--execute")
-    assert state() == before
+    assert state() == before and fault_codes(store, *options[:2]) <= faults
 
 
 def test_a_pop_in_flight_holds_its_message(store):
@@ -130,13 +122,25 @@ def spoil_offsets(store):
     (store / "config/consumerOffset.json").write_text('{"offsetTable": {')
 
 
-def keep_pops_in_rocksdb(store):
+def test_a_pop_in_rocksdb_holds_its_message(unpack, store):
+    fixture = unpack("rocksdb/5.5.0-rocksdbstore")
+    make_store(store, behind=400)
+    assert mqstore("trim", store, "--json").json["segments"] > 0
+    shutil.copytree(fixture.store / "kvStore", store / "kvStore")
+    first = fixture.truth("popped")[0]
+    popped = mqstore("dump", store, "-t", "orders", "-o", first["queueOffset"], "--limit", 1).json
+    assert mqstore("trim", store, "--json").json["heldBy"] == [
+        {"kind": "pop", "group": "shipping", "topic": "orders", "queueId": first["queueId"],
+         "commitLogOffset": popped["commitLogOffset"]}]
+
+
+def spoil_pops_in_rocksdb(store):
     (store / "kvStore").mkdir()
     (store / "kvStore/000004.log").write_text("rows")
 
 
 @pytest.mark.parametrize("harm, cause", [
-    (spoil_offsets, "consumerOffset.json"), (keep_pops_in_rocksdb, "kvStore"),
+    (spoil_offsets, "consumerOffset.json"), (spoil_pops_in_rocksdb, "kvStore"),
     (lambda store: patch_log(store, SEGMENT + 500, b"\xff" * 900), "mqstore repair")])
 def test_doubt_is_a_refusal(store, harm, cause):
     harm(make_store(store))

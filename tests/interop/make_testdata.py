@@ -26,7 +26,8 @@ CHECKED = {"transactionCheckInterval": 3000, "transactionTimeOut": 3000,
 TIMERS = {"timerWheelEnable": True, "mappedFileSizeTimerLog": 65536}
 DLEDGER = {"enableDLegerCommitLog": True, "dLegerGroup": "broker-a", "dLegerSelfId": "n0"}
 EXT = {"enableConsumeQueueExt": True, "mappedFileSizeConsumeQueueExt": 1024}
-IN_ROCKSDB = {**SMALL, "mappedFileSizeCommitLog": 65536, "transactionOpBatchInterval": 100}
+IN_ROCKSDB = {**SMALL, **TIMERS, "mappedFileSizeCommitLog": 65536,
+              "transactionOpBatchInterval": 100}
 OTHER_DATABASES = ("indexRocksDBEnable", "timerRocksDBEnable", "transRocksDBEnable",
                    "popConsumerKVServiceInit", "popConsumerKVServiceEnable")
 DELETE_TOPIC = 215
@@ -218,8 +219,8 @@ FIXTURES = {
                  "useSeparateStorePathForRocksdbCQ": True, "useSingleRocksDBForAllConfigs": True},
         in_rocksdb),
     f"rocksdb/{NEWEST}-rocksdbstore": (
-        NEWEST, {**IN_ROCKSDB, **TIMERS, **dict.fromkeys(OTHER_DATABASES, True)},
-        in_other_databases),
+        NEWEST, {**IN_ROCKSDB, **dict.fromkeys(OTHER_DATABASES, True),
+                 "transWriteOriginTransHalfEnable": False}, in_other_databases),
     f"replicas/broker-{OLDEST}-dledger-group": (OLDEST, {}, write_dledger_group),
     f"replicas/broker-{NEWEST}-controller": (NEWEST, {}, write_controller_pair),
 }
