@@ -104,8 +104,8 @@ offset. It has nothing of that message; see *mqstore-repair*(1).
 
 *--queue-store* *files*|*rocksdb*
 	Where the copy keeps its queues; by default where _STORE_ does. Topics,
-	groups and offsets move with them, as *storeType* demands. RocksDB cannot
-	hold batch queues.
+	groups and offsets move with them, as *storeType* demands; those of config v2
+	stay there. Either choice ends double write. RocksDB cannot hold batch queues.
 
 *--redact*
 	Make a store that can be attached to a public bug report. Bodies, keys and

@@ -23,7 +23,7 @@ the first 2,000,000 unmatched messages of each side are paired in that way.
 
 The one to trust is not damaged, and has every message of the other. If there is
 no such one, keep both. Whatever was left out is named below the verdict: read
-errors, a store that is in use, and offsets that are unreadable or in RocksDB.
+errors, a store that is in use, and offsets that are unreadable.
 Neither is trusted while one has whole messages that lie in a misnamed file or
 among damage, and in neither log. *mqstore repair* puts those in their place. If
 queues point past the end of both logs, both seem to have lost their end; that is

@@ -26,8 +26,8 @@ group's consumers too, or they will commit their old positions again.
 The file is replaced in one step, with all its other fields kept, and the old
 one becomes config/consumerOffset.json.bak; *mqstore repair --undo* takes the edit
 back. A group that gets its first offset is
-also added to subscriptionGroup.json. Offsets that a broker keeps in RocksDB can
-be neither read nor edited.
+also added to subscriptionGroup.json. Where a broker keeps those tables in RocksDB, a
+new database takes the place of the old one, and there is no .bak.
 
 # EDITS
 

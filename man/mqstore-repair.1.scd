@@ -230,10 +230,10 @@ also refuses while a folder or segment is a broken link.
 
 It refuses a log that lacks more than 32 segments, and more than four for each that it
 has: its files are hardly of one log. It refuses a RocksDB database of queues
-that has a later format than it can read, and a store whose timers are in RocksDB,
-if they would have to be scheduled again.
-Config in RocksDB is left as it is. So is a link inside a log or queue directory,
-which stops a repair that would have to change it.
+that has a later format than it can read. It refuses to change the log where
+_rocksdbstore/_ has a timer or an open transaction, or to end the log before what
+that database has read. A link inside a log or queue directory is left as it is,
+and stops a repair that would have to change it.
 
 # OPTIONS
 

@@ -76,8 +76,9 @@ sizes. Pass its conf with *-c* when you seed it; without one it gets the master'
 sizes.
 
 A database of queues in RocksDB is made again from the whole log. A new replica
-without a conf keeps its queues as the master does. Tables and timers in RocksDB, and compacted logs,
-are not copied, and a warning says so.
+without a conf keeps its queues and tables as the master does. Timers in RocksDB and
+compacted logs are not copied, and a warning says so. A fork is not cut if the
+replica's _rocksdbstore/_ has rows about it.
 
 ## Controller mode
 

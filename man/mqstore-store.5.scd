@@ -38,6 +38,21 @@ builds a database only if config/ or the separate directory shows that there was
 A broker keeps the newest entries in memory, so the database lags after a crash and
 beside a running broker. Reading changes none of its files.
 
+# CONFIG IN ROCKSDB
+
+With storeType=defaultRocksDB, topics, groups and consumer offsets are in the
+databases _config/topics/_, _config/subscriptionGroups/_ and _config/consumerOffsets/_,
+or with useSingleRocksDBForAllConfigs in _config/metadata/_. A JSON file beside
+them counts only if its dataVersion is higher, since a broker then imports it.
+
+With configManagerVersion=v2 they are in _config/rdb/_. That does not keep the
+topics which a broker has made by itself, so there a missing topic is never taken
+for a deleted one.
+
+Every command reads and writes these as it does the JSON files. If config/ has the
+tables in several forms, pass the conf with *-c*. Without it, readers take the
+newest form and say so, and whatever would change or rely on them is refused.
+
 # RECORDS
 
 ```

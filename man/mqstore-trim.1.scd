@@ -42,7 +42,7 @@ The report names who needs the first segment that stays:
 
 *pop*
 	Pop checkpoints that the broker has not yet settled, and the messages that
-	they lead to.
+	they lead to. Also the messages in flight that _kvStore/_ lists.
 
 *dispatch*
 	Records that their queues lack, or that the replicas have not confirmed.
@@ -58,7 +58,7 @@ replicas have got. Use *--before* to keep what they need.
 
 It refuses a store whose needs are in doubt: consumer offsets that cannot be read,
 damage that it meets in the log, queues that disagree with the log, an interrupted
-repair, timers or transactions in _rocksdbstore/_, or pop state in _kvStore/_.
+repair, or timers or transactions in _rocksdbstore/_.
 
 # OPTIONS
 

@@ -76,8 +76,9 @@ queue entry.
 
 ## Not checked
 
-Anything in RocksDB but the queues, the store times in those, what ext files and compacted logs hold, what a store plugin
-loads, and where a controller makes a replica cut its log. Beside a running
+The databases _rocksdbstore/_ and _kvStore/_, the store times in RocksDB queues,
+what ext files and compacted logs hold, what a store plugin loads, and where a
+controller makes a replica cut its log. Beside a running
 broker: the index, config/, and records that have yet to be dispatched. Each of
 these gives a *not-checked* note if the store has it. docs/start-up.md lists all
 that a broker loads.

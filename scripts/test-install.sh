@@ -10,12 +10,15 @@ trap 'rm -rf "$scratch"' EXIT
 trap 'echo "failed: $BASH_COMMAND" >&2' ERR
 cp examples/demo.sh testdata/broker-4.9.8.tar.zst "$scratch"
 cd "$scratch"
+tar -xf "$project/testdata/broker-5.3.3-rocksdb.tar.zst"
 
 # main_job WHAT DIRECTORY_OF_THE_PROGRAM
 main_job() {
   [[ -x $2/mqstore ]]
   env -i PATH="$2:/usr/bin:/bin" bash demo.sh broker-4.9.8.tar.zst >/dev/null
-  echo "ok: the main job runs from $1"
+  env -i "$2/mqstore" dump-cq broker-5.3.3-rocksdb/store | jq -cS . |
+    cmp - <(jq -cS . broker-5.3.3-rocksdb/truth/cq.jsonl)
+  echo "ok: the main job runs from $1, and so does RocksDB"
 }
 
 needed_by() { objdump -p "$@" | awk '$1 == "NEEDED" { print $2 }' | sort -u; }
@@ -41,7 +44,7 @@ example_builds() {
 
 dpkg-deb --extract "$project"/build/dist/*.deb deb
 depends=$(dpkg-deb --field "$project"/build/dist/*.deb Depends)
-mapfile -t our_libraries < <(find deb -type f -name 'libmqstore*.so.*')
+mapfile -t our_libraries < <(find deb -type f -name '*.so*')
 for library in $(needed_by deb/usr/bin/mqstore "${our_libraries[@]}"); do
   [[ $library != libmqstore* ]] || continue
   owner=$(dpkg-query --search "*/$library" | grep -F ":$(dpkg --print-architecture):" | head -n 1)
@@ -56,6 +59,8 @@ cp "$project/build/dist/mqstore" bare/
 main_job "the single executable" "$PWD/bare"
 seq 3 | unshare --user --map-root-user --root=bare /mqstore append /store -t numbers >/dev/null
 [[ $(bare/mqstore dump bare/store --count) == 3 ]]
+unshare --user --map-root-user --root=bare /mqstore copy /store /rows --queue-store rocksdb >/dev/null
+[[ -f bare/rows/consumequeue/CURRENT && $(bare/mqstore dump-cq bare/rows | wc -l) == 3 ]]
 echo "ok: the single executable runs where there is no other file"
 
 cmake --install "$project/build" --prefix "$PWD/installed" >/dev/null

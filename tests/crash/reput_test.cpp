@@ -3,6 +3,7 @@
 #include "formats/queue_entry.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/io/file_chain.hpp"
+#include "mqstore/offsets.hpp"
 #include "tests/crash/stores.hpp"
 
 namespace mqstore::crash {
@@ -63,6 +64,40 @@ TEST_CASE("queues in RocksDB are swapped, and appended to") {
                           site.append({.batches = {2, 3}});
                         },
                     .rarity = kRarity});
+}
+
+TEST_CASE("offsets in RocksDB are swapped") {
+  const auto set_offset = [](QueueOffset offset) {
+    return [offset](Site& site) {
+      std::ignore = edit_offsets(site.store,
+                                 {.kind = OffsetEdit::Kind::set,
+                                  .filter = {"billing", "orders", 0},
+                                  .offset = offset,
+                                  .execute = true},
+                                 kOneJob);
+    };
+  };
+  const auto offset_in = [](const Site& site) {
+    return read_offsets(site.store, {"billing", "orders", 0}, kOneJob).at(0).offset;
+  };
+  const Action prepare = [&](Site& site) {
+    make_rocksdb_store(site);
+    set_offset({1})(site);
+  };
+  const Action check = [&](Site& site) {
+    if (offset_in(site) != QueueOffset{2}) throw Breach("the offset is not set");
+  };
+  const Action finish = [&](Site& site) {
+    if (offset_in(site).value < 1) throw Breach("the offset is neither the old nor the new one");
+    set_offset({2})(site);
+    check(site);
+  };
+  check_all_sweeps({.prepare = prepare,
+                    .run = set_offset({2}),
+                    .check_outcome = check,
+                    .ways_to_mend = {finish},
+                    .always_tried = {io::Step::rename, "consumerOffsets/CURRENT"},
+                    .rarity = 3});
 }
 
 TEST_CASE("reput --rebuild") {

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from checks import assert_finds_keys, by_queue
+from checks import assert_finds_keys, assert_serves, by_queue
 from support import Fixture, body_of, jsonl, mqstore, patch, patch_log
 from workloads import SMALL_FILES, TOPICS, Traffic
 
@@ -68,6 +68,8 @@ def test_a_rocksdb_store_becomes_a_plain_one_and_that_a_rocksdb_one(rocketmq, tm
             broker.commit_offset(*(offsets[-1][field]
                                    for field in ("group", "topic", "queueId", "offset")))
             messages = [one for topic in TOPICS for one in broker.pull(topic)]
+            mqstore("verify", copy)
+            assert_serves(broker, topics=["orders"])
             broker.stop()
         assert (copy / "consumequeue/orders").is_dir() == (form == "files")
         mqstore("verify", copy)
@@ -160,6 +162,25 @@ def test_a_broker_on_a_full_disk_starts_after_trim(rocketmq, small_disk):
             assert backlog == [one["msgId"] for one in sent[3600 + queue::2]]
         assert_consumers_carry_on(cluster.broker, [
             {"group": "billing", "topic": "orders", "queueId": 0, "offset": 1800}])
+    # The broker was killed, and what RocksDB held in memory is lost.
+    mqstore("verify", store, *options)
+    mqstore("reput", store, *options)
+    assert mqstore("dump-cq", store, "-t", "orders", "-q", 0).lines[-1]["queueOffset"] == 2000
+
+
+@pytest.mark.releases("4.9.4")
+def test_a_dledger_node_starts_after_trim(rocketmq, tmp_path):
+    fixture = Fixture("broker-4.9.7-dledger-mixed", tmp_path)
+    ignored = [word for topic in TOPICS for word in ("--ignore-topic", topic)]
+    first = min(fixture.store.glob("dledger*/data/*"))
+    report = mqstore("trim", fixture.store, *ignored, "--execute", "--json").json
+    start = report["minCommitLogOffset"]
+    assert not first.exists()
+    with rocketmq.cluster(fixture.store) as cluster:
+        assert_serves_first(cluster.broker, [one for one in fixture.truth("messages")
+                                             if one["commitLogOffset"] >= start])
+        cluster.broker.send(Traffic(8).messages(20))
+        assert_serves(cluster.broker)
 
 
 def test_consumers_go_past_an_erased_message(rocketmq, tmp_path):
