@@ -29,8 +29,8 @@ broker from starting.
 With storeType=defaultRocksDB, the queues are one RocksDB database in _consumequeue/_,
 or with useSeparateStorePathForRocksdbCQ in _consumequeue_rocksdb/_. It has no batch
 queues. With rocksdbCQDoubleWriteEnable, queue files lie beside it; mqstore then reads
-the files and keeps both right. It does the same wherever it finds both, unless *-c*
-names a conf with storeType=defaultRocksDB.
+the files and keeps both right. It does the same wherever it finds both kinds of
+queues beside JSON tables, unless *-c* names a conf that uses only one kind.
 
 If the database is lost altogether, pass the conf with *-c*. Without one, mqstore
 builds a database only if config/ or the separate directory shows that there was one.
@@ -48,6 +48,9 @@ them counts only if its dataVersion is higher, since a broker then imports it.
 With configManagerVersion=v2 they are in _config/rdb/_. That does not keep the
 topics which a broker has made by itself, so there a missing topic is never taken
 for a deleted one.
+
+Of a damaged database, mqstore takes the rows that its intact files still hold.
+*repair* writes those into a new one.
 
 Every command reads and writes these as it does the JSON files. If config/ has the
 tables in several forms, pass the conf with *-c*. Without it, readers take the

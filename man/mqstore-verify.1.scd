@@ -236,7 +236,12 @@ A wrong setting is not damage, so repair mends none of these.
 	A repair prevents that without writing the log.
 
 *queue-database*
-	The RocksDB database of queues is damaged. Repair builds a new one.
+	The RocksDB database of queues is damaged, or the min offset that it has stored
+	hides messages. Repair builds a new one.
+
+*other-database*
+	_rocksdbstore/_, _kvStore/_ or a database of access rules cannot be opened. Repair
+	does not write those.
 
 *double-write*
 	The second copy of the queues, in RocksDB, disagrees with the log. It is a

@@ -6,6 +6,12 @@
 #include "libstore/rocks/database.hpp"
 
 namespace mqstore {
+namespace {
+
+constexpr std::string_view kWayWithoutRocksdbstore =
+    "move the directory out of the store, which loses its timers, open transactions and index";
+
+}  // namespace
 
 bool uses_rocksdbstore(const Store& store) {
   return rocks::has_had_rows(store.root() / "rocksdbstore", store.read_errors());
@@ -13,16 +19,14 @@ bool uses_rocksdbstore(const Store& store) {
 
 void refuse_to_invalidate_rocksdbstore(const Store& store,
                                        const std::function<bool(LogOffset)>& is_changed,
-                                       LogOffset log_end) {
+                                       LogOffset log_end) try {
   if (!uses_rocksdbstore(store)) return;
   const Path directory = store.root() / "rocksdbstore";
   const auto refuse = [&](std::string_view what, LogOffset at) {
-    fail(
-        ErrorKind::unsupported,
-        "{} has {} at log offset {}, and this change would make that wrong. mqstore does not write "
-        "that database, so nothing was changed. Let the broker settle what waits there; or move "
-        "the directory out of the store, which loses its timers, open transactions and index",
-        printable(directory.native()), what, at.value);
+    fail(ErrorKind::unsupported,
+         "{} has {} at log offset {}, which would be wrong in the new log. mqstore does not write "
+         "that database, so it has written nothing. Let the broker settle what waits there; or {}",
+         printable(directory.native()), what, at.value, kWayWithoutRocksdbstore);
   };
   constexpr std::size_t kOffsetBytes = sizeof(LogOffset), kSizeBytes = sizeof(std::int32_t);
   const auto offset_in = [](std::string_view bytes, std::size_t at) {
@@ -42,6 +46,10 @@ void refuse_to_invalidate_rocksdbstore(const Store& store,
     const LogOffset at = offset_in(database->get(family, kReadUntil).value_or(""), 0);
     if (at >= log_end) refuse("its last record", at);
   }
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::damaged) throw;
+  fail(ErrorKind::damaged, "{}. Restore it from a backup; or {}", error.what(),
+       kWayWithoutRocksdbstore);
 }
 
 void for_each_pop_in_flight(const Store& store,

@@ -83,25 +83,41 @@ TableInDatabase::TableInDatabase(const Path& config, ConfigStore store, std::str
   const Path directory = config / store.database_of(name);
   if (!rocks::holds_database(directory)) return;
   const TableRows rows(store.kind, name);
-  problem.clear();
-  for (const auto log_damage : {rocks::LogDamage::refused, rocks::LogDamage::skipped}) {
-    try {
-      const auto database = rocks::open_database(directory, errors, log_damage);
-      json read = rows.empty_document();
-      for (const TableRows::Range& range : rows.ranges()) {
-        database->for_each(range.family, range.prefix, [&](auto key, auto value) {
-          rows.decode(range.family, key, value, read);
-        });
-      }
-      document = std::move(read);
-      has_version = database->has_family(rows.version_family());
-      state = problem.empty() ? State::whole : State::partial;
-      return;
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::io) throw;
-      state = error.kind() == ErrorKind::unsupported ? State::unsupported : State::damaged;
-      problem = error.what();
+  const auto read = [&](const rocks::Database& database) {
+    json found = rows.empty_document();
+    for (const TableRows::Range& range : rows.ranges()) {
+      database.for_each(range.family, range.prefix, [&](auto key, auto value) {
+        rows.decode(range.family, key, value, found);
+      });
     }
+    has_version = database.has_family(rows.version_family());
+    return found;
+  };
+  std::unique_ptr<rocks::Database> salvaged;
+  try {
+    const auto database = rocks::open_database(directory, errors, rocks::LogDamage::refused);
+    salvaged = rocks::find_later_state(*database, directory, errors);
+    problem = salvaged ? "its manifest is cut short, and does not name its newest tables" : "";
+    if (!salvaged) {
+      document = read(*database);
+      state = State::whole;
+      return;
+    }
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::io) throw;
+    problem = error.what();
+    state = State::unsupported;
+    if (error.kind() == ErrorKind::unsupported) return;
+    salvaged = rocks::salvage_database(directory, errors);
+  }
+  state = State::damaged;
+  try {
+    json left = salvaged ? read(*salvaged) : json();
+    if (!salvaged || rows.is_empty(left)) return;
+    document = std::move(left);
+    state = State::partial;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::io) throw;
   }
 }
 
@@ -111,7 +127,8 @@ void put_table_rows(const Store& store, std::string_view name, const json& docum
   const NewRows rows(store, name, document, open_tables(directory, store.read_errors()).get());
   Families families;
   rows.add_families(families);
-  const auto writer = rocks::write_database(directory, {families.begin(), families.end()});
+  const auto writer =
+      rocks::write_database(directory, {families.begin(), families.end()}, rocks::Commits::logged);
   rows.write(*writer);
   writer->finish();
 }

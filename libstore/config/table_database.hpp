@@ -10,7 +10,7 @@ struct TableInDatabase {
   enum class State {
     absent,
     whole,
-    partial,  ///< The write-ahead log is damaged, so some changes may be missing.
+    partial,  ///< It was salvaged, so rows may be missing or outdated.
     damaged,
     unsupported,
   };

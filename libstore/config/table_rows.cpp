@@ -83,6 +83,8 @@ std::vector<TableRows::Range> TableRows::ranges() const {
 
 json TableRows::empty_document() const { return {{member_, json::object()}}; }
 
+bool TableRows::is_empty(const json& document) const { return document.at(member_).empty(); }
+
 void TableRows::decode(std::string_view family, std::string_view key, std::string_view value,
                        json& document) const {
   if (family == version_.family && key.starts_with(version_.prefix)) {

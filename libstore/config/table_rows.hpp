@@ -37,6 +37,7 @@ class TableRows {
   [[nodiscard]] const std::string& version_family() const { return version_.family; }
 
   [[nodiscard]] nlohmann::json empty_document() const;
+  [[nodiscard]] bool is_empty(const nlohmann::json& document) const;
   /// Adds a row from one of the ranges. Throws bad_input if a broker could not read it.
   void decode(std::string_view family, std::string_view key, std::string_view value,
               nlohmann::json& document) const;

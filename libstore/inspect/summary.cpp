@@ -148,6 +148,9 @@ StoreSummary summarize(const std::filesystem::path& store, const StoreOptions& o
   if (offsets) summary.offsets = with_lag(*offsets, {}, queues);
   add_disk(queues, offsets ? &*offsets : nullptr, summary);
   summary.damaged_places = queues.damaged_places();
+  if (const auto& catalog = queues.source().catalog; catalog && catalog->database() != nullptr) {
+    summary.damaged_places += catalog->database()->damage().empty() ? 0 : 1;
+  }
   return summary;
 }
 

@@ -5,11 +5,15 @@
 #include "libstore/io/read_errors.hpp"
 #include "libstore/rocks/database.hpp"
 
-//   Queue files   Database   The queues are
-//   yes           no         in files, whatever storeType says; in both with double write
-//   yes           yes        in both, unless the user's conf has storeType=defaultRocksDB
-//   no            yes        in RocksDB; in both with double write
-//   no            no         as the conf says; without one, in RocksDB if it has left a trace
+// The first that applies says where the queues are. Only storeType puts the tables in config v1.
+//
+//   The user's conf has storeType=defaultRocksDB, and there is a database    RocksDB
+//   The conf has double write                                                both
+//   There is a database, and config v1 is in use                             RocksDB
+//   There are queue files, or a database beside JSON tables that no conf
+//   accounts for                                                             files; with a database
+//                                                                            and no conf, both
+//   There is a database or a trace of one, or the conf has that storeType    RocksDB
 namespace mqstore {
 namespace {
 
@@ -64,18 +68,25 @@ void find_queue_store(const io::Path& store_root, bool is_conf_given, Settings& 
       is_apart == usual.has_database ? says_apart.value_or(io::is_visible(separate)) : is_apart;
   const bool has_database = is_apart || usual.has_database;
 
-  if (says_twice || usual.has_files || traces_in(store_root / "batchconsumequeue").has_files) {
-    settings.rocksdb_queues =
-        says_rocksdb && is_conf_given && (has_database || settings.has_separate_queue_database);
-    settings.writes_queues_twice = !settings.rocksdb_queues && (says_twice || has_database);
+  const bool has_files = usual.has_files || traces_in(store_root / "batchconsumequeue").has_files;
+  if (says_twice || (has_files && !has_database && !settings.has_separate_queue_database)) {
+    settings.writes_queues_twice = says_twice;
     return;
   }
-  // Only storeType puts the topics there.
-  const auto has_left_trace = [&] {
-    return io::is_visible(separate) || io::is_visible(store_root / "config/topics/CURRENT") ||
-           io::is_visible(store_root / "config/metadata/CURRENT");
-  };
-  settings.rocksdb_queues = has_database || says_rocksdb || (!is_conf_given && has_left_trace());
+  const io::Path config = store_root / "config";
+  const ConfigStore::Kind tables = ConfigStore::find(config).kind;
+  const bool has_v1 = tables == ConfigStore::Kind::v1 || tables == ConfigStore::Kind::v1_single;
+  const bool has_json =
+      tables == ConfigStore::Kind::files && io::is_visible(config / "topics.json");
+  if (has_database && (has_v1 || (says_rocksdb && is_conf_given))) {
+    settings.rocksdb_queues = true;
+  } else if (has_files || (has_database && has_json && !says_rocksdb)) {
+    settings.rocksdb_queues = says_rocksdb && is_conf_given;
+    settings.writes_queues_twice = has_database && !is_conf_given;
+  } else {
+    settings.rocksdb_queues =
+        has_database || says_rocksdb || (!is_conf_given && (has_v1 || io::is_visible(separate)));
+  }
 }
 
 }  // namespace mqstore

@@ -94,32 +94,69 @@ std::shared_ptr<const QueueDatabase> QueueDatabase::of(const Store& store) {
   const std::lock_guard lock(opening);
   auto& known = store.known_queue_database();
   if (known && known->stamp_ == stamp && known->log_start_ == log_start) return known;
-  const std::shared_ptr<QueueDatabase> opened(new QueueDatabase(store, std::move(stamp)));
-  opened->log_start_ = log_start;
-  if (!opened->damage_.empty() && !(known && known->damage() == opened->damage_)) {
-    store.warn(opened->damage_);
-  }
-  return known = opened;
+  known.reset(new QueueDatabase(store, std::move(stamp), log_start));
+  return known;
 }
 
-QueueDatabase::QueueDatabase(const Store& store, std::string stamp)
+QueueDatabase::QueueDatabase(const Store& store, std::string stamp, LogOffset log_start)
     : directory_(store.queue_database_directory()),
       stamp_(std::move(stamp)),
-      exists_(rocks::holds_database(directory_)) {
+      warn_(store.options().on_warning),
+      exists_(rocks::holds_database(directory_)),
+      log_start_(log_start) {
   if (!exists_) return;
+  std::unique_ptr<rocks::Database> salvaged;
   noting_damage([&] {
     rows_ = rocks::open_database(directory_, store.read_errors());
-    rows_->for_each(queue_rows::kBounds, {}, [this](std::string_view key, std::string_view value) {
-      add_bound(key, value);
-    });
+    rows_->for_each(queue_rows::kBounds, {}, std::bind_front(&QueueDatabase::add_bound, this));
+    if (store.is_live()) return;
+    salvaged =
+        rocks::find_later_state(*rows_, directory_, store.read_errors(), queue_rows::kBounds);
+    has_later_table_ = salvaged != nullptr;
+    if (!salvaged || io::is_present(store.abort_path())) return;
+    fail(ErrorKind::damaged,
+         "the RocksDB database in {} is damaged (its manifest does not name its newest tables)",
+         printable(directory_.native()));
   });
+  if (!salvaged && !damage_.empty()) {
+    salvaged = rocks::salvage_database(directory_, store.read_errors(), queue_rows::kBounds);
+  }
+  if (salvaged) take_expired_counters(*salvaged);
+}
+
+/// The log tells how far every other queue has counted.
+void QueueDatabase::take_expired_counters(const rocks::Database& salvaged) {
+  auto known = std::exchange(last_entries_, {});
+  const LogOffset checkpoint = checkpoint_;
+  noting_damage([&] {
+    salvaged.for_each(queue_rows::kBounds, {}, std::bind_front(&QueueDatabase::add_bound, this));
+  });
+  checkpoint_ = checkpoint;
+  for (const auto& [key, last] : last_entries_) {
+    if (last.log_offset >= log_start_) continue;
+    QueueEntry& entry = known.try_emplace(key, last).first->second;
+    if (entry.queue_offset < last.queue_offset) entry = last;
+  }
+  last_entries_ = std::move(known);
+}
+
+// A broker trusts a stored min unless its record has expired.
+std::vector<QueueKey> QueueDatabase::queues_with_wrong_min() const {
+  std::vector<QueueKey> wrong;
+  for (const auto& [key, first] : first_entries_) {
+    if (first.log_offset < log_start_ || first.queue_offset.value <= 0) continue;
+    const auto queue = open(key);
+    if (std::min(first.queue_offset, queue->max_offset()) > queue->min_offset(log_start_)) {
+      wrong.push_back(key);
+    }
+  }
+  return wrong;
 }
 
 void QueueDatabase::add_bound(std::string_view key, std::string_view value) {
   noting_damage([&] {
     auto bound = queue_rows::parse_bound_key(key);
     if (!bound) refuse_row();
-    if (!bound->is_max) return;
     const bool is_checkpoint = bound->queue.topic == queue_rows::kCheckpointTopic;
     if (value.size() < (is_checkpoint ? sizeof(LogOffset) : queue_rows::kBoundBytes)) refuse_row();
     const LogOffset at{load_be<std::int64_t>(value.data())};
@@ -128,8 +165,9 @@ void QueueDatabase::add_bound(std::string_view key, std::string_view value) {
       return;
     }
     const QueueOffset offset{load_be<std::int64_t>(&value[sizeof at])};
-    if (offset.value < -1 || offset.value >= kMaxQueueOffset) refuse_row();
-    last_entries_[std::move(bound->queue)] = {.log_offset = at, .queue_offset = offset};
+    if (bound->is_max && (offset.value < -1 || offset.value >= kMaxQueueOffset)) refuse_row();
+    (bound->is_max ? last_entries_ : first_entries_)[std::move(bound->queue)] = {
+        .log_offset = at, .queue_offset = offset};
   });
 }
 
@@ -144,7 +182,9 @@ void QueueDatabase::noting_damage(const std::function<void()>& read) const {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::damaged) throw;
     const std::lock_guard lock(mutex_);
-    if (damage_.empty()) damage_ = error.what();
+    if (!damage_.empty()) return;
+    damage_ = error.what();
+    if (warn_) warn_(damage_);
   }
 }
 

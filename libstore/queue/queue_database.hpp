@@ -25,6 +25,11 @@ class QueueDatabase : public std::enable_shared_from_this<QueueDatabase> {
   [[nodiscard]] bool exists() const { return exists_; }
   /// The first that was met; empty if none was.
   [[nodiscard]] std::string damage() const;
+  /// After a crash: it has a table that its manifest does not name yet. Writing it in place would
+  /// delete that.
+  [[nodiscard]] bool has_later_table() const { return has_later_table_; }
+  /// The queues whose stored min is too high, so that a broker would not serve their first entries.
+  [[nodiscard]] std::vector<QueueKey> queues_with_wrong_min() const;
   /// Looks for damage in every table.
   void check() const;
   /// A broker's start dispatches only what follows this.
@@ -42,17 +47,19 @@ class QueueDatabase : public std::enable_shared_from_this<QueueDatabase> {
  private:
   class Rows;
 
-  QueueDatabase(const Store& store, std::string stamp);
+  QueueDatabase(const Store& store, std::string stamp, LogOffset log_start);
+  void take_expired_counters(const rocks::Database& salvaged);
   void add_bound(std::string_view key, std::string_view value);
   [[noreturn]] void refuse_row() const;
   void noting_damage(const std::function<void()>& read) const;
 
   Path directory_;
   std::string stamp_;
-  bool exists_;
+  std::function<void(std::string_view)> warn_;
+  bool exists_, has_later_table_ = false;
   std::unique_ptr<rocks::Database> rows_;
   LogOffset log_start_, checkpoint_;
-  std::map<QueueKey, QueueEntry> last_entries_;
+  std::map<QueueKey, QueueEntry> last_entries_, first_entries_;
   mutable std::mutex mutex_;
   mutable std::string damage_;
 };

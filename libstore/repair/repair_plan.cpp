@@ -220,7 +220,9 @@ void plan_positions(RepairPlan& plan) {
 
 bool RepairPlan::rebuilds_queue_database() const {
   return survey.store.has_queue_database() &&
-         (remedy.rebuilds_queue_database || !remedy.rebuild_queues.empty() || !op_records.empty());
+         (remedy.rebuilds_queue_database ||
+          (remedy.closes_store && survey.queue_database.has_later_table) ||
+          !remedy.rebuild_queues.empty() || !op_records.empty());
 }
 
 RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)

@@ -156,6 +156,20 @@ std::unique_ptr<Database> open_database(const io::Path& directory, io::ReadError
   }
 }
 
+std::unique_ptr<Database> salvage_database(const io::Path& directory, io::ReadErrors* errors,
+                                           std::string_view family) try {
+  return engine().salvage(std::make_shared<SeamHost>(errors), directory.native(), family);
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::damaged) throw;
+  return nullptr;
+}
+
+std::unique_ptr<Database> find_later_state(const Database& opened, const io::Path& directory,
+                                           io::ReadErrors* errors, std::string_view family) {
+  auto later = opened.has_unlisted_table() ? salvage_database(directory, errors, family) : nullptr;
+  return later && later->last_change() > opened.last_change() ? std::move(later) : nullptr;
+}
+
 std::unique_ptr<Writer> write_database(const io::Path& directory,
                                        const std::vector<std::string>& families, Commits commits) {
   const Engine& loaded = engine();

@@ -42,6 +42,10 @@ class Database {
   [[nodiscard]] virtual std::unique_ptr<Cursor> cursor(std::string_view family) const = 0;
   /// Reads every table, and throws if a checksum fails.
   virtual void check() const = 0;
+  /// Goes up with every change.
+  [[nodiscard]] virtual std::uint64_t last_change() const = 0;
+  /// Whether its directory has a table that its manifest does not name.
+  [[nodiscard]] virtual bool has_unlisted_table() const = 0;
 
   [[nodiscard]] bool has_family(std::string_view name) const {
     const std::vector<std::string> all = families();
@@ -95,6 +99,19 @@ enum class LogDamage { ends_log, skipped, refused };
 [[nodiscard]] std::unique_ptr<Database> open_database(const io::Path& directory,
                                                       io::ReadErrors* errors = nullptr,
                                                       LogDamage log_damage = LogDamage::ends_log);
+
+/// What the files of a damaged database still hold, put together in memory. With `family`, it has
+/// only that one. Rows may be missing or outdated. Null if nothing is left, or if it is too large.
+[[nodiscard]] std::unique_ptr<Database> salvage_database(const io::Path& directory,
+                                                         io::ReadErrors* errors,
+                                                         std::string_view family = {});
+
+/// The same, but only if those files hold later changes than `opened` shows. RocksDB takes a
+/// manifest that is cut short for an earlier state, and a writer would delete the later tables.
+[[nodiscard]] std::unique_ptr<Database> find_later_state(const Database& opened,
+                                                         const io::Path& directory,
+                                                         io::ReadErrors* errors,
+                                                         std::string_view family = {});
 
 /// Opens the database in `directory` with these families and any others that it has. What is absent
 /// is created, the directory too; its parent must exist.

@@ -40,6 +40,8 @@ using SharedHost = std::shared_ptr<const Host>;
 struct Engine {
   std::unique_ptr<Database> (*open)(const SharedHost& host, const std::string& directory,
                                     LogDamage log_damage);
+  std::unique_ptr<Database> (*salvage)(const SharedHost& host, const std::string& directory,
+                                       std::string_view family);
   std::unique_ptr<Writer> (*write)(const SharedHost& host, const std::string& directory,
                                    const std::vector<std::string>& families, Commits commits);
 };

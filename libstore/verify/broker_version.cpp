@@ -25,7 +25,10 @@ BrokerVersion BrokerVersion::parse(std::string_view text) {
                                                        {5, 5, 0}}};
   std::array<int, 3> parts{};
   std::size_t count = 0;
-  std::string_view rest = text;
+  std::string spelt(trim(text));  // A broker's own spelling is V4_9_4.
+  std::ranges::replace(spelt, '_', '.');
+  std::string_view rest = spelt;
+  if (rest.starts_with('V') || rest.starts_with('v')) rest.remove_prefix(1);
   for (; count < parts.size() && !rest.empty(); ++count) {
     parts[count] = parse_decimal<std::int16_t>(take_until(rest, '.')).value_or(-1);
   }

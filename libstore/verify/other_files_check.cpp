@@ -10,6 +10,7 @@
 #include "libstore/layout/command_line.hpp"
 #include "libstore/layout/log_paths.hpp"
 #include "libstore/log/dledger_commit.hpp"
+#include "libstore/rocks/database.hpp"
 #include "libstore/verify/dledger_audit.hpp"
 #include "libstore/verify/other_files.hpp"
 #include "libstore/verify/wording.hpp"
@@ -358,6 +359,17 @@ class OtherFilesCheck {
                         fmt::format("{} was not checked", what)}});
   }
 
+  void check_that_it_opens(const Path& database) try {
+    if (survey_.is_live || !rocks::holds_database(database)) return;
+    std::ignore = rocks::open_database(database, errors_);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::damaged) return;
+    faults_.push_back({{Severity::error, "other-database", database, std::nullopt, error.what(),
+                        "restore it from a backup, or move it out of the store and lose its rows"},
+                       fmt::format("it cannot open {}", printable(database.native())),
+                       {5, 0, 0}});
+  }
+
   void name_unchecked() {
     for (const auto& [name, what] :
          {std::pair("consumequeue_ext", "the tags codes, times and bit maps in the ext files"),
@@ -372,6 +384,7 @@ class OtherFilesCheck {
       if (io::is_visible(path) &&
           (!io::is_visible(path / ".") || !io::list_directory(path, errors_).empty())) {
         add_unchecked(path, what);
+        check_that_it_opens(path);
       }
     }
     if (!conf_.text("messageStorePlugIn").value_or("").empty()) {

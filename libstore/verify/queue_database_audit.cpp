@@ -14,6 +14,8 @@ QueueDatabaseAudit::QueueDatabaseAudit(const Reconciliation& survey,
   if (!survey.store.has_queue_database() || !unreadable.empty()) return;
   const auto database = QueueDatabase::of(survey.store);
   is_absent = !database->exists();
+  has_later_table = database->has_later_table();
+  if (!survey.is_live) wrong_min = database->queues_with_wrong_min();
   if (survey.read_from <= survey.facts.start) database->check();
 
   if (survey.store.settings().writes_queues_twice && database->damage().empty()) {
@@ -64,6 +66,12 @@ void Diagnosis::check_queue_database() {
         anew.rebuild_queues.insert(&queue);
     }
     add({Severity::error, "queue-database", directory, std::nullopt, audit.damage}, anew);
+  } else if (!audit.wrong_min.empty()) {
+    add({Severity::error, "queue-database", directory, std::nullopt,
+         "the stored min offset of these queues is too high, so a broker would not serve their "
+         "first messages: " +
+             names(audit.wrong_min)},
+        anew);
   } else if (!audit.wrong.empty()) {
     add({Severity::error, "double-write", directory, std::nullopt,
          "the second copy of these queues, in RocksDB, disagrees with the log: " +

@@ -12,6 +12,8 @@ struct QueueDatabaseAudit {
   /// Why this build cannot read it; empty if it can.
   std::string unreadable;
   std::string damage;
+  bool has_later_table = false;
+  std::vector<QueueKey> wrong_min;
   bool is_absent = false;  ///< The store should have one, and has none.
   /// Under double write, its queues that disagree with the log, and those that only lack entries.
   std::vector<QueueKey> wrong, lacking;

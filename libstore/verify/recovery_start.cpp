@@ -86,12 +86,10 @@ bool RecoveryStart::is_recovery_point(const Segment& segment) {
   const auto time =
       load_be<Timestamp>(&head[store_time_at(load_be<std::int32_t>(&head[kSysFlagAt]))]);
   const bool takes_v2 = version.reads_v2() && !segment.is_dledger;
-  if ((magic != kMagicV1 && (magic != kMagicV2 || !takes_v2)) || time == 0 ||
-      (settings_.is_index_safe && time > checkpoint_.index_time)) {
-    return false;
-  }
+  if (magic != kMagicV1 && (magic != kMagicV2 || !takes_v2)) return false;
   // The database's own checkpoint takes the place of the checkpoint file.
   if (reader_.log().store().has_rocksdb_queues()) return segment.start <= queues_reach_;
+  if (time == 0 || (settings_.is_index_safe && time > checkpoint_.index_time)) return false;
   if (version.limits_recovery()) {
     RecordView first;
     if (segment.is_dledger ? first.parse(head) != Defect::none : !settings_.accepts(head, first)) {

@@ -221,8 +221,8 @@ class CatchUp {
                            " disagrees with the log");
     }
     const bool lacks_entries = !audit.lacking.empty() || (audit.is_absent && !lagging_.empty());
-    remedy_.rebuilds_queue_database =
-        !audit.damage.empty() || !audit.wrong.empty() || (lacks_entries && job_.dispatches);
+    remedy_.rebuilds_queue_database = !audit.damage.empty() || audit.has_later_table ||
+                                      !audit.wrong.empty() || (lacks_entries && job_.dispatches);
     if (!store_.has_rocksdb_queues() ||
         (!remedy_.rebuilds_queue_database && remedy_.rebuild_queues.empty())) {
       return;

@@ -5,12 +5,14 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 #include <rocksdb/file_system.h>
+#include <rocksdb/sst_file_reader.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
 #include <exception>
 #include <map>
 #include <mutex>
+#include <set>
 
 namespace mqstore::rocks {
 namespace {
@@ -21,7 +23,8 @@ using rocksdb::IOStatus;
 using rocksdb::Slice;
 using Debug = rocksdb::IODebugContext;
 
-constexpr std::size_t kCacheBytes = 32 << 20, kMemtableBytes = 16 << 20, kBlockBytes = 16 << 10;
+constexpr std::size_t kCacheBytes = 32 << 20, kMemtableBytes = 16 << 20, kBlockBytes = 16 << 10,
+                      kMostSalvagedBytes = 128 << 20;
 
 /// No exception may pass through RocksDB, so the host's is kept until RocksDB has returned.
 class HostFailure {
@@ -205,42 +208,54 @@ class Silence final : public rocksdb::Logger {
 /// An open database. The OPTIONS file is never loaded: the broker's has options that we lack.
 class Connection {
  public:
-  /// It writes if `wanted` names any family.
-  Connection(const SharedHost& host, std::string directory, const std::vector<std::string>& wanted,
-             LogDamage log_damage = LogDamage::ends_log)
+  Connection(const SharedHost& host, std::string directory, bool writes)
       : host_(host),
         directory_(std::move(directory)),
-        files_(std::make_shared<HostFiles>(*host, !wanted.empty())),
-        environment_(rocksdb::NewCompositeEnv(files_)) {
-    const bool writes = !wanted.empty();
-    const std::vector<std::string> present = host->list(directory_);
-    const bool is_new =
-        writes && std::none_of(present.begin(), present.end(), [](const auto& name) {
-          return name == "CURRENT" || name.ends_with(".sst");
-        });
-    rocksdb::Options options = make_options(is_new);
-    using Recovery = rocksdb::WALRecoveryMode;
-    if (log_damage != LogDamage::ends_log) {
-      options.wal_recovery_mode = log_damage == LogDamage::skipped
-                                      ? Recovery::kSkipAnyCorruptedRecords
-                                      : Recovery::kTolerateCorruptedTailRecords;
-    }
+        files_(std::make_shared<HostFiles>(*host, writes)),
+        environment_(rocksdb::NewCompositeEnv(files_)),
+        file_names_(host->list(directory_)) {}
+
+  void open_for_reading(LogDamage log_damage) { require(try_open_for_reading(log_damage)); }
+
+  void open_for_writing(const std::vector<std::string>& wanted) {
+    const bool is_new = std::none_of(file_names_.begin(), file_names_.end(), [](const auto& name) {
+      return name == "CURRENT" || name.ends_with(".sst");
+    });
+    const rocksdb::Options options = make_options(is_new);
     std::vector<std::string> names{std::string(kDefaultFamily)};
     if (!is_new) require(rocksdb::DB::ListColumnFamilies(options, directory_, &names));
     for (const std::string& name : wanted) {
       if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
     }
-    std::vector<rocksdb::ColumnFamilyDescriptor> described;
-    described.reserve(names.size());
-    for (const std::string& name : names) described.emplace_back(name, options);
+    require(try_open(options, names, true));
+  }
 
-    rocksdb::DB* opened = nullptr;
-    std::vector<rocksdb::ColumnFamilyHandle*> handles;
-    require(writes
-                ? rocksdb::DB::Open(options, directory_, described, &handles, &opened)
-                : rocksdb::DB::OpenForReadOnly(options, directory_, described, &handles, &opened));
-    database_.reset(opened);
-    for (auto* handle : handles) families_[handle->GetName()].reset(handle);
+  /// RocksDB's own repair finds the rows without a manifest, but cannot tell the families of those
+  /// that are only in the write-ahead log. So the newest manifest is tried first.
+  void salvage(std::string_view family) {
+    copy_to_memory(family);
+    const auto newest =
+        std::find_if(file_names_.rbegin(), file_names_.rend(),
+                     [](const auto& name) { return name.starts_with("MANIFEST-"); });
+    if (family.empty() && newest != file_names_.rend()) {
+      require(
+          rocksdb::WriteStringToFile(environment_.get(), *newest + '\n', directory_ + "/CURRENT"));
+      if (try_open_for_reading(LogDamage::skipped).ok() && !has_unlisted_table()) return;
+      families_.clear();
+      database_.reset();
+    }
+    require(rocksdb::RepairDB(directory_, make_options(false)));
+    open_for_reading(LogDamage::skipped);
+  }
+
+  [[nodiscard]] bool has_unlisted_table() const {
+    std::vector<rocksdb::LiveFileMetaData> tables;
+    database_->GetLiveFilesMetaData(&tables);
+    std::set<std::string> listed;
+    for (const auto& table : tables) listed.insert(table.relative_filename);
+    return std::any_of(file_names_.begin(), file_names_.end(), [&](const std::string& name) {
+      return name.ends_with(".sst") && !listed.contains(name);
+    });
   }
 
   [[nodiscard]] rocksdb::DB& database() const { return *database_; }
@@ -254,7 +269,12 @@ class Connection {
   void require(const rocksdb::Status& status) const {
     if (status.ok()) return;
     files_->rethrow_failure();
-    const std::string reason = status.ToString();
+    std::string reason = status.ToString();
+    // It looks for a missing table under an old ending too, and names that.
+    if (const std::size_t ending = reason.find(".ldb"); ending != std::string::npos) {
+      const std::size_t name = reason.rfind('/', ending) + 1;
+      reason = reason.substr(name, ending - name) + ".sst is missing";
+    }
     const auto says = [&](std::string_view words) {
       return reason.find(words) != std::string::npos;
     };
@@ -271,6 +291,57 @@ class Connection {
   }
 
  private:
+  rocksdb::Status try_open_for_reading(LogDamage log_damage) {
+    using Recovery = rocksdb::WALRecoveryMode;
+    rocksdb::Options options = make_options(false);
+    if (log_damage != LogDamage::ends_log) {
+      options.wal_recovery_mode = log_damage == LogDamage::skipped
+                                      ? Recovery::kSkipAnyCorruptedRecords
+                                      : Recovery::kTolerateCorruptedTailRecords;
+    }
+    std::vector<std::string> names;
+    const rocksdb::Status listed = rocksdb::DB::ListColumnFamilies(options, directory_, &names);
+    return listed.ok() ? try_open(options, names, false) : listed;
+  }
+
+  rocksdb::Status try_open(const rocksdb::Options& options, const std::vector<std::string>& names,
+                           bool writes) {
+    std::vector<rocksdb::ColumnFamilyDescriptor> described;
+    described.reserve(names.size());
+    for (const std::string& name : names) described.emplace_back(name, options);
+    rocksdb::DB* opened = nullptr;
+    std::vector<rocksdb::ColumnFamilyHandle*> handles;
+    rocksdb::Status status =
+        writes ? rocksdb::DB::Open(options, directory_, described, &handles, &opened)
+               : rocksdb::DB::OpenForReadOnly(options, directory_, described, &handles, &opened);
+    database_.reset(opened);
+    for (auto* handle : handles) families_[handle->GetName()].reset(handle);
+    return status;
+  }
+
+  /// From now on nothing reaches the host.
+  void copy_to_memory(std::string_view family) {
+    const auto is_wanted = [&](const std::string& name) {
+      if (!name.ends_with(".sst")) return name.ends_with(".log") || name.starts_with("MANIFEST-");
+      rocksdb::SstFileReader table(make_options(false));
+      return family.empty() || (table.Open(directory_ + '/' + name).ok() &&
+                                table.GetTableProperties()->column_family_name == family);
+    };
+    std::unique_ptr<rocksdb::Env> memory(rocksdb::NewMemEnv(rocksdb::Env::Default()));
+    require(memory->CreateDirIfMissing(directory_));
+    std::uint64_t total = 0;
+    for (const std::string& name : file_names_) {
+      const std::string path = directory_ + '/' + name;
+      std::uint64_t size = 0;
+      if (!is_wanted(name) || !environment_->GetFileSize(path, &size).ok()) continue;
+      if ((total += size) > kMostSalvagedBytes) require(rocksdb::Status::MemoryLimit());
+      std::string bytes;
+      require(rocksdb::ReadFileToString(environment_.get(), path, &bytes));
+      require(rocksdb::WriteStringToFile(memory.get(), bytes, path));
+    }
+    environment_ = std::move(memory);
+  }
+
   [[nodiscard]] rocksdb::Options make_options(bool is_new) const {
     rocksdb::Options options;
     options.env = environment_.get();
@@ -307,6 +378,7 @@ class Connection {
   std::string directory_;
   std::shared_ptr<HostFiles> files_;
   std::unique_ptr<rocksdb::Env> environment_;
+  std::vector<std::string> file_names_;
   std::unique_ptr<rocksdb::DB> database_;
   std::map<std::string, std::unique_ptr<rocksdb::ColumnFamilyHandle>, std::less<>> families_;
 };
@@ -347,7 +419,13 @@ class RowCursor final : public Cursor {
 class ReadDatabase final : public Database {
  public:
   ReadDatabase(const SharedHost& host, const std::string& directory, LogDamage log_damage)
-      : connection_(host, directory, {}, log_damage) {}
+      : connection_(host, directory, false) {
+    connection_.open_for_reading(log_damage);
+  }
+  ReadDatabase(const SharedHost& host, const std::string& directory, std::string_view salvaged)
+      : connection_(host, directory, false) {
+    connection_.salvage(salvaged);
+  }
 
   [[nodiscard]] std::vector<std::string> families() const override {
     std::vector<std::string> names;
@@ -368,6 +446,12 @@ class ReadDatabase final : public Database {
     return std::make_unique<RowCursor>(connection_, connection_.family(family));
   }
   void check() const override { connection_.require(connection_.database().VerifyChecksum()); }
+  [[nodiscard]] std::uint64_t last_change() const override {
+    return connection_.database().GetLatestSequenceNumber();
+  }
+  [[nodiscard]] bool has_unlisted_table() const override {
+    return connection_.has_unlisted_table();
+  }
 
  private:
   Connection connection_;
@@ -377,7 +461,9 @@ class BatchWriter final : public Writer {
  public:
   BatchWriter(const SharedHost& host, const std::string& directory,
               const std::vector<std::string>& families, Commits commits)
-      : connection_(host, directory, families), commits_(commits) {}
+      : connection_(host, directory, true), commits_(commits) {
+    connection_.open_for_writing(families);
+  }
 
   void put(std::string_view family, std::string_view key, std::string_view value) override {
     connection_.require(batch_.Put(handle_of(family), key, value));
@@ -423,10 +509,12 @@ constexpr Engine kEngine{
       return std::make_unique<ReadDatabase>(host, directory, log_damage);
     },
     [](const SharedHost& host, const std::string& directory,
+       std::string_view family) -> std::unique_ptr<Database> {
+      return std::make_unique<ReadDatabase>(host, directory, family);
+    },
+    [](const SharedHost& host, const std::string& directory,
        const std::vector<std::string>& families, Commits commits) -> std::unique_ptr<Writer> {
-      std::vector<std::string> wanted = families;
-      wanted.emplace_back(kDefaultFamily);
-      return std::make_unique<BatchWriter>(host, directory, wanted, commits);
+      return std::make_unique<BatchWriter>(host, directory, families, commits);
     }};
 
 }  // namespace
