@@ -17,7 +17,7 @@ and timer messages, open transactions, retries and unacknowledged pops.
 
 Use it to leave DLedger, to change the sizes of files, to move queues into or
 out of RocksDB, or to cut a small store out of a large one. _STORE_ is only read,
-and must not be in use.
+and must not be in use. The copy gets its owner.
 
 The report ends with the settings that the broker's conf needs. They are also
 saved in _DEST/mqstore/broker.conf_, where mqstore finds them. Keep the other
@@ -25,7 +25,8 @@ settings of the old conf, but for its paths, DLedger and controller mode. Pass
 the old conf with *-c*, so that its delay levels and switches are saved too.
 
 A damaged store is refused: write a repaired one with *repair --output* first.
-A store that only crashed is copied, though its queues lag. The copy is closed
+A store that only crashed is copied, though its queues lag. If the crash tore the
+log's end, run *repair* or *reput* first. The copy is closed
 cleanly, and no longer repeats the delayed messages and checks of transactions
 that the crash had left unsaved.
 
@@ -72,12 +73,14 @@ time nor redacted; leave it out with *-t*.
 A message belongs to the topic that it was sent to, also while it is parked or
 retried. So *-t* takes a topic's delayed, timer and half messages, its retries,
 dead letters and pops, and its entries in light queues. Other topics are not
-listed in the copy. All groups are.
+listed in the copy. All groups are, but without the subscriptions that a 5.x
+broker notes for them.
 
 *-b* and *-e* choose the part of the log from the first record stored at or after
 one time, to the last stored at or before the other. What was parked before *-b*
-and still waits is kept. After *-e*, only the broker's own records about the
-chosen messages are kept, so that nothing settled is delivered again.
+and still waits is kept. After *-e*, only the unconsumed retries of the chosen
+messages and the broker's own records about them are kept, so that nothing open is
+lost and nothing settled is delivered again.
 
 Each queue runs from its first chosen message to its last. A position beyond
 that is moved back to the queue's end. A queue with no chosen message keeps its

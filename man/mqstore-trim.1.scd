@@ -78,8 +78,9 @@ repair, or timers or transactions in _rocksdbstore/_.
 	half messages still count. May be repeated.
 
 *--move-to* _DIR_
-	Move the files to _DIR_/commitlog/, _DIR_/consumequeue/ and so on, where
-	*mqstore dump* _DIR_ reads them. _DIR_ is made if it is absent. On another
+	Move the files to _DIR_/commitlog/, _DIR_/consumequeue/ and so on, or for
+	other logs to _DIR_/commitlog.1/ or _DIR_/dledger/. *mqstore dump* reads each
+	of those log folders. _DIR_ is made if it is absent. On another
 	disk, each file is copied and synced before it is removed. Nothing is
 	overwritten. Until the store is next written, *mqstore repair --undo* moves
 	the files back.

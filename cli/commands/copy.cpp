@@ -51,7 +51,7 @@ class Copy : public Command {
     }
     if (result.uncommitted > 0) {
       console.warn(fmt::format(
-          "the copy has {} that this DLedger node had not recorded as committed; their producers "
+          "the copy has {} that this replica had not recorded as committed; their producers "
           "may have sent them again",
           counted(result.uncommitted, "message")));
     }

@@ -4,8 +4,10 @@
 #include "formats/pop_checkpoint.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
+#include "libstore/erase/likeness.hpp"
 #include "libstore/pending/pending.hpp"
 #include "libstore/search/nearest_names.hpp"
+#include "libstore/search/search.hpp"
 
 namespace mqstore {
 namespace {
@@ -78,7 +80,9 @@ Choice::Choice(const Survey& source, const CopyOptions& options, TimeWindow wind
   }
   for (const SavedPosition& position : read_all_positions(source.store)) {
     if (position.group == kReviveGroup) last_revived_[position.queue] = position.offset;
+    if (is_retry_topic(position.queue.topic)) retries_consumed_[position.queue] = position.offset;
   }
+  if (options.end) find_later_copies();
   if (!topics_.empty()) find_retry_topics();
   find_timers_to_leave_out();
 }
@@ -141,7 +145,8 @@ LogRange Choice::records_to_read() const {
   LogOffset first = window_.from, last = window_.until - 1;
   if (!pending_.empty()) first = std::min(first, pending_.front());
   for (const QueueVerdict& queue : source_.queues) {
-    if (serves_other_topics(queue.key().topic)) last = std::max(last, queue.last_record);
+    if (serves_other_topics(queue.key().topic) || is_retry_topic(queue.key().topic))
+      last = std::max(last, queue.last_record);
   }
   if (source_.commit_point < source_.facts.end) last = source_.facts.end - 1;
   return {frame_start(source_.log, std::max(first, source_.facts.start)), last + 1};
@@ -175,17 +180,51 @@ bool Choice::is_open_pop_record(const RecordView& record, const RecordCopier& co
   return range && message->first < range->max;
 }
 
-/// Such a copy has the born time of the first, and nothing else that tells when that was stored.
-bool Choice::is_newer_copy(const RecordView& record) const {
-  if (record.born_timestamp() > options_.end || record.is_from_repair()) return false;
+bool Choice::is_later_copy(const RecordView& record) const {
+  if (record.is_from_repair()) return false;
+  const std::string_view topic = record.topic();
   const auto has = [&](auto name) { return !find_property(record.properties(), name).empty(); };
-  if (record.topic() == topic_name::kTimer) return has("TIMER_ROLL_TIMES") && is_pending(record);
-  return record.topic() == topic_name::kCheckedTooOften ||
-         (record.topic() == topic_name::kHalf &&
-          (has("TRANSACTION_CHECK_TIMES") || has("TRAN_PREPARED_QUEUE_OFFSET")));
+  if (is_retry_topic(topic)) {
+    const auto consumed = retries_consumed_.find(QueueRef(topic, record.queue_id()));
+    return consumed == retries_consumed_.end() || record.queue_offset() >= consumed->second;
+  }
+  if (topic == topic_name::kHalf) {
+    return has("TRANSACTION_CHECK_TIMES") || has("TRAN_PREPARED_QUEUE_OFFSET");
+  }
+  return topic == topic_name::kCheckedTooOften ||
+         (is_pending(record) &&
+          (has("TIMER_ROLL_TIMES") || is_retry_topic(destination_of(record))));
 }
 
-bool Choice::takes(const RecordView& record, const RecordCopier& copied) const {
+// Born times are the producer's, so only an id ties such a copy to a message from before.
+void Choice::find_later_copies() {
+  QueueScope scope{.topics = QueueScope::Topics()};
+  for (const QueueVerdict& queue : source_.queues) {
+    const std::string& topic = queue.key().topic;
+    if (holds_parked_messages(topic) || is_retry_topic(topic)) scope.topics->try_emplace(topic);
+  }
+  DamageReport damage(source_.log);
+  Search(source_.log, {}, scope, damage).for_each([this](const Match& match) {
+    if (match.record().log_offset() >= window_.until && is_later_copy(match.record())) {
+      has_earlier_copy_.try_emplace(id_hash_of(match.record()), false);
+    }
+    return true;
+  });
+  if (has_earlier_copy_.empty()) return;
+  Search(source_.log, {}, scope, damage).for_each([this](const Match& match) {
+    if (match.record().log_offset() >= window_.from) return false;
+    note_earlier_copy(match.record());
+    return true;
+  });
+}
+
+void Choice::note_earlier_copy(const RecordView& record) {
+  if (has_earlier_copy_.empty()) return;
+  const auto later = has_earlier_copy_.find(id_hash_of(record));
+  if (later != has_earlier_copy_.end()) later->second = true;
+}
+
+bool Choice::takes(const RecordView& record, const RecordCopier& copied) {
   const LogOffset at = record.log_offset();
   const bool is_in_window = window_.from <= at && at < window_.until;
   if (record.topic() == topic_name::kHalfOp) {
@@ -193,11 +232,13 @@ bool Choice::takes(const RecordView& record, const RecordCopier& copied) const {
   }
   if (!is_of_chosen_topic(record)) return false;
   if (is_in_window) {
+    note_earlier_copy(record);
     return record.topic() != topic_name::kTimer ||
            !std::binary_search(timers_left_out_.begin(), timers_left_out_.end(), at);
   }
   if (is_revive_topic(destination_of(record))) return is_open_pop_record(record, copied);
-  return at < window_.from ? is_pending(record) : is_newer_copy(record);
+  if (at < window_.from) return is_pending(record);
+  return is_later_copy(record) && has_earlier_copy_[id_hash_of(record)];
 }
 
 }  // namespace mqstore

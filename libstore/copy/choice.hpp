@@ -1,6 +1,7 @@
 #pragma once
 
 #include <set>
+#include <unordered_map>
 
 #include "libstore/copy/record_copier.hpp"
 #include "libstore/verify/survey.hpp"
@@ -11,8 +12,9 @@
 //   Of a chosen topic, stored          Is taken
 //   between the two times              yes; but no timer that was settled only after them
 //   before them                        if it is parked and still waits
-//   after them                         if it is the broker's newer copy of a timer or half message
-//                                      from before, or pop's unread note of a message that is taken
+//   after them                         if it goes on with a message from before: a timer that was
+//                                      rolled, a half message that was checked, a retry that is not
+//                                      consumed; or if it is pop's unread note of one that is taken
 //
 // An op record is taken if it names a half record that is. So nothing that is settled in the source
 // is open in the copy.
@@ -43,7 +45,7 @@ class Choice {
   /// No record outside it is taken.
   [[nodiscard]] LogRange records_to_read() const;
   /// Call it in log order.
-  [[nodiscard]] bool takes(const RecordView& record, const RecordCopier& copied) const;
+  [[nodiscard]] bool takes(const RecordView& record, const RecordCopier& copied);
 
  private:
   void find_retry_topics();
@@ -51,7 +53,9 @@ class Choice {
   [[nodiscard]] bool is_of_chosen_topic(const RecordView& record) const;
   [[nodiscard]] bool is_pending(const RecordView& record) const;
   [[nodiscard]] bool is_open_pop_record(const RecordView& record, const RecordCopier& copied) const;
-  [[nodiscard]] bool is_newer_copy(const RecordView& record) const;
+  [[nodiscard]] bool is_later_copy(const RecordView& record) const;
+  void find_later_copies();
+  void note_earlier_copy(const RecordView& record);
 
   const Survey& source_;
   const CopyOptions& options_;
@@ -59,7 +63,9 @@ class Choice {
   /// The chosen topics and their pop retry topics; then the other retry topics of their groups.
   std::set<std::string, std::less<>> topics_, retry_topics_;
   std::vector<LogOffset> pending_, timers_left_out_;  ///< Sorted.
-  QueueMap<QueueOffset> last_revived_;
+  QueueMap<QueueOffset> last_revived_, retries_consumed_;
+  /// By the id of each later copy: whether a record before the end time has it too.
+  std::unordered_map<std::uint64_t, bool> has_earlier_copy_;
 };
 
 }  // namespace mqstore

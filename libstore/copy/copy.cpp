@@ -2,14 +2,15 @@
 
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
 #include "libstore/copy/broker_state.hpp"
 #include "libstore/copy/destination.hpp"
 #include "libstore/copy/layout.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/layout/command_line.hpp"
 #include "libstore/queue/queue_database.hpp"
-#include "libstore/verify/log_setting.hpp"
 #include "libstore/verify/diagnosis.hpp"
+#include "libstore/verify/log_setting.hpp"
 #include "libstore/verify/wording.hpp"
 
 // A copy rests on the model's verdicts, which are known only after a pass over the log. A narrowed
@@ -24,10 +25,10 @@ namespace {
 constexpr std::int64_t kLeastRaisedStart = 4 * kKiB;
 
 /// Errors that lie in the conf, the disk, or files that a copy makes anew from the log.
-constexpr std::array<std::string_view, 13> kErrorsLeftBehind{
+constexpr std::array<std::string_view, 14> kErrorsLeftBehind{
     "queue-behind",      "conf-mismatch", "conf-unusable", "disk-full",     "not-writable",
     "start-cuts-queues", "record-format", "index-ahead",   "index-damaged", "dledger-index",
-    "epoch-file",        "config-syntax", "double-write"};
+    "epoch-file",        "config-syntax", "double-write",  "timer-file"};
 
 void refuse_live_source(const Store& source) {
   if (!source.is_live()) return;
@@ -52,7 +53,8 @@ void refuse_damage_in(const Survey& survey) {
         (finding.severity == Severity::error &&
          std::find(kErrorsLeftBehind.begin(), kErrorsLeftBehind.end(), finding.code) ==
              kErrorsLeftBehind.end())) {
-      refuse_damaged_source(survey.store, finding.message);
+      refuse_damaged_source(
+          survey.store, fmt::format("{}: {}", printable(finding.file.native()), finding.message));
     }
   }
   if (survey.before_placing) refuse_damaged_source(survey.store, "records lie in the wrong place");
@@ -93,7 +95,7 @@ class CopyJob {
     survey_source();
     const Survey& survey = *survey_;
     refuse_damage_in(survey);
-    const Choice& choice = choice_.emplace(survey, options_, window_);
+    Choice& choice = choice_.emplace(survey, options_, window_);
     if (!attempt_ || !was_guess_right()) copy_by_verdicts(choice);
 
     Attempt& done = attempt_.value();
@@ -197,7 +199,7 @@ class CopyJob {
     return std::all_of(survey_->queues.begin(), survey_->queues.end(), is_right);
   }
 
-  void copy_by_verdicts(const Choice& choice) {
+  void copy_by_verdicts(Choice& choice) {
     const Survey& survey = *survey_;
     RecordCopier::Rules rules{[this](const QueueKey& key) { return begin_queue(*survey_, key); }};
     LogRange range{survey.facts.start, survey.facts.end};

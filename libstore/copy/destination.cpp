@@ -52,6 +52,7 @@ Destination::Destination(const Store& source, Path root)
     // Whatever is made below it gets this owner, so that the source's broker can use the copy.
     io::Attributes attributes = io::attributes_of(source.root());
     attributes.mode |= static_cast<std::int64_t>(std::filesystem::perms::owner_all);
+    if (!was_absent_) attributes.mode = found_.emplace(io::attributes_of(root_)).mode;
     io::set_attributes(root_, attributes);
   } catch (const Error&) {
     remove_quietly();
@@ -66,6 +67,7 @@ Destination::~Destination() {
 void Destination::remove_quietly() const noexcept try {
   clear();
   io::remove_path(root_ / "lock");
+  if (found_) io::set_attributes(root_, *found_);
   if (was_absent_ && io::list_directory(root_).empty()) io::remove_path(root_);
 } catch (const std::exception&) {
   return;  // The mark goes last, so the next run removes what is left.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "libstore/io/attributes.hpp"
 #include "libstore/repair/unfinished_copy.hpp"
 
 namespace mqstore {
@@ -27,6 +28,7 @@ class Destination {
 
   Path root_;
   bool was_absent_, is_finished_ = false;
+  std::optional<io::Attributes> found_;
   UnfinishedCopy unfinished_;
 };
 

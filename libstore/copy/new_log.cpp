@@ -46,8 +46,8 @@ std::pair<std::span<char>, LogOffset> NewLog::extend(const RecordView& like) {
   if (needed > segment_bytes_) {
     fail(ErrorKind::bad_input,
          "a record of topic '{}' has {} bytes, and does not fit a segment of {} bytes; choose a "
-         "segment size of at least {}",
-         printable(like.topic()), like.size(), segment_bytes_, needed);
+         "larger size. Later records may be larger, up to maxMessageSize ({})",
+         printable(like.topic()), like.size(), segment_bytes_, store_.settings().max_message_bytes);
   }
   if (needed > segment_end_ - end_) {
     hand_over(true);

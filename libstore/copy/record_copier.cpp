@@ -1,21 +1,14 @@
 #include "libstore/copy/record_copier.hpp"
 
-#include <random>
-
 #include "formats/invariant.hpp"
 #include "formats/topic_names.hpp"
+#include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
 namespace {
 
 /// Not 0, for which a 4.x broker reads the start of its first segment, whichever that is.
 constexpr LogOffset kExpiredOffset{1};
-
-std::array<std::uint64_t, 2> random_secret() {
-  std::random_device device;
-  std::uniform_int_distribution<std::uint64_t> any;
-  return {any(device), any(device)};
-}
 
 RecordView view_of(std::string_view bytes) {
   RecordView record;
@@ -39,7 +32,7 @@ RecordCopier::RecordCopier(const Reconciliation& source, NewLog& log, Rules rule
       dispatch_rules_(DispatchBatch::Rules::of(source.store)),
       rules_of_delay_(dispatch_rules_),
       halves_(std::move(scratch)) {
-  if (rules_.redacts) redactor_.emplace(random_secret());
+  if (rules_.redacts) redactor_.emplace(runtime::random_secret());
   for (const ComparedQueue& queue : source.model.value().queues()) {
     if (queue.has_due_times) delay_entries_.emplace(queue.key.queue_id, *queue.stored);
   }
@@ -208,7 +201,9 @@ void RecordCopier::end_queue_at(const QueueKey& key, QueueOffset end) {
   if (end.value == 0) return;
   // Only an entry keeps a counter. This one leads below the log's start, as after expiry.
   const StandIn last(key.topic, queue.kind, end - 1, 1, {});
-  const std::string bytes = encoded(last.content(), {key.queue_id, end - 1, kExpiredOffset});
+  RecordContent content = last.content();
+  if (queue.kind == QueueKind::simple) content.properties = {};  // A tag would go into the index.
+  const std::string bytes = encoded(content, {key.queue_id, end - 1, kExpiredOffset});
   assert_that(kExpiredOffset + std::ssize(bytes) < log_.start(), "a counter lies before the log");
   log_.batch().add(view_of(bytes), dispatch_rules_);
 }

@@ -61,7 +61,6 @@ std::optional<Pending> as_parked(const RecordView& record, const Settings& setti
   if (record.is_from_repair()) return std::nullopt;
   const std::string_view topic = record.topic(), properties = record.properties();
   Pending parked;
-  if (record.is_from_repair()) return std::nullopt;  // A stand-in leads nowhere.
   if (topic == topic_name::kSchedule) {
     parked.due =
         due_time_of(record, find_property(properties, property::kDelay), settings.delays_ms)
@@ -206,12 +205,14 @@ class PendingFinder {
     return usable ? std::optional(entry.tags_code) : std::nullopt;
   }
 
-  // A check-back writes a half message again.
+  // A check-back writes a half message again. Only those have no due time.
   void keep_newest_copies() {
     std::sort(parked_.begin(), parked_.end(), [](const Parked& a, const Parked& b) {
       return a.identity != b.identity ? a.identity < b.identity : a.offset > b.offset;
     });
-    const auto same = [](const Parked& a, const Parked& b) { return a.identity == b.identity; };
+    const auto same = [](const Parked& a, const Parked& b) {
+      return a.identity == b.identity && a.due == 0;
+    };
     parked_.erase(std::unique(parked_.begin(), parked_.end(), same), parked_.end());
   }
 

@@ -41,6 +41,12 @@ unsigned thread_count(unsigned jobs) {
                    : std::clamp(std::thread::hardware_concurrency(), 1U, kMostDefaultThreads);
 }
 
+std::array<std::uint64_t, 2> random_secret() {
+  std::random_device device;
+  std::uniform_int_distribution<std::uint64_t> any;
+  return {any(device), any(device)};
+}
+
 UniqueKey new_unique_key() {
   thread_local const std::uint64_t origin = random_bits();
   thread_local std::uint64_t serial = random_bits();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -17,6 +18,8 @@ namespace mqstore::runtime {
 
 /// `jobs` itself, or for 0 the number of cores, up to what a scan can keep busy.
 [[nodiscard]] unsigned thread_count(unsigned jobs);
+
+[[nodiscard]] std::array<std::uint64_t, 2> random_secret();
 
 /// A key that no other thread or process will make.
 [[nodiscard]] UniqueKey new_unique_key();
