@@ -29,7 +29,7 @@ target_link_directories(mqstore_static PRIVATE ${PROJECT_BINARY_DIR}/static)
 target_link_libraries(mqstore_static PRIVATE -static-pie -s
   $<TARGET_FILE:mqstore_remoting> $<TARGET_FILE:mqstore_core>
   $<TARGET_FILE:mqstore_formats> ${rocksdb_on_demand} -lsnappy -lz -lbz2
-  -lre2 -lssl -lcrypto -ldeflate -llz4 -lzstd -lsimdjson -lfmt)
+  -lre2 -lssl -lcrypto -ldeflate -llz4 -lzstd -lsimdjson -lfmt -licuuc -licucharsets)
 set_target_properties(mqstore_static PROPERTIES
   SKIP_BUILD_RPATH ON  # glibc refuses to start a static program that has one.
   OUTPUT_NAME mqstore LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/static)

@@ -6,6 +6,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/framework/command_line.hpp"
 #include "formats/failure.hpp"
+#include "formats/nearest.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -40,10 +41,13 @@ std::string overview() {
 }
 
 CommandInfo find_command(std::string_view name) {
+  std::vector<std::string> known{"--help", "--version"};
   for (const CommandInfo& info : all_commands()) {
     if (info.name == name) return info;
+    known.emplace_back(info.name);
   }
-  fail(ErrorKind::bad_input, "'{}' is not a command; see 'mqstore --help'", name);
+  fail(ErrorKind::bad_input, "'{}' is not a command{}\nSee 'mqstore --help'.", name,
+       did_you_mean(name, known));
 }
 
 Exit run_command(const CommandInfo& info, std::span<char*> arguments, Console& console) {

@@ -4,4 +4,5 @@ target_compile_options(mqstore_formats PRIVATE ${mqstore_hot_code_options})
 target_include_directories(mqstore_formats PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(mqstore_formats
   PUBLIC Boost::headers fmt::fmt nlohmann_json::nlohmann_json
-  PRIVATE PkgConfig::deflate PkgConfig::lz4 PkgConfig::zstd date::date simdjson::simdjson)
+  PRIVATE PkgConfig::deflate PkgConfig::icu PkgConfig::lz4 PkgConfig::re2 PkgConfig::zstd
+          date::date simdjson::simdjson)

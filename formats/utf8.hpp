@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,10 @@ inline constexpr char32_t kReplacementCharacter = 0xFFFD;
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 [[nodiscard]] bool is_utf8(std::string_view bytes);
+
+[[nodiscard]] inline bool is_ascii(std::string_view bytes) {
+  return std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; });
+}
 
 [[nodiscard]] char32_t take_wide_code_point(std::string_view& text);
 

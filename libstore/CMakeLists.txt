@@ -7,7 +7,7 @@ list(FILTER sources EXCLUDE REGEX "/libstore/(producer|replay|rocks/engine)/")
 add_library(mqstore_core STATIC ${sources})
 target_compile_options(mqstore_core PRIVATE ${mqstore_hot_code_options})
 target_include_directories(mqstore_core PUBLIC include)
-target_link_libraries(mqstore_core PUBLIC mqstore_formats Threads::Threads PRIVATE PkgConfig::re2)
+target_link_libraries(mqstore_core PUBLIC mqstore_formats Threads::Threads)
 
 # RocksDB takes several milliseconds to load, so it is behind a module that is opened when needed.
 add_library(mqstore_rocksdb MODULE rocks/engine/engine.cpp)

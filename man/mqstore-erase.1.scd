@@ -32,7 +32,10 @@ index loses the message's keys.
 *selected*
 	What *mqstore-dump*(1) prints with the same selectors and *--unpack*. Op
 	records, pop checkpoints and timer cancellations are left out, since other
-	messages depend on them.
+	messages depend on them. *-t* also takes the topic's parked, retried and dead
+	messages, unless it comes with a queue, an offset or a count. *--limit* and
+	*--last* count stand-ins too, so that a second run does not go on to the next
+	messages of a queue.
 
 *copy*
 	The same message in the delay, timer or half topic, in its own topic, and in
@@ -47,7 +50,8 @@ index loses the message's keys.
 A light queue shares its records with their own topic, so both lose the message.
 An inner batch is one record: selecting only some of its messages is refused.
 
-It also refuses a damaged log, a message of a compacted topic, timers and
+It also refuses a damaged log (but not an end that a crash has torn),
+ a message of a compacted topic, timers and
 transactions that are kept in _rocksdbstore/_, *--shred* if that database has any
 rows, and more than 200,000 records in one run.
 
@@ -65,10 +69,12 @@ end of its body.
 
 The selectors also apply to those files, so a message is found even if it is no
 longer in the log, as after an erase without *--shred*. That does not hold with
-*--limit*, *--last*, *--pending* or *--unconsumed*.
+*--pending* or *--unconsumed*. With *--limit* or *--last* it holds for the places of
+the stand-ins that they count.
 
-Any other file that holds such bytes is named, and so are links and compressed
-archives, which are not searched. A file system, a snapshot or a disk may keep old
+Any other file that holds such bytes is named, and so is a record of the log that
+may be another copy. So are links, compressed archives and the directory of a
+*trim --move-to*, which are not searched. A file system, a snapshot or a disk may keep old
 blocks that no file shows.
 
 # OPTIONS

@@ -133,7 +133,7 @@ take that, with a warning. Writers do so only if the conf is from another host.
 # VALUES
 
 Numbers are decimal, even with leading zeros. A _SIZE_ is bytes, or a number
-with KiB, MiB, GiB or TiB. A _TIME_ is one of these, and local unless it has a
+with KiB, MiB, GiB or TiB. As for a JVM, 1M and 1MB are 1MiB. A _TIME_ is one of these, and local unless it has a
 zone:
 
 ```

@@ -22,9 +22,25 @@ build_missing_archives() (
   for library in fmt simdjson; do ar rcs "lib$library.a" "$library.o"; done
 )
 
+# ICU's data has 30 MB, most of it for languages. The executable gets only the character sets.
+build_charset_archive() (
+  cd "$1"
+  [[ -f libicucharsets.a ]] && return
+  local name
+  name=icudt$(pkg-config --modversion icu-uc | cut -d. -f1)
+  ar p "$(g++ -print-file-name=libicudata.a)" >icudata.o
+  objcopy -O binary --only-section=.rodata icudata.o "${name}l.dat"
+  icupkg -l "${name}l.dat" | grep -v '\.cnv$\|^cnvalias\.icu$' >unused.txt
+  icupkg -r unused.txt "${name}l.dat"
+  /usr/sbin/genccode -a gcc -e "$name" -f icucharsets "${name}l.dat" >/dev/null
+  gcc -c icucharsets.[sS]
+  ar rcs libicucharsets.a icucharsets.o
+)
+
 configure build
-need_packages dpkg-dev file libsnappy-dev zlib1g-dev libbz2-dev
+need_packages dpkg-dev file libsnappy-dev zlib1g-dev libbz2-dev icu-devtools
 build_missing_archives build/static
+build_charset_archive build/static
 compile build mqstore_cli mqstore mqstore_producer man_pages mqstore_static
 
 rm -rf build/dist

@@ -157,7 +157,7 @@ std::string list_messages(const char* name, const Comparison::Side& side,
                           const Terminal& terminal) {
   if (side.only_here == 0) return {};
   const bool wide = terminal.is_wide();
-  Table table(terminal, {{"STORED", Column::fixed},
+  Table table(terminal, {{time_title("STORED"), Column::fixed},
                          {"TOPIC"},
                          {"Q", Column::number},
                          {"OFFSET", Column::number},

@@ -2,90 +2,40 @@
 
 #include <fmt/core.h>
 
-#include <utility>
-
 #include "cli/commands/commands.hpp"
+#include "cli/commands/message_table.hpp"
 #include "cli/commands/shared_options.hpp"
 #include "cli/framework/interrupt.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
-#include "cli/text/table.hpp"
-#include "cli/text/width.hpp"
+#include "formats/failure.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
 
 namespace mqstore::cli {
 namespace {
 
-enum class Format { json_lines, table, body };
+using Format = DumpOptions::Format;
 
-constexpr std::size_t kRowsPerPrint = 1024;
-constexpr std::size_t kKeysCells = 48, kBodyCells = 160;
-
-Cell excerpt(std::string_view text, std::size_t cells) {
-  constexpr std::size_t kMostBytesPerCell = 4;
-  Cell cell(text.substr(0, (cells + 1) * kMostBytesPerCell));
-  cell.text = cut_end(cell.text, cells);
-  return cell;
-}
-
-Cell body_cell(std::string_view body) {
-  if (is_utf8(body)) return excerpt(body, kBodyCells);
-  return {"(binary, " + human_size(std::ssize(body)) + ")", Style::dim};
-}
-
-/// Messages for people, one a line. A narrow screen gets fewer columns. For pending messages, due
-/// time, kind and destination take the place of store time and position.
-class MessageTable {
- public:
-  MessageTable(Console& console, bool pending, bool with_body)
-      : console_(console), with_body_(with_body), table_(console.terminal(), columns(pending)) {}
-
-  void add(const MessageView& message) {
-    using std::to_string;
-    const auto time = wide_ ? precise_time : human_time;
-    std::vector<Cell> row;
-    if (const auto& pending = message.pending) {
-      row = {pending->due ? time(*pending->due) : "-", name_of(pending->kind),
-             Cell(pending->real_topic, Style::accent), to_string(pending->real_queue_id)};
-    } else {
-      row = {time(message.store_timestamp), Cell(message.topic, Style::accent),
-             to_string(message.queue_id),
-             message.queue_offset ? to_string(message.queue_offset->value) : "-"};
-    }
-    if (wide_) {
-      row.insert(row.end(), {to_string(message.log_offset.value), to_string(message.store_size)});
-    }
-    row.insert(row.end(), {excerpt(message.tags, kKeysCells), excerpt(message.keys, kKeysCells)});
-    if (with_body_) row.push_back(body_cell(message.body));
-    table_.add(std::move(row));
-    if (++unprinted_ == kRowsPerPrint) print();
-  }
-
-  void print() {
-    if (std::exchange(unprinted_, 0) > 0) console_.print(table_.take());
-  }
-
- private:
-  [[nodiscard]] std::vector<Column> columns(bool pending) const {
-    std::vector<Column> all;
-    if (pending) {
-      all = {{"DUE", Column::fixed}, {"KIND", Column::fixed}, {"TOPIC"}, {"Q", Column::number}};
-    } else {
-      all = {
-          {"STORED", Column::fixed}, {"TOPIC"}, {"Q", Column::number}, {"OFFSET", Column::number}};
-    }
-    if (wide_) all.insert(all.end(), {{"LOG OFFSET", Column::number}, {"SIZE", Column::number}});
-    all.insert(all.end(), {{"TAGS", Column::prose}, {"KEYS", Column::prose}});
-    if (with_body_) all.push_back({"BODY", Column::prose});
-    return all;
-  }
-
-  Console& console_;
-  bool with_body_, wide_ = console_.terminal().is_wide();
-  Table table_;
-  std::size_t unprinted_ = 0;
+/// How many messages --expect accepts.
+struct Expected {
+  std::int64_t count = 0;
+  bool or_more = false;
 };
+
+Expected parse_expected(std::string_view text) {
+  const bool or_more = text.ends_with("..");
+  const auto count = parse_decimal(trim(text.substr(0, text.size() - (or_more ? 2 : 0))));
+  if (!count || *count < 0) reject_value(text, "a count such as 3, or 3.. for at least 3");
+  return {*count, or_more};
+}
+
+std::vector<std::string> parse_field_names(std::string_view text) {
+  std::vector<std::string> names;
+  for_each_piece(text, ',', [&names](auto name) { names.push_back(parse_name(name)); });
+  if (names.empty()) reject_value(text, "a list of fields, such as topic,keys,body");
+  return names;
+}
 
 /// A file or a pipe gets a body's exact bytes, but a terminal would obey its control characters.
 void print_escaped(Console& console, std::string_view body) {
@@ -104,17 +54,26 @@ class Dump : public Command {
     options.flag("-f,--follow", "Then wait for new messages", follow_);
     options.flag("--count", "Print only how many there are", count_);
     options.flag("--no-body", "Leave out the bodies", no_body_);
-    options.choice<Format>("--format", "JSON Lines (the default), a table, or the bodies", format_,
-                           {{"jsonl", Format::json_lines},
-                            {"json", Format::json_lines},
-                            {"table", Format::table},
-                            {"body", Format::body}});
+    options.choice<std::optional<Format>>("--format",
+                                          "JSON Lines (the default), a table, each message whole, "
+                                          "CSV, each body as a line, or the bodies' exact bytes",
+                                          format_,
+                                          {{"jsonl", Format::json_lines},
+                                           {"json", Format::json_lines},
+                                           {"table", std::nullopt},
+                                           {"long", Format::long_form},
+                                           {"csv", Format::csv},
+                                           {"body", Format::bodies},
+                                           {"raw", Format::raw}});
+    options.parsed("--fields", "A,B", "Only these fields, each in every row", fields_,
+                   parse_field_names);
+    options.flag("--redact", "Hide bodies, keys, property values and addresses", redact_);
+    options.parsed("--expect", "N[..]", "Exit 1 unless exactly N are selected; N.. is at least N",
+                   expected_, parse_expected);
   }
 
   Exit run(Console& console) override {
-    if (no_body_ && format_ == Format::body) {
-      throw Error(ErrorKind::bad_input, "--format body with --no-body would print nothing");
-    }
+    check_options();
     Selection selection = selectors_.selection();
     selection.unpack = unpack_;
     selection.include_repairs = all_;
@@ -133,16 +92,50 @@ class Dump : public Command {
         dump_messages(store_.path, selection, options, store_.options(console));
     table.print();
     if (count_) console.print(fmt::format("{}\n", report.messages));
-    return report_selection(console, report);
+    const Exit exit = report_selection(console, report);
+    return expected_ ? check_count(console, report.messages, exit) : exit;
   }
 
  private:
+  [[nodiscard]] bool prints_only_bodies() const {
+    return format_ == Format::bodies || format_ == Format::raw;
+  }
+
+  void check_options() const {
+    const auto is_body = [](const std::string& name) {
+      return name == "body" || name == "bodyBase64";
+    };
+    if (no_body_ && prints_only_bodies()) {
+      fail(ErrorKind::bad_input, "this --format with --no-body would print nothing");
+    }
+    if (no_body_ && std::ranges::any_of(fields_, is_body)) {
+      fail(ErrorKind::bad_input, "--fields names the body, which --no-body leaves out");
+    }
+    if (!fields_.empty() && (!format_ || prints_only_bodies())) {
+      fail(ErrorKind::bad_input, "--fields goes with --format jsonl, csv or long");
+    }
+  }
+
+  /// Damage may hide messages, so it outweighs the count.
+  [[nodiscard]] Exit check_count(Console& console, std::int64_t count, Exit exit) const {
+    const bool is_met = expected_->or_more ? count >= expected_->count : count == expected_->count;
+    if (!is_met) {
+      console.note(fmt::format("expected {}{}, but selected {}",
+                               expected_->or_more ? "at least " : "",
+                               counted(expected_->count, "message"), human_count(count)));
+    }
+    if (exit == Exit::incomplete) return exit;
+    return is_met ? Exit::ok : Exit::no;
+  }
+
   [[nodiscard]] DumpOptions output(MessageTable& table, Console& console) const {
-    DumpOptions options{.with_bodies = !no_body_};
-    if (format_ == Format::body) options.format = DumpOptions::Format::bodies;
-    if (format_ == Format::table || (format_ == Format::body && console.terminal().is_screen())) {
+    DumpOptions options{.format = format_.value_or(Format::json_lines),
+                        .with_bodies = !no_body_,
+                        .fields = fields_,
+                        .redact = redact_};
+    if (!format_ || (prints_only_bodies() && console.terminal().is_screen())) {
       options.visit = [this, &table, &console](const MessageView& message) {
-        format_ == Format::table ? table.add(message) : print_escaped(console, message.body);
+        format_ ? print_escaped(console, message.body) : table.add(message);
         return !interrupted();
       };
     } else {
@@ -156,7 +149,10 @@ class Dump : public Command {
 
   StoreArguments store_;
   SelectorOptions selectors_;
-  Format format_ = Format::json_lines;
+  std::optional<Format> format_ = Format::json_lines;  ///< None is the table, which is ours.
+  std::vector<std::string> fields_;
+  std::optional<Expected> expected_;
+  bool redact_ = false;
   bool unpack_ = false, all_ = false, follow_ = false, count_ = false, no_body_ = false;
 };
 
@@ -167,7 +163,8 @@ CommandInfo dump_command() {
           "  mqstore dump ~/store -k order-17\n"
           "  mqstore dump ~/store -t orders --last 10 --format table\n"
           "  mqstore dump ~/store -b 2h --where \"region = 'eu' AND total > 100\"\n"
-          "  mqstore dump ~/store -g billing --unconsumed --count\n",
+          "  mqstore dump ~/store -g billing --unconsumed --count\n"
+          "  mqstore dump ~/store -t orders --encoding GBK --format csv > orders.csv\n",
           CommandInfo::Kind::reads, make_command<Dump>};
 }
 

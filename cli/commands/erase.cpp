@@ -44,6 +44,9 @@ class EraseCommand : public Command {
   }
 
   Exit run(Console& console) override {
+    if (selectors_.has_blank_tags()) {
+      throw Error(ErrorKind::bad_input, "--tags: the value is empty; for every tag, write '*'");
+    }
     const Selection selection = selectors_.selection();
     std::vector<Fact> facts;
     if (selection.begin) facts.push_back({"From", zoned_time(*selection.begin)});

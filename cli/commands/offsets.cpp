@@ -123,8 +123,8 @@ class Offsets : public Command {
   }
 
   void take_target(const std::string& text) {
-    if (text == "min") return choose(Kind::to_min);
-    if (text == "max") return choose(Kind::to_max);
+    if (text == "min" || text == "earliest") return choose(Kind::to_min);
+    if (text == "max" || text == "latest") return choose(Kind::to_max);
     const auto number = parse_decimal(text);
     if (!number) reject_value(text, "an offset, min or max");
     edit_.offset = {*number};

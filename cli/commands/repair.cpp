@@ -36,7 +36,7 @@ std::string lost_text(const Terminal& terminal, std::span<const LostMessages> lo
   Table table(terminal, {{"TOPIC"},
                          {"QUEUE", Column::fixed},
                          {"OFFSETS", Column::fixed},
-                         {"STORED", Column::fixed},
+                         {time_title("STORED"), Column::fixed},
                          {"KEYS", Column::prose}});
   for (const LostMessages& range : lost.first(std::min(lost.size(), kMostLostRows))) {
     const std::int64_t first = range.first.value;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "cli/commands/key_list.hpp"
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
 #include "formats/properties.hpp"
@@ -27,18 +28,29 @@ void refuse_dump_output(std::string_view line) {
 
 void SelectorOptions::declare(Options& options) {
   Selection& s = selection_;
-  options.parsed("-t,--topic", "TOPIC", "Only this topic", s.topic, parse_name);
+  options.repeated("-t,--topic", "TOPIC", "Only this topic; may be repeated", s.topic,
+                   s.other_topics, parse_name);
   options.number<std::int32_t>("-q,--queue", "N", "Only this queue id", s.queue_id);
   options.number<QueueOffset>("-o,--offset", "FROM", "From this offset of each queue",
                               s.from_offset);
   options.time("-b,--begin", "Stored at or after TIME", s.begin);
   options.time("-e,--end", "Stored at or before TIME", s.end, &NamedTime::last);
-  options.parsed("-k,--key", "KEY", "With exactly this key, or UNIQ_KEY", s.key, parse_text);
+  options.repeated("-k,--key", "KEY", "With exactly this key, or UNIQ_KEY; may be repeated", s.key,
+                   s.other_keys, parse_text);
+  options.parsed("--keys-from", "FILE", "With one of these keys, one a line (-: standard input)",
+                 listed_keys_, read_key_list);
   options.parsed("--id", "ID", "With this msgId or offsetMsgId", s.id, parse_name);
   options.number<LogOffset>("--at", "LOG_OFFSET", "The record that starts here", s.at);
-  options.text("--tags", "EXPRESSION", "A tag subscription: 'A || B'", s.tags);
-  options.parsed("--where", "SQL92", "A subscription by properties", s.where, parse_text);
+  options.parsed("--tags", "EXPRESSION", "A tag subscription: 'A || B'", s.tags,
+                 [this](std::string_view text) {
+                   has_blank_tags_ = trim(text).empty();
+                   return std::string(text);
+                 });
+  options.parsed("--where", "SQL92", "A filter on properties, and on body.a.b of JSON", s.where,
+                 parse_text);
   options.parsed("--grep", "REGEX", "With a body that this matches", s.grep, parse_text);
+  options.parsed("--encoding", "NAME", "The bodies' character set, such as GBK", s.encoding,
+                 parse_name);
   options.parsed("-g,--group", "GROUP", "The group for --unconsumed", s.unconsumed_by, parse_name);
   options.flag("--unconsumed", "The group's backlog, with its retries", unconsumed_);
   options.flag("--pending", "Delayed, timer and half messages that still wait", s.pending);
@@ -51,14 +63,18 @@ Selection SelectorOptions::selection() const {
   if (unconsumed_ == selection_.unconsumed_by.empty()) {
     fail(ErrorKind::bad_input, "-g GROUP and --unconsumed go together");
   }
-  return selection_;
+  Selection selection = selection_;
+  for (const std::string& key : listed_keys_) {
+    (selection.key.empty() ? selection.key : selection.other_keys.emplace_back()) = key;
+  }
+  return selection;
 }
 
 Exit report_selection(Console& console, const SelectionReport& report) {
   console.flush();
   if (report.filter_errors > 0) {
     console.warn(fmt::format(
-        "skipped {} on which --where fails, as a broker would: a property does not read as the "
+        "skipped {} on which --where fails, as a broker would: a value does not read as the "
         "type that it is compared with",
         counted(report.filter_errors, "message")));
   }

@@ -29,7 +29,8 @@ std::string usage_text(Usage usage, By by, bool all, const Terminal& terminal) {
     largest = std::max(largest, share.bytes);
   }
   constexpr std::array kTitles = {"TOPIC", "QUEUE", "TAG", "PRODUCER", "HOUR"};  // As in By.
-  Table table(terminal, {{kTitles.at(static_cast<std::size_t>(by))},
+  const std::string title = kTitles.at(static_cast<std::size_t>(by));
+  Table table(terminal, {{by == By::hour ? time_title(title) : title},
                          {"MESSAGES", Column::number},
                          {"SIZE", Column::number},
                          {"SHARE", Column::number},

@@ -66,9 +66,9 @@ std::vector<Fact> facts_of(const StoreSummary& summary, Timestamp now) {
       {"Dispatch", dispatch_of(summary)},
       {"Disk", disk_line(summary)}};
   if (!summary.first_time || !summary.last_time) return facts;
-  facts.push_back(
-      {"Stored", fmt::format("{} to {} ({})", human_time(*summary.first_time),
-                             human_time(*summary.last_time), human_age(*summary.last_time, now))});
+  facts.push_back({"Stored", fmt::format("{} to {} (zone {}; {})", human_time(*summary.first_time),
+                                         human_time(*summary.last_time), local_zone(),
+                                         human_age(*summary.last_time, now))});
   if (summary.first_time != summary.last_time) {
     const double span_ms =
         static_cast<double>(*summary.last_time) - static_cast<double>(*summary.first_time);

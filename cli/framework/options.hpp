@@ -45,6 +45,14 @@ class Options {
     return add({names, value_name, help, Option::Arity::many,
                 [&target](const std::string& text) { target.push_back(text); }});
   }
+  /// The first value goes to `first`, and those that follow to `others`.
+  Option& repeated(const char* names, const char* value_name, const char* help, std::string& first,
+                   std::vector<std::string>& others, std::string (*parse)(std::string_view)) {
+    return add({names, value_name, help, Option::Arity::many,
+                [&first, &others, parse](const std::string& text) {
+                  (first.empty() ? first : others.emplace_back()) = parse(text);
+                }});
+  }
   /// `parse` takes the text and returns the value.
   template <typename Target, typename Parse>
   Option& parsed(const char* names, const char* value_name, const char* help, Target& target,

@@ -170,9 +170,13 @@ std::int64_t parse_number(std::string_view text, std::int64_t min, std::int64_t 
 }
 
 std::int64_t parse_size(std::string_view text) {
-  constexpr std::array<Unit, 6> kUnits{
-      {{"", 1}, {"B", 1}, {"KiB", kKiB}, {"MiB", kMiB}, {"GiB", kGiB}, {"TiB", 1024.0 * kGiB}}};
-  if (const auto bytes = parse_quantity(text, kUnits)) return *bytes;
+  constexpr std::array<Unit, 5> kUnits{
+      {{"", 1}, {"K", kKiB}, {"M", kMiB}, {"G", kGiB}, {"T", 1024.0 * kGiB}}};
+  std::string spelt(trim(text));
+  for (char& c : spelt) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  if (spelt.ends_with('B')) spelt.pop_back();
+  if (spelt.ends_with('I') && spelt.find_first_of("KMGT") != std::string::npos) spelt.pop_back();
+  if (const auto bytes = parse_quantity(spelt, kUnits)) return *bytes;
   reject_value(text, "a size such as 4096, 64KiB, 16MiB or 1GiB");
 }
 

@@ -29,6 +29,21 @@ std::optional<std::tm> local_fields(Timestamp time) {
   return local;
 }
 
+std::string zone_of(const std::tm& local) {
+  std::array<char, 8> zone{};
+  return {zone.data(), std::strftime(zone.data(), zone.size(), "%z", &local)};
+}
+
+std::string time_text(Timestamp time, bool with_milliseconds, bool always_with_zone) {
+  const auto local = local_fields(time);
+  if (!local) return fmt::format("{}{}", always_with_zone ? "epoch millisecond " : "", time);
+  std::array<char, 32> clock{};
+  std::string text(clock.data(), std::strftime(clock.data(), clock.size(), "%F %T", &*local));
+  if (with_milliseconds) text += fmt::format(".{:03}", time % 1000);
+  const std::string zone = zone_of(*local);
+  return always_with_zone || zone != local_zone() ? text + " " + zone : text;
+}
+
 }  // namespace
 
 std::string human_size(std::int64_t bytes) {
@@ -52,25 +67,14 @@ std::string counted(std::int64_t count, std::string_view noun, std::string_view 
   return fmt::format("{} {}{}", human_count(count), noun, count == 1 ? "" : "s");
 }
 
-std::string human_time(Timestamp time) {
-  const auto local = local_fields(time);
-  if (!local) return std::to_string(time);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%F %T", &*local)};
+std::string local_zone() {
+  static const std::string kZone = zone_of(local_fields(current_time()).value_or(std::tm{}));
+  return kZone;
 }
 
-std::string precise_time(Timestamp time) {
-  if (time != sane(time)) return std::to_string(time);
-  return fmt::format("{}.{:03}", human_time(time), time % 1000);
-}
-
-std::string zoned_time(Timestamp time) {
-  const auto local = local_fields(time);
-  if (!local) return fmt::format("epoch millisecond {}", time);
-  std::array<char, 8> zone{};
-  const std::size_t size = std::strftime(zone.data(), zone.size(), "%z", &*local);
-  return fmt::format("{} {}", precise_time(time), std::string_view(zone.data(), size));
-}
+std::string human_time(Timestamp time) { return time_text(time, false, false); }
+std::string precise_time(Timestamp time) { return time_text(time, true, false); }
+std::string zoned_time(Timestamp time) { return time_text(time, true, true); }
 
 std::string human_duration(std::int64_t milliseconds) {
   for (std::size_t i = 0; i < kTimeUnits.size(); ++i) {

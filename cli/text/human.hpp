@@ -26,7 +26,16 @@ namespace mqstore::cli {
 [[nodiscard]] std::string counted(std::int64_t count, std::string_view noun,
                                   std::string_view plural = {});
 
-/// "2025-03-01 14:05:09" in local time, which the time options accept as it stands.
+/// The zone that local time has now: "+0800".
+[[nodiscard]] std::string local_zone();
+
+/// The title of a column of times: "STORED (+0800)".
+[[nodiscard]] inline std::string time_title(std::string_view title) {
+  return std::string(title) + " (" + local_zone() + ")";
+}
+
+/// "2025-03-01 14:05:09" in local time, which the time options accept as it stands. Its zone
+/// follows if that is not local_zone(), as for summer time in winter.
 [[nodiscard]] std::string human_time(Timestamp time);
 
 /// The same with milliseconds.

@@ -14,6 +14,11 @@ constexpr std::size_t kGap = 2, kNarrowest = 8, kWidestBar = 30;
 
 std::string fitted(const Cell& cell, Column::Kind kind, std::size_t width) {
   if (kind == Column::bar && cell.text.empty()) return draw_bar(cell.share, width);
+  // These names differ only in their middle.
+  constexpr std::string_view kOfTransactions = "RMQ_SYS_TRANS_";
+  if (kind == Column::name && cell.text.starts_with(kOfTransactions) && cell.text.size() > width) {
+    return cut_end("…" + cell.text.substr(kOfTransactions.size()), width);
+  }
   return kind == Column::name ? cut_middle(cell.text, width) : cut_end(cell.text, width);
 }
 
@@ -36,7 +41,7 @@ Table::Table(Terminal terminal, std::vector<Column> columns)
 
 std::string Table::take() {
   for (const auto& row : rows_) {
-    for (std::size_t i = 0; i < columns_.size(); ++i) {
+    for (std::size_t i = 0; row.size() == columns_.size() && i < row.size(); ++i) {
       widest_[i] = std::max(widest_[i], display_width(row.at(i).text));
     }
   }
@@ -72,6 +77,10 @@ std::vector<std::size_t> Table::fit() const {
 
 std::string Table::line(const std::vector<Cell>& row,
                         const std::vector<std::size_t>& widths) const {
+  if (row.size() < columns_.size()) {
+    const std::string shown = cut_end(row.front().text, terminal_.columns - kGap);
+    return std::string(kGap, ' ') + terminal_.paint(row.front().style, shown) + '\n';
+  }
   std::string text;
   std::size_t spaces = 0;  // Owed, and written only if something follows.
   for (std::size_t i = 0; i < columns_.size(); ++i) {

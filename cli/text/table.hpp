@@ -46,6 +46,8 @@ class Table {
 
   /// One cell for each column.
   void add(std::vector<Cell> row) { rows_.push_back(std::move(row)); }
+  /// An indented line under the last row, across all columns. The table must have several.
+  void add_line(Cell cell) { rows_.push_back({std::move(cell)}); }
 
   /// The lines for the rows added since the last call; the first call puts the titles above them.
   /// A stream may call it again and again: columns then grow if they must, and never narrow.

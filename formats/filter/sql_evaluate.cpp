@@ -69,9 +69,9 @@ Value equal(const Value& left, const Value& right) {
   return sign ? Value(*sign == 0) : Failure{};
 }
 
-Value compare(Op op, const Value& left, const Node& right_node, std::string_view properties) {
+Value compare(Op op, const Value& left, const Node& right_node, const Names& names) {
   if (is<Null>(left) || is<Failure>(left)) return left;
-  const Value right = evaluate(right_node, properties);
+  const Value right = evaluate(right_node, names);
   if (is<Null>(right) || is<Failure>(right)) return right;
   const std::optional<int> sign = order(left, right);
   if (!sign) return Failure{};
@@ -91,11 +91,11 @@ Value combine(bool decisive, std::size_t count, Operand&& operand) {
   return unknown ? Null{} : Value(!decisive);
 }
 
-Value between(const Node& node, const Value& subject, std::string_view properties) {
+Value between(const Node& node, const Value& subject, const Names& names) {
   const Op against_low = node.negated ? Op::less : Op::greater_or_equal;
   const Op against_high = node.negated ? Op::greater : Op::less_or_equal;
   return combine(node.negated, 2, [&](std::size_t i) {
-    return compare(i == 0 ? against_low : against_high, subject, node.operands[i + 1], properties);
+    return compare(i == 0 ? against_low : against_high, subject, node.operands[i + 1], names);
   });
 }
 
@@ -111,32 +111,43 @@ Value has_substring(const Node& node, const Value& subject) {
   return (text.find(pattern) != std::string_view::npos) != node.negated;
 }
 
+// The list has only strings, but a field may be a number.
+bool is_listed(const Node& node, const Value& subject) {
+  if (const auto* text = std::get_if<std::string_view>(&subject)) {
+    return std::binary_search(node.texts.begin(), node.texts.end(), *text);
+  }
+  return std::ranges::any_of(
+      node.texts, [&](std::string_view text) { return is_exactly(equal(text, subject), true); });
+}
+
 Value negate(const Value& value) {
   if (is<std::int32_t>(value)) return -std::get<std::int32_t>(value);
-  if (is<std::int64_t>(value)) return -std::get<std::int64_t>(value);
+  if (is<std::int64_t>(value)) return -std::max(std::get<std::int64_t>(value), -INT64_MAX);
   if (is<double>(value)) return -std::get<double>(value);
   return is<Failure>(value) ? value : Null{};
 }
 
 }  // namespace
 
-Value evaluate(const Node& node, std::string_view encoded_properties) {
-  const auto operand = [&](std::size_t i) {
-    return evaluate(node.operands[i], encoded_properties);
-  };
+Value evaluate(const Node& node, const Names& names) {
+  const auto operand = [&](std::size_t i) { return evaluate(node.operands[i], names); };
   switch (node.op) {
     case Op::literal:
       return node.value;
     case Op::string:
       return std::string_view(node.texts[0]);
     case Op::property: {
-      const std::string_view text = find_property(encoded_properties, node.texts[0]);
+      const std::string_view text = find_property(names.encoded_properties, node.texts[0]);
       return text.empty() ? Null{} : Value(text);
     }
+    case Op::field:
+      return names.fields[std::get<std::int32_t>(node.value)];
     case Op::negate:
       return negate(operand(0));
-    case Op::is_true:  // A property is text, and text is never TRUE.
-      return is<Null>(operand(0)) ? Null{} : Value(false);
+    case Op::is_true: {  // A property is text, and text is never TRUE.
+      const Value value = operand(0);
+      return is<Null>(value) ? value : is_exactly(value, true);
+    }
     case Op::logical_not: {
       const Value value = operand(0);
       return is<bool>(value) ? !std::get<bool>(value) : value;
@@ -150,14 +161,13 @@ Value evaluate(const Node& node, std::string_view encoded_properties) {
     case Op::less_or_equal:
     case Op::greater:
     case Op::greater_or_equal:
-      return compare(node.op, operand(0), node.operands[1], encoded_properties);
+      return compare(node.op, operand(0), node.operands[1], names);
     case Op::between:
-      return between(node, operand(0), encoded_properties);
+      return between(node, operand(0), names);
     case Op::in: {
       const Value value = operand(0);
       if (is<Null>(value)) return value;
-      return std::binary_search(node.texts.begin(), node.texts.end(),
-                                std::get<std::string_view>(value)) != node.negated;
+      return is_listed(node, value) != node.negated;
     }
     case Op::contains:
     case Op::starts_with:

@@ -17,17 +17,21 @@ class SqlFilter {
  public:
   /// Throws bad_input for what RocketMQ refuses, and for text after the end of the expression,
   /// which RocketMQ ignores.
-  explicit SqlFilter(std::string_view expression) : root_(sql::parse(expression)) {}
+  explicit SqlFilter(std::string_view expression);
 
-  /// Allocates nothing, and may be called from several threads.
-  [[nodiscard]] Verdict evaluate(std::string_view encoded_properties) const {
-    const sql::Value value = sql::evaluate(root_, encoded_properties);
-    if (const bool* truth = std::get_if<bool>(&value)) return *truth ? Verdict::yes : Verdict::no;
-    return std::holds_alternative<sql::Failure>(value) ? Verdict::error : Verdict::unknown;
-  }
+  /// The names of the properties that it reads, and the JSON pointers of the body's fields.
+  [[nodiscard]] const std::vector<std::string>& properties() const { return properties_; }
+  [[nodiscard]] const std::vector<std::string>& fields() const { return fields_; }
+
+  /// `body` is needed only if there are fields(). May be called from several threads.
+  [[nodiscard]] Verdict evaluate(std::string_view encoded_properties,
+                                 std::string_view body = {}) const;
 
  private:
+  void list_names(sql::Node& node);
+
   sql::Node root_;
+  std::vector<std::string> properties_, fields_;
 };
 
 }  // namespace mqstore

@@ -109,7 +109,7 @@ class Parser {
   }
 
   Node condition(Node node, std::size_t at) const {
-    if (node.op == Op::property) return make(Op::is_true, std::move(node));
+    if (node.op == Op::property || node.op == Op::field) return make(Op::is_true, std::move(node));
     if (!is_condition(node)) refuse(at, "this is a value, where a condition is needed");
     return node;
   }
@@ -170,7 +170,8 @@ class Parser {
       if (accept("BETWEEN")) {
         left = between(orderable(std::move(left), at), negated);
       } else if (accept("IN")) {
-        if (left.op != Op::property) refuse(at, "IN needs a property name on its left");
+        if (left.op != Op::property && left.op != Op::field)
+          refuse(at, "IN needs a property name on its left");
         left = list(std::move(left));
       } else if (const std::optional<Op> op = accept_any(kSubstringTests)) {
         left = make(*op, std::move(left));
@@ -195,7 +196,7 @@ class Parser {
     expect("AND");
     Node high = bound();
     if (!negated && is_constant(low) && is_constant(high) &&
-        std::get<bool>(evaluate(make(Op::less, high, low), ""))) {
+        std::get<bool>(evaluate(make(Op::less, high, low), {}))) {
       refuse(at, "the bounds of BETWEEN are in falling order");
     }
     return make(Op::between, std::move(subject), std::move(low), std::move(high));
@@ -237,7 +238,10 @@ class Parser {
     if (accept("TRUE")) return {.value = true};
     if (accept("FALSE")) return {.value = false};
     if (token().kind == Token::string) return {.op = Op::string, .texts = {quoted_string()}};
-    if (token().kind == Token::name) return {.op = Op::property, .texts = {tokens_[next_++].text}};
+    if (token().kind == Token::name) {
+      const std::string& name = tokens_[next_++].text;
+      return {.op = name.starts_with(kBodyPrefix) ? Op::field : Op::property, .texts = {name}};
+    }
     Node node{.value = number()};
     ++next_;
     return node;

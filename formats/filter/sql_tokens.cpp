@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/filter/sql_tree.hpp"
+
 namespace mqstore::sql {
 namespace {
 
@@ -80,6 +82,12 @@ class Lexer {
   Token word() {
     std::size_t end = at_;
     while (starts_name(peek(end)) || is_digit(peek(end))) ++end;
+    // JSON names may have hyphens and any letters. There is no subtraction to be confused with.
+    for (const bool is_field = text_.substr(at_).starts_with(kBodyPrefix); is_field; ++end) {
+      const char c = peek(end);
+      if (!starts_name(c) && !is_digit(c) && c != '.' && c != '-' && c != '@' && (c & 0x80) == 0)
+        break;
+    }
     Token token = take(Token::name, end);
     std::string capitals = token.text;
     std::transform(capitals.begin(), capitals.end(), capitals.begin(), upper);

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
 namespace mqstore::sql {
+
+/// What starts the name of a field of the body. RocketMQ has no such names.
+inline constexpr std::string_view kBodyPrefix = "body.";
 
 struct Null {};
 /// A failed conversion. Unlike NULL it ends the whole evaluation.
@@ -19,6 +23,7 @@ enum class Op {
   literal,   ///< `value`: a number, a truth value or NULL.
   string,    ///< `texts[0]`.
   property,  ///< Named by `texts[0]`.
+  field,     ///< Of a JSON body: `texts[0]` is its name, and `value` its number in the expression.
   negate,
   // The rest are conditions.
   is_true,  ///< A bare name used as a condition.
@@ -49,6 +54,12 @@ struct Node {
 /// Throws bad_input, pointing at the place.
 [[nodiscard]] Node parse(std::string_view expression);
 
-[[nodiscard]] Value evaluate(const Node& node, std::string_view encoded_properties);
+/// What the names of an expression stand for.
+struct Names {
+  std::string_view encoded_properties;
+  std::span<const Value> fields;
+};
+
+[[nodiscard]] Value evaluate(const Node& node, const Names& names);
 
 }  // namespace mqstore::sql

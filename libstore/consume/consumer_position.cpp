@@ -1,6 +1,9 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
+#include "formats/utf8.hpp"
 #include "libstore/config/consumer_offsets.hpp"
 #include "libstore/queue/queue_database.hpp"
 #include "libstore/reconcile/queue_view.hpp"
@@ -21,14 +24,18 @@ bool is_resident(const CommitLog& log, const QueueEntry& entry) {
 
 std::set<std::int32_t> queue_ids(const QueueViews& queues, const OffsetQuery& query,
                                  const std::optional<ConsumerOffsets>& offsets) {
-  if (query.queue_id) return {*query.queue_id};
   std::set<std::int32_t> ids = queues.queue_ids(query.topic);
   if (offsets && offsets->by_group().contains(query.group)) {
     for (const auto& [key, offset] : offsets->by_group().at(query.group)) {
       if (key.topic == query.topic) ids.insert(key.queue_id);
     }
   }
-  return ids;
+  if (!query.queue_id) return ids;
+  if (!ids.empty() && !ids.contains(*query.queue_id)) {
+    queues.log().store().warn(fmt::format("topic '{}' has no queue {}; its highest queue id is {}",
+                                          printable(query.topic), *query.queue_id, *ids.rbegin()));
+  }
+  return {*query.queue_id};
 }
 
 bool starts_at_zero(const QueueView& queue, LogOffset log_end, const HotWindow& window) {

@@ -175,10 +175,11 @@ EraseReport erase(const Path& store_path, const Selection& selection, const Eras
   std::string_view done = finished->manifest().actions.front().message;
   const std::int64_t earlier = parse_decimal(take_until(done, ' ')).value_or(0);
   if (selection.limit || selection.last) {
-    store.warn(
-        "an interrupted erase was finished, and no more: a count would now select other "
-        "messages");
-    return {.erased = earlier};
+    fail(
+        ErrorKind::bad_input,
+        "an interrupted erase of {} was finished, and nothing more was done, since a count may now "
+        "select other messages. See the plan of this command, and run it again if that is right",
+        quantity(earlier, "record"));
   }
   EraseReport report = erase_or_plan(store, selection, choices, &session);
   report.erased += earlier;

@@ -7,6 +7,8 @@
 #include "formats/batch_body.hpp"
 #include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
+#include "libstore/config/checkpoint.hpp"
+#include "libstore/config/consumer_offsets.hpp"
 #include "libstore/erase/likeness.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
@@ -129,21 +131,25 @@ class CopyFinder {
 
   void select(Selection selection) {
     selection.scan = selection.unpack = true;
-    selection.include_repairs = false;
+    // Or the same command, run again, would go on to the next messages.
+    selection.include_repairs = selection.limit || selection.last;
     std::map<LogOffset, std::int32_t> members;
     std::int64_t passed_over = 0;
     const bool has_batches = !io::list_directory(log_.store().queue_root(QueueKind::batch)).empty();
     Search search(log_, selection);
     const SelectionSummary summary = search.for_each([&](const Match& match) {
-      if (is_bookkeeping(match.record())) {
+      if (match.record().is_from_repair()) {
+        result_.stand_ins.insert(match.record().log_offset());
+      } else if (is_bookkeeping(match.record())) {
         ++passed_over;
       } else {
         ++members[match.record().log_offset()];
       }
-      return members.size() <= kMostErasedRecords;
+      return members.size() + result_.stand_ins.size() <= kMostErasedRecords;
     });
-    check_erased_count(members.size());
     result_.selected = {summary};
+    result_.selected.messages += select_held_messages(selection, members);
+    check_erased_count(members.size() + result_.stand_ins.size());
     if (summary.messages == 0 && has_batches && (!selection.key.empty() || !selection.id.empty())) {
       // A batch has an id of its own, which its messages lack.
       selection.unpack = false;
@@ -171,7 +177,7 @@ class CopyFinder {
       traced.insert(ids_.begin(), ids_.end());
     }
     struct Chunk {
-      std::vector<LogOffset> suspects, traces, ends;
+      std::vector<LogOffset> suspects, same_id, traces, ends;
       std::optional<Damage> damage;
     };
     const auto read_chunk = [&](Scanner& scanner, Chunk& chunk) {
@@ -187,6 +193,9 @@ class CopyFinder {
         }
         chunk.ends.back() = record.end();
         if (record.is_from_repair()) continue;
+        if (!traced.empty() && traced.contains(id_hash_of(record))) {
+          chunk.same_id.push_back(record.log_offset());
+        }
         if (ids_.contains(cancelled_id(record).value_or(id_hash_of(record)))) {
           chunk.suspects.push_back(record.log_offset());
         } else if (!traced.empty() && traces_any(record, traced)) {
@@ -194,9 +203,11 @@ class CopyFinder {
         }
       }
     };
+    const bool may_be_torn = has_abort_marker(log_.store());
     parallel_scan<Chunk>(log_, {log_.start()}, read_chunk, [&](const Chunk& chunk) {
       // Damaged bytes may hold a copy, which a repair from a replica would bring back.
-      if (chunk.damage && (!chunk.damage->is_torn_tail || chunk.damage->has_read_error)) {
+      if (chunk.damage &&
+          (!chunk.damage->is_torn_tail || chunk.damage->has_read_error || !may_be_torn)) {
         log_.store().refuse_damage(describe(*chunk.damage, log_));
       }
       for (const LogOffset end : chunk.ends) {
@@ -204,11 +215,13 @@ class CopyFinder {
       }
       for (const LogOffset at : chunk.suspects) add_suspect(read(at));
       for (const LogOffset at : chunk.traces) reasons_.try_emplace(at, Reason::mention);
-      check_erased_count(reasons_.size());
+      result_.same_id.insert(result_.same_id.end(), chunk.same_id.begin(), chunk.same_id.end());
+      check_erased_count(std::max(reasons_.size(), result_.same_id.size()));
       return true;
     });
     choose_copies();
     choose_cancellations();
+    std::erase_if(result_.same_id, [this](LogOffset at) { return reasons_.contains(at); });
     for (const auto& [at, reason] : reasons_) {
       const RecordView& record = read(at);
       result_.records.push_back(
@@ -219,6 +232,44 @@ class CopyFinder {
  private:
   /// An id hash and a due time: what a cancellation names.
   using TimerName = std::pair<std::uint64_t, std::string>;
+
+  /// The topic's parked, retried and dead messages, of which it may have no record itself.
+  std::int64_t select_held_messages(Selection selection,
+                                    std::map<LogOffset, std::int32_t>& members) {
+    if (selection.topic.empty() || selection.queue_id || selection.from_offset || selection.limit ||
+        selection.last || selection.pending || !selection.unconsumed_by.empty()) {
+      return 0;
+    }
+    std::set<std::string> names;
+    const std::vector<std::string> groups = subscription_groups(log_.store());
+    for (const std::string& topic : topics_of(selection)) {
+      names.insert(topic);
+      for (const std::string& group : groups) {
+        for (const char sign : {'_', '+'}) {
+          names.insert(fmt::format("{}{}{}{}", topic_name::kRetryPrefix, group, sign, topic));
+        }
+      }
+    }
+    selection.topic.clear();
+    selection.other_topics.clear();
+    const std::size_t before = members.size();
+    const auto note = [&names](const Match& match, Buffer& out) {
+      const RecordView& record = match.record();
+      if ((is_system_topic(record.topic()) || is_retry_topic(record.topic())) &&
+          !is_bookkeeping(record) && names.contains(Lookalike(record).topic)) {
+        store_be(out.extend(sizeof(LogOffset)), record.log_offset().value);
+      }
+    };
+    Search(log_, selection).run({note, [&members](std::string_view offsets) {
+                                   for (; !offsets.empty();
+                                        offsets.remove_prefix(sizeof(LogOffset))) {
+                                     members.try_emplace({load_be<std::int64_t>(offsets.data())},
+                                                         INT32_MAX);
+                                   }
+                                   return members.size() <= kMostErasedRecords;
+                                 }});
+    return static_cast<std::int64_t>(members.size() - before);
+  }
 
   const RecordView& read(LogOffset at) {
     const RecordView* record = reader_.at(at);

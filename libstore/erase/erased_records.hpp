@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_set>
 
 #include "libstore/log/commit_log.hpp"
@@ -22,6 +23,9 @@ struct ErasedRecords {
 
   std::vector<ErasedRecord> records;  ///< In log order.
   SelectionReport selected;
+  std::set<LogOffset> stand_ins;  ///< Those that a count of messages has passed.
+  /// With `traced_ids`: other records that have the id of a selected message, or one of those.
+  std::vector<LogOffset> same_id;
   std::map<LogOffset, LogOffset> ends;  ///< Of the last record, by the start of its segment.
 };
 

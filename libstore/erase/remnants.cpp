@@ -6,6 +6,7 @@
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/erased_record.hpp"
+#include "formats/filter/json_fields.hpp"
 #include "formats/message_json_reader.hpp"
 #include "formats/record_encoder.hpp"
 #include "libstore/erase/likeness.hpp"
@@ -52,6 +53,7 @@ void for_each_loose_record(const io::MappedFile& file, std::int64_t from,
 
 void for_each_saved_line(const io::MappedFile& file,
                          const std::function<void(const LooseRecord&)>& visit) {
+  const std::array<std::string, 3> place_fields{"/queueOffset", "/commitLogOffset", "/storeHost"};
   MessageJsonReader reader({});
   std::string padded, encoded;
   RecordView record;
@@ -61,15 +63,26 @@ void for_each_saved_line(const io::MappedFile& file,
     padded.assign(line).append(MessageJsonReader::kPaddingBytes, '\0');
     try {
       const MessageDraft& draft = reader.read({padded.data(), line.size()});
-      const RecordContent content{.topic = draft.topic,
-                                  .body = draft.body,
-                                  .properties = draft.properties,
-                                  .sys_flag = draft.sys_flag & ~sys_flag::kCompressed,
-                                  .born_timestamp = draft.born_timestamp.value_or(0)};
+      RecordContent content{.topic = draft.topic,
+                            .body = draft.body,
+                            .properties = draft.properties,
+                            .sys_flag = draft.sys_flag & ~sys_flag::kCompressed,
+                            .born_timestamp = draft.born_timestamp.value_or(0)};
+      std::array<sql::Value, 3> place;
+      read_json_fields(line, place_fields, place);
+      const auto number = [](const sql::Value& value) {
+        return std::holds_alternative<std::int64_t>(value) ? std::get<std::int64_t>(value) : -1;
+      };
+      if (const auto* host = std::get_if<std::string_view>(&place[2])) {
+        content.store_host = Host::parse(*host);
+      }
       encoded.resize(encoded_size(content));
       encode_record(encoded.data(), content);
       place_record(encoded,
-                   {draft.queue_id.value_or(0), {}, {-1}, draft.store_timestamp.value_or(0)},
+                   {draft.queue_id.value_or(0),
+                    {number(place[0])},
+                    {number(place[1])},
+                    draft.store_timestamp.value_or(0)},
                    false);
     } catch (const Error&) {
       continue;  // It is searched like any other bytes.
@@ -90,9 +103,22 @@ void Remnants::for_each_record(const io::MappedFile& file, std::int64_t from, Fo
   form == Form::bytes ? for_each_loose_record(file, from, visit) : for_each_saved_line(file, visit);
 }
 
-void Remnants::add(const RecordView& record) {
+void Remnants::add_text(std::string_view text) {
+  constexpr auto kNearBytes = static_cast<std::int32_t>(64 * kKiB);
+  add_piece(text.substr(0, kPieceBytes), {kNearBytes});
+}
+
+bool Remnants::resembles(const RecordView& record) const {
+  bool has_one = contents_.contains(content_hash_of(record));
+  for_each_piece(find_property(record.properties(), property::kKeys), ' ',
+                 [&](std::string_view key) { has_one = has_one || has_key(key); });
+  return has_one;
+}
+
+void Remnants::add(const RecordView& record, bool with_keys) {
   ids_.insert(id_hash_of(record));
   contents_.insert(content_hash_of(record));
+  if (!with_keys) return;
   for_each_key(DispatchProperties(record.properties()),
                [&](std::string_view key) { add_key(key, record.size()); });
   std::string scratch;

@@ -29,12 +29,17 @@ class Remnants {
   static void for_each_record(const io::MappedFile& file, std::int64_t from, Form form,
                               const std::function<void(const LooseRecord&)>& visit);
 
-  void add(const RecordView& record);
+  /// The keys of a trace record are those of other messages too, and do not count.
+  void add(const RecordView& record, bool with_keys = true);
+  /// Damaged bytes go if they lie near this text.
+  void add_text(std::string_view text);
+  /// Whether an intact record is one of the messages, or has its id and a key of it.
+  [[nodiscard]] bool resembles(const RecordView& record) const;
   /// A key or an id of which no record may be left.
   void add_key(std::string_view key, std::int32_t record_bytes = 0);
 
   [[nodiscard]] std::size_t count() const { return contents_.size(); }
-  [[nodiscard]] bool empty() const { return contents_.empty() && keys_.empty(); }
+  [[nodiscard]] bool empty() const { return contents_.empty() && keys_.empty() && pieces_.empty(); }
   [[nodiscard]] bool has_key(std::string_view key) const;
   [[nodiscard]] const std::unordered_set<std::uint64_t>& id_hashes() const { return ids_; }
 

@@ -9,6 +9,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/io/paths.hpp"
 #include "libstore/journal/journal.hpp"
+#include "libstore/layout/segment_head.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/search/matcher.hpp"
 
@@ -36,9 +37,7 @@ bool is_packed(const Path& file) {
 
 /// The log offset that the name of a segment, or of a copy of one, begins with.
 std::optional<LogOffset> start_of_copy(const Path& file) {
-  constexpr std::size_t kDigits = 20;
-  const std::string name = file.filename();
-  const auto start = name.size() < kDigits ? std::nullopt : parse_decimal(name.substr(0, kDigits));
+  const auto start = start_in_name(file.filename().native());
   return start ? std::optional(LogOffset{*start}) : std::nullopt;
 }
 
@@ -60,14 +59,24 @@ Shredder::Shredder(const CommitLog& log, const Selection& selection)
   if (selection.limit || selection.last || selection.pending || !selection.unconsumed_by.empty()) {
     return;
   }
-  for (const OtherFile& file : files_) select_in(file, selection);
+  const QueueScope scope = QueueScope::of(store_.without_reports(), selection);
+  const Matcher matcher(selection, scope);
+  const RecordTest is_selected = [&](const Match& match) {
+    return matcher.test_position(match.record(), std::nullopt) &&
+           matcher.test_content(match) == Verdict::yes;
+  };
+  std::vector<OtherFile> searched = files_;
   const LogOffset end = find_end_of_log(log);
   for (const Segment& segment : log.segments()) {
-    if (segment.end > end)
-      select_in({segment.path, std::max<std::int64_t>(end - segment.start, 0)}, selection);
+    if (segment.end <= end) continue;
+    searched.push_back({segment.path, std::max<std::int64_t>(end - segment.start, 0)});
   }
-  remnants_.add_key(selection.key);
-  remnants_.add_key(selection.id);
+  for (const OtherFile& file : searched) {
+    select_in(file, is_selected);
+    if (!selection.grep.empty()) select_damaged_bodies(file, matcher);
+  }
+  for (const std::string& key : keys_of(selection)) remnants_.add_key(key);
+  for (const std::string& id : ids_of(selection)) remnants_.add_key(id);
 }
 
 void Shredder::name(const Path& file, std::string why) {
@@ -100,21 +109,62 @@ void Shredder::list(const Path& directory, bool may_overwrite) {
   }
 }
 
-void Shredder::select_in(const OtherFile& file, const Selection& selection) {
+void Shredder::select_in(const OtherFile& file, const RecordTest& is_selected) {
   if (file.from >= io::status_of(file.path).value_or(io::FileStatus{}).size) return;
-  const QueueScope scope = QueueScope::of(store_.without_reports(), selection);
-  const Matcher matcher(selection, scope);
   const io::MappedFile mapped(io::File::open(file.path));
   const std::optional<Pending> not_pending;
-  std::string scratch;
+  std::string scratch, of_member;
   Remnants::for_each_record(mapped, file.from, file.form, [&](const LooseRecord& loose) {
-    if (!matcher.test_position(loose.record, not_pending) ||
-        matcher.test_content({loose.record, not_pending, scratch}) != Verdict::yes) {
-      return;
+    const Match match(loose.record, not_pending, scratch);
+    bool is_wanted = is_selected(match);
+    try {
+      if ((loose.record.sys_flag() & sys_flag::kInnerBatch) != 0) {
+        for_each_member_record(loose.record, match.body(), [&](const RecordView& member) {
+          is_wanted = is_wanted || is_selected({member, not_pending, of_member});
+        });
+      }
+    } catch (const Error&) {
+      is_wanted = is_selected(match);  // It is no batch after all.
     }
-    remnants_.add(loose.record);
+    if (is_wanted && !loose.record.is_from_repair()) remnants_.add(loose.record);
     check_erased_count(remnants_.count());
   });
+}
+
+/// A body whose header is damaged shows no topic, time or key, so only the pattern can choose it.
+void Shredder::select_damaged_bodies(const OtherFile& file, const Matcher& matcher) {
+  const bool is_from_log =
+      start_of_copy(file.path) || io::relative_within(file.path, store_.own_path("saved"));
+  if (!is_from_log || file.from >= io::status_of(file.path).value_or(io::FileStatus{}).size) return;
+  const io::MappedFile mapped(io::File::open(file.path));
+  std::int64_t searched = file.from;
+  const auto search_until = [&](std::int64_t end) {
+    std::string_view rest = mapped.bytes().substr(0, end).substr(std::min(searched, end));
+    for (std::string_view found; !(found = matcher.find_pattern(rest)).empty();) {
+      remnants_.add_text(found);
+      rest.remove_prefix(found.data() + found.size() - rest.data());
+    }
+  };
+  Remnants::for_each_record(mapped, file.from, file.form, [&](const LooseRecord& loose) {
+    if (!loose.is_intact) return;
+    search_until(loose.place.begin);
+    searched = loose.place.end;
+  });
+  search_until(mapped.file().end_of_content());
+}
+
+/// Other files have such names too.
+bool Shredder::is_copy_of_segment(const OtherFile& file, const io::MappedFile& mapped) const {
+  const auto start = start_of_copy(file.path);
+  if (!start || !file.may_overwrite) return false;
+  const std::string folder = file.path.parent_path().filename();
+  bool is_one = io::relative_within(file.path, store_.own_path("repair")) &&
+                (folder.starts_with("commitlog") || folder == "dledger");
+  if (is_one) return true;
+  Remnants::for_each_record(mapped, 0, file.form, [&](const LooseRecord& loose) {
+    is_one |= loose.is_intact && loose.record.log_offset() == *start + loose.place.begin;
+  });
+  return is_one;
 }
 
 void Shredder::add(const ErasedRecords& erased) {
@@ -122,8 +172,24 @@ void Shredder::add(const ErasedRecords& erased) {
   for (const ErasedRecord& one : erased.records) {
     const RecordView* record = reader.at(one.log_offset);
     if (record == nullptr) store_.refuse_damage("the log has changed");
-    remnants_.add(*record);
+    remnants_.add(*record, one.reason != ErasedRecord::Reason::mention);
     erased_.push_back({one.log_offset, record->end()});
+  }
+  const RecordTest was_in_that_place = [&](const Match& match) {
+    const LogOffset at = match.record().log_offset();
+    const RecordView* stand_in = erased.stand_ins.contains(at) ? reader.at(at) : nullptr;
+    return stand_in != nullptr && stand_in->topic() == match.record().topic();
+  };
+  if (!erased.stand_ins.empty()) {
+    for (const OtherFile& file : files_) select_in(file, was_in_that_place);
+  }
+  for (const LogOffset at : erased.same_id) {
+    const RecordView* record = reader.at(at);
+    if (record == nullptr || !remnants_.resembles(*record)) continue;
+    name(log_.segment_at_or_after(at)->path,
+         fmt::format("the record at log offset {0} has the id of an erased message, and may be a "
+                     "copy of it; to erase it too, select it with --at {0}",
+                     at.value));
   }
   ends_ = erased.ends;
 }
@@ -139,11 +205,12 @@ bool Shredder::will_change(const Path& file) {
 
 void Shredder::clean(const OtherFile& file) {
   const std::int64_t size = io::status_of(file.path).value_or(io::FileStatus{}).size;
-  if (file.from >= size) return;
+  if (file.from >= size || remnants_.empty()) return;
   // Where the messages lay, a copy of their segment may have them too damaged to be known.
   std::vector<io::Extent> places;
-  if (const auto start = file.may_overwrite ? start_of_copy(file.path) : std::nullopt;
-      start && file.path.native().find("consumequeue") == std::string::npos) {
+  const io::MappedFile mapped(io::File::open(file.path));
+  if (const auto start = start_of_copy(file.path);
+      start && file.from == 0 && is_copy_of_segment(file, mapped)) {
     auto span = std::partition_point(erased_.begin(), erased_.end(),
                                      [&](const LogSpan& one) { return one.begin < *start; });
     for (; span != erased_.end() && span->begin - *start < size; ++span) {
@@ -152,7 +219,6 @@ void Shredder::clean(const OtherFile& file) {
   }
   // All are found before any is overwritten, which would hide the next.
   std::vector<std::pair<io::Extent, bool>> found;
-  const io::MappedFile mapped(io::File::open(file.path));
   remnants_.find(mapped, file.from, file.form, places,
                  [&](io::Extent place, std::string_view stand_in) {
                    const bool joins = !found.empty() && !found.back().second && stand_in.empty() &&
@@ -217,9 +283,8 @@ void Shredder::clean_journal(const Path& directory, bool drops_index) {
     if (error.kind() == ErrorKind::io) throw;
     return name(path, "this manifest cannot be read, and may list keys of lost messages");
   }
-  if (!manifest.kept_in.empty()) {
-    store_.warn(fmt::format("a trim moved segments to {}, which was not searched",
-                            manifest.kept_in.native()));
+  if (const Path& kept = manifest.kept_in; !kept.empty() && io::is_visible(kept)) {
+    name(kept, "a trim has moved segments here, and they were not searched");
   }
   const auto is_gone = [this](const std::string& key) { return remnants_.has_key(key); };
   std::size_t dropped = 0;
@@ -233,7 +298,6 @@ void Shredder::clean_journal(const Path& directory, bool drops_index) {
 }
 
 void Shredder::run(bool writes, EraseReport& report) {
-  if (remnants_.empty()) return;
   writes_ = writes;
   const Path journals = store_.own_path("repair");
   for (const OtherFile& file : files_) {

@@ -4,6 +4,7 @@
 
 #include "libstore/erase/erased_records.hpp"
 #include "libstore/erase/remnants.hpp"
+#include "libstore/search/matcher.hpp"
 
 namespace mqstore {
 
@@ -30,7 +31,10 @@ class Shredder {
   };
 
   void list(const Path& directory, bool may_overwrite);
-  void select_in(const OtherFile& file, const Selection& selection);
+  using RecordTest = std::function<bool(const Match&)>;
+  void select_in(const OtherFile& file, const RecordTest& is_selected);
+  void select_damaged_bodies(const OtherFile& file, const Matcher& matcher);
+  [[nodiscard]] bool is_copy_of_segment(const OtherFile& file, const io::MappedFile& mapped) const;
   void clean(const OtherFile& file);
   void clean_after_blank(const Segment& segment, LogOffset blank);
   /// What it saved of the index has the hashes of keys.

@@ -13,6 +13,22 @@ namespace {
 
 constexpr int kLevelsToLookUp = 4;  // From consumequeue/TOPIC/QUEUE/FILE.
 
+/// Whether it is a file of a consume queue, or holds one. Those have the names of segments.
+bool is_queue_or_its_file(const io::Path& path, const io::FileStatus& status) {
+  if (status.is_directory) {
+    for (const io::DirectoryEntry& entry : io::list_directory(path)) {
+      const auto file = entry.is_directory || !start_in_name(entry.name)
+                            ? std::nullopt
+                            : io::status_of(path / entry.name);
+      if (file) return is_queue_or_its_file(path / entry.name, *file);
+    }
+    return false;
+  }
+  return (status.size % entry_bytes(QueueKind::simple) == 0 ||
+          status.size % entry_bytes(QueueKind::batch) == 0) &&
+         start_in_name(path.filename().native()) && SegmentHead(path).starts_with_queue_entry();
+}
+
 bool has_queues(const io::Path& path) {
   return !io::list_directory(path / "consumequeue").empty() ||
          !io::list_directory(path / "consumequeue_rocksdb").empty() ||
@@ -51,7 +67,7 @@ bool lacks_only_log(const io::Path& path, bool has_conf) {
 
 bool is_log_or_segment(const io::Path& path) {
   const auto status = io::status_of(path);
-  if (!status) return false;
+  if (!status || is_queue_or_its_file(path, *status)) return false;
   if (!status->is_directory)
     return start_in_name(path.filename().native()) || SegmentHead(path).starts_with_record();
   const auto entries = io::list_directory(path);
@@ -63,6 +79,13 @@ bool is_log_or_segment(const io::Path& path) {
 std::string explain_why_no_store(const io::Path& path, const io::Path& log_directory) {
   const std::string& name = path.native();
   if (!io::is_present(path)) return fmt::format("there is no store at {}: it does not exist", name);
+  const io::FileStatus status = io::status_of(path).value_or(io::FileStatus{});
+  if (is_queue_or_its_file(path, status)) {
+    return fmt::format(
+        "{} is part of a consume queue, which holds only the places of messages. Name the store; "
+        "'mqstore dump-cq' prints the entries of a queue",
+        name);
+  }
   if (io::is_present(path / "mqstore" / "repair" / "incoming")) {
     return fmt::format(
         "{} is an unfinished replica, not a store. To finish it, run the same 'mqstore resync' "
@@ -92,6 +115,12 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
     if (looks_like_store(above)) {
       return fmt::format("{} is not a store, but lies inside one: use {}", name, above.native());
     }
+  }
+  if (!status.is_directory) {
+    return fmt::format(
+        "{} is a file, and not a RocketMQ store. If it is an archive, unpack it and name the "
+        "directory that holds commitlog/",
+        name);
   }
   return fmt::format(
       "{} is not a RocketMQ store: it has no commitlog/. Name the broker's storePathRootDir; a new "

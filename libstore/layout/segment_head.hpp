@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 
+#include "formats/queue_entry.hpp"
 #include "formats/record.hpp"
 #include "formats/text.hpp"
 #include "libstore/io/file.hpp"
@@ -25,6 +26,13 @@ class SegmentHead {
 
   [[nodiscard]] bool starts_with_record() const {
     return has_record_at(0) || has_record_at(dledger::kHeaderBytes);
+  }
+  /// In a segment, the same bytes hold a size and a magic number, which make a huge log offset.
+  [[nodiscard]] bool starts_with_queue_entry() const {
+    constexpr std::int64_t kLongLog = std::int64_t{1} << 50;
+    const QueueEntry entry = decode_queue_entry(bytes_.data(), QueueKind::simple, 0);
+    return !starts_with_record() && entry.is_written() && entry.log_offset.value < kLongLog &&
+           entry.size >= static_cast<std::int32_t>(record_layout::kMinBytes);
   }
   [[nodiscard]] bool is_dledger() const {
     return load_be<std::int32_t>(bytes_.data()) == dledger::kMagic && !has_record_at(0);

@@ -178,13 +178,15 @@ class FileLookUp {
 
 class IndexLocator final : public Locator {
  public:
-  IndexLocator(const CommitLog& log, const std::vector<std::string>& topics, std::string_view key,
+  IndexLocator(const CommitLog& log, const std::vector<std::string>& topics, const NameSet& keys,
                Check check)
       : log_(log),
         index_(log),
         check_(check),
         budget_bytes_(check == Check::quick ? kQuickEntryBytes : kThoroughEntryBytes) {
-    for (const std::string& topic : topics) hashes_.push_back(index_hash(index_seed(topic), key));
+    for (const std::string& topic : topics) {
+      for (const std::string& key : keys) hashes_.push_back(index_hash(index_seed(topic), key));
+    }
     std::sort(hashes_.begin(), hashes_.end());
     hashes_.erase(std::unique(hashes_.begin(), hashes_.end()), hashes_.end());
   }
@@ -260,8 +262,8 @@ UsableIndex::UsableIndex(const CommitLog& log) {
 }
 
 std::unique_ptr<Locator> index_locator(const CommitLog& log, const std::vector<std::string>& topics,
-                                       std::string_view key, Check check) {
-  return std::make_unique<IndexLocator>(log, topics, key, check);
+                                       const NameSet& keys, Check check) {
+  return std::make_unique<IndexLocator>(log, topics, keys, check);
 }
 
 }  // namespace mqstore

@@ -2,6 +2,7 @@
 
 #include "libstore/index/key_index.hpp"
 #include "libstore/search/locator.hpp"
+#include "libstore/search/selected_names.hpp"
 
 namespace mqstore {
 
@@ -17,9 +18,9 @@ struct UsableIndex {
   std::vector<IndexFile> files;  ///< In log order.
 };
 
-/// Finds the key in these topics, and in others only where it scans.
+/// Finds the keys in these topics, and in others only where it scans.
 [[nodiscard]] std::unique_ptr<Locator> index_locator(const CommitLog& log,
                                                      const std::vector<std::string>& topics,
-                                                     std::string_view key, Check check);
+                                                     const NameSet& keys, Check check);
 
 }  // namespace mqstore

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "formats/batch_body.hpp"
 #include "formats/compression.hpp"
+#include "formats/queue_entry.hpp"
+#include "formats/record_encoder.hpp"
 #include "mqstore/error.hpp"
 
 namespace mqstore {
@@ -16,6 +19,32 @@ std::string_view Match::body() const {
     body_ = record_.body();
   }
   return *body_;
+}
+
+void for_each_member_record(const RecordView& batch, std::string_view plain_body,
+                            const std::function<void(const RecordView&)>& visit) {
+  using namespace sys_flag;
+  RecordContent content{
+      .topic = batch.topic(),
+      .sys_flag = batch.sys_flag() & ~(kInnerBatch | kNeedsUnwrap | kCompressed | kCodecMask),
+      .born_timestamp = batch.born_timestamp(),
+      .born_host = Host::from_stored(batch.born_host()),
+      .store_host = Host::from_stored(batch.store_host()),
+      .reconsume_times = batch.reconsume_times(),
+      .prepared_offset = batch.prepared_offset()};
+  RecordPlace place{batch.queue_id(), std::min(batch.queue_offset(), {kMaxQueueOffset}),
+                    batch.log_offset(), batch.store_timestamp()};
+  std::string bytes;
+  for (const BatchMember& member : decode_batch_body(plain_body)) {
+    content.body = member.body;
+    content.properties = member.properties;
+    content.flag = member.flag;
+    bytes.resize(encoded_size(content));
+    encode_record(bytes.data(), content);
+    place_record(bytes, place, false);
+    if (RecordView record; record.parse(bytes) == Defect::none) visit(record);
+    place.queue_offset = place.queue_offset + 1;
+  }
 }
 
 std::string describe_bad_body(const RecordView& record, std::string_view problem) {

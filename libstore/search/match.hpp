@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "formats/charset.hpp"
 #include "formats/record.hpp"
 #include "mqstore/dump.hpp"
 
@@ -21,6 +23,10 @@ class Match {
 
   /// The body, decompressed on the first call. If that fails it comes as stored.
   [[nodiscard]] std::string_view body() const;
+  /// Converted from `charset`, if there is one and the body is text in it.
+  [[nodiscard]] std::string_view body_in_utf8(const std::optional<Charset>& charset) const {
+    return charset ? charset->to_utf8(body()).value_or(body()) : body();
+  }
   /// Why body() failed to decompress; empty if it did not, or was never called.
   [[nodiscard]] const std::string& body_problem() const { return body_problem_; }
 
@@ -31,6 +37,12 @@ class Match {
   mutable std::optional<std::string_view> body_;
   mutable std::string body_problem_;
 };
+
+/// Visits each message of an inner batch as the record that it would be on its own, with its own
+/// queue offset and the batch's log offset. Throws bad_input, before any visit, if `plain_body` is
+/// not a batch.
+void for_each_member_record(const RecordView& batch, std::string_view plain_body,
+                            const std::function<void(const RecordView&)>& visit);
 
 [[nodiscard]] std::string describe_bad_body(const RecordView& record, std::string_view problem);
 

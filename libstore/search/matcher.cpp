@@ -1,7 +1,5 @@
 #include "libstore/search/matcher.hpp"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -10,12 +8,15 @@
 #include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
 #include "formats/host.hpp"
-#include "formats/utf8.hpp"
 
 namespace mqstore {
 namespace {
 
-void check_numbers(const Selection& selection) {
+void check_selection(const Selection& selection) {
+  if ((selection.topic.empty() && !selection.other_topics.empty()) ||
+      (selection.key.empty() && !selection.other_keys.empty())) {
+    fail(ErrorKind::bad_input, "a selection with other topics or keys needs a first one");
+  }
   if (selection.limit.value_or(0) < 0 || selection.last.value_or(0) < 0) {
     fail(ErrorKind::bad_input, "the number of messages to read cannot be negative");
   }
@@ -46,18 +47,17 @@ bool has_offset_id(const RecordView& record, std::string_view id) {
 }
 
 Matcher::Matcher(const Selection& selection, const QueueScope& scope)
-    : selection_(selection), scope_(scope), id_offset_(offset_in_id(selection.id)) {
-  check_numbers(selection);
+    : selection_(selection),
+      scope_(scope),
+      charset_(charset_named(selection.encoding)),
+      other_keys_(selection.other_keys.begin(), selection.other_keys.end()),
+      ids_(ids_of(selection)),
+      id_offset_(offset_in_id(selection.id)) {
+  check_selection(selection);
   if (!selection.tags.empty()) tags_.emplace(selection.tags);
   if (!selection.where.empty()) where_.emplace(selection.where);
-  if (selection.grep.empty()) return;
-  grep_ = std::make_unique<RE2>(selection.grep, RE2::Quiet);
-  if (!grep_->ok()) {
-    fail(ErrorKind::bad_input, "bad regular expression: {}", printable(grep_->error()));
-  }
+  if (!selection.grep.empty()) grep_.emplace(selection.grep);
 }
-
-Matcher::~Matcher() = default;
 
 bool Matcher::test_position(const RecordView& record, const std::optional<Pending>& pending) const {
   if (record.is_from_repair() && !selection_.include_repairs) return false;
@@ -77,19 +77,24 @@ bool Matcher::test_keys_and_tags(const RecordView& record) const {
   if (tags_ && !tags_->matches(properties.tags)) return false;
   if (!selection_.key.empty()) {
     bool found = false;
-    for_each_key(properties, [&](std::string_view key) { found = found || key == selection_.key; });
+    for_each_key(properties, [&](std::string_view key) {
+      found = found || key == selection_.key || other_keys_.contains(key);
+    });
     if (!found || record.is_rollback()) return false;
   }
-  return selection_.id.empty() ||
-         (properties.unique_key == selection_.id && !record.is_rollback()) ||
+  return selection_.id.empty() || (ids_.contains(properties.unique_key) && !record.is_rollback()) ||
          (record.log_offset() == id_offset_ && has_offset_id(record, selection_.id));
 }
 
 Verdict Matcher::test_content(const Match& match) const {
   if (!test_keys_and_tags(match.record())) return Verdict::no;
-  const Verdict verdict = where_ ? where_->evaluate(match.record().properties()) : Verdict::yes;
+  const Verdict verdict =
+      where_ ? where_->evaluate(match.record().properties(), where_->fields().empty()
+                                                                 ? std::string_view()
+                                                                 : match.body_in_utf8(charset_))
+             : Verdict::yes;
   if (verdict != Verdict::yes || !grep_) return verdict;
-  return RE2::PartialMatch(match.body(), *grep_) ? Verdict::yes : Verdict::no;
+  return grep_->matches(match.body_in_utf8(charset_)) ? Verdict::yes : Verdict::no;
 }
 
 }  // namespace mqstore

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <memory>
 #include <optional>
+#include <unordered_set>
 
+#include "formats/charset.hpp"
+#include "formats/filter/body_pattern.hpp"
 #include "formats/filter/sql_filter.hpp"
 #include "formats/filter/tag_filter.hpp"
 #include "libstore/search/match.hpp"
 #include "libstore/search/queue_scope.hpp"
-
-namespace re2 {
-class RE2;
-}
+#include "libstore/search/selected_names.hpp"
 
 namespace mqstore {
 
@@ -24,7 +23,6 @@ class Matcher {
  public:
   /// Throws bad_input for a bad expression or number. The arguments must outlive it.
   Matcher(const Selection& selection, const QueueScope& scope);
-  ~Matcher();
 
   /// The conditions on where and when the record was stored.
   [[nodiscard]] bool test_position(const RecordView& record,
@@ -34,6 +32,10 @@ class Matcher {
 
   /// Null without a tag expression.
   [[nodiscard]] const TagFilter* tags() const { return tags_ ? &*tags_ : nullptr; }
+  /// The first piece of `bytes` that the pattern for bodies matches; empty if there is none.
+  [[nodiscard]] std::string_view find_pattern(std::string_view bytes) const {
+    return grep_ ? grep_->find(bytes) : std::string_view();
+  }
 
  private:
   [[nodiscard]] bool test_keys_and_tags(const RecordView& record) const;
@@ -42,7 +44,10 @@ class Matcher {
   const QueueScope& scope_;
   std::optional<TagFilter> tags_;
   std::optional<SqlFilter> where_;
-  std::unique_ptr<re2::RE2> grep_;
+  std::optional<BodyPattern> grep_;
+  std::optional<Charset> charset_;
+  std::unordered_set<std::string_view> other_keys_;
+  NameSet ids_;
   std::optional<LogOffset> id_offset_;
 };
 

@@ -9,6 +9,7 @@
 #include "libstore/log/record_reader.hpp"
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/search/matcher.hpp"
+#include "libstore/search/miss_hints.hpp"
 #include "libstore/search/nearest_names.hpp"
 
 namespace mqstore {
@@ -110,17 +111,23 @@ std::string explain_times(const CommitLog& log, const Selection& selection) {
 
 Miss explain_miss(const CommitLog& log, const Selection& selection) {
   std::string why;
-  if (!selection.topic.empty() && has_readable_queues(log.store()))
+  if (!selection.topic.empty() && selection.other_topics.empty() &&
+      has_readable_queues(log.store()))
     why = explain_queues(log, selection);
+  if (const std::string place = say_where_key_is(log, selection); !place.empty()) {
+    return {why.empty() ? place : why + ". " + place};
+  }
   if (!why.empty()) return {why};
   if (const auto at = selection.at ? selection.at : offset_in_id(selection.id)) {
     return explain_place(log, selection, *at);
   }
   if (selection.begin || selection.end) why = explain_times(log, selection);
-  if (!why.empty() || !is_look_up(selection)) return {why};
+  if (!why.empty()) return {why};
+  if (!is_look_up(selection)) return {guess_at_mistake(log, selection)};
   why = selection.id.empty()
             ? fmt::format("found no message with key '{}'", printable(selection.key))
             : fmt::format("found no message with id {}", printable(selection.id));
+  if (!selection.other_keys.empty()) why += ", or with any other of the keys";
   if (log.start().value > 0) {
     why += fmt::format("; it may have expired, with all before log offset {}", log.start().value);
   }
@@ -143,6 +150,9 @@ std::string explain_late_start(const CommitLog& log, const Selection& selection)
 
 SelectionReport explain(const CommitLog& log, const Selection& selection,
                         const SelectionSummary& summary) {
+  if (!selection.other_topics.empty() && !log.store().is_bare_log()) {
+    for (const std::string& topic : topics_of(selection)) warn_if_unknown_topic(log.store(), topic);
+  }
   if (summary.messages > 0 || selection.limit == 0 || selection.last == 0) {
     return {summary, false, explain_late_start(log, selection)};
   }

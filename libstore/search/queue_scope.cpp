@@ -6,6 +6,7 @@
 #include "libstore/config/consumer_offsets.hpp"
 #include "libstore/reconcile/queue_view.hpp"
 #include "libstore/search/nearest_names.hpp"
+#include "libstore/search/selected_names.hpp"
 
 namespace mqstore {
 namespace {
@@ -62,7 +63,11 @@ QueueScope QueueScope::of(const Store& store, const Selection& selection) {
     scope.deliverable =
         std::make_shared<Deliverable>(store, selection.scan ? Reading::everything : Reading::gaps);
   }
-  if (!selection.topic.empty()) topics = Topics{{selection.topic, topics[selection.topic]}};
+  if (!selection.topic.empty()) {
+    Topics named;
+    for (const std::string& topic : topics_of(selection)) named[topic] = topics[topic];
+    topics = std::move(named);
+  }
   if (!topics.empty()) scope.topics = std::move(topics);
   return scope;
 }

@@ -21,6 +21,8 @@ constexpr std::int64_t kUnlimited = INT64_MAX;
 constexpr std::int64_t kFirstStepBackBytes = 64 * kKiB, kLongestStepBackBytes = 256 * kMiB;
 constexpr auto kFollowPause = std::chrono::milliseconds(50);
 constexpr int kTopicSamples = 64;
+/// Each pair of a topic and a key is looked up in each index file. With more, a scan costs less.
+constexpr std::size_t kMostLookUps = 1 << 20;
 constexpr const char* kTimesWereSampled =
     "store times far from those asked for were only sampled, so a brief jump of the broker's clock "
     "could hide messages; 'mqstore dump --scan' reads them all";
@@ -86,11 +88,12 @@ void Search::choose_locator(Check check) {
   if (known_offsets_ || selection_.scan || log_.store().is_bare_log()) return;
 
   // Queues and index know only the outside of an inner batch.
-  const std::string& key = selection_.id.empty() ? selection_.key : selection_.id;
+  const NameSet keys = selection_.id.empty() ? keys_of(selection_) : ids_of(selection_);
   const TagFilter* tags = selection_.unpack ? nullptr : matcher_.tags();
-  if (!key.empty() && !selection_.unpack && !scope_.has_lmqs()) {
+  if (!keys.empty() && !selection_.unpack && !scope_.has_lmqs()) {
     if (index_topics_.empty()) index_topics_ = topics_to_try(log_, scope_);
-    if (!index_topics_.empty()) locator_ = index_locator(log_, index_topics_, key, check);
+    if (index_topics_.size() * keys.size() > kMostLookUps) index_topics_.clear();
+    if (!index_topics_.empty()) locator_ = index_locator(log_, index_topics_, keys, check);
   } else if (has_readable_queues(log_.store()) && (scope_.topics || tags != nullptr)) {
     locator_ = queue_locator(log_, scope_, tags);
   }

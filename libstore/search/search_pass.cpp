@@ -3,10 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/batch_body.hpp"
 #include "formats/invariant.hpp"
-#include "formats/queue_entry.hpp"
-#include "formats/record_encoder.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/pending/pending.hpp"
 #include "libstore/runtime/pipeline.hpp"
@@ -18,35 +15,6 @@ namespace {
 constexpr std::size_t kFetchedPerChunk = 512;
 /// A MiB of compressed records can make a GiB of output.
 constexpr std::size_t kFullChunkBytes = 8 * kMiB;
-
-/// Visits each message of an inner batch as the record that it would be on its own, with its own
-/// queue offset and the batch's log offset. Throws bad_input, before any visit, if `plain_body` is
-/// not a batch.
-void for_each_member_record(const RecordView& batch, std::string_view plain_body,
-                            const std::function<void(const RecordView&)>& visit) {
-  using namespace sys_flag;
-  RecordContent content{
-      .topic = batch.topic(),
-      .sys_flag = batch.sys_flag() & ~(kInnerBatch | kNeedsUnwrap | kCompressed | kCodecMask),
-      .born_timestamp = batch.born_timestamp(),
-      .born_host = Host::from_stored(batch.born_host()),
-      .store_host = Host::from_stored(batch.store_host()),
-      .reconsume_times = batch.reconsume_times(),
-      .prepared_offset = batch.prepared_offset()};
-  RecordPlace place{batch.queue_id(), std::min(batch.queue_offset(), {kMaxQueueOffset}),
-                    batch.log_offset(), batch.store_timestamp()};
-  std::string bytes;
-  for (const BatchMember& member : decode_batch_body(plain_body)) {
-    content.body = member.body;
-    content.properties = member.properties;
-    content.flag = member.flag;
-    bytes.resize(encoded_size(content));
-    encode_record(bytes.data(), content);
-    place_record(bytes, place, false);
-    if (RecordView record; record.parse(bytes) == Defect::none) visit(record);
-    place.queue_offset = place.queue_offset + 1;
-  }
-}
 
 }  // namespace
 

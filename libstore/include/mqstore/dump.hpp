@@ -4,7 +4,9 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "mqstore/error.hpp"
 #include "mqstore/selection.hpp"
@@ -38,7 +40,7 @@ struct MessageView {
   std::int32_t store_size = 0;
   Timestamp store_timestamp = 0;
   std::string_view tags, keys;
-  std::string_view body;           ///< Decompressed.
+  std::string_view body;           ///< Decompressed, and converted from Selection::encoding.
   std::optional<Pending> pending;  ///< Set if the selection asks for pending messages.
 };
 
@@ -47,7 +49,10 @@ struct MessageView {
 struct DumpOptions {
   enum class Format {
     json_lines,  ///< The message object of mqstore-dump(1).
-    bodies,      ///< Each body as it is, and a line break.
+    bodies,      ///< Each body, and a line break.
+    raw,         ///< The exact bytes of each body, with nothing between them.
+    csv,         ///< A header, then rows that are safe to open in a spreadsheet.
+    long_form,   ///< Each message whole, for people.
   };
 
   Format format = Format::json_lines;
@@ -57,6 +62,12 @@ struct DumpOptions {
   std::function<bool(const MessageView&)> visit;
   /// If set, the dump then waits for new messages, as Reader::follow() does.
   std::function<bool()> keep_waiting;
+
+  /// The keys of each JSON line, or the columns of the CSV; see mqstore-dump(1). Empty is the
+  /// usual.
+  std::vector<std::string> fields;
+  /// Puts filler in place of bodies, keys, ids, the user's property values and addresses.
+  bool redact = false;
 };
 
 /// `store` may also be a bare commit log directory, or one segment. Never writes. Throws Error.

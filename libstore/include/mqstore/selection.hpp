@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "mqstore/position.hpp"
 
@@ -31,6 +32,10 @@ struct Selection {
 
   std::optional<std::int64_t> last;   ///< Only the newest so many, still in log order.
   std::optional<std::int64_t> limit;  ///< Only the first so many, of the `last` if that is set.
+
+  /// More values beside `topic` and `key`, which must be set. A message needs one of each.
+  std::vector<std::string> other_topics, other_keys;
+  std::string encoding;  ///< The character set of the bodies, such as "GBK". Empty is UTF-8.
 };
 
 /// What a selection met on its way. Each damaged place and body is also told as a warning.

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "mqstore/selection.hpp"
+
+namespace mqstore {
+
+using NameSet = std::set<std::string, std::less<>>;
+
+[[nodiscard]] inline NameSet names_of(const std::string& first,
+                                      const std::vector<std::string>& others) {
+  NameSet names(others.begin(), others.end());
+  if (!first.empty()) names.insert(first);
+  return names;
+}
+
+[[nodiscard]] inline NameSet topics_of(const Selection& selection) {
+  return names_of(selection.topic, selection.other_topics);
+}
+
+[[nodiscard]] inline NameSet keys_of(const Selection& selection) {
+  return names_of(selection.key, selection.other_keys);
+}
+
+/// The id as it was given, and in capitals, as clients write it.
+[[nodiscard]] inline NameSet ids_of(const Selection& selection) {
+  std::string capitals = selection.id;
+  for (char& c : capitals) c = c >= 'a' && c <= 'f' ? static_cast<char>(c - 'a' + 'A') : c;
+  return selection.id.empty() ? NameSet{} : NameSet{selection.id, capitals};
+}
+
+}  // namespace mqstore
