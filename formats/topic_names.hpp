@@ -9,6 +9,9 @@ inline constexpr std::string_view kSchedule = "SCHEDULE_TOPIC_XXXX", kTimer = "r
                                   kHalf = "RMQ_SYS_TRANS_HALF_TOPIC",
                                   kHalfOp = "RMQ_SYS_TRANS_OP_HALF_TOPIC",
                                   kCheckedTooOften = "TRANS_CHECK_MAX_TIME_TOPIC";
+/// In place of kHalf and kHalfOp, on a broker that keeps its transactions in RocksDB.
+inline constexpr std::string_view kRocksDbHalf = "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC",
+                                  kRocksDbHalfOp = "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC";
 inline constexpr std::string_view kRetryPrefix = "%RETRY%", kDeadLetterPrefix = "%DLQ%",
                                   kLmqPrefix = "%LMQ%", kSystemPrefix = "rmq_sys_",
                                   kRevivePrefix = "rmq_sys_REVIVE_LOG_";

@@ -49,8 +49,8 @@ void for_each_pop_in_flight(const Store& store,
   const Path directory = store.root() / "kvStore";
   if (!rocks::has_had_rows(directory, store.read_errors())) return;
   rocks::open_database(directory, store.read_errors())
-      ->for_each("popState", {}, [&](std::string_view key, std::string_view /*value*/) {
-        const auto popped = PopCheckpoint::from_key(key);
+      ->for_each("popState", {}, [&](std::string_view key, std::string_view value) {
+        const auto popped = PopCheckpoint::from_row(key, value);
         if (!popped) {
           fail(ErrorKind::damaged, "the RocksDB database in {} has a row that is not of a pop",
                printable(directory.native()));

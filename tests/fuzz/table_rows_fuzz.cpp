@@ -16,8 +16,10 @@ void test_one(std::string_view input) {
   using Kind = ConfigStore::Kind;
   const std::uint8_t choice = take_choice(input);
   const std::string_view key = take_until(input, '\n'), value = input;
-  (void)PopCheckpoint::from_key(key);
-  (void)PopCheckpoint::decode(value);
+  (void)PopCheckpoint::from_row(key, value);
+  if (const auto pop = PopCheckpoint::decode(value)) {
+    require(pop->handed_out.size() <= PopCheckpoint::kMostOffsets, "a checkpoint is bounded");
+  }
   if (const auto bound = queue_rows::parse_bound_key(key)) {
     require(key.starts_with(queue_rows::topic_prefix(bound->queue.topic)), "it is of its topic");
   }
