@@ -7,10 +7,12 @@
 #include "formats/batch_body.hpp"
 #include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
-#include "libstore/erase/likeness.hpp"
+#include "formats/trace_record.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/search/search.hpp"
+#include "libstore/trace/likeness.hpp"
+#include "libstore/trace/lookalikes.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
@@ -32,23 +34,9 @@ bool is_bookkeeping(const RecordView& record) {
                                           !value_in(record, property::kTimerCancels).empty()));
 }
 
-/// The id hash of the timer that the record cancels, as "key" or "topic+key".
-std::optional<std::uint64_t> cancelled_id(const RecordView& record) {
-  if (record.topic() != topic_name::kTimer) return std::nullopt;
-  const std::string_view name = value_in(record, property::kTimerCancels);
-  return name.empty() ? std::nullopt : std::optional(hash_of_text(name.substr(name.find('+') + 1)));
-}
-
-/// A trace record may be in any topic. It holds the ids and keys of the messages that it traces.
+/// A trace record holds the ids and keys of the messages that it traces.
 bool traces_any(const RecordView& record, const IdHashes& ids) {
-  if (record.topic() != "RMQ_SYS_TRACE_TOPIC" &&
-      !record.topic().starts_with("rmq_sys_TRACE_DATA_")) {
-    const std::string_view start = record.body().substr(0, 16);
-    const std::string_view kind = start.substr(0, start.find('\x01'));
-    const bool is_known = kind == "Pub" || kind == "SubBefore" || kind == "SubAfter" ||
-                          kind == "EndTransaction" || kind == "Recall";
-    if (!is_known || kind == start) return false;
-  }
+  if (!is_trace_record(record.topic(), record.body())) return false;
   std::string scratch;
   const std::optional<Pending> not_pending;
   for (std::string_view rest = Match(record, not_pending, scratch).body(); !rest.empty();) {
@@ -67,59 +55,6 @@ std::int64_t count_members(const RecordView& batch) {
     return std::ssize(decode_batch_body(Match(batch, not_pending, scratch).body()));
   } catch (const Error&) {
     return 1;
-  }
-}
-
-/// One of the records that have the same content hash.
-struct Lookalike {
-  explicit Lookalike(const RecordView& record)
-      : at(record.log_offset()),
-        born(record.born_timestamp()),
-        topic(value_in(record, "RETRY_TOPIC")),
-        origin(offset_in_id(value_in(record, "ORIGIN_MESSAGE_ID"))) {
-    const std::string_view real_topic = value_in(record, property::kRealTopic);
-    const std::string_view bound_for =
-        is_system_topic(record.topic()) && !real_topic.empty() ? real_topic : record.topic();
-    is_retry = is_retry_topic(bound_for);
-    may_be_copy =
-        is_retry || !real_topic.empty() || record.prepared_offset() != 0 || record.is_rollback();
-    if (topic.empty() || !is_retry) topic = bound_for;
-  }
-
-  /// A pop consumer's retry topic ends in the name of the first topic.
-  [[nodiscard]] bool may_follow(const Lookalike& earlier) const {
-    const bool is_same_topic = topic == earlier.topic ||
-                               (is_retry_topic(topic) &&
-                                (is_retry_topic(earlier.topic) || topic.ends_with(earlier.topic)));
-    return is_same_topic && (!origin || !earlier.origin || origin == earlier.origin);
-  }
-
-  LogOffset at;
-  Timestamp born;
-  std::string topic;  ///< That it was first sent to, as far as the record tells.
-  std::optional<LogOffset> origin;
-  bool is_retry = false, may_be_copy = false;
-  /// The first record of the message that it is a copy of; several where nothing tells which.
-  std::set<LogOffset> firsts;
-};
-
-/// A producer may send equal messages, and each of them has copies of its own.
-void find_firsts(std::span<Lookalike> all) {
-  for (std::size_t i = 0; i < all.size(); ++i) {
-    Lookalike& one = all[i];
-    const auto take = [&](const auto& is_source) {
-      if (!one.firsts.empty() || !one.may_be_copy) return;
-      for (const Lookalike& earlier : all.first(i)) {
-        if (is_source(earlier)) one.firsts.insert(earlier.firsts.begin(), earlier.firsts.end());
-      }
-    };
-    take([&](const Lookalike& earlier) { return earlier.at == one.origin; });
-    take([&](const Lookalike& earlier) {
-      return earlier.born == one.born && one.may_follow(earlier);
-    });
-    // A client that sends a retry by itself gives it a new born time.
-    take([&](const Lookalike& earlier) { return one.is_retry && one.may_follow(earlier); });
-    if (one.firsts.empty()) one.firsts.insert(one.at);
   }
 }
 

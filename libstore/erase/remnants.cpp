@@ -8,7 +8,7 @@
 #include "formats/erased_record.hpp"
 #include "formats/message_json_reader.hpp"
 #include "formats/record_encoder.hpp"
-#include "libstore/erase/likeness.hpp"
+#include "libstore/trace/likeness.hpp"
 #include "mqstore/error.hpp"
 
 namespace mqstore {

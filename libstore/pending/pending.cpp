@@ -24,7 +24,6 @@ using Parked = PendingMessages::Parked;
 using Kind = Pending::Kind;
 
 using property::kTimerCancels, property::kTimerDue;
-constexpr std::string_view kRocksDbHalfTopic = "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC";
 
 /// How far the broker had got with its parked messages when it last saved. What a file cannot tell
 /// is left at the start, which only means that more messages must be checked against the log.
@@ -42,7 +41,7 @@ SavedPositions read_positions(const Store& store) {
   if (store.is_bare_log()) return saved;
 
   if (const auto catalog = QueueCatalog::if_readable(store);
-      catalog && catalog->kind_of(kRocksDbHalfTopic)) {
+      catalog && catalog->kind_of(topic_name::kRocksDbHalf)) {
     store.warn("half messages whose state the broker keeps in RocksDB are left out");
   }
 
@@ -55,29 +54,6 @@ SavedPositions read_positions(const Store& store) {
                             .value_or(QueueOffset{});
   }
   return saved;
-}
-
-std::optional<Pending> as_parked(const RecordView& record, const Settings& settings) {
-  if (record.is_from_repair()) return std::nullopt;
-  const std::string_view topic = record.topic(), properties = record.properties();
-  Pending parked;
-  if (record.is_from_repair()) return std::nullopt;  // A stand-in leads nowhere.
-  if (topic == topic_name::kSchedule) {
-    parked.due =
-        due_time_of(record, find_property(properties, property::kDelay), settings.delays_ms)
-            .value_or(record.store_timestamp());
-  } else if (topic == topic_name::kTimer && find_property(properties, kTimerCancels).empty()) {
-    parked.kind = Kind::timer;
-    parked.due = parse_decimal(find_property(properties, kTimerDue)).value_or(0);
-  } else if (topic == topic_name::kHalf) {
-    parked.kind = Kind::half;
-  } else {
-    return std::nullopt;
-  }
-  parked.real_topic = find_property(properties, property::kRealTopic);
-  parked.real_queue_id =
-      parse_decimal<std::int32_t>(find_property(properties, property::kRealQueueId)).value_or(0);
-  return parked.real_topic.empty() ? std::nullopt : std::optional(parked);
 }
 
 QueueScope scope_of(std::initializer_list<std::string_view> topics) {
@@ -121,9 +97,9 @@ class PendingFinder {
             if (find(identity) == nullptr) return true;
             open_copies[record.queue_offset().value] = identity;
             newest_copies[identity] = record.queue_offset().value;
-          } else if (find_property(record.properties(), property::kTags) == "d") {
-            for_each_piece(record.body(), ',', [&](std::string_view number) {
-              const auto copy = open_copies.find(parse_decimal(number).value_or(-1));
+          } else {
+            for_each_resolved_half(record, [&](QueueOffset resolved) {
+              const auto copy = open_copies.find(resolved.value);
               if (copy == open_copies.end()) return;
               // A repair's op record may close an old copy of a transaction that is still open.
               if (!record.is_from_repair() || copy->first == newest_copies[copy->second]) {
@@ -192,7 +168,6 @@ class PendingFinder {
     parked_.push_back({record.log_offset(), due, identity_of(record, parked->real_topic)});
   }
 
-  // The entry was made with the broker's own delay levels, which we may not have been told.
   std::optional<Timestamp> due_in_queue(const RecordView& record) {
     if (selection_.scan || !has_queues_) return std::nullopt;
     auto queue = schedule_.find(record.queue_id());
@@ -200,10 +175,7 @@ class PendingFinder {
       const QueueKey key{std::string(record.topic()), record.queue_id()};
       queue = schedule_.emplace(key.queue_id, QueueCatalog(log_.store()).open(key)).first;
     }
-    const QueueEntry entry = queue->second.entry(record.queue_offset().value);
-    const bool usable = entry.log_offset == record.log_offset() && entry.is_written() &&
-                        entry.tags_code >= record.store_timestamp();
-    return usable ? std::optional(entry.tags_code) : std::nullopt;
+    return due_by_entry(queue->second, record);
   }
 
   // A check-back writes a half message again.
@@ -233,6 +205,42 @@ class PendingFinder {
 };
 
 }  // namespace
+
+std::optional<Pending> as_parked(const RecordView& record, const Settings& settings) {
+  if (record.is_from_repair()) return std::nullopt;
+  const std::string_view topic = record.topic(), properties = record.properties();
+  Pending parked;
+  if (topic == topic_name::kSchedule) {
+    parked.due =
+        due_time_of(record, find_property(properties, property::kDelay), settings.delays_ms)
+            .value_or(record.store_timestamp());
+  } else if (topic == topic_name::kTimer && find_property(properties, kTimerCancels).empty()) {
+    parked.kind = Kind::timer;
+    parked.due = parse_decimal(find_property(properties, kTimerDue)).value_or(0);
+  } else if (topic == topic_name::kHalf) {
+    parked.kind = Kind::half;
+  } else {
+    return std::nullopt;
+  }
+  parked.real_topic = find_property(properties, property::kRealTopic);
+  parked.real_queue_id =
+      parse_decimal<std::int32_t>(find_property(properties, property::kRealQueueId)).value_or(0);
+  return parked.real_topic.empty() ? std::nullopt : std::optional(parked);
+}
+
+std::optional<Timestamp> due_by_entry(const ConsumeQueue& queue, const RecordView& record) {
+  const QueueEntry entry = queue.entry(record.queue_offset().value);
+  const bool usable = entry.log_offset == record.log_offset() && entry.is_written() &&
+                      entry.tags_code >= record.store_timestamp();
+  return usable ? std::optional(entry.tags_code) : std::nullopt;
+}
+
+void for_each_resolved_half(const RecordView& op, const std::function<void(QueueOffset)>& visit) {
+  if (find_property(op.properties(), property::kTags) != "d") return;
+  for_each_piece(op.body(), ',', [&](std::string_view number) {
+    if (const auto offset = parse_decimal(number)) visit({*offset});
+  });
+}
 
 PendingMessages::PendingMessages(const CommitLog& log, bool scan_only, DamageReport& damage)
     : log_(log) {

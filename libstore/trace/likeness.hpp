@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "formats/properties.hpp"
+#include "formats/topic_names.hpp"
 #include "libstore/search/match.hpp"
 
 // Hashes that all copies of a message share, retries included. The messages of one batch share
@@ -21,7 +23,14 @@ namespace mqstore {
   return key.empty() ? static_cast<std::uint64_t>(record.born_timestamp()) : hash_of_text(key);
 }
 
-/// Of that, and its keys, tags and plain body.
+/// The id hash of the timer that the record cancels, as "key" or "topic+key".
+[[nodiscard]] inline std::optional<std::uint64_t> cancelled_id(const RecordView& record) {
+  if (record.topic() != topic_name::kTimer) return std::nullopt;
+  const std::string_view name = find_property(record.properties(), property::kTimerCancels);
+  return name.empty() ? std::nullopt : std::optional(hash_of_text(name.substr(name.find('+') + 1)));
+}
+
+/// Of its id hash, and its keys, tags and plain body.
 [[nodiscard]] inline std::uint64_t content_hash_of(const RecordView& record) {
   constexpr std::uint64_t kOddFactor = 0x9E3779B97F4A7C15;
   std::string scratch;

@@ -1,0 +1,51 @@
+#include "libstore/trace/lookalikes.hpp"
+
+#include "formats/properties.hpp"
+#include "formats/topic_names.hpp"
+#include "libstore/search/matcher.hpp"
+
+namespace mqstore {
+
+Lookalike::Lookalike(const RecordView& record)
+    : at(record.log_offset()),
+      born(record.born_timestamp()),
+      topic(find_property(record.properties(), "RETRY_TOPIC")),
+      origin(offset_in_id(find_property(record.properties(), "ORIGIN_MESSAGE_ID"))) {
+  const std::string_view real_topic = find_property(record.properties(), property::kRealTopic);
+  const std::string_view bound_for =
+      is_system_topic(record.topic()) && !real_topic.empty() ? real_topic : record.topic();
+  is_retry = is_retry_topic(bound_for);
+  // The half message of a commit may lie at log offset 0.
+  may_be_copy = is_retry || !real_topic.empty() || record.prepared_offset() != 0 ||
+                (record.sys_flag() & sys_flag::kCommit) != 0;
+  if (topic.empty() || !is_retry) topic = bound_for;
+}
+
+// A pop consumer's retry topic ends in the name of the first topic.
+bool Lookalike::may_follow(const Lookalike& earlier) const {
+  const bool is_same_topic =
+      topic == earlier.topic ||
+      (is_retry_topic(topic) && (is_retry_topic(earlier.topic) || topic.ends_with(earlier.topic)));
+  return is_same_topic && (!origin || !earlier.origin || origin == earlier.origin);
+}
+
+void find_firsts(std::span<Lookalike> all) {
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    Lookalike& one = all[i];
+    const auto take = [&](const auto& is_source) {
+      if (!one.firsts.empty() || !one.may_be_copy) return;
+      for (const Lookalike& earlier : all.first(i)) {
+        if (is_source(earlier)) one.firsts.insert(earlier.firsts.begin(), earlier.firsts.end());
+      }
+    };
+    take([&](const Lookalike& earlier) { return earlier.at == one.origin; });
+    take([&](const Lookalike& earlier) {
+      return earlier.born == one.born && one.may_follow(earlier);
+    });
+    // A client that sends a retry by itself gives it a new born time.
+    take([&](const Lookalike& earlier) { return one.is_retry && one.may_follow(earlier); });
+    if (one.firsts.empty()) one.firsts.insert(one.at);
+  }
+}
+
+}  // namespace mqstore
