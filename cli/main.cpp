@@ -13,11 +13,11 @@ namespace {
 /// In the order of --help.
 std::vector<CommandInfo> all_commands() {
   return {
-      stat_command(),    dump_command(),          offsets_command(),       diff_command(),
-      dump_cq_command(), query_offset_command(),  check_in_disk_command(), append_command(),
-      reput_command(),   rebuild_index_command(), verify_command(),        repair_command(),
-      resync_command(),  copy_command(),          trim_command(),          erase_command(),
-      send_command(),    replay_command(),
+      stat_command(),   dump_command(),    trace_command(),         offsets_command(),
+      diff_command(),   dump_cq_command(), query_offset_command(),  check_in_disk_command(),
+      append_command(), reput_command(),   rebuild_index_command(), verify_command(),
+      repair_command(), resync_command(),  copy_command(),          trim_command(),
+      erase_command(),  send_command(),    replay_command(),
   };
 }
 

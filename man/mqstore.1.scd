@@ -19,6 +19,8 @@ such as *mqstore-dump*(1).
 :[ An overview: log, topics, groups
 |  *dump*
 :  Print messages, chosen in any way
+|  *trace*
+:  Say what became of a message
 |  *dump-cq*
 :  Print consume queue entries
 |  *query-offset*

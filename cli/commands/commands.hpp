@@ -20,6 +20,7 @@ CommandInfo reput_command();
 CommandInfo resync_command();
 CommandInfo send_command();
 CommandInfo stat_command();
+CommandInfo trace_command();
 CommandInfo trim_command();
 CommandInfo verify_command();
 

@@ -339,6 +339,60 @@ std::string json_line(const StoreSummary& summary) {
                   {"groups", json_of(group_totals(summary))}});
 }
 
+const char* name_of(GroupVerdict::State state) {
+  return word_for(state,
+                  {"waiting", "consumed", "retrying", "dead-letter", "in-flight", "unknown"});
+}
+
+const char* name_of(TracedMessage::State state) {
+  return word_for(state, {"queued", "delayed", "half", "rolled-back", "cancelled", "unknown"});
+}
+
+const char* name_of(TraceEvent::Kind kind) {
+  return word_for(
+      kind,
+      {"queued",         "delayed",        "timer",           "rolled",           "cancelled",
+       "half",           "checked",        "committed",       "rolled-back",      "given-up",
+       "sent-back",      "retry",          "dead-letter",     "popped",           "time-changed",
+       "acked",          "client-sent",    "client-received", "client-succeeded", "client-failed",
+       "client-decided", "client-recalled"});
+}
+
+std::string json_line(const TraceReport& report) {
+  Json messages = Json::array();
+  for (const TracedMessage& message : report.messages) {
+    Json events = Json::array(), groups = Json::array();
+    for (const TraceEvent& event : message.events) {
+      const bool has_queue = !event.queue.topic.empty();
+      events.push_back({{"kind", name_of(event.kind)},
+                        {"timestamp", event.time},
+                        {"group", event.group.empty() ? Json() : Json(event.group)},
+                        {"topic", has_queue ? Json(event.queue.topic) : Json()},
+                        {"queueId", has_queue ? Json(event.queue.queue_id) : Json()},
+                        {"queueOffset", or_null(event.queue_offset)},
+                        {"commitLogOffset", or_null(event.log_offset)},
+                        {"reconsumeTimes", or_null(event.reconsume_times)},
+                        {"dueTimestamp", or_null(event.due)},
+                        {"detail", event.detail}});
+    }
+    for (const GroupVerdict& verdict : message.groups) {
+      groups.push_back({{"group", verdict.group},
+                        {"state", name_of(verdict.state)},
+                        {"reason", verdict.reason}});
+    }
+    messages.push_back({{"msgId", message.msg_id},
+                        {"topic", message.topic},
+                        {"tags", message.tags.empty() ? Json() : Json(message.tags)},
+                        {"keys", message.keys},
+                        {"state", name_of(message.state)},
+                        {"reason", message.reason},
+                        {"events", std::move(events)},
+                        {"groups", std::move(groups)}});
+  }
+  return line_of(
+      {{"messages", std::move(messages)}, {"more", report.has_more}, {"notes", report.notes}});
+}
+
 std::string json_line(const TrimReport& report, const TrimChoices& choices, bool executed) {
   const bool moves = !choices.move_to.empty();
   return line_of({{"executed", executed},

@@ -14,6 +14,7 @@
 #include "mqstore/resync.hpp"
 #include "mqstore/sending.hpp"
 #include "mqstore/summary.hpp"
+#include "mqstore/trace.hpp"
 #include "mqstore/trim.hpp"
 #include "mqstore/writer.hpp"
 
@@ -35,6 +36,7 @@ namespace mqstore::cli {
 [[nodiscard]] std::string json_line(const ResyncReport& report, bool executed);
 [[nodiscard]] std::string json_line(const SendTotals& totals, std::int64_t skipped);
 [[nodiscard]] std::string json_line(const StoreSummary& summary);
+[[nodiscard]] std::string json_line(const TraceReport& report);
 [[nodiscard]] std::string json_line(const TrimReport& report, const TrimChoices& choices,
                                     bool executed);
 [[nodiscard]] std::string json_line(const Usage& usage);
@@ -46,10 +48,13 @@ void print_json(Console& console, const EraseReport& report, const EraseChoices&
 
 // The text reports use the same words.
 [[nodiscard]] const char* name_of(ErasedRecord::Reason reason);
+[[nodiscard]] const char* name_of(GroupVerdict::State state);
 [[nodiscard]] const char* name_of(LogNeed::Kind kind);
 [[nodiscard]] const char* name_of(OffsetAnswer::Source source);
 [[nodiscard]] const char* name_of(Severity severity);
 [[nodiscard]] const char* name_of(SkipReason reason);
+[[nodiscard]] const char* name_of(TracedMessage::State state);
+[[nodiscard]] const char* name_of(TraceEvent::Kind kind);
 /// Its UNIQ_KEY, else its offset id.
 [[nodiscard]] std::string id_of(const StoredMessage& message);
 
