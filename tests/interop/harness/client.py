@@ -12,6 +12,7 @@ from .messages import for_java
 QUERY_CONSUMER_OFFSET, UPDATE_CONSUMER_OFFSET, CREATE_TOPIC, GET_ALL_TOPICS = 14, 15, 17, 21
 SEARCH_OFFSET, GET_MAX_OFFSET, GET_MIN_OFFSET, GET_RUNTIME_INFO, SEND_BACK = 29, 30, 31, 28, 36
 PULL, CREATE_GROUP, POP, ACK = 11, 200, 200050, 200051
+BATCH_ACK, CHANGE_INVISIBLE_TIME = 200151, 200053
 QUERY_NOT_FOUND = 22
 READABLE = 4
 HAS_SUBSCRIPTION = 4
@@ -59,6 +60,7 @@ class BrokerClient:
         A message is mqstore's message object, whose body may be bytes. It may add `compress`
         (`lz4`, `zstd`) or `transaction` (`commit`, `rollback`, `unknown`), or hold a `batch` of
         others. Without a `queueId` the producer chooses the queue, and so the broker.
+        On 5.x, a timer message with `recall` is recalled as soon as it has been sent.
         """
         receipts = self.call("Sender.send", broker=self.name,
                              messages=[for_java(message) for message in messages])
@@ -164,6 +166,25 @@ class BrokerClient:
         self.request(ACK, {
             "consumerGroup": group, "topic": popped["topic"], "queueId": popped["queueId"],
             "offset": popped["queueOffset"], "extraInfo": popped["receipt"]})
+
+    def acknowledge_batch(self, group, popped):
+        """They must come from one pop."""
+        start, time_popped, invisible, revive_queue = map(int, popped[0]["receipt"].split()[:4])
+        bits = sum(1 << message["queueOffset"] - start for message in popped)
+        self.request(BATCH_ACK, body=json.dumps({"brokerName": self.name, "acks": [{
+            "c": group, "t": popped[0]["topic"], "r": "0", "so": start, "q": popped[0]["queueId"],
+            "rq": revive_queue, "pt": time_popped, "it": invisible,
+            "b": base64.b64encode(bits.to_bytes(4, "little")).decode()}]}))
+
+    def change_invisible_time(self, group, popped, invisible_millis):
+        """Returns the message with its new `receipt`."""
+        response = self.request(CHANGE_INVISIBLE_TIME, {
+            "consumerGroup": group, "topic": popped["topic"], "queueId": popped["queueId"],
+            "offset": popped["queueOffset"], "extraInfo": popped["receipt"],
+            "invisibleTime": invisible_millis})
+        receipt = "{queueOffset} {popTime} {invisibleTime} {reviveQid} 0 {broker} {queueId}".format(
+            broker=self.name, **popped, **response["fields"])
+        return {**popped, "receipt": receipt}
 
     def _offset(self, code, topic, queue, **fields):
         response = self.request(code, {"topic": topic, "queueId": queue, **fields})

@@ -34,7 +34,7 @@ class Release:
         """Starts a broker on each store, named broker-a, broker-b... Use it in a `with`.
 
         `conf` is added to broker.conf, `options` go to the JVM, and `files` (path: text) are
-        written under ROCKETMQ_HOME. `client` may hold `accessKey`, `secretKey` and `tls`.
+        written under ROCKETMQ_HOME. `client` may hold `accessKey`, `secretKey`, `tls` and `trace`.
         The brokers follow `clock`, if there is one. Raises DidNotStart if a broker exits instead.
         """
         namesrv = namesrv or self.namesrv

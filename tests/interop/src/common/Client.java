@@ -32,7 +32,8 @@ public final class Client {
       signer = new AclClientRPCHook(new SessionCredentials(
           call.get("accessKey").getAsString(), call.get("secretKey").getAsString()));
     }
-    producer = new TransactionMQProducer("interop-producer", signer);
+    System.setProperty("com.rocketmq.recall.default.trace.enable", "true");
+    producer = new TransactionMQProducer(null, "interop-producer", signer, call.has("trace"), null);
     producer.setSendMsgTimeout(TIMEOUT_MILLIS);
     producer.setTransactionListener(new Sender.Outcomes());
     consumer = new DefaultMQPullConsumer("interop-reader", signer);

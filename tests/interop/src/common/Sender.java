@@ -70,6 +70,14 @@ public final class Sender {
     if (json.has("transaction")) {
       return producer.sendMessageInTransaction(message, json.get("transaction").getAsString());
     }
+    if (json.has("recall")) {
+      SendResult result = producer.send(message, queue);
+      // Only 5.x has these methods.
+      Object handle = SendResult.class.getMethod("getRecallHandle").invoke(result);
+      producer.getClass().getMethod("recallMessage", String.class, String.class)
+          .invoke(producer, message.getTopic(), handle);
+      return result;
+    }
     return json.has("queueId") ? producer.send(message, queue) : producer.send(message);
   }
 }
