@@ -1,5 +1,19 @@
 # shellcheck shell=bash
 # Commands and options are read from --help, so they are never out of date.
+
+# Prints each topic or group ($2) of the first directory on the command line. Names come from a
+# store, so only those with no character that a shell would act on are offered.
+_mqstore_names() {
+  local word
+  for word in "${COMP_WORDS[@]:2}"; do
+    word=${word/#\~\//$HOME/}
+    [[ -d $word ]] || continue
+    timeout 5 "$1" stat --json -- "$word" 2>/dev/null |
+      LC_ALL=C grep -o "\"$2\":\"[A-Za-z0-9_%.+-]*\"" | cut -d'"' -f4 | sort -u
+    return
+  done
+}
+
 _mqstore() {
   local program=$1 current=$2 previous=$3 words
   if ((COMP_CWORD == 1)); then
@@ -7,6 +21,10 @@ _mqstore() {
   elif [[ $current == -* ]]; then
     words=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
       sed -n 's/^  \(-.,\)\?\(--[a-z-]*\).*/\2/p')
+  elif [[ $previous == -t || $previous == --topic ]]; then
+    words=$(_mqstore_names "$program" topic)
+  elif [[ $previous == -g || $previous == --group || $previous == --ignore-group ]]; then
+    words=$(_mqstore_names "$program" group)
   elif [[ $previous =~ ^--[a-z-]+$ ]]; then
     words=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
       sed -n "s/^  $previous \([a-z0-9-]*|[a-z0-9|-]*\).*/\1/p" | tr '|' ' ')

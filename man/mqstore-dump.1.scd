@@ -21,7 +21,8 @@ clean one; see *SHORT CUTS* and *LIMITS*.
 
 # SELECTORS
 
-A record must meet all that are given. An empty value is an error, except for
+A record must meet all that are given. *-t*, *-k* and *-g* may be repeated, and
+then one of their values is enough. An empty value is an error, except for
 *--tags*.
 
 *-t*, *--topic* _TOPIC_
@@ -42,8 +43,13 @@ A record must meet all that are given. An empty value is an error, except for
 	One of the message's keys, or its UNIQ_KEY, is exactly _KEY_. There is no
 	cap on hits, and hash collisions never show. Rollback records have no keys.
 
+*--keys-from* _FILE_
+	Like *-k* for each line of _FILE_, or with - of standard input. It is UTF-8,
+	with at most 500,000 keys. Empty lines, and blanks or quotes around a key, do
+	not count.
+
 *--id* _ID_
-	The msgId or the offsetMsgId. Retried and delayed copies share a msgId.
+	The msgId or the offsetMsgId, in either case. Retried and delayed copies share a msgId.
 
 *--at* _LOG_OFFSET_
 	The record that starts there.
@@ -52,10 +58,17 @@ A record must meet all that are given. An empty value is an error, except for
 	A tag subscription: tags between ||, or \* for all.
 
 *--where* _SQL92_
-	A subscription by properties; see *SQL92*.
+	A filter on properties, and on the fields of a JSON body; see *SQL92*.
 
 *--grep* _REGEX_
 	The decompressed body holds a match. The syntax is RE2's; (?i) ignores case.
+	The body may be any bytes. In one that is not UTF-8, \\xff is that byte.
+
+*--encoding* _NAME_
+	The character set of the bodies, such as GBK, GB18030, Big5 or Shift_JIS. They
+	are converted to UTF-8 for *--grep*, *--where* and printing. A body that is not
+	valid in it counts as binary. Nothing is guessed, and *--format raw* and
+	*replay* keep the stored bytes.
 
 *-g*, *--group* _GROUP_, with *--unconsumed*
 	The group's backlog: each queue of the topics that it has committed offsets
@@ -84,10 +97,24 @@ A record must meet all that are given. An empty value is an error, except for
 
 # OPTIONS
 
-*--format* jsonl|table|body
-	*jsonl*, the default, is described under *OUTPUT*; *json* means the same.
-	*table* is for people and is cut to the terminal. *body* prints each body
-	and a newline, with control characters escaped only on a terminal.
+*--format* jsonl|table|long|csv|body|raw
+	*jsonl*, the default, and *csv* are described under *OUTPUT*; *json* means
+	*jsonl*. *table* is for people and is cut to the terminal. *long* shows one
+	message after the other, whole, and a binary body in hex. *body* prints each
+	body and a newline, and *raw* only its exact bytes, decompressed. Those two
+	escape control characters on a terminal.
+
+*--fields* _A_,_B_
+	Only these fields of *OUTPUT*, in this order, for *jsonl*, *csv* and *long*.
+	Every JSON line then has every field, with null where a message has no value.
+
+*--redact*
+	Put filler of the same length in place of bodies, keys, ids, the values of
+	user properties, and addresses. Topics, tags, times, offsets, property names and
+	the broker's own notes stay. Selectors see the true values.
+
+*--expect* _N_|_N_..
+	Exit 1 unless exactly _N_ records are selected, or with .. at least _N_.
 
 *--count*
 	Print only the number of records.
@@ -148,6 +175,21 @@ Each line is an object that *mqstore-append*(1) and *mqstore-send*(1) can read.
 	Only with *--pending*. The first is delay, timer or half. A half message has
 	no due time.
 
+*storeTime*, *bornTime*, *dueTime*, *properties.*_NAME_
+	Only for *--fields* and CSV: the times in ISO 8601 with the local zone, and
+	one property.
+
+## CSV
+
+The columns are storeTime, topic, queueId, queueOffset, commitLogOffset, msgId,
+tags, keys, reconsumeTimes, bornTime, bornHost, properties (as JSON), body and
+bodyBase64. *--pending* adds pending, realTopic, realQueueId and dueTime before
+properties. A body with control characters is in bodyBase64.
+
+The file is UTF-8 and starts with a byte order mark, so that Excel shows Chinese
+text rightly. Text that starts with =, +, - or @ gets a ' in front, so that no
+cell is a formula. For the exact text, use *jsonl*.
+
 # SQL92
 
 The grammar and the results are those of RocketMQ 5:
@@ -161,6 +203,10 @@ c AND d     c OR d       NOT (c)
 
 A name is a property, such as TAGS. A missing one is NULL, and only TRUE selects.
 NOT binds tighter than a comparison, so write NOT (a = 1).
+
+body.a.b is the field b of the object a in a JSON body, and body.items.0 is the
+first element of an array. A field keeps its JSON type. It is NULL if it is absent
+or the body is not JSON. RocketMQ itself has no such names.
 
 A property is read as the type of the literal beside it. So a > 1 fails on "1.5"
 and on "3000000000", where a > 1.0 does not. A broker silently skips such a
@@ -216,10 +262,11 @@ thorough one.
 
 *0*
 	Done, even if nothing was selected. Standard error says why if it can: no
-	such topic, expired, or beyond the end.
+	such topic, expired, or beyond the end. With *--expect*: the count is right.
 
 *1*
-	*-k*, *--id* or *--at* found nothing.
+	*-k*, *--id* or *--at* found nothing; if other selectors left out a key
+	that exists, standard error says where it is. With *--expect*: the count is wrong.
 
 *2*
 	Bad usage, or the store cannot be read.
@@ -236,6 +283,8 @@ mqstore dump ~/store -t orders --last 20 --follow --format table
 mqstore dump ~/store -b 2h --tags 'paid || shipped' --grep '"total":0[,}]'
 mqstore dump ~/store -g billing --unconsumed --count
 mqstore dump ~/store --pending --format table
+mqstore dump ~/store -t orders --where 'body.buyer.id = 17' --format long
+mqstore dump ~/store --keys-from keys.txt --encoding GBK --format csv > found.csv
 ```
 
 # SEE ALSO

@@ -4,10 +4,10 @@
 #include "formats/pop_checkpoint.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
-#include "libstore/erase/likeness.hpp"
 #include "libstore/pending/pending.hpp"
 #include "libstore/search/nearest_names.hpp"
 #include "libstore/search/search.hpp"
+#include "libstore/trace/likeness.hpp"
 
 namespace mqstore {
 namespace {

@@ -94,9 +94,16 @@ void apply_values(const BrokerConf& conf, bool old_size_keys, Settings& settings
   take(settings.multi_dispatch, conf.flag("enableMultiDispatch"));
 }
 
-std::optional<BrokerConf> read_conf(const fs::path& path, io::ReadErrors* errors = nullptr) {
+std::optional<BrokerConf> read_conf(const fs::path& path, bool is_given,
+                                    io::ReadErrors* errors = nullptr) {
   const auto text = io::read_file(path, kMaxConfBytes, errors);
   if (!text) return std::nullopt;
+  if (is_given && trim(*text).starts_with('{')) {
+    fail(ErrorKind::bad_input,
+         "{} is JSON, but -c takes the broker's conf, with lines of key=value. The "
+         "tables in config/ are found without it",
+         path.native());
+  }
   BrokerConf conf(path, *text);
   if (conf.int64("mqstoreFormat") > kFormatVersion) {
     fail(ErrorKind::unsupported, "{} was written by a later mqstore; upgrade", path.native());
@@ -129,8 +136,8 @@ std::optional<std::int64_t> SizeKey::bytes_in(const BrokerConf& conf, bool old) 
 
 Settings load_settings(const io::Path& store_root, const io::Path& broker_conf,
                        io::ReadErrors* errors) {
-  const auto saved = read_conf(store_root / "mqstore" / "broker.conf", errors);
-  const auto given = broker_conf.empty() ? std::nullopt : read_conf(broker_conf);
+  const auto saved = read_conf(store_root / "mqstore" / "broker.conf", false, errors);
+  const auto given = broker_conf.empty() ? std::nullopt : read_conf(broker_conf, true);
   if (!broker_conf.empty() && !given) {
     fail(ErrorKind::bad_input, "there is no broker.conf at {}", broker_conf.native());
   }

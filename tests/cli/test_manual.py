@@ -67,8 +67,10 @@ source completion/_mqstore"""
 @pytest.mark.parametrize("typed, offered", [
     (["dump"], ["dump", "dump-cq"]), (["append", "--in"], ["--input", "--index-slots",
                                                            "--index-entries"]),
-    (["append", "--compress", "z"], ["zlib", "zstd"])])
-def test_completion(shell, script, typed, offered):
+    (["append", "--compress", "z"], ["zlib", "zstd"]),
+    (["dump", "STORE", "-t", "ord"], ["orders"]), (["trace", "STORE", "-g", "bil"], ["billing"])])
+def test_completion(unpack, shell, script, typed, offered):
+    typed = [unpack("broker-4.9.8").store if word == "STORE" else word for word in typed]
     if not shutil.which(shell):
         pytest.skip(f"{shell} is not installed")
     result = subprocess.run([shell, "-c", script, shell, MQSTORE, *typed], cwd=PROJECT, text=True,
