@@ -86,7 +86,8 @@ blocks that no file shows.
 	Keep no copy in any file of the store.
 
 *-t*, *--topic*; *-q*, *--queue*; *-o*, *--offset*; *-b*, *--begin*; *-e*, *--end*;
-*-k*, *--key*; *--id*; *--at*; *--tags*; *--where*; *--grep*; *-g*, *--group*;
+*-k*, *--key*; *--keys-from*; *--id*; *--at*; *--tags*; *--where*; *--grep*;
+*--encoding*; *-g*, *--group*;
 *--unconsumed*; *--pending*; *--limit*; *--last*; *--scan*
 	The selectors of *mqstore-dump*(1). At least one is needed. The report says
 	which times were understood.

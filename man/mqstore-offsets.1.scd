@@ -34,7 +34,8 @@ new database takes the place of the old one, and there is no .bak.
 *--set* _N_|min|max
 	Move the group to offset _N_, to the oldest message, or past the newest, in
 	every queue of the topic or in that of *-q*. It needs *-g* and *-t*. If _N_
-	is outside any of those queues, nothing changes.
+	is outside any of those queues, nothing changes. *earliest* and *latest* mean
+	*min* and *max*.
 
 *--to-time* _TIME_
 	Likewise, to the first message stored at or after _TIME_, else past the

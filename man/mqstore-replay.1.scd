@@ -65,7 +65,8 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 # SELECTORS
 
 *-t*, *--topic*; *-q*, *--queue*; *-o*, *--offset*; *-b*, *--begin*; *-e*, *--end*;
-*-k*, *--key*; *--id*; *--at*; *--tags*; *--where*; *--grep*; *-g*, *--group*;
+*-k*, *--key*; *--keys-from*; *--id*; *--at*; *--tags*; *--where*; *--grep*;
+*--encoding*; *-g*, *--group*;
 *--unconsumed*; *--pending*; *--limit*; *--last*; *--scan*
 	As in *mqstore-dump*(1) with *--unpack*. *--limit* and *--last* also count
 	selected records that are then skipped.

@@ -194,6 +194,21 @@ def test_an_end_time_revives_nothing_that_was_settled_later(unpack, store):
     assert checked(store) == checked(source.store) and delayed(store) == delayed(source.store)
 
 
+def test_an_end_time_keeps_the_open_retries_of_earlier_messages(unpack, store):
+    fixture = unpack("broker-4.9.8")
+    first, *_, retry = mqstore("dump", fixture.store, "-k", "ord-1709").lines
+    assert retry["properties"]["REAL_TOPIC"] == "%RETRY%billing"
+    assert first["storeTimestamp"] < retry["storeTimestamp"]
+    copy(fixture.store, store, "-e", first["storeTimestamp"])
+    assert len(mqstore("dump", store, "-k", "ord-1709", "--pending").lines) == 1
+
+
+def test_an_empty_destination_keeps_its_mode(unpack, store):
+    store.mkdir(mode=0o700)
+    copy(unpack("store-5.3.3").store, store)
+    assert store.stat().st_mode & 0o777 == 0o700
+
+
 def test_positions_beyond_an_end_time_move_back(unpack, store):
     source = unpack("broker-5.3.3")
     copy(source.store, store, "-e", source.truth("messages")[40]["storeTimestamp"])

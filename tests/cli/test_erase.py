@@ -183,6 +183,7 @@ def test_shred_leaves_it_in_no_file(store, tmp_path):
     (store / "mqstore/discarded/0-0.jsonl").write_text(f"{json.dumps(secret)}\n{kept}\n")
     patch(first, SEGMENT - 60, record[-60:])
     patch_log(store, 2 * SEGMENT - 1000, record)
+    (store / "abort").touch()
     (store / "notes.txt").write_bytes(SECRET)
     others = [one for one in mqstore("dump", store, "-t", "orders", code=None).lines
               if one != secret]
@@ -208,3 +209,31 @@ def test_shred_after_a_plain_erase(store):
     mqstore("erase", store, "-k", "leaked-key", "--shred", "--execute")
     assert not files_with(store, SECRET, b"leaked-key")
     assert "no longer be undone" in mqstore("repair", store, "--undo", code=2).err
+
+
+def test_a_topic_goes_with_its_parked_messages(unpack):
+    store = unpack("broker-4.9.8").store
+    assert mqstore("dump", store, "-t", "reminders", "--pending").lines
+    mqstore("erase", store, "-t", "reminders", "--execute")
+    assert mqstore("dump", store, "--where", "REAL_TOPIC = 'reminders'").lines == []
+
+
+def test_a_second_run_does_not_go_on_to_the_next_message(store):
+    make_store(store)
+    first = ["-t", "orders", "-q", 0, "-o", 20, "--limit", 1, "--execute", "--json"]
+    assert [mqstore("erase", store, *first).json["erased"] for _ in range(2)] == [1, 0]
+    mqstore("erase", store, *first, "--shred")
+    assert not files_with(store, SECRET) and len(mqstore("dump", store).lines) == 99
+
+
+def test_empty_tags_select_nothing_to_erase(store):
+    make_store(store)
+    assert "empty" in mqstore("erase", store, "-t", "orders", "--tags", "", code=2).err
+
+
+def test_shred_finds_a_compressed_trace_record(store):
+    secret = make_store(store)
+    trace = f"Pub\x011\x01region\x01group\x01orders\x01{secret['msgId']}\x01paid\x01leaked-key\x02"
+    mqstore("append", store, "-t", "traces", stdin=trace * 100)
+    mqstore("erase", store, "-k", "leaked-key", "--shred", "--execute")
+    assert mqstore("dump", store, "-t", "traces").lines == []

@@ -95,7 +95,8 @@ def test_append_lists_a_new_topic(unpack, name):
 def test_a_damaged_database_is_named_and_made_again(unpack, name, has_replica):
     fixture = unpack(name)
     store = fixture.store
-    (store / "config" / OFFSETS_IN[name] / "CURRENT").write_text("MANIFEST-999999\n")
+    for path in (store / "config" / OFFSETS_IN[name]).iterdir():
+        path.write_bytes(b"?" * path.stat().st_size)
     before = broker_files(store)
     report = mqstore("verify", store, "--json", code=1).json
     assert "config-lost" in errors(store) and not report["restart"]["starts"]
@@ -106,6 +107,24 @@ def test_a_damaged_database_is_named_and_made_again(unpack, name, has_replica):
     assert committed(store) == (fixture.truth("offsets") if has_replica else [])
     mqstore("repair", store, "--undo")
     assert broker_files(store) == before
+
+
+@pytest.mark.parametrize("name", FORMS)
+@pytest.mark.parametrize("harm", ["wrong CURRENT", "no CURRENT", "no MANIFEST"])
+def test_intact_rows_outlive_the_databases_own_lists(unpack, name, harm):
+    fixture = unpack(name)
+    store, database = fixture.store, fixture.store / "config" / OFFSETS_IN[name]
+    for path in database.glob(harm.split()[1] + "*"):
+        path.write_text("MANIFEST-999999\n") if "wrong" in harm else path.unlink()
+    assert errors(store)
+    mqstore("repair", store, "--execute")
+    assert errors(store) == set() and committed(store) == fixture.truth("offsets")
+
+
+def test_a_database_that_is_only_read_must_open(unpack):
+    store = unpack("rocksdb/5.5.0-rocksdbstore").store
+    (store / "rocksdbstore/CURRENT").write_text("MANIFEST-999999\n")
+    assert errors(store) == {"other-database"}
 
 
 def test_a_damaged_write_ahead_log_loses_only_its_own_changes(unpack):

@@ -32,8 +32,8 @@ def has_queue_files(store):
 
 
 def without_queue_files(store, copy):
-    """A copy that has only the database."""
-    shutil.copytree(store, copy, ignore=shutil.ignore_patterns("mqstore"))
+    """A copy that has only the database. JSON tables beside it would mean a double write."""
+    shutil.copytree(store, copy, ignore=shutil.ignore_patterns("mqstore", "topics.json*"))
     for path in copy.glob("consumequeue/*"):
         if path.is_dir():
             shutil.rmtree(path)
