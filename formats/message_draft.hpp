@@ -22,6 +22,7 @@ struct MessageDraft {
   std::optional<Host> born_host, store_host;
   std::int32_t reconsume_times = 0;
   std::int64_t prepared_offset = 0;
+  bool is_dumped = false;  ///< It says where it lay in a log.
 };
 
 /// Borrows from both arguments. Throws bad_input.

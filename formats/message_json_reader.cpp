@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "formats/base64.hpp"
 #include "formats/failure.hpp"
+#include "formats/filter/java_numbers.hpp"
 #include "formats/properties.hpp"
 #include "formats/utf8.hpp"
 
@@ -69,10 +71,35 @@ std::string_view text_of(Value& value, std::string_view field) {
   return string_of(value);
 }
 
+bool is_null(Value& value) {
+  return value.type() == json_type::null && trim(value.raw_json_token()) == "null";
+}
+
+/// Table tools write a whole number as "1", 1.0 or 1e3. Nothing for one that may have been rounded.
+std::optional<std::int64_t> respelled_integer_of(Value& value) {
+  const std::string_view text =
+      value.type() == json_type::string ? string_of(value) : trim(value.raw_json_token());
+  if (text.find_first_not_of("0123456789+-.eE") != std::string_view::npos) return std::nullopt;
+  if (text.find_first_of("eE") == std::string_view::npos) {
+    std::string_view fraction = text;
+    const auto whole = parse_decimal(take_until(fraction, '.'));
+    return fraction.find_first_not_of('0') == std::string_view::npos ? whole : std::nullopt;
+  }
+  const auto real = parse_java_double(text);
+  if (!real || std::abs(*real) >= 0x1p53 || *real != std::trunc(*real)) return std::nullopt;
+  return static_cast<std::int64_t>(*real);
+}
+
 template <typename Int>
 Int integer_of(Value& value, std::string_view field) {
   std::int64_t number = 0;
-  if (value.get_int64().get(number) != simdjson::SUCCESS || number != static_cast<Int>(number)) {
+  bool is_whole = value.get_int64().get(number) == simdjson::SUCCESS;
+  if (!is_whole) {
+    const auto respelled = respelled_integer_of(value);
+    is_whole = respelled.has_value();
+    number = respelled.value_or(0);
+  }
+  if (!is_whole || number != static_cast<Int>(number)) {
     reject(field, fmt::format("a whole number that fits {} bits", 8 * sizeof(Int)));
   }
   return static_cast<Int>(number);
@@ -131,7 +158,7 @@ class MessageJsonReader::Parser {
     draft_ = empty_draft_;
     properties_.clear();
     for (auto* shortcut : {&unique_key_, &tags_, &keys_}) shortcut->reset();
-    has_body_ = false;
+    has_body_ = has_null_body_ = false;
     try {
       simdjson::ondemand::document document =
           parser_.iterate(line.data(), line.size(), line.size() + kPaddingBytes);
@@ -165,12 +192,14 @@ class MessageJsonReader::Parser {
   };
 
   void read_field(std::string_view name, Value& value) {
-    if (name == "body") return read_body(value);
-    if (value.type() == json_type::null && trim(value.raw_json_token()) == "null") {
+    if (is_null(value)) {
+      has_null_body_ |= name == "body";
       return require_known(name);
     }
+    if (name == "body") return read_body(value);
     if (!read_content(name, value) && !read_header(name, value)) {
       require_known(name);
+      draft_.is_dumped |= name == "commitLogOffset";
       scalar_of(value, name);
     }
   }
@@ -278,7 +307,7 @@ class MessageJsonReader::Parser {
         fail(ErrorKind::bad_input, "key '{}' holds a space, where RocketMQ would split it",
              printable(key.substr(0, 80)));
       }
-      if (!joined_keys_.empty()) joined_keys_ += ' ';
+      if (!joined_keys_.empty() && !key.empty()) joined_keys_ += ' ';
       joined_keys_ += key;
     }
     keys_ = joined_keys_;
@@ -294,6 +323,7 @@ class MessageJsonReader::Parser {
     if (overrides_.topic) draft_.topic = *overrides_.topic;
     if (overrides_.queue_id) draft_.queue_id = overrides_.queue_id;
     if (draft_.topic.empty()) fail(ErrorKind::bad_input, "there is no topic; give 'topic' or -t");
+    if (!has_body_ && has_null_body_) set_body("null");
     if (!has_body_) fail(ErrorKind::bad_input, "there is no body; give 'body' or 'bodyBase64'");
     if (tags_) properties_.set(property::kTags, *tags_);
     if (keys_ && !are_same_keys(*keys_, properties_.get(property::kKeys))) {
@@ -312,7 +342,7 @@ class MessageJsonReader::Parser {
   std::optional<std::string_view> unique_key_, tags_, keys_;
   std::string joined_keys_, decoded_body_;
   HostCache born_host_, store_host_;
-  bool has_body_ = false;
+  bool has_body_ = false, has_null_body_ = false;
 };
 
 MessageJsonReader::MessageJsonReader(MessageOverrides overrides)

@@ -77,6 +77,36 @@ def test_a_body_that_is_no_string_is_stored_as_it_was_written(store, text):
     assert stored(store)[0]["body"] == text
 
 
+INTEGERS = ["queueId", "flag", "sysFlag", "bornTimestamp", "storeTimestamp", "reconsumeTimes",
+            "preparedTransactionOffset"]
+
+
+def test_null_is_an_absent_field(store):
+    nulls = dict.fromkeys(["tags", "keys", "msgId", "properties", "bornHost", "storeHost",
+                           "queueOffset", *INTEGERS])
+    mqstore("append", store, stdin=jsonl([
+        {"topic": "t", "body": None, "bodyBase64": "eA==", **nulls},
+        {"topic": "t", "bodyBase64": "eA==", "body": None, "properties": {"a": None}},
+        {"topic": "t", "body": "x", "bodyBase64": None, "keys": ["k", None]}]))
+    assert [(m["body"], m["properties"].keys() - {"UNIQ_KEY"}, m["properties"].get("KEYS"))
+            for m in stored(store)] == [("x", set(), None), ("x", set(), None),
+                                        ("x", {"KEYS"}, "k")]
+
+
+@pytest.mark.parametrize("text", ['"2"', "2.0", '"2.00"', "0.2e1"])
+def test_a_whole_number_may_be_spelled_as_text_or_with_a_point(store, text):
+    fields = "".join(f'"{name}": {text} ,' for name in INTEGERS)
+    mqstore("append", store, "--keep-store-time", stdin=f'{{{fields}"topic":"t","body":"x"}}')
+    assert [stored(store)[0][name] for name in INTEGERS] == [2] * len(INTEGERS)
+
+
+@pytest.mark.parametrize("text", ["1.5", '"1.5"', '""', '"0x1"', "true", "[1]", "1e17", "15e-1",
+                                  "9223372036854775808.0"])
+def test_what_is_no_exact_whole_number_is_refused(store, text):
+    line = f'{{"topic":"t","body":"x","bornTimestamp":{text}}}'
+    assert "'bornTimestamp' must be a whole" in mqstore("append", store, stdin=line, code=2).err
+
+
 def message(**fields):
     return json.dumps({"topic": "t", "body": "x", **fields})
 
@@ -98,7 +128,7 @@ BAD_LINES = {
     "holds a space": message(keys=["a b"]),
     "queue id -1": message(queueId=-1),
     "fits 32 bits": message(flag=2 ** 31),
-    "'queueId' must be": message(queueId="1"),
+    "'queueId' must be": message(queueId="one"),
     "host 'nowhere'": message(bornHost="nowhere"),
     "unknown kind of compression": message(sysFlag=0x701),
     "must fit a segment": message(body="x" * 65536),
