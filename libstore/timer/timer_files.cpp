@@ -40,6 +40,10 @@ bool TimerFiles::exist(const Store& store) {
          io::status_of(store.config_path(kTimerFile), store.read_errors());
 }
 
+bool TimerFiles::were_never_made(const Store& store) {
+  return !exist(store) && io::is_present(store.settings_path());
+}
+
 std::map<std::int64_t, Path> TimerFiles::snapshots(const Store& store) {
   std::map<std::int64_t, Path> found;
   for (const io::DirectoryEntry& file : io::list_directory(store.root(), store.read_errors())) {

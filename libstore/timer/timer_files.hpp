@@ -38,6 +38,8 @@ class TimerFiles {
   [[nodiscard]] static std::map<std::int64_t, Path> snapshots(const Store& store);
   /// Whether a broker with a timer wheel has run on the store.
   [[nodiscard]] static bool exist(const Store& store);
+  /// In a store that only mqstore has written, they are not lost: there never were any.
+  [[nodiscard]] static bool were_never_made(const Store& store);
 
   [[nodiscard]] const TimerSettings& settings() const { return settings_; }
   [[nodiscard]] const TimerCheckpoint& checkpoint() const { return checkpoint_; }

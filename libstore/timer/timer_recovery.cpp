@@ -37,8 +37,16 @@ class TimerRecovery {
     recover_log();
     for (const auto& [tick, last] : last_units_) follow_chain(tick, last);
     const QueueOffset next = queue_position();
+    const bool is_first_start = TimerFiles::were_never_made(reader_.log().store());
     for (const TimerRecord& timer : history_.records) {
-      if (timer.queue_offset >= next) schedule(timer, timer.due < now_, is_cancellation(timer));
+      if (timer.queue_offset < next) continue;
+      // A starting broker fills its wheel before it delivers, so an overdue timer gets its old
+      // slot.
+      if (is_first_start && timer.due / precision_ < first_tick_) {
+        firings_[&timer].is_too_old = true;
+      } else {
+        schedule(timer, timer.due < now_, is_cancellation(timer));
+      }
     }
     for (const TimerRecord& timer : history_.records) judge(timer);
     return outcome_;

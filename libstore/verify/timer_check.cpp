@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "formats/utf8.hpp"
-#include "libstore/io/directory.hpp"
 #include "libstore/verify/diagnosis.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -38,8 +37,7 @@ void Diagnosis::check_timers() {
   const TimerOutcome& outcome = timers.outcome;
   const Path directory = TimerFiles::log_directory(store);
   const Remedy rebuild{.rebuilds_timers = true};
-  // In a store that only mqstore has written, the timer files are not lost: there never were any.
-  const bool is_new = !TimerFiles::exist(store) && io::is_present(store.settings_path());
+  const bool is_new = TimerFiles::were_never_made(store);
   const Severity grave = settings.is_enabled && !is_new ? Severity::error : Severity::warning;
   const auto add_timers = [&](Severity severity, const char* code, const TimerCount& some,
                               std::string_view what) {
