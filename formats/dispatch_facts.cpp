@@ -14,6 +14,7 @@ DispatchProperties::DispatchProperties(std::string_view encoded) {
       keys = value;
     } else if (name == property::kDelay) {
       delay = value;
+      has_request = true;
     } else if (name == property::kInnerCount) {
       inner_count = value;
     } else if (name == property::kInnerBase) {
@@ -22,6 +23,10 @@ DispatchProperties::DispatchProperties(std::string_view encoded) {
       multi_names = value;
     } else if (name == property::kMultiOffsets) {
       multi_offsets = value;
+    } else if (name == property::kTimerSeconds || name == property::kTimerMs ||
+               name == property::kTimerDeliverAt || name == property::kHalfMessage ||
+               name == property::kShardingKey) {
+      has_request = true;
     }
   });
 }

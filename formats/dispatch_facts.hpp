@@ -20,6 +20,8 @@ struct DispatchProperties {
 
   std::string_view tags, keys, unique_key, delay, inner_count, inner_base, multi_names,
       multi_offsets;
+  /// There is a property that asks for a delay, a timer, a transaction or a queue.
+  bool has_request = false;
 };
 
 /// How many queue offsets the record takes: more than one for an inner batch.

@@ -51,6 +51,9 @@ inline constexpr auto kPowersOf31 = [] {
   return (seen & kHighBits) == 0 ? static_cast<std::int32_t>(hash) : hash_by_code_point(text, seed);
 }
 
+/// Guava's Hashing.consistentHash: a number below `buckets`, which must be positive.
+[[nodiscard]] std::int32_t consistent_hash(std::int32_t hash, std::int32_t buckets);
+
 /// Whether two hashes differ in at most two bits, or within one byte.
 [[nodiscard]] inline bool is_near(std::int32_t a, std::int32_t b) {
   const auto difference = static_cast<std::uint32_t>(a ^ b);

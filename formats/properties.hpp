@@ -19,6 +19,10 @@ inline constexpr std::string_view kTags = "TAGS", kKeys = "KEYS", kUniqueKey = "
                                   kMultiOffsets = "INNER_MULTI_QUEUE_OFFSET",
                                   kRealTopic = "REAL_TOPIC", kRealQueueId = "REAL_QID",
                                   kTimerDue = "TIMER_OUT_MS", kTimerCancels = "TIMER_DEL_UNIQKEY";
+/// With these, and with kDelay, a producer asks for more than plain storing.
+inline constexpr std::string_view kTimerSeconds = "TIMER_DELAY_SEC", kTimerMs = "TIMER_DELAY_MS",
+                                  kTimerDeliverAt = "TIMER_DELIVER_MS", kHalfMessage = "TRAN_MSG",
+                                  kShardingKey = "__SHARDINGKEY";
 }  // namespace property
 
 inline constexpr char kNameEnd = '\x01', kValueEnd = '\x02';

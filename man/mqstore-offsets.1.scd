@@ -29,6 +29,9 @@ back. A group that gets its first offset is
 also added to subscriptionGroup.json. Where a broker keeps those tables in RocksDB, a
 new database takes the place of the old one, and there is no .bak.
 
+With *SOURCE_DATE_EPOCH*, an edit writes the same bytes on every run, and keeps
+no undo data. See *mqstore-append*(1).
+
 # EDITS
 
 *--set* _N_|min|max

@@ -139,7 +139,8 @@ _mqstore/broker.conf_
 _mqstore/closed_
 	Where log and queues ended at our last clean close, with a fingerprint of
 	the files' sizes and times. While it matches, *append* need not read the
-	log. It can be deleted. Version: on its first line.
+	log. It can be deleted, and is not written under *SOURCE_DATE_EPOCH*.
+	Version: on its first line.
 
 _mqstore/repair/N/_
 	The journal of one change: its old and new bytes. See *mqstore-repair*(1).

@@ -204,7 +204,8 @@ cannot be tested, the store counts as in use while its _abort_ file is there.
 
 *NO_COLOR* turns colour off. *TZ* sets local time. *MQSTORE_NOW* is the time, in
 milliseconds since 1970, at which a broker is taken to start when timers are
-checked or scheduled again. The default is the present.
+checked or scheduled again. The default is the present. *SOURCE_DATE_EPOCH* makes
+*append* and *offsets* write the same bytes on every run; see *mqstore-append*(1).
 
 # SEE ALSO
 

@@ -4,6 +4,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/json_reports.hpp"
+#include "cli/commands/source_date.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"
@@ -102,7 +103,8 @@ class Offsets : public Command {
 
   Exit run(Console& console) override {
     if (edits_) {
-      print_changes(edit_offsets(store_.path, edit_, store_.options(console)), console);
+      const StoreOptions options = with_source_date(store_.options(console));
+      print_changes(edit_offsets(store_.path, edit_, options), console);
     } else if (edit_.execute) {
       fail(ErrorKind::bad_input, "--execute needs --set, --to-time, --clamp or --merge-max");
     } else {

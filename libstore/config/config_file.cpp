@@ -11,7 +11,6 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
 #include "libstore/io/read_errors.hpp"
-#include "libstore/runtime/environment.hpp"
 
 namespace mqstore {
 namespace {
@@ -184,6 +183,14 @@ void ConfigFile::require_readable() const {
   }
 }
 
+void ConfigFile::advance_version() {
+  if (continues_change()) return;
+  const std::int64_t counter = std::min(data_version_of(*document_), INT64_MAX - 1) + 1;
+  nlohmann::json& version = object_at(*document_, "dataVersion");
+  version["counter"] = counter;
+  version["timestamp"] = store_.now();
+}
+
 std::string ConfigFile::print() const { return print_broker_json(*document_); }
 
 void ConfigFile::print_with_backup(ConfigTexts& texts) const {
@@ -203,10 +210,13 @@ void ConfigFile::save() {
     return;
   }
   const Path draft = with_suffix(path_, ".tmp");  // The broker's own name for it.
-  if (source_ == Source::file) io::replace_file(with_suffix(path_, ".bak"), loaded_text_, draft);
+  if (source_ == Source::file && !continues_change()) {
+    io::replace_file(with_suffix(path_, ".bak"), loaded_text_, draft);
+  }
   loaded_text_ = print();
   io::replace_file(path_, loaded_text_, draft);
   source_ = Source::file;
+  is_saved_ = true;
   problem_.clear();
 }
 
@@ -246,13 +256,6 @@ nlohmann::json& object_at(nlohmann::json& parent, const std::string& name) {
 std::int64_t data_version_of(const nlohmann::json& document) {
   const nlohmann::json::json_pointer counter("/dataVersion/counter");
   return document.contains(counter) ? as_integer(document[counter]).value_or(0) : 0;
-}
-
-void advance_data_version(nlohmann::json& document) {
-  const std::int64_t counter = std::min(data_version_of(document), INT64_MAX - 1) + 1;
-  nlohmann::json& version = object_at(document, "dataVersion");
-  version["counter"] = counter;
-  version["timestamp"] = runtime::now();
 }
 
 }  // namespace mqstore

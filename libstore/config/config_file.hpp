@@ -59,6 +59,9 @@ class ConfigFile {
   /// Warns if the backup was used, and throws damaged if nothing was readable.
   void require_readable() const;
 
+  /// Slaves and name servers take a table only if its version has changed.
+  void advance_version();
+
   [[nodiscard]] std::string print() const;
   /// Adds document() as the file, and what was loaded from the file as its .bak.
   void print_with_backup(ConfigTexts& texts) const;
@@ -68,11 +71,14 @@ class ConfigFile {
  private:
   bool load(const Path& path, std::string& problem);
   void load_database(std::string_view name);
+  /// How often a writer saves depends on how its input arrives. So in a reproducible store, all its
+  /// saves count as one change, with one version and one .bak.
+  [[nodiscard]] bool continues_change() const { return is_saved_ && store_.is_reproducible(); }
 
   const Store& store_;
   Path path_;
   Source source_ = Source::absent;
-  bool is_in_database_, is_unsupported_ = false;
+  bool is_in_database_, is_unsupported_ = false, is_saved_ = false;
   std::string problem_, loaded_text_;
   JsonRefusals refusals_;
   std::unique_ptr<nlohmann::json> document_;
@@ -98,7 +104,5 @@ void for_each_member(
 [[nodiscard]] nlohmann::json& object_at(nlohmann::json& parent, const std::string& name);
 
 [[nodiscard]] std::int64_t data_version_of(const nlohmann::json& document);
-/// Slaves and name servers take a table only if its version has changed.
-void advance_data_version(nlohmann::json& document);
 
 }  // namespace mqstore

@@ -77,7 +77,7 @@ void list_new_groups(const Store& store, std::span<const OffsetChange> changes,
                  .second;
   }
   if (!added) return;
-  advance_data_version(file->document());
+  file->advance_version();
   file->print_with_backup(texts);
 }
 

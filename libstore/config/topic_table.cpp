@@ -21,6 +21,7 @@ TopicConfig read_topic(const json& topic) {
   for_each_member(topic, "attributes", [&](const std::string& name, const json& value) {
     if (name == "queue.type" && value == "BatchCQ") config.kind = QueueKind::batch;
     if (name == "cleanup.policy" && value == "COMPACTION") config.compacted = true;
+    if (name == "message.type" && value.is_string()) config.message_type = value.get<std::string>();
   });
   return config;
 }
@@ -64,9 +65,10 @@ std::set<std::int32_t> TopicTable::queue_ids(std::string_view topic) const {
   return ids;
 }
 
-void TopicTable::ensure(std::string_view topic, std::int32_t queues, QueueKind kind) {
-  TopicConfig& config =
-      topics_.try_emplace(std::string(topic), TopicConfig{.kind = kind}).first->second;
+void TopicTable::ensure(std::string_view topic, std::int32_t queues, QueueKind kind,
+                        std::string_view message_type) {
+  const TopicConfig fresh{.kind = kind, .message_type = std::string(message_type)};
+  TopicConfig& config = topics_.try_emplace(std::string(topic), fresh).first->second;
   if (config.read_queues >= queues && config.write_queues >= queues) return;
   config.read_queues = std::max(config.read_queues, queues);
   config.write_queues = std::max(config.write_queues, queues);
@@ -86,11 +88,12 @@ bool TopicTable::update_document() {
                {"topicFilterType", "SINGLE_TAG"},
                {"topicSysFlag", 0}};
       if (config.kind == QueueKind::batch) topic["attributes"]["queue.type"] = "BatchCQ";
+      if (!config.message_type.empty()) topic["attributes"]["message.type"] = config.message_type;
     }
     topic["readQueueNums"] = config.read_queues;
     topic["writeQueueNums"] = config.write_queues;
   }
-  advance_data_version(file_.document());
+  file_.advance_version();
   changed_.clear();
   return true;
 }

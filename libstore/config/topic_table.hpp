@@ -13,6 +13,7 @@ struct TopicConfig {
   std::int32_t read_queues = 0, write_queues = 0;
   QueueKind kind = QueueKind::simple;
   bool compacted = false;
+  std::string message_type{};  ///< Empty if it has none, which a broker takes for NORMAL.
 };
 
 /// config/topics.json. Fields that we do not know are kept.
@@ -40,8 +41,9 @@ class TopicTable {
   [[nodiscard]] std::set<std::int32_t> queue_ids(std::string_view topic) const;
 
   /// Lists the topic, or raises its queue counts, so that a broker serves ids below `queues`.
-  /// `kind` counts only for a new topic.
-  void ensure(std::string_view topic, std::int32_t queues, QueueKind kind);
+  /// `kind` and `message_type` count only for a new topic.
+  void ensure(std::string_view topic, std::int32_t queues, QueueKind kind,
+              std::string_view message_type = {});
   /// Brings document() up to date with ensure(). Returns false if nothing has changed.
   bool update_document();
   /// Durably writes what ensure() has changed, if anything.

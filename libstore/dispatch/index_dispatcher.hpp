@@ -15,7 +15,8 @@ class IndexDispatcher {
   /// Goes on with the store's index, which must be sound.
   IndexDispatcher(const Store& store, const KeyIndex& index)
       : builder_(store.index_directory(), index.require_geometry(),
-                 index.files().empty() ? nullptr : &index.files().back()) {}
+                 index.files().empty() ? nullptr : &index.files().back(),
+                 store.options().fixed_time) {}
 
   /// Takes only these records, and not the first `keys_present` keys of the first of them.
   void limit(LogRange records, std::size_t keys_present = 0) {

@@ -23,19 +23,26 @@ std::int32_t seconds_between(Timestamp begin, Timestamp stored) {
 
 /// A broker names a file yyyyMMddHHmmssSSS by the local time of its creation and loads files in
 /// name order, so ours must sort after `previous` and before any that a broker makes later. The
-/// time of the first record meets both, and gives the same names on every run.
-std::string next_index_name(const std::string& previous, Timestamp stored) {
-  const Timestamp time = std::clamp<Timestamp>(stored, 0, runtime::now());
-  const std::int64_t wanted =
-      parse_decimal(runtime::local_time(time, "%Y%m%d%H%M%S")).value_or(0) * 1000 + time % 1000;
+/// time of the first record meets both, and gives the same names on every run. With a fixed
+/// time, the zone is the one furthest west, so that this holds for a broker in any zone.
+std::string next_index_name(const std::string& previous, Timestamp stored,
+                            std::optional<Timestamp> fixed_time) {
+  constexpr Timestamp kFurthestWestMs = 12 * 3'600'000;
+  constexpr const char* kFormat = "%Y%m%d%H%M%S";
+  const Timestamp time =
+      std::max<Timestamp>(std::min(stored, fixed_time.value_or(runtime::now())), 0);
+  const std::string seconds = fixed_time ? runtime::utc_time(time - kFurthestWestMs, kFormat)
+                                         : runtime::local_time(time, kFormat);
+  const std::int64_t wanted = parse_decimal(seconds).value_or(0) * 1000 + time % 1000;
   const std::int64_t last = std::min(parse_decimal(previous).value_or(0), INT64_MAX - 1);
   return fmt::format("{:017}", std::max(wanted, last + 1));
 }
 
 }  // namespace
 
-IndexBuilder::IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest)
-    : directory_(std::move(directory)), geometry_(geometry) {
+IndexBuilder::IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest,
+                           std::optional<Timestamp> fixed_time)
+    : directory_(std::move(directory)), geometry_(geometry), fixed_time_(fixed_time) {
   check_geometry(geometry);
   head_ = runtime::ZeroedMemory(geometry.entry_at(0));
   pages_.assign((geometry.entry_at(0) + kPageBytes - 1) / kPageBytes, Page::on_disk);
@@ -49,7 +56,7 @@ void IndexBuilder::start_file(Timestamp stored) {
   sync();
   if (io::make_directory(directory_, io::Links::follow))
     io::sync_directory(directory_.parent_path());
-  newest_name_ = next_index_name(newest_name_, stored);
+  newest_name_ = next_index_name(newest_name_, stored, fixed_time_);
   file_ = io::File::open_for_writing(directory_ / newest_name_);
   file_->resize(geometry_.file_bytes());
   unsynced_.add_directory(directory_);

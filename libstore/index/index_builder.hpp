@@ -17,8 +17,10 @@ namespace mqstore {
 /// are kept in memory, loaded and written a page at a time, so a few keys cost a few pages.
 class IndexBuilder {
  public:
-  /// Goes on from `newest`, which must be sound, or else starts an empty directory.
-  IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest = nullptr);
+  /// Goes on from `newest`, which must be sound, or else starts an empty directory. With
+  /// `fixed_time`, the names of files depend on neither clock nor time zone.
+  IndexBuilder(Path directory, IndexGeometry geometry, const IndexFile* newest = nullptr,
+               std::optional<Timestamp> fixed_time = {});
 
   /// Call for every dispatched record, with or without keys: a broker starts a file at any record.
   void add(LogOffset record, Timestamp stored, std::span<const std::int32_t> hashes);
@@ -46,6 +48,7 @@ class IndexBuilder {
 
   Path directory_;
   IndexGeometry geometry_;
+  std::optional<Timestamp> fixed_time_;
   std::string newest_name_;
   std::optional<io::File> file_;
   IndexHeader header_;

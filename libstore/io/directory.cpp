@@ -145,6 +145,13 @@ void remove_path(const Path& path) {
   if (error) fail_with_errno("remove", path);
 }
 
+void remove_if_empty(const Path& directory) {
+  if (!is_present(directory) || !list_directory(directory).empty()) return;
+  announce(Step::remove, directory);
+  if (::rmdir(directory.c_str()) == 0 || errno == ENOTEMPTY || means_absent(errno)) return;
+  fail_with_errno("remove", directory);
+}
+
 void sync_directory(const Path& directory) {
   announce(Step::sync_directory, directory);
   if (::fsync(File::open(directory).descriptor()) != 0) fail_with_errno("sync", directory);

@@ -63,6 +63,9 @@ void rename_path(const Path& from, const Path& to);
 /// Removes a file or a whole tree, if present. Links are removed, not followed.
 void remove_path(const Path& path);
 
+/// Leaves the directory if it holds anything, even what another process has just put there.
+void remove_if_empty(const Path& directory);
+
 void sync_directory(const Path& directory);
 
 /// Makes durable the name of `path`, and of each folder above it that we could have created: a

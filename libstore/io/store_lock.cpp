@@ -45,6 +45,12 @@ std::shared_ptr<LockFile> locked_by_process(const Path& path) {
   return found == files_locked_by_process.end() ? nullptr : found->second.lock();
 }
 
+bool is_removed(const File& file) {
+  struct stat status {};
+  return ::fstat(file.descriptor(), &status) == 0 && status.st_nlink == 0 &&
+         identity_of(file.path()) != std::pair(status.st_dev, status.st_ino);
+}
+
 bool lacks_ofd_locks(int error) {
   return error == EINVAL || error == ENOSYS || error == EOPNOTSUPP;
 }
@@ -82,6 +88,10 @@ StoreLock::StoreLock(const Path& store_root) {
         "has finished",
         store_root.native());
   }
+  if (is_removed(opened->file)) {
+    fail(ErrorKind::in_use, "{} has just been removed by another writer; try again",
+         store_root.native());
+  }
   if (opened->file.size() == 0) opened->file.write_at(0, kContent);
   if (opened->belongs_to_process) files_locked_by_process[identity_of(path)] = opened;
   file_ = std::move(opened);
@@ -107,6 +117,11 @@ void StoreLock::release(Role role) {
   if (held_.erase(role) == 0) return;
   file_->taken.erase(role);
   set_lock(*file_, static_cast<int>(role), F_UNLCK);  // Closing the file is the last resort.
+}
+
+bool StoreLock::try_exclude_others() {
+  const std::lock_guard guard(lock_files_mutex);
+  return file_.use_count() == 1 && try_lock(*file_, kBrokerByte, F_WRLCK);
 }
 
 void StoreLock::acquire(Role role, std::chrono::milliseconds wait) {

@@ -63,10 +63,6 @@ bool remove_undone(const Path& journals) {
   return was_there;
 }
 
-void remove_if_empty(const Path& directory) {
-  if (io::list_directory(directory).empty()) io::remove_path(directory);
-}
-
 /// Where no rename leads from one mount to the other, both names are whole for a moment.
 void move_whole_file(const Path& from, const Path& to) {
   if (io::try_rename_directory(from, to)) return;
@@ -139,8 +135,8 @@ bool Journal::discard_draft(const Store& store) {
   if (was_there) io::sync_directory(journals);
   io::remove_path(journals / kDraft);
   const bool was_undone = remove_undone(journals);
-  remove_if_empty(journals);
-  remove_if_empty(journals.parent_path());
+  io::remove_if_empty(journals);
+  io::remove_if_empty(journals.parent_path());
   return was_there || was_undone;
 }
 
@@ -332,6 +328,10 @@ void Journal::undo() {
   io::sync_directory(directory_);
   io::sync_directory(directory_.parent_path());
   go(Direction::back);
+  remove();
+}
+
+void Journal::remove() {
   if (!io::try_rename_directory(directory_, directory_.parent_path() / kDraft)) {
     put_mark(directory_, kUndone);
   }

@@ -56,6 +56,8 @@ class Journal {
   void apply();
   /// Also removes the journal.
   void undo();
+  /// Removes a journal that has been applied or undone, and leaves the store as it is.
+  void remove();
   /// Keeps what it saved under another name, and returns that. It can no longer be undone.
   Path abandon();
 

@@ -244,6 +244,8 @@ bool Store::is_live() const {
                                        : holder != io::Holder::nobody;
 }
 
+std::int64_t Store::now() const { return options_.fixed_time.value_or(runtime::now()); }
+
 unsigned Store::thread_count() const { return runtime::thread_count(options_.jobs); }
 
 Store Store::without_reports() const {

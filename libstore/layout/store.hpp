@@ -121,6 +121,11 @@ class Store {
   /// To be called by whoever holds the log's lock through this Store: nobody else is writing.
   void note_log_locked(bool locked = true) { log_locked_ = locked; }
 
+  /// The time to write into the store: StoreOptions::fixed_time, or else the clock's.
+  [[nodiscard]] std::int64_t now() const;
+  /// Whether what is written must depend on nothing but the input.
+  [[nodiscard]] bool is_reproducible() const { return options_.fixed_time.has_value(); }
+
   /// How many threads a job may use.
   [[nodiscard]] unsigned thread_count() const;
   /// A copy that neither warns nor reports progress.

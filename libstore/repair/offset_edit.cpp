@@ -142,7 +142,10 @@ std::vector<OffsetChange> edit_offsets(const std::filesystem::path& store, const
     session.emplace(opened, std::initializer_list<WriteSession::Role>{WriteSession::Role::log})
         .finish_own_interrupted();
   std::vector<OffsetChange> changes = OffsetPlanner(opened, edit).plan();
-  if (session) session->write_config(with_offsets(opened, changes), "set consumer offsets");
+  if (!session) return changes;
+  auto journal = session->write_config(with_offsets(opened, changes), "set consumer offsets");
+  // A journal holds the owners and times of files.
+  if (journal && opened.is_reproducible()) journal->remove();
   return changes;
 }
 

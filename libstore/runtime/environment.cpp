@@ -19,6 +19,15 @@ std::uint64_t random_bits() {
   return std::uniform_int_distribution<std::uint64_t>()(source);
 }
 
+std::string format_time(Timestamp time, const char* format,
+                        std::tm* (*split)(const std::time_t*, std::tm*)) {
+  const std::time_t seconds = time / 1000;
+  std::tm fields{};
+  if (split(&seconds, &fields) == nullptr) return {};
+  std::array<char, 64> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), format, &fields)};
+}
+
 }  // namespace
 
 Timestamp now() {
@@ -27,11 +36,11 @@ Timestamp now() {
 }
 
 std::string local_time(Timestamp time, const char* format) {
-  const std::time_t seconds = time / 1000;
-  std::tm local{};
-  if (::localtime_r(&seconds, &local) == nullptr) return {};
-  std::array<char, 64> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), format, &local)};
+  return format_time(time, format, ::localtime_r);
+}
+
+std::string utc_time(Timestamp time, const char* format) {
+  return format_time(time, format, ::gmtime_r);
 }
 
 std::int64_t physical_memory_bytes() { return ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE); }

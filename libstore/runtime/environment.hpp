@@ -12,6 +12,7 @@ namespace mqstore::runtime {
 [[nodiscard]] Timestamp now();
 /// In the host's zone, by strftime's `format`; empty if the time has no such form.
 [[nodiscard]] std::string local_time(Timestamp time, const char* format);
+[[nodiscard]] std::string utc_time(Timestamp time, const char* format);
 
 [[nodiscard]] std::int64_t physical_memory_bytes();
 

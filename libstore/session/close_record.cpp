@@ -104,6 +104,7 @@ std::optional<CloseRecord> read_close_record(const CommitLog& log) {
 }
 
 void write_close_record(const Store& store, const StoreEnds& ends, bool dispatched) {
+  if (store.is_reproducible()) return;
   std::string rest = fmt::format("{}\t{}\t{:d}\t{}\n", ends.log_end.value, ends.last_store_time,
                                  dispatched, fingerprint(store, dispatched));
   for (const auto& [key, end] : ends.queues) {

@@ -32,7 +32,8 @@ struct CloseRecord {
 /// Nothing if there is no record, or it no longer vouches for the store.
 [[nodiscard]] std::optional<CloseRecord> read_close_record(const CommitLog& log);
 
-/// Everything that it describes must be durable already.
+/// Everything that it describes must be durable already. A reproducible store gets no record,
+/// since the fingerprint depends on the times of files.
 void write_close_record(const Store& store, const StoreEnds& ends, bool dispatched);
 
 /// Durably. Call it before changing the log.

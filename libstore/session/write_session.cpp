@@ -77,12 +77,15 @@ void WriteSession::apply(Journal journal) {
   store_.reload_settings();
 }
 
-void WriteSession::write_config(const ConfigTexts& texts, std::string what) {
-  if (texts.empty()) return;
+std::optional<Journal> WriteSession::write_config(const ConfigTexts& texts, std::string what) {
+  if (texts.empty()) return std::nullopt;
   take(Role::journal);
   JournalDraft draft(store_);
   draft.write(texts);
-  draft.publish({{{Journal::kWriterAction, store_.root() / "config", std::move(what)}}}).apply();
+  Journal journal =
+      draft.publish({{{Journal::kWriterAction, store_.root() / "config", std::move(what)}}});
+  journal.apply();
+  return journal;
 }
 
 void warn_of_lost(const Store& store, std::span<const LostMessages> lost) {

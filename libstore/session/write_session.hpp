@@ -21,6 +21,8 @@ class WriteSession {
   void take(Role role);
   [[nodiscard]] bool try_take(Role role);
   void give_up(Role role);
+  /// False if another writer has the store or waits for it. Else none can come from now on.
+  [[nodiscard]] bool try_exclude_others() { return lock_.try_exclude_others(); }
   [[nodiscard]] bool holds(Role role) const { return held_.contains(role); }
 
   /// Applies a journal that was interrupted, and returns it. One that no longer fits the store is
@@ -29,8 +31,9 @@ class WriteSession {
   /// The same for a writer, which finishes only a writer's journal and else throws damaged.
   void finish_own_interrupted();
   void apply(Journal journal);
-  /// Replaces config files through the journal. `what` says why, for `repair --undo`.
-  void write_config(const ConfigTexts& texts, std::string what);
+  /// Replaces config files through the journal. `what` says why, for `repair --undo`. Returns the
+  /// journal, if there was anything to write.
+  std::optional<Journal> write_config(const ConfigTexts& texts, std::string what);
 
   /// Syncs all that a writer relies on, whoever wrote it: what a killed run left may look complete
   /// and yet be in memory only.

@@ -5,9 +5,10 @@
 #include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
+#include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
-#include "libstore/runtime/environment.hpp"
 #include "libstore/session/close_record.hpp"
+#include "libstore/write/derived_ids.hpp"
 
 namespace mqstore {
 namespace {
@@ -28,7 +29,9 @@ RecordRules rules_for(const CommitLog& log, const WriterOptions& options, const 
           .by_key = options.queue_by_key,
           .property_crc = settings.write_property_crc || settings.require_property_crc ||
                           (first != nullptr && first->has_property_crc()),
-          .lmq_enabled = settings.lmq_enabled || has_lmqs};
+          .lmq_enabled = settings.lmq_enabled || has_lmqs,
+          .as_broker = options.as_broker ? std::optional(ParkingRules(log.store())) : std::nullopt,
+          .fixed_time = log.store().options().fixed_time};
 }
 
 }  // namespace
@@ -37,26 +40,52 @@ Appender::Appender(const Path& store, const WriterOptions& options,
                    const StoreOptions& store_options)
     : options_(options), store_(store_for_appending(store, options, store_options)) {
   using Role = WriteSession::Role;
+  if (store_.is_new()) {
+    creation_.emplace(store_);
+    io::make_directories(store_.root());
+  }
   session_ = std::make_unique<WriteSession>(store_, std::initializer_list<Role>{Role::log});
   if (options.dispatch) session_->take(Role::dispatch);
-  create_or_check_shape(store_, options);
+  if (!create_or_check_shape(store_, options)) creation_.reset();
   CaughtUp opened = recover(store_, *session_, options.dispatch);
   ends_ = std::move(opened.ends);
   first_undispatched_ = opened.undispatched;
+  if (store_.is_reproducible() && store_.now() < ends_.last_store_time) {
+    store_.warn(
+        "SOURCE_DATE_EPOCH lies before the store's last message. Store times will go back, and a "
+        "broker's look-ups by time can then miss messages");
+  }
   const CommitLog log(store_);
   rules_ = rules_for(log, options, ends_);
-  assigner_ = std::make_unique<QueueAssigner>(store_, ends_.queues, options.queues);
+  assigner_ = std::make_unique<QueueAssigner>(store_, ends_.queues, options);
   session_->mark_open(log, opened.undispatched);
   log_ = std::make_unique<LogWriter>(log, ends_.log_end);
   background_ = std::make_unique<BackgroundWork>(store_, *log_, options.dispatch);
 }
 
-LogOffset Appender::append(const PreparedRecords& records, const Request& request) {
-  const std::lock_guard lock(mutex_);
+void Appender::require_working() const {
   if (closed_) fail(ErrorKind::bad_input, "the writer is closed");
   if (failed_) fail(ErrorKind::io, "an earlier write failed; close the writer and open it again");
   background_->check();
+}
+
+void Appender::check_topic_type(std::string_view topic) {
+  const std::lock_guard lock(mutex_);
+  assigner_->check_type(topic);
+}
+
+void Appender::create_topic(std::string_view topic) {
+  const std::lock_guard lock(mutex_);
+  require_working();
+  assigner_->create_topic(topic);
+  assigner_->save_topics();
+}
+
+LogOffset Appender::append(const PreparedRecords& records, const Request& request) {
+  const std::lock_guard lock(mutex_);
+  require_working();
   choose_queues(records, request);
+  hints_given_.warn_of_new(records.hints(), store_);
   failed_ = true;  // Offsets are given out before they are written, so a failure is final.
   assigner_->save_topics();
   write(records, request);
@@ -83,7 +112,7 @@ void Appender::choose_queues(const PreparedRecords& records, const Request& requ
       __builtin_prefetch(records.topic(items[ahead]).data());
     }
     try {
-      choices_.push_back(assigner_->choose(records.topic(item), item));
+      choices_.push_back(assigner_->choose(records, item));
     } catch (const Error& error) {
       if (!request.on_refused) throw;
       if (!request.on_refused(choices_.size(), error)) return;
@@ -93,19 +122,21 @@ void Appender::choose_queues(const PreparedRecords& records, const Request& requ
 }
 
 void Appender::write(const PreparedRecords& records, const Request& request) {
-  const Timestamp now = runtime::now();
+  const Timestamp now = store_.now();
   if (request.as_one_batch && records.most_bytes() > log_->room()) log_->roll();
   LogOffset next = log_->end();
   std::int64_t room = log_->room();
   for (std::size_t i = 0; i < choices_.size(); ++i) {
-    const auto& [queue_id, queue] = choices_[i];
+    const auto& [queue_id, real_queue_id, queue] = choices_[i];
     if (queue == nullptr) continue;
     const auto& item = records.items()[i];
     RecordPlace place{queue_id, item.offsets_taken > 0 ? queue->next : QueueOffset{}, next,
                       item.store_timestamp.value_or(now)};
     queue->next = queue->next + item.offsets_taken;
     std::string_view record = records.record(item);
-    if (item.is_inner_batch || item.fans_out) record = with_position(record, item, place);
+    if (item.is_inner_batch || item.fans_out || item.parking_queue_id) {
+      record = with_position(record, item, place, real_queue_id);
+    }
 
     if (std::ssize(record) > room) {
       write_staged(request);
@@ -116,28 +147,33 @@ void Appender::write(const PreparedRecords& records, const Request& request) {
     if (room + record_layout::kBlankBytes == rules_.segment_bytes) {
       session_->before_new_segment(place.store_timestamp);
     }
-    stage(record, place);
+    stage(record, item, place);
     next = next + std::ssize(record);
     room -= std::ssize(record);
   }
   write_staged(request);
 }
 
-void Appender::stage(std::string_view record, const RecordPlace& place) {
+void Appender::stage(std::string_view record, const PreparedRecords::Item& item,
+                     const RecordPlace& place) {
   char* staged = staged_.extend(record.size());
   put(staged, record);
+  if (item.has_id_placeholder) fill_in_id({staged, record.size()}, item.topic_at, place);
   place_record({staged, record.size()}, place, rules_.property_crc);
   ends_.last_store_time = place.store_timestamp;
   ++staged_records_;
 }
 
-/// The record with the properties that name its queue offsets.
+/// The record with the properties that name its queue offsets, or the queue that it waits for.
 std::string_view Appender::with_position(std::string_view record, const PreparedRecords::Item& item,
-                                         const RecordPlace& place) {
+                                         const RecordPlace& place, std::int32_t real_queue_id) {
   RecordView view;
   std::ignore = view.parse(record);
   RecordContent content = content_of(view, rules_.property_crc);
   std::string properties(content.properties), offsets;
+  if (item.parking_queue_id) {
+    append_property(properties, property::kRealQueueId, std::to_string(real_queue_id));
+  }
   if (item.is_inner_batch) {
     append_property(properties, property::kInnerBase, std::to_string(place.queue_offset.value));
   }
@@ -173,7 +209,7 @@ void Appender::flush() {
   background_->await_dispatch();
 }
 
-void Appender::close() {
+void Appender::close(IfUnused if_unused) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(closed_, true)) return;
   ends_.log_end = log_->end();
@@ -181,6 +217,7 @@ void Appender::close() {
     log_->sync(ends_.log_end);
     background_->finish();
     if (!failed_) leave_store();
+    if (creation_ && if_unused == IfUnused::remove) creation_->undo(*session_);
   } catch (...) {
     background_->stop();  // No thread may outlast the lock.
     session_.reset();

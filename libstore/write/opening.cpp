@@ -87,14 +87,16 @@ Store store_for_appending(const Path& path, const WriterOptions& options,
   require_readable_queues(store);
   store.require_known_config();
   warn_if_replica(store);
-  if (store.is_new()) io::make_directories(store.root());
   return store;
 }
 
-void create_or_check_shape(Store& store, const WriterOptions& options) {
+bool create_or_check_shape(Store& store, const WriterOptions& options) {
   // Another process may have made the store while we waited for the lock.
   store.reload_settings();
-  if (is_vacant(store.root())) return create(store, options);
+  if (is_vacant(store.root())) {
+    create(store, options);
+    return true;
+  }
 
   TopicTable(store).file().require_readable();
   const CommitLog log(store);
@@ -109,6 +111,7 @@ void create_or_check_shape(Store& store, const WriterOptions& options) {
     check_agrees("number of index slots", options.index.slots, found.slots);
     check_agrees("number of index entries", options.index.entries, found.entries);
   }
+  return false;
 }
 
 CaughtUp recover(Store& store, WriteSession& session, bool dispatch) {

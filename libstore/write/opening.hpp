@@ -10,12 +10,13 @@ namespace mqstore {
 void check_file_sizes(std::optional<std::int64_t> segment_bytes,
                       std::optional<std::int64_t> queue_file_entries);
 
-/// Finds the store, refuses what a writer cannot take on, and makes an absent directory.
+/// Finds the store or the place for one, and refuses what a writer cannot take on.
 [[nodiscard]] Store store_for_appending(const Path& path, const WriterOptions& options,
                                         const StoreOptions& store_options);
 
 /// With the lock held: makes a new store's first files, or checks the options against an old one's.
-void create_or_check_shape(Store& store, const WriterOptions& options);
+/// Returns whether the store is new.
+[[nodiscard]] bool create_or_check_shape(Store& store, const WriterOptions& options);
 
 /// With the lock held: learns where log and queues end, from our record of a clean close or else
 /// from the whole log, and recovers from a crash. Changes nothing if it throws damaged.

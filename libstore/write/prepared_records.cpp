@@ -3,13 +3,13 @@
 #include <set>
 
 #include "formats/compression.hpp"
-#include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
 #include "formats/hashes.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/config/topic_table.hpp"
 #include "libstore/runtime/environment.hpp"
+#include "libstore/write/derived_ids.hpp"
 
 namespace mqstore {
 namespace {
@@ -77,7 +77,13 @@ void check_size(const RecordContent& content, std::size_t growth, const RecordRu
 void PreparedRecords::clear() {
   bytes_.clear();
   items_.clear();
+  hints_ = {};
   growth_ = 0;
+}
+
+std::string_view PreparedRecords::real_topic(const Item& item) const {
+  const std::size_t properties_at = item.topic_at + item.topic_bytes + sizeof(std::int16_t);
+  return find_property(record(item).substr(properties_at), property::kRealTopic);
 }
 
 void PreparedRecords::choose_body(const MessageDraft& draft, const RecordRules& rules,
@@ -98,8 +104,24 @@ void PreparedRecords::choose_body(const MessageDraft& draft, const RecordRules& 
   content.body = compressed_;
 }
 
+void PreparedRecords::choose_key(const DispatchProperties& properties,
+                                 std::string_view sharding_key, const RecordRules& rules,
+                                 Item& item) {
+  std::string_view keys = trim(properties.keys);
+  if (item.queue_id) {
+    hints_.has_queue_id |= rules.by_key;
+  } else if (!sharding_key.empty()) {
+    item.key_hash = java_hash(sharding_key);
+    item.has_sharding_key = true;
+  } else if (keys.empty()) {
+    hints_.lacks_key = true;
+  } else {
+    item.key_hash = java_hash(take_until(keys, ' '));
+  }
+}
+
 void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
-  if (items_.empty()) now_ = runtime::now();
+  if (items_.empty()) now_ = rules.fixed_time.value_or(runtime::now());
   const DispatchProperties properties(draft.properties);
   check_draft(draft, properties);
 
@@ -118,18 +140,31 @@ void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
   choose_body(draft, rules, content);
   if (properties.unique_key.empty()) {
     properties_ = draft.properties;
-    append_property(properties_, property::kUniqueKey, runtime::new_unique_key().text());
+    append_property(properties_, property::kUniqueKey,
+                    rules.fixed_time ? id_placeholder() : runtime::new_unique_key().text());
     content.properties = properties_;
   }
 
+  std::optional<std::int32_t> parking_queue_id;
+  std::string_view sharding_key;
+  if (properties.has_request && rules.as_broker) {
+    const Timestamp arrival = rules.keep_store_time ? draft.store_timestamp.value_or(now_) : now_;
+    parking_queue_id = park(content, arrival, *rules.as_broker, parked_properties_);
+    hints_.has_too_old_timer |= parking_queue_id && is_too_old_timer(content, *rules.as_broker);
+    sharding_key = find_property(draft.properties, property::kShardingKey);
+  } else if (properties.has_request && !draft.is_dumped && hints_.ignored_property.empty()) {
+    hints_.ignored_property = first_request_of(draft);
+  }
+
   const std::int32_t offsets =
-      sys_flag::is_queued(draft.sys_flag) ? offsets_taken(draft.sys_flag, properties) : 0;
+      sys_flag::is_queued(content.sys_flag) ? offsets_taken(content.sys_flag, properties) : 0;
   const bool is_inner_batch = !properties.inner_count.empty();
-  const bool has_fan_out =
-      rules.lmq_enabled && offsets > 0 && !properties.multi_names.empty() && fans_out(draft.topic);
+  const bool has_fan_out = rules.lmq_enabled && offsets > 0 && !properties.multi_names.empty() &&
+                           fans_out(content.topic);
   if (has_fan_out) check_fan_out(properties.multi_names, draft.topic);
-  const std::size_t growth =
-      has_fan_out || is_inner_batch ? room_for_position(properties.multi_names) : 0;
+  const std::size_t growth = has_fan_out || is_inner_batch || parking_queue_id
+                                 ? room_for_position(properties.multi_names)
+                                 : 0;
   check_size(content, growth, rules);
   growth_ += growth;
 
@@ -142,13 +177,12 @@ void PreparedRecords::add(const MessageDraft& draft, const RecordRules& rules) {
   item.is_inner_batch = is_inner_batch;
   item.fans_out = has_fan_out;
   if (rules.keep_store_time) item.store_timestamp = draft.store_timestamp;
-  if (rules.by_key) {
-    std::string_view keys = trim(properties.keys);
-    if (!keys.empty()) item.key_hash = java_hash(take_until(keys, ' '));
-  }
+  if (parking_queue_id) item.parking_queue_id = *parking_queue_id;
+  item.has_id_placeholder = rules.fixed_time && properties.unique_key.empty();
+  if (rules.by_key || !sharding_key.empty()) choose_key(properties, sharding_key, rules, item);
   const std::size_t after_topic = sizeof(std::int16_t) + content.properties.size() +
                                   (content.property_crc ? record_layout::kPropertyCrcBytes : 0);
-  item.topic_bytes = static_cast<std::uint32_t>(draft.topic.size());
+  item.topic_bytes = static_cast<std::uint32_t>(content.topic.size());
   item.topic_at = static_cast<std::uint32_t>(item.size - after_topic - item.topic_bytes);
 
   encode_record(bytes_.extend(item.size), content);

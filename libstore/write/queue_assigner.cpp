@@ -1,8 +1,10 @@
 #include "libstore/write/queue_assigner.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "formats/failure.hpp"
+#include "formats/hashes.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 
@@ -16,11 +18,25 @@ std::int32_t usual_queue_count(std::string_view topic, std::int32_t for_ordinary
   return needs_no_listing(topic) || is_retry_topic(topic) ? 1 : for_ordinary_topics;
 }
 
+std::string_view attribute_for(std::optional<WriterOptions::TopicType> type) {
+  constexpr std::array kNames{"NORMAL", "FIFO", "DELAY", "TRANSACTION"};
+  return type ? kNames.at(static_cast<std::size_t>(*type)) : "";
+}
+
+/// A sharding key goes where a 5.x proxy sends it, and a key where SelectMessageQueueByHash does.
+std::int32_t queue_for_hash(std::int32_t hash, bool is_sharding_key, std::int32_t queues) {
+  return is_sharding_key ? consistent_hash(hash, queues) : std::abs(hash % queues);
+}
+
 }  // namespace
 
 QueueAssigner::QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends,
-                             std::int32_t new_topic_queues)
-    : store_(store), ends_(ends), topics_(store), new_topic_queues_(new_topic_queues) {
+                             const WriterOptions& options)
+    : store_(store),
+      ends_(ends),
+      topics_(store),
+      new_topic_queues_(options.queues),
+      message_type_(attribute_for(options.topic_type)) {
   topics_.file().require_readable();
   for (const auto& [name, config] : topics_.topics()) {
     if (config.read_queues != config.write_queues || config.read_queues == 0) shrunk_.insert(name);
@@ -38,8 +54,30 @@ QueueAssigner::QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends,
   }
 }
 
-void QueueAssigner::list(std::string_view topic, std::int32_t queues, QueueKind kind) {
-  if (!is_lmq(topic) && !shrunk_.contains(topic)) topics_.ensure(topic, queues, kind);
+void QueueAssigner::list(std::string_view topic, std::int32_t queues, QueueKind kind,
+                         std::string_view type) {
+  if (!is_lmq(topic) && !shrunk_.contains(topic)) topics_.ensure(topic, queues, kind, type);
+}
+
+/// The topics that a broker makes by itself have no type.
+std::string_view QueueAssigner::type_for(std::string_view topic) const {
+  return needs_no_listing(topic) || is_retry_topic(topic) ? std::string_view() : message_type_;
+}
+
+void QueueAssigner::check_type(std::string_view topic) const {
+  const TopicConfig* config = topics_.find(topic);
+  if (config == nullptr || type_for(topic).empty()) return;
+  const std::string found = config->message_type.empty() ? "NORMAL" : config->message_type;
+  if (found == message_type_) return;
+  fail(
+      ErrorKind::bad_input,
+      "the type of topic '{}' is {}, not {}; that can be chosen only for a new topic, so leave out "
+      "--topic-type",
+      topic, printable(found), message_type_);
+}
+
+void QueueAssigner::create_topic(std::string_view name) {
+  if (topics_.find(name) == nullptr) topic_for(name, false);
 }
 
 QueueEnd& QueueAssigner::end_of(QueueRef queue, QueueKind kind) {
@@ -49,6 +87,7 @@ QueueEnd& QueueAssigner::end_of(QueueRef queue, QueueKind kind) {
 
 QueueAssigner::Topic& QueueAssigner::topic_for(std::string_view name, bool is_inner_batch) {
   if (const auto found = in_use_.find(name); found != in_use_.end()) return found->second;
+  check_type(name);
   Topic topic{is_inner_batch ? QueueKind::batch : QueueKind::simple,
               usual_queue_count(name, new_topic_queues_)};
   if (const TopicConfig* config = topics_.find(name)) {
@@ -74,12 +113,21 @@ QueueAssigner::Topic& QueueAssigner::topic_for(std::string_view name, bool is_in
     topic.turn += found->second.next.value;
     topic.kind = found->second.kind;
   }
-  if (topics_.find(name) == nullptr) list(name, topic.queues, topic.kind);
+  if (topics_.find(name) == nullptr) list(name, topic.queues, topic.kind, type_for(name));
   return in_use_.emplace(name, std::move(topic)).first->second;
 }
 
-QueueAssigner::Choice QueueAssigner::choose(std::string_view name,
+QueueAssigner::Choice QueueAssigner::choose(const PreparedRecords& records,
                                             const PreparedRecords::Item& item) {
+  if (!item.parking_queue_id) return choose_in(records.topic(item), item);
+  const Choice real = choose_in(records.real_topic(item), item);
+  Choice parked = choose_in(records.topic(item), {.queue_id = item.parking_queue_id});
+  parked.real_queue_id = real.queue_id;
+  return parked;
+}
+
+QueueAssigner::Choice QueueAssigner::choose_in(std::string_view name,
+                                               const PreparedRecords::Item& item) {
   if (item.is_inner_batch && store_.has_rocksdb_queues()) {
     fail(ErrorKind::bad_input, "queues in RocksDB have no place for an inner batch (sysFlag 0x80)");
   }
@@ -90,9 +138,10 @@ QueueAssigner::Choice QueueAssigner::choose(std::string_view name,
          name);
   }
   for (std::int32_t tries = 1;; ++tries) {
-    const auto id = item.queue_id   ? *item.queue_id
-                    : item.key_hash ? std::abs(*item.key_hash % topic.queues)
-                                    : static_cast<std::int32_t>(topic.turn++ % topic.queues);
+    const auto id = item.queue_id ? *item.queue_id
+                    : item.key_hash
+                        ? queue_for_hash(*item.key_hash, item.has_sharding_key, topic.queues)
+                        : static_cast<std::int32_t>(topic.turn++ % topic.queues);
     if (id >= std::ssize(topic.ends)) topic.ends.resize(id + 1);
     if (topic.ends[id] == nullptr) {
       topic.ends[id] = &end_of({name, id}, topic.kind);
@@ -103,7 +152,7 @@ QueueAssigner::Choice QueueAssigner::choose(std::string_view name,
                         printable(name)));
       }
     }
-    if (!topic.ends[id]->is_blocked) return {id, topic.ends[id]};
+    if (!topic.ends[id]->is_blocked) return {.queue_id = id, .end = topic.ends[id]};
     if (item.queue_id || item.key_hash || tries == topic.queues) {
       fail(
           ErrorKind::bad_input,

@@ -7,6 +7,7 @@
 #include "libstore/config/topic_table.hpp"
 #include "libstore/session/close_record.hpp"
 #include "libstore/write/prepared_records.hpp"
+#include "mqstore/writer.hpp"
 
 namespace mqstore {
 
@@ -17,14 +18,19 @@ class QueueAssigner {
  public:
   struct Choice {
     std::int32_t queue_id = 0;
-    QueueEnd* end = nullptr;  ///< Stays valid. The caller advances it.
+    std::int32_t real_queue_id = 0;  ///< Of a parked message.
+    QueueEnd* end = nullptr;         ///< Stays valid. The caller advances it.
   };
 
   /// `ends` is borrowed, and kept up to date. Throws damaged if topics.json is unusable.
-  QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends, std::int32_t new_topic_queues);
+  QueueAssigner(const Store& store, QueueMap<QueueEnd>& ends, const WriterOptions& options);
 
   /// Throws bad_input if the topic cannot take this kind of message.
-  [[nodiscard]] Choice choose(std::string_view topic, const PreparedRecords::Item& item);
+  [[nodiscard]] Choice choose(const PreparedRecords& records, const PreparedRecords::Item& item);
+  /// Throws bad_input if the topic is listed with another type than the options name.
+  void check_type(std::string_view topic) const;
+  /// Lists the topic as its first message would, unless it is listed.
+  void create_topic(std::string_view name);
   [[nodiscard]] QueueEnd& end_of(QueueRef queue, QueueKind kind = QueueKind::simple);
 
   /// Call before writing the records that were chosen for: a topic that has records but no listing
@@ -39,8 +45,11 @@ class QueueAssigner {
     std::vector<QueueEnd*> ends;  ///< By queue id; null until that queue is used.
   };
 
+  Choice choose_in(std::string_view name, const PreparedRecords::Item& item);
+  [[nodiscard]] std::string_view type_for(std::string_view topic) const;
   Topic& topic_for(std::string_view name, bool is_inner_batch);
-  void list(std::string_view topic, std::int32_t queues, QueueKind kind);
+  void list(std::string_view topic, std::int32_t queues, QueueKind kind,
+            std::string_view type = {});
 
   const Store& store_;
   QueueMap<QueueEnd>& ends_;
@@ -48,6 +57,7 @@ class QueueAssigner {
   /// Those that have queues beyond their counts, or two different counts.
   std::set<std::string, std::less<>> shrunk_;
   std::int32_t new_topic_queues_;
+  std::string_view message_type_;  ///< Empty if the options name none.
   ByTopic<Topic> in_use_;
 };
 

@@ -6,6 +6,7 @@
 #include "formats/failure.hpp"
 #include "formats/json_text.hpp"
 #include "formats/properties.hpp"
+#include "formats/topic_names.hpp"
 #include "libstore/input/input_reader.hpp"
 #include "libstore/runtime/environment.hpp"
 #include "libstore/runtime/pipeline.hpp"
@@ -118,6 +119,7 @@ void Writer::append_input(const Input& input, const AppendInputOptions& options)
   Appender& appender = state_->appender;
   RecordRules rules = appender.rules();
   rules.keep_store_time = options.keep_store_time;
+  if (input.topic) appender.check_topic_type(*input.topic);
   std::atomic<bool> cancelled = false;
   InputReader reader(input,
                      [&] { return cancelled || (options.stop_asked && options.stop_asked()); });
@@ -139,6 +141,9 @@ void Writer::append_input(const Input& input, const AppendInputOptions& options)
   pipeline.cancel = [&] { cancelled = true; };
   pipeline.run(threads);
   if (reader.stopped_early()) fail(ErrorKind::io, "interrupted before the end of the input");
+  if (!input.topic) return;
+  check_topic_name(*input.topic);
+  appender.create_topic(*input.topic);
 }
 
 AppendTotals Writer::totals() const {
@@ -148,5 +153,7 @@ AppendTotals Writer::totals() const {
 void Writer::flush() { state_->appender.flush(); }
 
 void Writer::close() { state_->appender.close(); }
+
+void Writer::abandon() { state_->appender.close(Appender::IfUnused::remove); }
 
 }  // namespace mqstore

@@ -10,6 +10,8 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
 MQSTORE = os.environ.get("MQSTORE", str(PROJECT / "build/bin/mqstore"))
+# Package builds set it, and it changes what the program writes.
+os.environ.pop("SOURCE_DATE_EPOCH", None)
 STORES = sorted(path.name.removesuffix(".tar.zst") for path in PROJECT.glob("testdata/*.tar.zst"))
 TINY = ["--segment-size", "64KiB", "--queue-file-entries", "10",
         "--index-slots", "20", "--index-entries", "80"]

@@ -46,7 +46,7 @@ def test_null_and_raw_keep_every_byte(store, tmp_path):
     (json.dumps(MESSAGES[0], indent=2), "jq -c ."), ("just text\n", "--input lines")])
 def test_other_formats_are_named_with_the_remedy(store, data, remedy):
     assert remedy in mqstore("append", store, stdin=data, code=2).err
-    assert stored(store) == []
+    assert not store.exists()
 
 
 def test_dump_output_under_a_topic_flag_is_ambiguous(store):

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string_view>
 
 namespace mqstore {
@@ -24,6 +25,10 @@ struct StoreOptions {
   /// incomplete. It is called once for each such file, from any thread, with a byte offset. Without
   /// it, a failure outside the log is an io Error. Functions that write always stop at one.
   std::function<void(const std::filesystem::path& file, std::int64_t offset)> on_read_error;
+  /// Makes Writer and edit_offsets() reproducible: equal calls then give equal files. They take
+  /// this for the present, in milliseconds since 1970, derive ids instead of drawing them, and keep
+  /// neither undo data for offsets nor the record of a clean close.
+  std::optional<std::int64_t> fixed_time;
 };
 
 }  // namespace mqstore

@@ -25,6 +25,7 @@ enum class FlushMode {
 
 struct WriterOptions {
   static constexpr std::int32_t kMaxQueues = 65536;
+  enum class TopicType { normal, fifo, delay, transaction };
 
   FlushMode flush = FlushMode::async;
   /// Build queues and index on a background thread. If false, reput() or a broker's start does it.
@@ -41,6 +42,12 @@ struct WriterOptions {
   /// For a new store. An existing store that contradicts them is an error.
   std::optional<std::int64_t> segment_bytes, queue_file_entries;
   IndexShape index;
+
+  /// Park delayed, timer and half messages in the broker's own topics, and choose the queue by
+  /// __SHARDINGKEY. If false, those properties are only stored.
+  bool as_broker = false;
+  /// The attribute message.type of new topics. A message for a topic of another type is refused.
+  std::optional<TopicType> topic_type;
 };
 
 /// Where a message was stored. A prepared or rollback message has no place in its queue.
@@ -86,6 +93,7 @@ class MQSTORE_API Writer {
   std::vector<Receipt> append_batch(std::span<const Message> messages);
   /// The fast way in: it parses and encodes on all of the store's threads, allocates nothing per
   /// message, and stores in the input's order. If it throws, the messages before that stay stored.
+  /// The input's `topic` is listed even if there is no message.
   void append_input(const Input& input, const AppendInputOptions& options = {});
 
   /// What this writer has put in the log, even after a failure. Not while another thread appends.
@@ -95,6 +103,9 @@ class MQSTORE_API Writer {
   void flush();
   /// Finishes dispatch, syncs, and leaves the store as a broker's clean shutdown would.
   void close();
+  /// Like close(), but removes the store if this writer created it, it has no message, and no other
+  /// writer waits for it.
+  void abandon();
 
  private:
   struct State;
