@@ -18,8 +18,10 @@ again from the log.
 It counts the messages of which only one has an intact copy: before the other's
 start, where the other is damaged or has stand-ins, after the other's end, and
 past a fork. A message that both have past a fork, but at other offsets or with
-other bytes, is counted apart; it is known by its topic, UNIQ_KEY and body. Only
-the first 2,000,000 unmatched messages of each side are paired in that way.
+other bytes, is counted apart; it is known by its topic, UNIQ_KEY and decompressed
+body, or by its born time where one side has no UNIQ_KEY. So a copy that was made
+with *dump* and *append* has the same messages. Only the first 2,000,000 unmatched
+messages of each side are paired in that way.
 
 The one to trust is not damaged, and has every message of the other. If there is
 no such one, keep both. Whatever was left out is named below the verdict: read

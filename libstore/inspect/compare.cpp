@@ -1,17 +1,16 @@
 #include "mqstore/compare.hpp"
 
 #include <algorithm>
-#include <boost/container_hash/hash.hpp>
 #include <map>
 #include <utility>
 
-#include "formats/properties.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/config/epochs.hpp"
 #include "libstore/inspect/consumption.hpp"
 #include "libstore/inspect/group_offsets.hpp"
 #include "libstore/inspect/log_difference.hpp"
 #include "libstore/inspect/misplaced_messages.hpp"
+#include "libstore/inspect/moved_messages.hpp"
 #include "libstore/log/dledger_commit.hpp"
 #include "libstore/log/log_probes.hpp"
 #include "libstore/log/record_reader.hpp"
@@ -36,16 +35,6 @@ using Replication = Comparison::Replication;
 /// before the other's start takes only half, so that it leaves room for a fork.
 constexpr std::size_t kMostRemembered = 2'000'000;
 
-/// A message that the other log does not have in the same place.
-struct Unmatched {
-  enum class Place : std::uint8_t { before_other, within_other, after_other };
-
-  std::uint64_t identity;
-  LogOffset offset;
-  Consumption::State state;
-  Place place;
-};
-
 struct UnmatchedCounts {
   std::int64_t all = 0, unconsumed = 0, waiting = 0, without_group = 0;
   std::int64_t before_other = 0, unconsumed_before_other = 0, after_other = 0;
@@ -64,17 +53,6 @@ struct UnmatchedCounts {
     unconsumed_before_other += open;
   }
 };
-
-// It survives a producer's resend to the new master, which is how replicas come to hold one message
-// in two places.
-std::uint64_t resent_identity_of(const RecordView& record) {
-  const std::string_view key = find_property(record.properties(), property::kUniqueKey);
-  std::size_t identity = std::hash<std::string_view>()(key);
-  boost::hash_combine(identity, std::hash<std::string_view>()(record.topic()));
-  boost::hash_combine(identity, record.body_crc());
-  boost::hash_combine(identity, key.empty() ? record.born_timestamp() : record.reconsume_times());
-  return identity;
-}
 
 /// Of the DLedger entry that starts at `at`, if one does.
 std::optional<std::int64_t> term_at(const CommitLog& log, LogOffset at) {
@@ -289,13 +267,13 @@ class StoreComparer {
                                               : Place::within_other;
     const bool is_head = place == Place::before_other;
     if (!is_head) note_difference(at);
-    Unmatched one{0, at, own.consumption.value().of(record), place};
+    Unmatched one{at, own.consumption.value().of(record), place};
     own.counts.add(one, 1);
     const Timestamp time = record.store_timestamp();
     own.stretch_times = {own.stretch_times ? own.stretch_times->first : time, time};
     if (at < end_of_shared_history()) ++own.counts.shared_history;
     if (own.remembered.size() >= kMostRemembered / (is_head ? 2 : 1)) return;
-    one.identity = resent_identity_of(record);
+    one.identify(record);
     own.remembered.push_back(one);
   }
 
@@ -376,38 +354,32 @@ class StoreComparer {
 
   /// A message that both have, though in different places, is not only in one of them. Within one
   /// history, two such records are two messages: a broker writes a half message again and again.
+  /// Logs that do not overlap show no fork. They are taken for two histories only if one has
+  /// nothing of its own, as a copy of an expired log has not.
   void pair_moved_messages() {
-    if (!result_.fork_offset) return;
-    const bool share_no_history =
-        *result_.fork_offset <= std::max(a_.side.log_start, b_.side.log_start);
-    const LogOffset from = share_no_history ? LogOffset{} : *result_.fork_offset;
-    const auto sort_candidates = [from](std::vector<Unmatched>& all) {
+    const auto fork = result_.fork_offset;
+    if (!fork && Comparison{a_.side, b_.side}.overlap()) return;
+    const bool share_history = fork > std::max(a_.side.log_start, b_.side.log_start);
+    const LogOffset from = share_history ? fork.value_or(LogOffset{}) : LogOffset{};
+    const auto candidates = [from](ComparedReplica& replica) {
+      auto& all = replica.remembered;
       const auto first = std::partition_point(all.begin(), all.end(),
                                               [from](auto& one) { return one.offset < from; });
-      std::sort(first, all.end(), [](auto& x, auto& y) {
-        return std::tie(x.identity, x.offset) < std::tie(y.identity, y.offset);
-      });
-      return first;
+      return UnmatchedOfLog{replica.log, {first, all.end()}};
     };
-    const auto drop = [this](ComparedReplica& replica, Unmatched& one) {
-      replica.counts.add(one, -1);
-      if (one.offset < end_of_shared_history()) --replica.counts.shared_history;
-      one.offset = kNoLimit;
-    };
-    auto in_a = sort_candidates(a_.remembered), in_b = sort_candidates(b_.remembered);
-    while (in_a != a_.remembered.end() && in_b != b_.remembered.end()) {
-      if (in_a->identity != in_b->identity) {
-        ++(in_a->identity < in_b->identity ? in_a : in_b);
-        continue;
-      }
-      drop(a_, *in_a++);
-      drop(b_, *in_b++);
-      ++result_.stored_differently;
-    }
+    pair_moved(candidates(a_), candidates(b_));
+
+    const auto is_paired = [](const Unmatched& one) { return one.is_paired; };
+    const std::int64_t pairs = std::count_if(a_.remembered.begin(), a_.remembered.end(), is_paired);
+    if (!fork && pairs < std::min(std::ssize(a_.remembered), std::ssize(b_.remembered))) return;
+    result_.stored_differently += pairs;
     for (ComparedReplica* replica : {&a_, &b_}) {
-      std::erase_if(replica->remembered, [](auto& one) { return one.offset == kNoLimit; });
-      std::sort(replica->remembered.begin(), replica->remembered.end(),
-                [](auto& x, auto& y) { return x.offset < y.offset; });
+      for (const Unmatched& one : replica->remembered) {
+        if (!one.is_paired) continue;
+        replica->counts.add(one, -1);
+        if (one.offset < end_of_shared_history()) --replica->counts.shared_history;
+      }
+      std::erase_if(replica->remembered, is_paired);
     }
   }
 

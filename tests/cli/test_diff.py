@@ -261,6 +261,30 @@ def test_logs_that_do_not_overlap(pair):
     assert diff(a, b, code=1)["trust"] == "neither"
 
 
+@pytest.mark.parametrize("options", [[], ["--keep-store-time"]])
+@pytest.mark.parametrize("name", ["broker-4.9.8", "broker-4.9.8-expired", "broker-5.3.3",
+                                  "store-5.3.3"])
+def test_a_copy_through_dump_and_append_has_the_same_messages(unpack, store, name, options):
+    original = unpack(name)
+    mqstore("append", store, "--small", *options, stdin=mqstore("dump", original.store).raw)
+    for a, b in ((original, store), (store, original)):
+        report = diff(a, b, code=1)
+        assert (report["a"]["onlyHere"], report["b"]["onlyHere"], report["trust"]) == (
+            0, 0, "either")
+
+
+def test_a_copy_with_other_bodies_is_not_taken_for_the_same(unpack, store):
+    original = unpack("broker-4.9.8").store
+    messages = mqstore("dump", original).lines
+    compressed = next(one for one in messages if one["sysFlag"] & 1 and "body" in one)
+    without_id = next(one for one in messages if "msgId" not in one)
+    for one in (compressed, without_id):
+        one["body"] += "0"
+    mqstore("append", store, "--small", stdin=jsonl(messages))
+    report = diff(original, store, code=1)
+    assert (report["a"]["onlyHere"], report["b"]["onlyHere"], report["trust"]) == (2, 2, "neither")
+
+
 def test_committed_offsets(pair):
     a, b = pair
     mqstore("offsets", b.store, "-g", "billing", "-t", "orders", "-q", 0, "--set", 5, "--execute")
