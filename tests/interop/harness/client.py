@@ -11,7 +11,7 @@ from .messages import for_java
 # Request codes of the remoting protocol.
 QUERY_CONSUMER_OFFSET, UPDATE_CONSUMER_OFFSET, CREATE_TOPIC, GET_ALL_TOPICS = 14, 15, 17, 21
 SEARCH_OFFSET, GET_MAX_OFFSET, GET_MIN_OFFSET, GET_RUNTIME_INFO, SEND_BACK = 29, 30, 31, 28, 36
-PULL, CREATE_GROUP, POP, ACK = 11, 200, 200050, 200051
+PULL, CREATE_GROUP, GET_ALL_GROUPS, POP, ACK = 11, 200, 201, 200050, 200051
 QUERY_NOT_FOUND = 22
 READABLE = 4
 HAS_SUBSCRIPTION = 4
@@ -40,6 +40,10 @@ class BrokerClient:
     def topics(self):
         """The broker's topic table, by name."""
         return self.request_json(GET_ALL_TOPICS)["topicConfigTable"]
+
+    def groups(self):
+        """The broker's table of consumer groups, by name."""
+        return self.request_json(GET_ALL_GROUPS)["subscriptionGroupTable"]
 
     def create_topic(self, topic, queues=4, perm=6, attributes="", await_route=True):
         """`attributes` is as for mqadmin in 5.x, such as `+queue.type=BatchCQ`."""
