@@ -31,7 +31,8 @@ class Send : public Command {
     const Input& input = input_.input(console);
     SendInputOptions options{{producer_options(), sending_.per_second},
                              by_key_,
-                             sending_.mode == SendingOptions::Mode::oneway};
+                             sending_.mode == SendingOptions::Mode::oneway,
+                             [&console](std::string_view text) { console.warn(text); }};
     AckPrinter acks(console);
     acks.attach(options.sending, sending_.ack);
     catch_interrupts();

@@ -52,6 +52,7 @@ SendTotals send_input(const Input& input, const SendInputOptions& options) {
   InputReader reader(input, must_stop);
   InputParser parser(input);
   std::string input_error;
+  bool checks_keys = options.queue_by_key && options.on_warning;
   try {
     for (InputBlock block; reader.read_block(block); reader.finish_block(block)) {
       parser.parse(block, [&](const MessageDraft& draft, std::int64_t line) {
@@ -59,6 +60,11 @@ SendTotals send_input(const Input& input, const SendInputOptions& options) {
           producer::RateLimiter::sleep_until(*turn, must_stop);
         }
         if (must_stop()) stop();
+        if (checks_keys && by_first_key(draft).key.empty()) {
+          checks_keys = false;
+          options.on_warning(
+              "--by-key has no effect on a message without a key, or with a queue id");
+        }
         submit_draft(sender, draft, reader.locate(block, line), options);
       });
     }

@@ -38,7 +38,13 @@ class TimerRecovery {
     for (const auto& [tick, last] : last_units_) follow_chain(tick, last);
     const QueueOffset next = queue_position();
     for (const TimerRecord& timer : history_.records) {
-      if (timer.queue_offset >= next) schedule(timer, timer.due < now_, is_cancellation(timer));
+      if (timer.queue_offset < next) continue;
+      // A starting broker fills its wheel before it delivers, so this one gets its old slot.
+      if (timer.due / precision_ < first_tick_) {
+        firings_[&timer].is_too_old = true;
+      } else {
+        schedule(timer, timer.due < now_, is_cancellation(timer));
+      }
     }
     for (const TimerRecord& timer : history_.records) judge(timer);
     return outcome_;

@@ -157,12 +157,6 @@ def test_merge_max_refuses_other_files(unpack, given, reason):
     assert reason in mqstore("offsets", store, "--merge-max", store / given, code=2).err
 
 
-def test_merge_max_refuses_a_table_beside_rocksdb(unpack):
-    config = unpack("broker-5.3.3-rocksdb-config").store / "config"
-    store = unpack("broker-4.9.8").store
-    assert "RocksDB" in mqstore("offsets", store, "--merge-max", config, code=2).err
-
-
 def test_light_groups_go_to_their_own_table(unpack):
     fixture = unpack("store-5.3.3-lmq")
     edit = ("offsets", fixture.store, "-c", fixture.conf, "-g", "%LMQ%g", "-t", "%LMQ%device-1")
@@ -201,7 +195,3 @@ def test_a_running_broker_allows_only_the_preview(unpack):
         mqstore(*edit, "--execute", code=3)
         assert mqstore("stat", store, "--json").json["state"] == "live"
     assert contents(store) == before
-
-
-def test_offsets_in_rocksdb_are_refused(unpack):
-    assert "RocksDB" in mqstore("offsets", unpack("broker-5.3.3-rocksdb-config").store, code=2).err

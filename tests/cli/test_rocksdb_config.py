@@ -83,6 +83,7 @@ def test_positions_follow_a_log_that_has_lost_its_end(unpack, name):
 @pytest.mark.parametrize("name", FORMS)
 def test_append_lists_a_new_topic(unpack, name):
     fixture = unpack(name)
+    mqstore("repair", fixture.store, "--execute")  # One was killed before it saved its positions.
     for topic in ("orders", "fresh"):
         mqstore("append", fixture.store, "-t", topic, stdin="x\n")
     assert errors(fixture.store) == set() == json_tables(fixture.store)

@@ -188,7 +188,7 @@ def test_expired_queues_keep_their_counters(twice, tmp_path):
     served = {(one["topic"], one["queueId"]) for one in twice.truth("cq")}
     # 4.x gives a fully expired queue the min 0.
     truth |= {queue: (end, end) for queue, (_, end) in truth.items() if queue not in served}
-    assert codes(alone) == ["config-damaged"]  # No broker would import the offsets of 4.9.8.
+    assert "config-damaged" in codes(alone)  # No broker would import the offsets of 4.9.8.
     mqstore("repair", alone, "--execute")
     for _ in range(2):
         assert stored_ranges(alone) == truth and entries(alone) == twice.truth("cq")

@@ -51,6 +51,7 @@ struct SendInputOptions {
   SendOptions sending;
   bool queue_by_key = false;  ///< Choose a message's queue by the hash of its first key.
   bool oneway = false;        ///< Ask for no replies.
+  std::function<void(std::string_view)> on_warning;
 };
 
 /// Throws bad_input for bad options. An input that cannot be read is reported in the totals.
