@@ -60,7 +60,7 @@ SendTotals send_input(const Input& input, const SendInputOptions& options) {
           producer::RateLimiter::sleep_until(*turn, must_stop);
         }
         if (must_stop()) stop();
-        if (checks_keys && by_first_key(draft).key.empty()) {
+        if (checks_keys && !by_first_key(draft).key) {
           checks_keys = false;
           options.on_warning(
               "--by-key has no effect on a message without a key, or with a queue id");
