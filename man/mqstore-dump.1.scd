@@ -63,7 +63,8 @@ A record must meet all that are given. An empty value is an error, except for
 	start. With *-t*, that topic alone. A store does not record subscriptions,
 	so add *--tags* or *--where* if the group has one. Messages that a pop
 	consumer has taken but not acknowledged are not included until the broker
-	has moved them to the retry topic.
+	has moved them to the retry topic. *-g* may be repeated: a message in any
+	of the backlogs is then printed, once.
 
 *--pending*
 	Delayed and timer messages not yet delivered or cancelled, and half messages

@@ -39,7 +39,11 @@ void SelectorOptions::declare(Options& options) {
   options.text("--tags", "EXPRESSION", "A tag subscription: 'A || B'", s.tags);
   options.parsed("--where", "SQL92", "A subscription by properties", s.where, parse_text);
   options.parsed("--grep", "REGEX", "With a body that this matches", s.grep, parse_text);
-  options.parsed("-g,--group", "GROUP", "The group for --unconsumed", s.unconsumed_by, parse_name);
+  options.add({"-g,--group", "GROUP", "The group for --unconsumed; may be repeated",
+               Option::Arity::many, [&s](const std::string& text) {
+                 (s.unconsumed_by.empty() ? s.unconsumed_by : s.also_unconsumed_by.emplace_back()) =
+                     parse_name(text);
+               }});
   options.flag("--unconsumed", "The group's backlog, with its retries", unconsumed_);
   options.flag("--pending", "Delayed, timer and half messages that still wait", s.pending);
   options.number("--limit", "N", "Only the first N", s.limit);

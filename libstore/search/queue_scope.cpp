@@ -5,6 +5,7 @@
 #include "formats/topic_names.hpp"
 #include "libstore/config/consumer_offsets.hpp"
 #include "libstore/reconcile/queue_view.hpp"
+#include "libstore/search/backlog_groups.hpp"
 #include "libstore/search/nearest_names.hpp"
 
 namespace mqstore {
@@ -12,12 +13,7 @@ namespace {
 
 using Topics = QueueScope::Topics;
 
-Topics backlog_of(const Store& store, const std::string& group) {
-  if (store.is_bare_log()) {
-    fail(ErrorKind::bad_input,
-         "a commit log alone holds no consumer offsets; name the whole store");
-  }
-  const ConsumerOffsets offsets(store);
+Topics backlog_of(const Store& store, const ConsumerOffsets& offsets, const std::string& group) {
   warn_if_unknown_group(store, offsets, group);
   Topics topics;
   for (const std::string& topic : offsets.topics_of(group)) topics[topic];
@@ -27,6 +23,24 @@ Topics backlog_of(const Store& store, const std::string& group) {
       topics[queue.topic][queue.queue_id] = offset;
   }
   return topics;
+}
+
+/// Each queue from the offset of the group that is furthest behind, of those that read its topic.
+Topics union_of_backlogs(const Store& store, const std::set<std::string>& groups) {
+  if (store.is_bare_log()) {
+    fail(ErrorKind::bad_input,
+         "a commit log alone holds no consumer offsets; name the whole store");
+  }
+  const ConsumerOffsets offsets(store);
+  Topics all;
+  for (const std::string& group : groups) {
+    for (const auto& [topic, own] : backlog_of(store, offsets, group)) {
+      for (auto& [id, offset] : all.try_emplace(topic, own).first->second) {
+        offset = own.contains(id) ? std::min(offset, own.at(id)) : QueueOffset{};
+      }
+    }
+  }
+  return all;
 }
 
 }  // namespace
@@ -56,9 +70,9 @@ QueueScope QueueScope::of(const Store& store, const Selection& selection) {
   QueueScope scope{.queue_id = selection.queue_id, .from = selection.from_offset};
   scope.queued_only = scope.queue_id || scope.from || !selection.unconsumed_by.empty();
   Topics topics;
-  if (!selection.unconsumed_by.empty()) {
+  if (const auto groups = backlog_groups(selection); !groups.empty()) {
     using Reading = Reconciliation::Reading;
-    topics = backlog_of(store, selection.unconsumed_by);
+    topics = union_of_backlogs(store, groups);
     scope.deliverable =
         std::make_shared<Deliverable>(store, selection.scan ? Reading::everything : Reading::gaps);
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "mqstore/position.hpp"
 
@@ -31,6 +32,9 @@ struct Selection {
 
   std::optional<std::int64_t> last;   ///< Only the newest so many, still in log order.
   std::optional<std::int64_t> limit;  ///< Only the first so many, of the `last` if that is set.
+
+  /// More groups beside `unconsumed_by`. A message in any of their backlogs is taken, once.
+  std::vector<std::string> also_unconsumed_by;
 };
 
 /// What a selection met on its way. Each damaged place and body is also told as a warning.
