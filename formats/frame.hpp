@@ -23,16 +23,19 @@ inline constexpr std::size_t kMaxFrameBytes = 16 * kMiB;
 inline constexpr std::int32_t kProtocolVersion = 409;
 
 namespace request_code {
-inline constexpr std::int32_t kCreateTopic = 17, kBrokerConfig = 26, kMaxOffset = 30,
-                              kHeartbeat = 34, kUnregister = 35, kRoute = 105, kClusterInfo = 106,
-                              kSend = 310, kSendBatch = 320;
+inline constexpr std::int32_t kQueryOffset = 14, kUpdateOffset = 15, kCreateTopic = 17,
+                              kBrokerConfig = 26, kMaxOffset = 30, kMinOffset = 31, kHeartbeat = 34,
+                              kUnregister = 35, kRoute = 105, kClusterInfo = 106,
+                              kCreateGroup = 200, kAllGroups = 201, kConsumers = 203, kSend = 310,
+                              kSendBatch = 320, kTopicConfig = 351;
 }  // namespace request_code
 
 namespace reply_code {
 inline constexpr std::int32_t kSuccess = 0, kSystemError = 1, kBusy = 2, kNotSupported = 3,
                               kFlushTimeout = 10, kNoReplica = 11, kReplicaTimeout = 12,
-                              kUnavailable = 14, kNoPermission = 16, kNoTopic = 17, kNoBuyer = 204,
-                              kOtherUnit = 205, kGoAway = 1500;
+                              kUnavailable = 14, kNoPermission = 16, kNoTopic = 17, kNotFound = 22,
+                              kNoGroup = 26, kNoBuyer = 204, kOtherUnit = 205, kNoConsumer = 206,
+                              kGoAway = 1500;
 }  // namespace reply_code
 
 struct FrameHeader {

@@ -88,7 +88,8 @@ got no answer may have stored a copy with the same unique id.
 
 *--batch*
 	Gather messages for up to 10 ms or 128 KiB, and send them in one request.
-	They get the born time of the first. Delayed messages still go alone.
+	They get the born time of the first. Messages with a delay, a priority or a
+	lite topic still go alone, and a batch has only one sharding key.
 
 *--batch-size* _N_
 	At most _N_ messages in a request (1024). Implies *--batch*.

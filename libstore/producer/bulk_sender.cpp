@@ -77,6 +77,11 @@ bool BulkSender::may_go_on() {
   return !stopped_;
 }
 
+SendTotals BulkSender::flush() {
+  session_.flush();
+  return totals_;
+}
+
 SendTotals BulkSender::close() {
   session_.close();
   return totals_;

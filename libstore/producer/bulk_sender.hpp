@@ -42,6 +42,8 @@ class BulkSender {
   void submit(SendRequest request, std::string origin, Completion on_stored);
   /// False after a failure, or once a stop has been asked for. From any thread.
   bool may_go_on();
+  /// Waits for all replies. The session stays open.
+  [[nodiscard]] SendTotals flush();
   /// Waits for all replies.
   [[nodiscard]] SendTotals close();
   [[nodiscard]] bool stopped() const { return stopped_; }
@@ -50,7 +52,7 @@ class BulkSender {
   void count(const SendResult& result, std::int64_t messages);
 
   SendOptions options_;
-  SendTotals totals_;  ///< The network thread's, until the session is closed.
+  SendTotals totals_;  ///< The network thread's, while requests are pending.
   std::atomic<bool> stopped_ = false;
   Session session_{options_.producer};  ///< Last: its destructor waits for the completions.
 };

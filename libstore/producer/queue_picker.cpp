@@ -93,8 +93,9 @@ void QueuePicker::probe_unreachable() {
     if (address.empty()) continue;
     // Any reply will do: keys that may only publish get a refusal here.
     client_.remoting().call(
-        address, {request_code::kMaxOffset, {{"topic", health.topic}, {"queueId", "0"}}}, {},
-        kProbeTimeout, [weak = weak_from_this(), name = broker](const Reply& reply) {
+        address,
+        {request_code::kMaxOffset, {{"topic", health.topic}, {"queueId", "0"}, {"bname", broker}}},
+        {}, kProbeTimeout, [weak = weak_from_this(), name = broker](const Reply& reply) {
           const auto self = weak.lock();
           if (self && reply.frame) self->health_[name].reachable = true;
         });

@@ -49,9 +49,14 @@ void add_properties(Message& message, const ProducerOptions& options, SendReques
     if (needs_single_send(name, value)) request.may_join_batch = false;
     if (name == kWait) request.wait_for_store = value == "true";
   }
-  if (request.properties.size() > kMaxPropertiesBytes - kBrokerPropertiesBytes) {
+  if (!has_room(request.properties.size())) {
     fail(ErrorKind::bad_input, "the properties have {} bytes; the limit is {}",
          request.properties.size(), kMaxPropertiesBytes - kBrokerPropertiesBytes);
+  }
+  if (const auto key = message.properties.find(kShardingKey);
+      key != message.properties.end() && !key->second.empty() &&
+      has_room(request.properties.size() + encoded_property_size(kShardingKey, key->second))) {
+    append_property(request.shared_properties, kShardingKey, key->second);
   }
   if (!is_utf8(request.properties)) {
     fail(ErrorKind::bad_input, "a property is not valid UTF-8, so a broker would change it");
@@ -81,11 +86,17 @@ SendRequest make_plain_request(Message& message, const Destination& to,
 }  // namespace
 
 SendRequest SendRequest::start_batch() const {
-  // The broker appends the header's properties to each member's, where they would win.
   SendRequest batch{topic, to, queue_id, sys_flag, 0, reconsume_times, born_timestamp};
   batch.wait_for_store = wait_for_store;
-  append_property(batch.properties, kWait, wait_for_store ? "true" : "false");
+  batch.share(shared_properties);
   return batch;
+}
+
+void SendRequest::share(std::string_view encoded) {
+  // The broker appends the header's properties to each member's, where they would win.
+  shared_properties = encoded;
+  properties = encoded;
+  append_property(properties, kWait, wait_for_store ? "true" : "false");
 }
 
 void SendRequest::add_member(const BatchMember& member) {
@@ -94,18 +105,25 @@ void SendRequest::add_member(const BatchMember& member) {
 }
 
 std::size_t SendRequest::stored_bytes() const {
-  return body.size() + batch_members * (kStoredMemberOverheadBytes + topic.size());
+  return body.size() +
+         batch_members * (kStoredMemberOverheadBytes + topic.size() + shared_properties.size());
 }
 
 std::size_t SendRequest::stored_bytes_with(const BatchMember& member) const {
   return stored_bytes() + kBatchMemberOverheadBytes + member.body.size() +
-         member.properties.size() + kStoredMemberOverheadBytes + topic.size();
+         member.properties.size() + kStoredMemberOverheadBytes + topic.size() +
+         shared_properties.size();
+}
+
+bool has_room(std::size_t properties_bytes) {
+  return properties_bytes <= kMaxPropertiesBytes - kBrokerPropertiesBytes;
 }
 
 bool needs_single_send(std::string_view property_name, std::string_view value) {
   if (property_name == property::kDelay) return value != "0";
   return property_name.starts_with("TIMER_") || property_name == "TRAN_MSG" ||
-         property_name == "PGROUP" || property_name == property::kMultiDispatch;
+         property_name == "PGROUP" || property_name == property::kMultiDispatch ||
+         property_name == kPriority || property_name == kLiteTopic;
 }
 
 SendRequest make_request(Message& message, const Destination& to, const ProducerOptions& options) {
@@ -132,8 +150,8 @@ SendRequest make_batch_request(std::vector<Message>& messages, const Destination
     if (batch.batch_members == 0) batch = member.start_batch();
     if (!member.may_join_batch) {
       fail(ErrorKind::bad_input,
-           "message {} of the batch is delayed, transactional, or for a retry topic or light "
-           "queue; send it alone",
+           "message {} of the batch is delayed or transactional, has a priority, or is for a retry "
+           "topic or light queue; send it alone",
            batch.batch_members + 1);
     }
     if (member.topic != batch.topic || member.queue_id != batch.queue_id ||
@@ -142,6 +160,7 @@ SendRequest make_batch_request(std::vector<Message>& messages, const Destination
            "message {} of the batch differs from the first in topic, queue id or WAIT",
            batch.batch_members + 1);
     }
+    if (member.shared_properties != batch.shared_properties) batch.share({});
     batch.add_member({member.flag, member.body, member.properties});
   }
   if (batch.stored_bytes() > options.max_body_bytes) {
@@ -154,21 +173,26 @@ SendRequest make_batch_request(std::vector<Message>& messages, const Destination
 FrameHeader request_header(const SendRequest& request, const std::string& group,
                            const RouteQueue& queue) {
   const bool batch = request.batch_members != 0;
-  return {.code = batch ? request_code::kSendBatch : request_code::kSend,
-          .fields = {{"a", group},
-                     {"b", request.topic},
-                     {"c", std::string(kTemplateTopic)},
-                     {"d", std::to_string(kAutoCreatedQueues)},
-                     {"e", std::to_string(queue.id)},
-                     {"f", std::to_string(request.sys_flag)},
-                     {"g", std::to_string(request.born_timestamp)},
-                     {"h", std::to_string(request.flag)},
-                     {"i", request.properties},
-                     {"j", std::to_string(request.reconsume_times)},
-                     {"k", "false"},  // unit mode
-                     {"m", batch ? "true" : "false"},
-                     {"n", queue.broker}},
-          .flag = request.oneway ? FrameHeader::kOnewayFlag : 0};
+  return {
+      .code = batch ? request_code::kSendBatch : request_code::kSend,
+      .fields = {{"a", group},
+                 {"b", request.topic},
+                 {"c", std::string(kTemplateTopic)},
+                 {"d", std::to_string(kAutoCreatedQueues)},
+                 {"e", std::to_string(queue.id)},
+                 {"f", std::to_string(request.sys_flag)},
+                 {"g", std::to_string(request.born_timestamp)},
+                 {"h", std::to_string(request.flag)},
+                 {"i", request.properties},
+                 {"j", std::to_string(request.reconsume_times)},
+                 {"k", "false"},  // unit mode
+                 {"l",
+                  request.max_reconsume_times ? std::to_string(*request.max_reconsume_times) : ""},
+                 {"m", batch ? "true" : "false"},
+                 {"n", queue.broker},
+                 // Proxies up to 5.3.2 look for a batch's broker only under the long name.
+                 {"bname", batch ? queue.broker : ""}},
+      .flag = request.oneway ? FrameHeader::kOnewayFlag : 0};
 }
 
 std::vector<SendResult> split_result(SendResult batch, std::size_t members) {

@@ -191,6 +191,7 @@ void Accumulator::flush() {
 bool Accumulator::fits(const SendRequest& batch, const SendRequest& single) const {
   return batch.sys_flag == single.sys_flag && batch.reconsume_times == single.reconsume_times &&
          batch.wait_for_store == single.wait_for_store &&
+         batch.shared_properties == single.shared_properties &&
          batch.stored_bytes_with({0, single.body, single.properties}) <= options_.max_bytes;
 }
 

@@ -1,4 +1,5 @@
 #include <array>
+#include <cstdlib>
 #include <optional>
 #include <thread>
 #include <utility>  // Boost 1.74's Asio uses std::exchange without it.
@@ -25,6 +26,27 @@ namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
 
+/// OpenSSL looks where the distribution that built it keeps them. In the static executable, that
+/// need not be the one that it runs on.
+void trust_system_authorities(asio::ssl::context& context) {
+  context.set_default_verify_paths();
+  if (std::getenv(X509_get_default_cert_file_env()) != nullptr ||
+      std::getenv(X509_get_default_cert_dir_env()) != nullptr) {
+    return;
+  }
+  for (const char* bundle : {
+           X509_get_default_cert_file(),
+           "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch, Alpine
+           "/etc/pki/tls/certs/ca-bundle.crt",                   // RHEL up to 9, Amazon Linux
+           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Later RHEL, Fedora
+           "/etc/ssl/ca-bundle.pem",                             // SUSE
+       }) {
+    error_code absent;
+    context.load_verify_file(bundle, absent);
+    if (!absent) return;
+  }
+}
+
 asio::ssl::context make_tls_context(const TlsOptions& options) {
   asio::ssl::context context(asio::ssl::context::tls_client);
   context.set_verify_mode(options.verify_server ? asio::ssl::verify_peer : asio::ssl::verify_none);
@@ -40,7 +62,7 @@ asio::ssl::context make_tls_context(const TlsOptions& options) {
     context.load_verify_file(options.ca_file, error);
     check("authority", options.ca_file);
   } else if (options.verify_server) {
-    context.set_default_verify_paths();
+    trust_system_authorities(context);
   }
   if (!options.certificate_file.empty()) {
     context.use_certificate_chain_file(options.certificate_file, error);

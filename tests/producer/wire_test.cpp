@@ -95,6 +95,19 @@ TEST_CASE("a batch has the Java client's fields and members") {
   CHECK(decode_properties(members[2].properties) == decode_properties(java_members[2].properties));
 }
 
+TEST_CASE("a batch shows a sharding key only if every member has it") {
+  const auto shown = [](const std::string& first, const std::string& second) {
+    std::vector<Message> messages{
+        {.topic = "orders", .body = "1", .properties = {{"__SHARDINGKEY", first}}},
+        {.topic = "orders", .body = "2", .properties = {{"__SHARDINGKEY", second}}}};
+    const SendRequest batch = make_batch_request(messages, {}, {});
+    return std::string(find_property(batch.properties, "__SHARDINGKEY"));
+  };
+  CHECK(shown("a", "a") == "a");
+  CHECK(shown("a", "b").empty());
+  CHECK(shown("", "b").empty());
+}
+
 TEST_CASE("a cut frame is awaited, and a changed one decodes or is refused") {
   for (const std::string encoding : {"json/", "binary/"}) {
     const std::string whole = captured_bytes(encoding + "04-route-found.response");
