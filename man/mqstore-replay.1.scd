@@ -21,17 +21,19 @@ target has every topic. Nothing is sent unless all is well.
 A message keeps its body, flag, tags, keys, unique id and user properties.
 Dropped are the properties and flags that would delay it again, make it a half
 message, count it as a retry or describe where it was stored. Inner batches are
-split. The target sets new offsets, hosts and store times. The messages of one
-request get the born time of the first, unless *--keep-born-time* is given.
+split, and made anew for a topic that has batch queues on the target. The target
+sets new offsets, hosts and store times. The messages of one request get the
+born time of the first, unless *--keep-born-time* is given.
 
 By default only ordinary topics are sent. A delayed or transactional message is
 among them once the broker had delivered or committed it. Besides:
 
-- With *--unconsumed*, the group's retries go to the topic that they were first
-  sent to. So do retries and dead letters whose topic is named with *-t*.
-  *Every group on the target sees these messages*, not only the one that lacked
-  them. A warning counts the retries that are still delayed; they need a second
-  run, with *--pending*.
+- With *--unconsumed*, the backlogs of all groups named with *-g* are sent, each
+  message once. Their retries go to the topic that they were first sent to. So
+  do retries and dead letters whose topic is named with *-t*. *Every group on
+  the target sees these messages*, not only the one that lacked them. A warning
+  counts the retries that are still delayed; they need a second run, with
+  *--pending*. *--carry-offsets* treats retries differently.
 - With *--pending*, delayed and timer messages go to their real topic with the
   delay that they have left. A 5.x target gets a timer. A target without timers
   gets the shortest of its delay levels that is not too short. Half messages are
@@ -49,6 +51,53 @@ come or go between two runs, the rest of a queue may land in another.
 The first batch that cannot be sent ends the replay, as does SIGINT or SIGTERM.
 Requests in flight are awaited.
 
+## Carrying offsets
+
+With *--carry-offsets*, each group goes on at the target where it was: it misses
+nothing of its backlog, and gets nothing that it had consumed. Stop the groups'
+consumers on both sides first, and use *--resume*: an interrupted run cannot be
+finished without it.
+
+- A group that a broker lacks is created, with the settings for order,
+  broadcasting and retries that it had. One that exists is not changed.
+- A group's retries go to its own retry topic, with their count, so no other
+  group gets them. Those that still wait are sent with the delay that they have
+  left. A pop consumer's retries go to their first topic.
+- When all is sent, each group is set past the messages that are not for it.
+  Otherwise it keeps its offset on the target. Where it has none, it gets the
+  start of the queue, and so also what that queue already holds.
+- Dead letters and other waiting messages are not in a backlog. Send the latter
+  with *--pending -t* _TOPIC_; without *-t*, waiting retries would go twice.
+
+A group has only one offset for a queue. So these are refused, before anything
+is sent:
+
+- *--follow*, and any selector but *-g*, *--unconsumed*, *-t* and *--scan*. With
+  *-t*, that topic moves with its retries.
+- A group with no committed offset, one that reads light queues, and one with
+  popped messages that the broker has not yet settled.
+- A message that is not for a group, but would lie behind one that is. This
+  comes of mapping two topics to one, or of another group's pop retries.
+- Where a group must be set past messages: if two source queues go to that
+  target queue; if the group has not consumed all that the queue holds; if it
+  has consumers on the target; or if such a message has a priority.
+
+If another producer writes among the messages that a group must pass, the group
+is set to that message, repeats the rest, and the exit status is 4. After a kill
+or a second try of a batch, such a message cannot be told from a copy. It is
+then passed too, and a warning gives the number.
+
+## Through a proxy
+
+*-n* may name the remoting port of a 5.x proxy. A proxy creates neither topics
+nor groups, so create them first with mqadmin, and also the *%RETRY%*_GROUP_
+topic of a group whose retries are carried.
+
+A proxy refuses a message whose type is not its topic's. So a batch has only one
+sharding key there. A message whose type is not that of its source topic, such
+as a delayed one that was already delivered, gets the property *TRANSFER_FLAG*.
+Proxies from 5.3.2 on then skip the check.
+
 ## Resuming
 
 Delivery is at least once. With *--resume*, progress is saved every 50 ms and at
@@ -58,7 +107,8 @@ have the same unique id.
 
 The file holds a count and a digest for each queue. If the selection no longer
 begins with those very messages, the replay is refused: so use absolute times,
-not ages or *--last*. The file does not record the target.
+not ages or *--last*. The file does not record the target, except for the queues
+in which *--carry-offsets* must set a group past messages.
 
 Several replays can share a store through *-t* and *-q*, each with its own file.
 
@@ -80,7 +130,13 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 	topic _OLD_.
 
 *--create-topics*
-	Create missing topics on every master, with as many queues as in the source.
+	Create missing topics on every master, with the number of queues, *order*,
+	*message.type*, *cleanup.policy* and *queue.type* that they have in the
+	source. A 4.x broker takes only the number of queues.
+
+*--carry-offsets*
+	Create the groups of *-g* on the target, and set each to where it had got
+	to. See *Carrying offsets*.
 
 *--cluster* _NAME_
 	Where to create them, if the name servers know several clusters.
@@ -95,7 +151,8 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 	Keep progress in _FILE_, which must be outside _STORE_, and go on from it.
 
 *--dry-run*
-	Count what would be sent, by topic. Contacts nobody, and needs no *-n*.
+	Count what would be sent, by topic. Contacts nobody, and needs no *-n*. So
+	it finds only those refusals that do not depend on the target.
 
 *--json*
 	Print the summary as one JSON object.
@@ -142,12 +199,22 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 *createdTopics*
 	The names of the topics that were created.
 
+*backlogs*, *createdGroups*
+	With *--carry-offsets*: how many messages each group gets, and the names of
+	the groups that were created.
+
+*offsets*
+	With *--carry-offsets*, once all is sent: for each *group*, *topic*,
+	*brokerName* and *queueId*, the group's *offset* there. *heldBack* says that
+	another producer's message stopped it. *unknownPassed* counts the messages
+	that it was set past as copies.
+
 *skipped*
 	Counts by reason: *delayed* (parked for a delay or timer), *half*,
 	*rolledBack*, *retry* (and dead letters), *bookkeeping* (the broker's own
 	topics), *unreadable* (no real topic, or a broken inner batch) and
 	*tooFarOff* (due later than the target can delay). Each of the last two
-	also gets a warning; a resumed replay does not come back to them.
+	also gets a warning; a resumed replay tries those too far off again.
 
 # EXIT STATUS
 
@@ -161,7 +228,8 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 	It could not start or finish.
 
 *4*
-	Done, but damage was passed over, or a message was unreadable or too far off.
+	Done, but damage was passed over, a message was unreadable or too far off,
+	or a group was held back.
 
 # EXAMPLES
 
@@ -170,6 +238,13 @@ Rescue a group's backlog from a dead broker, then what was still delayed:
 ```
 mqstore replay ~/store -g billing --unconsumed -n ns1:9876 --resume billing.json
 mqstore replay ~/store --pending -n ns1:9876 --resume pending.json
+```
+
+Move two groups to another cluster:
+
+```
+mqstore replay ~/store -g billing -g audit --unconsumed --carry-offsets \\
+    -n new:9876 --create-topics --resume move.json
 ```
 
 Give a group's dead letters another chance:

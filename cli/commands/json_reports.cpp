@@ -281,6 +281,19 @@ std::string json_line(const ReplayResult& result) {
   json["skipped"] = Json::object();
   for (const auto& [reason, count] : result.skipped) json["skipped"][name_of(reason)] = count;
   json["createdTopics"] = result.created_topics;
+  if (result.plan.backlogs.empty()) return line_of(json);
+  json["backlogs"] = result.plan.backlogs;
+  json["createdGroups"] = result.created_groups;
+  json["offsets"] = Json::array();
+  for (const CarriedOffset& set : result.offsets) {
+    json["offsets"].push_back({{"group", set.group},
+                               {"topic", set.topic},
+                               {"brokerName", set.queue.broker},
+                               {"queueId", set.queue.queue_id},
+                               {"offset", set.offset.value},
+                               {"unknownPassed", set.unknown_passed},
+                               {"heldBack", set.held_back}});
+  }
   return line_of(json);
 }
 

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "cli/commands/commands.hpp"
 #include "cli/commands/json_reports.hpp"
 #include "cli/commands/shared_options.hpp"
@@ -11,6 +13,7 @@
 #include "formats/bytes.hpp"
 #include "formats/failure.hpp"
 #include "formats/text.hpp"
+#include "formats/utf8.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -42,10 +45,13 @@ void explain_skip(Console& console, const SkippedMessage& skipped, bool pending)
   }
 }
 
-void warn_of_consequences(Console& console, const ReplayPlan& plan, const std::string& group) {
-  if (!group.empty() && plan.messages > 0) {
-    console.note(fmt::format(
-        "other groups on the target will see these messages too, not only '{}'", group));
+void warn_of_consequences(Console& console, const ReplayPlan& plan, const Selection& selection) {
+  std::vector<std::string> groups = selection.also_unconsumed_by;
+  if (!selection.unconsumed_by.empty()) groups.insert(groups.begin(), selection.unconsumed_by);
+  if (!groups.empty() && plan.messages > 0) {
+    console.note(
+        fmt::format("other groups on the target will see these messages too, not only '{}'",
+                    fmt::join(groups, "' and '")));
   } else if (plan.retries > 0) {
     console.note(fmt::format("{} will go to their first topic, where other groups see them too",
                              counted(plan.retries, "retry", "retries")));
@@ -54,7 +60,53 @@ void warn_of_consequences(Console& console, const ReplayPlan& plan, const std::s
     console.warn(
         fmt::format("the selection leaves out {} still waiting for a delay to end; send those with "
                     "--pending -t '%RETRY%{}'",
-                    counted(plan.waiting_retries, "retry", "retries"), group));
+                    counted(plan.waiting_retries, "retry", "retries"),
+                    fmt::join(groups, "', then with --pending -t '%RETRY%")));
+  }
+}
+
+std::string name_queue(const CarriedOffset& set) {
+  return fmt::format("{}/{}", printable(set.queue.broker), set.queue.queue_id);
+}
+
+/// Returns false if a group is not where it had got to.
+bool explain_offsets(Console& console, const std::vector<CarriedOffset>& offsets) {
+  bool all_carried = true;
+  for (const CarriedOffset& set : offsets) {
+    if (set.held_back) {
+      all_carried = false;
+      console.warn(fmt::format(
+          "another producer wrote to {} of topic '{}' meanwhile. Group '{}' stands at offset {} so "
+          "as not to miss that, and will get some messages again",
+          name_queue(set), set.topic, set.group, set.offset.value));
+    } else if (set.unknown_passed > 0) {
+      console.warn(fmt::format(
+          "in {} of topic '{}', group '{}' was also set past {} taken for copies from a try with "
+          "no answer. Any that another producer wrote there meanwhile would be among them",
+          name_queue(set), set.topic, set.group, counted(set.unknown_passed, "message")));
+    }
+  }
+  return all_carried;
+}
+
+void add_group_facts(const ReplayResult& result, std::vector<Fact>& facts) {
+  const char* label = "Backlogs";
+  for (const auto& [group, messages] : result.plan.backlogs) {
+    facts.push_back(
+        {std::exchange(label, ""), fmt::format("{} for {}", human_count(messages), group)});
+  }
+  if (!result.created_groups.empty()) {
+    facts.push_back({"New groups", fmt::to_string(fmt::join(result.created_groups, ", "))});
+  }
+  std::map<std::string, std::vector<std::string>> queues;
+  for (const CarriedOffset& set : result.offsets) {
+    queues[fmt::format("{} in {}", set.group, set.topic)].push_back(
+        fmt::format("{}={}", name_queue(set), set.offset.value));
+  }
+  label = "Offsets";
+  for (const auto& [where, offsets] : queues) {
+    facts.push_back(
+        {std::exchange(label, ""), fmt::format("{}: {}", where, fmt::join(offsets, " "))});
   }
 }
 
@@ -76,6 +128,7 @@ std::vector<Fact> replay_facts(const ReplayResult& result, bool dry_run) {
   if (plan.already_sent > 0) facts.push_back({"Already sent", human_count(plan.already_sent)});
   if (!reasons.empty()) facts.push_back({"Skipped", fmt::to_string(fmt::join(reasons, ", "))});
   if (!created.empty()) facts.push_back({"Created", fmt::to_string(fmt::join(created, ", "))});
+  add_group_facts(result, facts);
   return facts;
 }
 
@@ -97,6 +150,8 @@ class Replay : public Command {
                  [this](const std::string& text) { add_mapping(replay_.topic_map, text); }});
     options.flag("--create-topics", "Create the topics that the target lacks",
                  replay_.create_topics);
+    options.flag("--carry-offsets", "Create the groups on the target, each where it had got to",
+                 replay_.carry_offsets);
     options.text("--cluster", "NAME", "Where to create them, if there are several clusters",
                  replay_.cluster);
     options.parsed("--speed", "X", "Keep the original pacing, X times as fast", replay_.speed,
@@ -117,7 +172,7 @@ class Replay : public Command {
       explain_skip(console, skipped, selection.pending);
     };
     replay_.on_plan = [&](const ReplayPlan& plan) {
-      warn_of_consequences(console, plan, selection.unconsumed_by);
+      warn_of_consequences(console, plan, selection);
       if (!replay_.dry_run) catch_interrupts();
     };
     ReplayResult result = replay_messages(store_.path, selection, replay_, store_.options(console));
@@ -125,6 +180,7 @@ class Replay : public Command {
 
     const Exit exit =
         result.totals.error.empty() ? report_selection(console, result.selected) : Exit::failed;
+    const bool all_carried = explain_offsets(console, result.offsets);
     // With --ack, standard output holds JSON lines only.
     const std::string text =
         sending_.ack && !replay_.dry_run
@@ -133,7 +189,7 @@ class Replay : public Command {
     finish_sending(console, result.totals, store_.json ? json_line(result) : text);
     const bool left_some = result.skipped.contains(SkipReason::unreadable) ||
                            result.skipped.contains(SkipReason::too_far_off);
-    return left_some ? Exit::incomplete : exit;
+    return left_some || !all_carried ? Exit::incomplete : exit;
   }
 
  private:
@@ -169,6 +225,7 @@ class Replay : public Command {
 CommandInfo replay_command() {
   return {"replay", "Send stored messages to a running cluster",
           "  mqstore replay ~/store -g billing --unconsumed -n ns1:9876 --resume billing.json\n"
+          "  mqstore replay ~/store -g billing -g audit --unconsumed --carry-offsets -n ns1:9876\n"
           "  mqstore replay ~/store --pending --dry-run\n"
           "  mqstore replay ~/store -t orders --map-topic orders=orders-test --speed 10\n",
           CommandInfo::Kind::writes, make_command<Replay>};

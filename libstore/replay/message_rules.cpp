@@ -8,6 +8,7 @@
 #include "formats/topic_names.hpp"
 #include "libstore/producer/send_request.hpp"
 #include "libstore/runtime/environment.hpp"
+#include "libstore/search/backlog_groups.hpp"
 
 namespace mqstore::replay {
 namespace {
@@ -18,7 +19,7 @@ bool holds_half_messages(std::string_view topic) {
 }
 
 std::string_view topic_before_retry(std::string_view topic, std::string_view properties,
-                                    const std::string& group) {
+                                    const Selection& selection) {
   const std::string_view named = find_property(properties, "RETRY_TOPIC");
   if (!named.empty() || !topic.starts_with(topic_name::kRetryPrefix)) return named;
   // A pop consumer's retries have it only in their name: %RETRY%group+topic or %RETRY%group_topic.
@@ -26,8 +27,11 @@ std::string_view topic_before_retry(std::string_view topic, std::string_view pro
   if (const std::size_t plus = topic.find('+'); plus != std::string_view::npos) {
     return topic.substr(plus + 1);
   }
-  if (group.empty() || !topic.starts_with(group + '_')) return {};
-  return topic.substr(group.size() + 1);
+  std::size_t longest = 0;
+  for (const std::string& group : backlog_groups(selection)) {
+    if (topic.starts_with(group + '_')) longest = std::max(longest, group.size());
+  }
+  return longest == 0 ? std::string_view() : topic.substr(longest + 1);
 }
 
 std::optional<SkipReason> find_destination(const Match& match, const Selection& selection,
@@ -47,7 +51,7 @@ std::optional<SkipReason> find_destination(const Match& match, const Selection& 
     if (!match.pending() && selection.unconsumed_by.empty() && selection.topic != topic) {
       return SkipReason::retry;
     }
-    topic = topic_before_retry(topic, record.properties(), selection.unconsumed_by);
+    topic = topic_before_retry(topic, record.properties(), selection);
     routing.is_retry = true;
   }
   if (is_system_topic(topic)) return SkipReason::bookkeeping;
@@ -97,19 +101,26 @@ std::int32_t clean_sys_flag(std::int32_t stored) {
   return stored & (sys_flag::kCompressed | sys_flag::kCodecMask | kMultipleTags);
 }
 
-bool clean_properties(std::string_view stored, std::string& out) {
+MessageTraits clean_properties(std::string_view stored, std::string& out) {
   out.clear();
-  bool has_unique_key = false, fits_batch = true;
+  MessageTraits traits;
+  bool has_unique_key = false, has_priority = false, has_lite_topic = false;
   for_each_property(stored, [&](std::string_view name, std::string_view value) {
     if (is_dropped(name)) return;
     has_unique_key = has_unique_key || name == property::kUniqueKey;
-    fits_batch = fits_batch && name != property::kMultiDispatch;
+    has_priority = has_priority || name == producer::kPriority;
+    has_lite_topic = has_lite_topic || name == producer::kLiteTopic;
+    if (name == producer::kShardingKey) traits.sharding_key = value;
+    if (producer::needs_single_send(name, value)) traits.fits_batch = false;
     out.append(name.data(), value.data() + value.size());  // The pair, as it lies in `stored`.
     out += kValueEnd;
   });
   if (!has_unique_key) append_property(out, property::kUniqueKey, runtime::new_unique_key().text());
-  // A broker checks the length only of a single message's, and would write a broken record.
-  return fits_batch && out.size() <= kMaxPropertiesBytes - producer::kBrokerPropertiesBytes;
+  // Of several, the last counts.
+  if (has_lite_topic) traits.type = "LITE";
+  if (has_priority) traits.type = "PRIORITY";
+  if (!traits.sharding_key.empty()) traits.type = "FIFO";
+  return traits;
 }
 
 }  // namespace mqstore::replay

@@ -3,6 +3,9 @@
 //
 // A stream is the messages for one target topic that had one queue id. Each stream goes to one
 // queue, in order and in batches, and has its own position in the resume file.
+//
+// To carry offsets, the first pass also feeds CarriedGroups, and an OffsetCarrier acts before and
+// after the second.
 
 #include <fmt/format.h>
 
@@ -11,11 +14,15 @@
 
 #include "formats/failure.hpp"
 #include "formats/properties.hpp"
+#include "formats/topic_names.hpp"
 #include "libstore/io/paths.hpp"
 #include "libstore/producer/bulk_sender.hpp"
 #include "libstore/producer/options.hpp"
 #include "libstore/queue/queue_map.hpp"
+#include "libstore/replay/carried_groups.hpp"
 #include "libstore/replay/message_rules.hpp"
+#include "libstore/replay/offset_carrier.hpp"
+#include "libstore/replay/outgoing_message.hpp"
 #include "libstore/replay/resume_file.hpp"
 #include "libstore/replay/target.hpp"
 #include "libstore/runtime/environment.hpp"
@@ -46,10 +53,22 @@ struct Job {
   TopicOrigins topics;  ///< Those that the plan has messages for.
   LogOffset last_planned_record{-1};
   ReplayResult result;
+  std::optional<CarriedGroups> carried;
 
-  [[nodiscard]] ResumePoint resume_point(const QueueKey& stream) const {
+  /// One pass over what is selected. False from `visit` stops it.
+  template <typename Visit>
+  void read(const Visit& visit, const std::function<bool()>& keep_waiting) {
+    const auto route = [&](const Match& match) {
+      Routing routing = route_record(match, selection, options);
+      return (carried && !carried->reroute(match, routing)) || visit(match, routing);
+    };
+    result.selected = source.read(route, keep_waiting);
+    if (carried) source.read_waiting_retries(route);
+  }
+
+  [[nodiscard]] StreamProgress progress_of(const QueueKey& stream) const {
     const auto found = resume_from.find(stream);
-    return found == resume_from.end() ? ResumePoint{} : found->second;
+    return found == resume_from.end() ? StreamProgress{} : found->second;
   }
 
   /// Throws bad_input for a topic that no broker would take.
@@ -75,36 +94,43 @@ class Planner {
   explicit Planner(Job& job) : job_(job), plan_(job.result.plan) {}
 
   void run() {
-    const auto visit = [this](const Match& match) {
-      add(match);
+    const auto visit = [this](const Match& match, const Routing& routing) {
+      add(match, routing);
       return true;
     };
-    job_.result.selected = job_.source.read(visit, nullptr);
+    job_.read(visit, nullptr);
     check_resume();
     check_topic_map();
     std::erase_if(plan_.topics, [](const auto& topic) { return topic.second == 0; });
     std::erase_if(job_.topics, [&](const auto& one) { return !plan_.topics.contains(one.first); });
-    plan_.waiting_retries = job_.source.count_waiting_retries();
+    if (job_.carried) {
+      plan_.backlogs = job_.carried->backlogs();
+    } else {
+      plan_.waiting_retries = job_.source.read_waiting_retries(nullptr);
+    }
   }
 
  private:
   struct Stream {
     std::int64_t* topic_messages = nullptr;
-    ResumePoint resume_from, seen;
+    StreamProgress earlier;
+    ResumePoint seen;
   };
 
-  void add(const Match& match) {
-    job_.last_planned_record = match.record().log_offset();
-    const Routing routing = route_record(match, job_.selection, job_.options);
+  void add(const Match& match, const Routing& routing) {
+    job_.last_planned_record = std::max(job_.last_planned_record, match.record().log_offset());
     if (routing.skip) return job_.skip(match.record(), *routing.skip);
     if (routing.topic != routing.source_topic && !mapped_.contains(routing.source_topic)) {
       mapped_.emplace(routing.source_topic);
     }
     Stream& stream = stream_for(routing);
-    if (stream.seen.messages < stream.resume_from.messages) {
+    if (job_.carried) job_.carried->add(match, routing);
+    if (stream.seen.messages < stream.earlier.through.messages) {
       stream.seen.advance(match.record());
-      ++plan_.already_sent;
-      return;
+      if (!stream.earlier.not_sent.contains(stream.seen.messages)) {
+        ++plan_.already_sent;
+        return;
+      }
     }
     ++*stream.topic_messages;
     ++plan_.messages;
@@ -117,13 +143,13 @@ class Planner {
     const std::string name = job_.target_topic(routing);
     TopicOrigin& topic = job_.topics[name];
     topic = {std::string(routing.source_topic), std::max(topic.highest_queue_id, routing.queue_id)};
-    return streams_[key.key()] = {&plan_.topics[name], job_.resume_point(key.key())};
+    return streams_[key.key()] = {&plan_.topics[name], job_.progress_of(key.key())};
   }
 
   void check_resume() const {
-    for (const auto& [key, point] : job_.resume_from) {
+    for (const auto& [key, progress] : job_.resume_from) {
       const auto stream = streams_.find(key);
-      if (stream == streams_.end() || stream->second.seen != point) {
+      if (stream == streams_.end() || stream->second.seen != progress.through) {
         refuse_resume(job_.options.resume_file, key);
       }
     }
@@ -150,21 +176,32 @@ class Replayer {
       : job_(job), options_(job.options), limiter_(options_.sending.per_second, options_.speed) {}
 
   void run() {
-    if (!options_.resume_file.empty()) resume_file_.emplace(options_.resume_file, job_.resume_from);
+    open_resume_file();
     prepare_topics(job_.topics);
-    const auto visit = [this](const Match& match) {
-      add(match);
+    if (job_.carried) prepare_groups(*job_.carried);
+    const auto visit = [this](const Match& match, const Routing& routing) {
+      add(match, routing);
       return !sender_.stopped();
     };
     const std::function<bool()> keep_waiting = [this] {
       send_all_gathered();
       return sender_.may_go_on();
     };
-    job_.result.selected = job_.source.read(visit, options_.follow ? keep_waiting : nullptr);
+    job_.read(visit, options_.follow ? keep_waiting : nullptr);
     send_all_gathered();
-    job_.result.totals = sender_.close();
-    if (resume_file_) resume_file_->close();
+    job_.result.totals = sender_.flush();
     job_.result.stopped = sender_.stopped();
+    // A request that failed for any other cause than one plain refusal may have been stored.
+    const SendTotals& totals = job_.result.totals;
+    if (carrier_ && (totals.failed == 0 || totals.retried + totals.unknown == 0)) {
+      for (const auto& place : carrier_->places()) {
+        save(place.first, [&](StreamProgress& saved) { saved.place = place.second; });
+      }
+    }
+    // First, since a group that has been set must never be sent a message again.
+    if (resume_file_) resume_file_->close();
+    if (carrier_) set_groups(*carrier_);
+    std::ignore = sender_.close();
   }
 
  private:
@@ -172,17 +209,30 @@ class Replayer {
   struct Contents {
     LogOffset first_record;
     ResumePoint through;
+    std::int64_t count = 0;
+    std::vector<std::int64_t> made_up;  ///< The numbers of those that an earlier run left out.
     /// Log offset and UNIQ_KEY of each message, if acknowledgements are wanted.
     std::vector<std::pair<LogOffset, std::string>> messages;
   };
 
   struct Stream {
     QueueKey key;
-    ResumePoint resume_from, seen;
+    StreamProgress earlier;
+    ResumePoint seen;
     SendRequest empty_request;  ///< Addressed to the stream's queue.
     SendRequest gathered;       ///< It has no topic while nothing is gathered.
     Contents contents;
+    QueueRules rules;
+    std::set<std::int64_t> cuts;  ///< A request must end after these numbers of messages.
   };
+
+  void open_resume_file() {
+    if (!options_.resume_file.empty()) resume_file_.emplace(options_.resume_file, job_.resume_from);
+  }
+
+  void save(const QueueKey& stream, const std::function<void(StreamProgress&)>& change) {
+    if (resume_file_) resume_file_->update(stream, change);
+  }
 
   SendOptions stopping_on_save_failure() {
     SendOptions sending = options_.sending;
@@ -193,106 +243,154 @@ class Replayer {
   }
 
   void prepare_topics(const TopicOrigins& topics) {
-    std::vector<std::string> missing;
+    std::vector<std::string> missing, lacking;
     for (const auto& topic : topics) {
-      if (!target_.has_topic(topic.first)) missing.push_back(topic.first);
+      if (target_.has_topic(topic.first)) continue;
+      missing.push_back(topic.first);
+      if (!options_.create_topics && !is_carried_retry_topic(topic.first)) {
+        lacking.push_back(topic.first);
+      }
     }
-    if (!missing.empty() && !options_.create_topics) {
+    if (!lacking.empty()) {
       fail(ErrorKind::send_failed,
            "the target lacks these topics: {}. Create them, or use --create-topics or --map-topic",
-           fmt::join(missing, ", "));
+           fmt::join(lacking, ", "));
     }
     for (const std::string& topic : missing) {
       const TopicOrigin& origin = topics.at(topic);
-      const std::int32_t listed = job_.source.queue_count(origin.source_topic);
+      SourceTopic like = job_.source.topic(origin.source_topic);
       const std::int32_t seen =
           std::min(origin.highest_queue_id, WriterOptions::kMaxQueues - 1) + 1;
-      target_.create_topic(topic,
-                           std::max(seen, listed > 0 ? listed : producer::kAutoCreatedQueues),
+      like.queues = std::max(seen, like.queues > 0 ? like.queues : producer::kAutoCreatedQueues);
+      target_.create_topic(topic, is_carried_retry_topic(topic) ? SourceTopic{.queues = 1} : like,
                            options_.cluster);
       job_.result.created_topics.push_back(topic);
     }
   }
 
-  void add(const Match& match) {
+  /// It is part of its group, and is created with it.
+  [[nodiscard]] bool is_carried_retry_topic(std::string_view topic) const {
+    return job_.carried && topic.starts_with(topic_name::kRetryPrefix);
+  }
+
+  void prepare_groups(const CarriedGroups& groups) {
+    if (options_.create_topics) {
+      // A group needs its place also in a topic where it has no backlog.
+      TopicOrigins idle;
+      for (const auto& [topic, source_topic] : groups.source_topics()) {
+        if (!job_.topics.contains(topic) && job_.source.topic(source_topic).queues > 0) {
+          idle[topic] = {source_topic};
+        }
+      }
+      prepare_topics(idle);
+    }
+    OffsetCarrier& carrier = carrier_.emplace(groups, target_);
+    carrier.prepare(job_.resume_from);
+    job_.result.created_groups = carrier.created_groups();
+    // After a kill, only the file can tell our messages from those that the queues had before.
+    for (const auto& [stream, place] : carrier.places()) {
+      job_.resume_from[stream].place.emplace(place).may_have_copies = true;
+    }
+    open_resume_file();
+  }
+
+  void set_groups(OffsetCarrier& carrier) {
+    std::string& error = job_.result.totals.error;
+    if (job_.result.stopped) {
+      error += error.empty() ? "interrupted; the groups are not set" : "\nthe groups are not set";
+      return;
+    }
+    try {
+      job_.result.offsets = carrier.finish();
+    } catch (const Error& failure) {
+      error = failure.what();
+    }
+  }
+
+  void add(const Match& match, const Routing& routing) {
     const RecordView& record = match.record();
-    const Routing routing = route_record(match, job_.selection, options_);
+    const bool is_planned = record.log_offset() <= job_.last_planned_record;
+    if (job_.carried && !is_planned) return;
     if (routing.skip) {
-      if (record.log_offset() > job_.last_planned_record) job_.skip(record, *routing.skip);
+      if (!is_planned) job_.skip(record, *routing.skip);
       return;
     }
     Stream& stream = stream_for({routing.topic, routing.queue_id});
     stream.seen.advance(record);
-    if (stream.seen.messages > stream.resume_from.messages) {
+    const ResumePoint& sent = stream.earlier.through;
+    if (stream.seen.messages == sent.messages && stream.seen != sent) {
+      refuse_resume(options_.resume_file, stream.key);  // A live store has changed meanwhile.
+    }
+    if (stream.seen.messages > sent.messages ||
+        stream.earlier.not_sent.contains(stream.seen.messages)) {
       if (stream.empty_request.topic.empty()) choose_queue(stream, routing);
       if (const auto turn = limiter_.next_turn(record.store_timestamp())) {
         send_all_gathered();
         producer::RateLimiter::sleep_until(*turn, [this] { return !sender_.may_go_on(); });
       }
-      gather(stream, record, match.pending() ? match.pending()->due : std::nullopt);
-    } else if (stream.seen.messages == stream.resume_from.messages &&
-               stream.seen != stream.resume_from) {
-      refuse_resume(options_.resume_file, stream.key);  // A live store has changed meanwhile.
+      gather(stream, match, routing);
     }
     if (gathered_bytes_ > kMaxGatheredBytes) send_all_gathered();
   }
 
   Stream& stream_for(QueueRef key) {
     if (const auto found = streams_.find(key); found != streams_.end()) return found->second;
-    return streams_[key.key()] = {key.key(), job_.resume_point(key.key())};
+    return streams_[key.key()] = {key.key(), job_.progress_of(key.key())};
   }
 
   void choose_queue(Stream& stream, const Routing& routing) {
-    const std::string topic = job_.target_topic(routing);
+    const std::string topic = job_.target_topic(routing), source_topic(routing.source_topic);
     if (!job_.topics.contains(topic)) {  // It has appeared in a live store.
-      prepare_topics({{topic, {std::string(routing.source_topic), routing.queue_id}}});
+      prepare_topics({{topic, {source_topic, routing.queue_id}}});
     }
     const RouteQueue queue = target_.queue_for(topic, routing.queue_id);
     stream.empty_request = {.topic = topic, .to = {queue.broker}, .queue_id = queue.id};
+    stream.rules = QueueRules::of(job_.source.topic(source_topic), target_, topic, queue.broker);
+    if (carrier_) stream.cuts = carrier_->cuts_of(stream.key);
   }
 
   /// Adds the message to the stream's request, sending that first if the two cannot go together.
-  void gather(Stream& stream, const RecordView& record, std::optional<Timestamp> due) {
-    const SendRequest& empty = stream.empty_request;
-    bool fits_batch = clean_properties(record.properties(), properties_);
-    if (due && *due > runtime::now()) {
-      const auto delay = target_.delay_until(*due, empty.topic, empty.to.broker);
-      if (!delay) return job_.skip(record, SkipReason::too_far_off);
-      append_property(properties_, delay->name, delay->value);
-      fits_batch = false;
+  void gather(Stream& stream, const Match& match, const Routing& routing) {
+    const RecordView& record = match.record();
+    const std::int64_t number = stream.seen.messages;
+    const ProducerOptions& producer = options_.sending.producer;
+    if (!outgoing_.make(match, routing, stream.rules, target_, producer.name_space)) {
+      save(stream.key, [number](StreamProgress& saved) { saved.not_sent.insert(number); });
+      return job_.skip(record, SkipReason::too_far_off);
     }
-    const BatchMember message{record.flag(), record.body(), properties_};
-    const std::int32_t flags = clean_sys_flag(record.sys_flag());
-    const AutoBatchOptions& limits = options_.sending.producer.auto_batch;
-    fits_batch = fits_batch && empty.stored_bytes_with(message) <= limits.max_bytes;
+    const BatchMember message{record.flag(), outgoing_.body, outgoing_.properties};
+    const SendRequest& empty = stream.empty_request;
+    const AutoBatchOptions& limits = producer.auto_batch;
+    const bool in_batch =
+        outgoing_.is_packed ||
+        (outgoing_.fits_batch && empty.stored_bytes_with(message) <= limits.max_bytes);
 
     SendRequest& request = stream.gathered;
-    if (!fits_batch || request.sys_flag != flags ||
+    if (!in_batch || request.sys_flag != outgoing_.sys_flag ||
+        request.shared_properties != outgoing_.shared_properties ||
         request.stored_bytes_with(message) > limits.max_bytes ||
         (options_.keep_born_time && request.born_timestamp != record.born_timestamp())) {
       send_gathered(stream);
     }
+    const std::size_t bytes_before = request.body.size();
     if (request.topic.empty()) {
-      request = fits_batch ? empty.start_batch() : empty;
-      request.sys_flag = flags;
+      request = in_batch ? outgoing_.start_batch(empty) : outgoing_.alone(empty, record);
       request.born_timestamp = record.born_timestamp();
       stream.contents.first_record = record.log_offset();
     }
-    const std::size_t bytes_before = request.body.size();
-    if (fits_batch) {
-      request.add_member(message);
-    } else {
-      request.flag = message.flag;
-      request.properties = message.properties;
-      request.body = message.body;
-    }
+    if (in_batch) request.add_member(message);
     gathered_bytes_ += request.body.size() - bytes_before;
     stream.contents.through = stream.seen;
+    ++stream.contents.count;
+    if (stream.earlier.not_sent.contains(number)) stream.contents.made_up.push_back(number);
     if (options_.sending.on_acknowledged) {
-      stream.contents.messages.emplace_back(record.log_offset(),
-                                            find_property(properties_, property::kUniqueKey));
+      stream.contents.messages.emplace_back(
+          record.log_offset(), find_property(message.properties, property::kUniqueKey));
     }
-    if (!fits_batch || request.batch_members >= limits.max_messages) send_gathered(stream);
+    if (!in_batch || !outgoing_.fits_batch || request.batch_members >= limits.max_messages ||
+        stream.cuts.contains(number)) {
+      send_gathered(stream);
+    }
   }
 
   void send_all_gathered() {
@@ -310,7 +408,16 @@ class Replayer {
   }
 
   void on_stored(const Stream& stream, const Contents& contents, SendResult batch) {
-    if (resume_file_) resume_file_->record(stream.key, contents.through);
+    std::optional<TargetPlace> place;
+    if (carrier_ && !stream.cuts.empty()) {
+      place = carrier_->note_stored(stream.key, contents.through.messages, contents.count, batch);
+      place->may_have_copies = true;  // Until the run has ended in good order.
+    }
+    save(stream.key, [&](StreamProgress& saved) {
+      if (contents.through.messages > saved.through.messages) saved.through = contents.through;
+      for (const std::int64_t number : contents.made_up) saved.not_sent.erase(number);
+      if (place) saved.place = place;
+    });
     auto results = producer::split_result(std::move(batch), contents.messages.size());
     for (std::size_t i = 0; i < results.size(); ++i) {
       const auto& [source, unique_key] = contents.messages[i];
@@ -323,9 +430,10 @@ class Replayer {
   const ReplayOptions& options_;
   producer::RateLimiter limiter_;
   QueueMap<Stream> streams_;
-  std::string properties_;
+  OutgoingMessage outgoing_;
   std::size_t gathered_bytes_ = 0;
   std::optional<ResumeFile> resume_file_;
+  std::optional<OffsetCarrier> carrier_;
   /// After all that its completions use, since its destructor waits for them.
   producer::BulkSender sender_{stopping_on_save_failure()};
   Target target_{sender_.session()};
@@ -343,9 +451,12 @@ ReplayResult replay_messages(const std::filesystem::path& store, const Selection
   // A bad option should be refused now, not after a first pass over a large store.
   if (!options.dry_run) producer = producer::completed(producer);
 
-  const auto source = ReplaySource::open(store, selection, store_options);
-  replay::Job job{*source, selection, options};
+  const Selection to_read =
+      options.carry_offsets ? replay::CarriedGroups::whole_backlogs(selection, options) : selection;
+  const auto source = ReplaySource::open(store, to_read, store_options);
+  replay::Job job{*source, to_read, options};
   job.options.sending.producer = producer;
+  if (options.carry_offsets) job.carried.emplace(*source, selection, job.options);
   if (!options.resume_file.empty()) {
     if (io::relative_within(io::resolved(options.resume_file), io::resolved(store))) {
       fail(ErrorKind::bad_input,

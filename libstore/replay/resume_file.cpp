@@ -1,5 +1,7 @@
 #include "libstore/replay/resume_file.hpp"
 
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "formats/failure.hpp"
@@ -10,7 +12,8 @@
 namespace mqstore::replay {
 namespace {
 
-constexpr int kFormatVersion = 1;
+/// The second adds notSent and target. A file that needs neither is written as the first.
+constexpr int kFirstFormat = 1, kNewestFormat = 2;
 constexpr std::int64_t kMaxFileBytes = 256 * kMiB;
 constexpr std::chrono::milliseconds kSaveInterval{50};
 
@@ -19,37 +22,84 @@ constexpr std::chrono::milliseconds kSaveInterval{50};
        file.native());
 }
 
+// The library's own conversions would round a fraction, and wrap what does not fit.
+template <typename Int = std::int64_t>
+Int resume_number(const std::filesystem::path& file, const nlohmann::json& value, Int least = 0) {
+  const auto parsed = value.is_number() ? parse_decimal<Int>(value.dump()) : std::nullopt;
+  if (!parsed || *parsed < least) refuse_other_file(file);
+  return *parsed;
+}
+
+TargetPlace parse_place(const std::filesystem::path& file, const nlohmann::json& entry) {
+  TargetPlace place{
+      .queue = {entry.at("brokerName"), resume_number<std::int32_t>(file, entry.at("queueId"))},
+      .start = {resume_number(file, entry.at("start"))},
+      .end = {resume_number(file, entry.at("end"))},
+      .may_have_copies = entry.at("mayHaveCopies")};
+  for (const nlohmann::json& mark : entry.at("marks")) {
+    const QueueOffset offset{resume_number(file, mark.at(1), place.start.value)};
+    if (offset > place.end) refuse_other_file(file);
+    place.marks[resume_number(file, mark.at(0))] = offset;
+  }
+  if (entry.contains("firstForeign")) {
+    place.first_foreign = QueueOffset{resume_number(file, entry["firstForeign"])};
+  }
+  return place;
+}
+
+std::string print_place(const TargetPlace& place) {
+  nlohmann::json entry{
+      {"brokerName", place.queue.broker}, {"queueId", place.queue.id},
+      {"start", place.start.value},       {"end", place.end.value},
+      {"marks", nlohmann::json::array()}, {"mayHaveCopies", place.may_have_copies}};
+  for (const auto& [messages, offset] : place.marks) {
+    entry["marks"].push_back({messages, offset.value});
+  }
+  if (place.first_foreign) entry["firstForeign"] = place.first_foreign->value;
+  return entry.dump();
+}
+
 ResumePoints parse_resume_points(const std::filesystem::path& file, std::string_view text) {
-  // The library's own conversions would round a fraction, and wrap what does not fit.
-  const auto number = [&file]<typename Int>(const nlohmann::json& value, Int least) {
-    const auto parsed = value.is_number() ? parse_decimal<Int>(value.dump()) : std::nullopt;
-    if (!parsed || *parsed < least) refuse_other_file(file);
-    return *parsed;
-  };
   const auto document = nlohmann::json::parse(text);
-  if (const int version = number(document.at("mqstoreResume"), 0); version != kFormatVersion) {
-    fail(ErrorKind::bad_input, "{} is a resume file of version {}; this mqstore reads version {}",
-         file.native(), version, kFormatVersion);
+  if (const int version = resume_number<int>(file, document.at("mqstoreResume"));
+      version < kFirstFormat || version > kNewestFormat) {
+    fail(ErrorKind::bad_input,
+         "{} is a resume file of version {}; this mqstore reads versions {} to {}", file.native(),
+         version, kFirstFormat, kNewestFormat);
   }
   ResumePoints points;
   for (const nlohmann::json& entry : document.at("queues")) {
     // A digest is text, since tools that hold numbers as doubles would round it.
     const auto digest = parse_decimal<std::uint64_t>(entry.at("digest").get<std::string>());
-    points[{entry.at("topic"), number(entry.at("queueId"), INT32_MIN)}] = {
-        number(entry.at("sent"), std::int64_t{0}), digest.value_or(0)};
+    StreamProgress progress{{resume_number(file, entry.at("sent")), digest.value_or(0)}};
+    for (const nlohmann::json& number : entry.value("notSent", nlohmann::json::array())) {
+      progress.not_sent.insert(resume_number(file, number));
+    }
+    if (entry.contains("target")) progress.place = parse_place(file, entry["target"]);
+    points[{entry.at("topic"), resume_number<std::int32_t>(file, entry.at("queueId"), INT32_MIN)}] =
+        std::move(progress);
   }
   return points;
 }
 
 void save_resume_points(const std::filesystem::path& file, const ResumePoints& points) {
-  std::string text = fmt::format(R"({{"mqstoreResume":{},"queues":[)", kFormatVersion);
-  const char* separator = "";
-  for (const auto& [stream, point] : points) {
-    text += fmt::format("{}\n{{\"topic\":{},\"queueId\":{},\"sent\":{},\"digest\":\"{}\"}}",
-                        std::exchange(separator, ","), nlohmann::json(stream.topic).dump(),
-                        stream.queue_id, point.messages, point.digest);
+  std::string queues;
+  int version = kFirstFormat;
+  for (const auto& [stream, progress] : points) {
+    std::string more;
+    if (!progress.not_sent.empty()) {
+      more += fmt::format(",\"notSent\":[{}]", fmt::join(progress.not_sent, ","));
+    }
+    if (progress.place) more += ",\"target\":" + print_place(*progress.place);
+    if (!more.empty()) version = kNewestFormat;
+    queues +=
+        fmt::format("{}\n{{\"topic\":{},\"queueId\":{},\"sent\":{},\"digest\":\"{}\"{}}}",
+                    queues.empty() ? "" : ",", nlohmann::json(stream.topic).dump(), stream.queue_id,
+                    progress.through.messages, progress.through.digest, more);
   }
-  io::replace_file(file, text + "\n]}\n", file.native() + ".mqstore-draft");
+  io::replace_file(file,
+                   fmt::format("{{\"mqstoreResume\":{},\"queues\":[{}\n]}}\n", version, queues),
+                   file.native() + ".mqstore-draft");
 }
 
 }  // namespace
@@ -89,9 +139,10 @@ ResumeFile::ResumeFile(const std::filesystem::path& file, ResumePoints points)
 
 ResumeFile::~ResumeFile() { stop(); }
 
-void ResumeFile::record(const QueueKey& stream, ResumePoint point) {
+void ResumeFile::update(const QueueKey& stream,
+                        const std::function<void(StreamProgress&)>& change) {
   const std::lock_guard lock(mutex_);
-  points_[stream] = point;
+  change(points_[stream]);
   changed_ = true;
 }
 

@@ -4,11 +4,15 @@
 #include <cstdint>
 #include <exception>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <set>
 #include <thread>
 
 #include "formats/record.hpp"
+#include "formats/route.hpp"
 
 namespace mqstore::replay {
 
@@ -23,7 +27,29 @@ struct ResumePoint {
   friend bool operator==(const ResumePoint&, const ResumePoint&) = default;
 };
 
-using ResumePoints = std::map<QueueKey, ResumePoint>;
+/// Where a stream's messages lie on the target. Kept only if a group must be set past some of them.
+struct TargetPlace {
+  RouteQueue queue;
+  QueueOffset start;  ///< The end of the queue before anything was sent.
+  QueueOffset end;    ///< After the last acknowledged message.
+  /// By a number of messages of the stream: the offset after them.
+  std::map<std::int64_t, QueueOffset> marks;
+  std::optional<QueueOffset> first_foreign;  ///< The first message known to be another producer's.
+  bool may_have_copies = false;              ///< Some that were stored but not acknowledged.
+
+  friend bool operator==(const TargetPlace&, const TargetPlace&) = default;
+};
+
+struct StreamProgress {
+  ResumePoint through;
+  /// Those that were left out, and that a later run must try again. The first message is 1.
+  std::set<std::int64_t> not_sent;
+  std::optional<TargetPlace> place;
+
+  friend bool operator==(const StreamProgress&, const StreamProgress&) = default;
+};
+
+using ResumePoints = std::map<QueueKey, StreamProgress>;
 
 /// Empty if the file is absent or empty. Throws bad_input if it is not a resume file that we can
 /// read, so that no other file is ever replaced.
@@ -41,8 +67,8 @@ class ResumeFile {
   ResumeFile(const ResumeFile&) = delete;
   ResumeFile& operator=(const ResumeFile&) = delete;
 
-  /// From any thread.
-  void record(const QueueKey& stream, ResumePoint point);
+  /// From any thread. What one call changes is saved together.
+  void update(const QueueKey& stream, const std::function<void(StreamProgress&)>& change);
   [[nodiscard]] bool has_failed();
   /// Saves what is left. Throws if any save has failed.
   void close();

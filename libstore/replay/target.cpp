@@ -3,14 +3,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <thread>
 
+#include "formats/broker_json.hpp"
 #include "formats/delay_levels.hpp"
 #include "formats/failure.hpp"
 #include "formats/hashes.hpp"
 #include "formats/java_properties.hpp"
 #include "formats/properties.hpp"
+#include "formats/topic_names.hpp"
+#include "formats/utf8.hpp"
 #include "libstore/runtime/environment.hpp"
 
 namespace mqstore::replay {
@@ -18,9 +22,23 @@ namespace {
 
 using namespace producer;
 
-constexpr std::int32_t kFirstVersionWithTimers = 413;  // 5.0.0
+constexpr std::int32_t kVersion5 = 413;  // The first with timers and batch queues.
 constexpr std::int32_t kDefaultLongestTimerSeconds = 3 * 24 * 3600;
 constexpr Millis kRoutePollInterval{100};
+constexpr int kTriesOfQuestion = 3;
+
+/// As mqadmin gives them. A 4.x broker has none, and ignores the field.
+std::string attribute_changes(const std::string& topic, const SourceTopic& like) {
+  std::string changes;
+  for (const auto& [name, value] : like.attributes) {
+    if (value.empty() || !std::all_of(value.begin(), value.end(), is_client_character)) {
+      fail(ErrorKind::bad_input, "cannot create topic '{}': the store gives it the {} '{}'", topic,
+           name, printable(value));
+    }
+    changes += fmt::format("{}+{}={}", changes.empty() ? "" : ",", name, value);
+  }
+  return changes;
+}
 
 }  // namespace
 
@@ -34,18 +52,19 @@ bool Target::has_topic(const std::string& topic) {
   return true;
 }
 
-void Target::create_topic(const std::string& topic, std::int32_t queues,
+void Target::create_topic(const std::string& topic, const SourceTopic& like,
                           const std::string& cluster) {
   const FrameHeader request{request_code::kCreateTopic,
                             {{"topic", topic},
                              {"defaultTopic", std::string(kTemplateTopic)},
-                             {"readQueueNums", std::to_string(queues)},
-                             {"writeQueueNums", std::to_string(queues)},
+                             {"readQueueNums", std::to_string(like.queues)},
+                             {"writeQueueNums", std::to_string(like.queues)},
                              {"perm", "6"},  // read and write
                              {"topicFilterType", "SINGLE_TAG"},
                              {"topicSysFlag", "0"},
-                             {"order", "false"}}};
-  const BrokerSets masters = masters_of(cluster);
+                             {"order", like.is_ordered ? "true" : "false"},
+                             {"attributes", attribute_changes(topic, like)}}};
+  const BrokerSets masters = masters_of(cluster, topic);
   for (const auto& [name, set] : masters) {
     const Reply reply = call(set.master, request);
     if (reply.has_code(reply_code::kSuccess)) continue;
@@ -64,12 +83,15 @@ void Target::create_topic(const std::string& topic, std::int32_t queues,
   }
 }
 
-BrokerSets Target::masters_of(const std::string& cluster) {
+BrokerSets Target::masters_of(const std::string& cluster, const std::string& topic) {
   const auto reply = session_.await<Reply>([&](Client& client, const auto& done) {
     client.name_servers().call({request_code::kClusterInfo}, session_.options().timeout, done);
   });
   if (!reply.has_code(reply_code::kSuccess)) {
-    fail(ErrorKind::send_failed, "cannot list the brokers: {}", reply.describe());
+    fail(ErrorKind::send_failed,
+         "cannot list the brokers to create topic '{}' on: {}. Through a proxy, no topic can be "
+         "created; create it with mqadmin first",
+         topic, reply.describe());
   }
   BrokerSets brokers = decode_cluster_info(reply.frame->body);
   std::set<std::string> clusters;
@@ -98,10 +120,12 @@ RouteQueue Target::queue_for(const std::string& topic, std::int32_t source_id) c
 
 std::optional<Delay> Target::delay_until(Timestamp due, const std::string& topic,
                                          const std::string& broker) {
-  if (!delay_support_.contains(broker)) {
-    delay_support_[broker] = ask_delay_support(std::string(routes_.at(topic)->master_of(broker)));
+  if (!facts_of(topic, broker).error.empty()) brokers_.erase(broker);  // It may be back by now.
+  const BrokerFacts& support = facts_of(topic, broker);
+  if (!support.error.empty()) {
+    fail(ErrorKind::send_failed, "cannot ask {} how it delays messages: {}", printable(broker),
+         support.error);
   }
-  const DelaySupport& support = delay_support_.at(broker);
   const std::int64_t remaining_ms = due - runtime::now();
   if (support.longest_timer_ms > 0 && remaining_ms <= support.longest_timer_ms) {
     // A time exactly on one of the timer wheel's slots would be moved to the slot before.
@@ -116,31 +140,80 @@ std::optional<Delay> Target::delay_until(Timestamp due, const std::string& topic
   return Delay{std::string(property::kDelay), std::to_string(*best + 1)};
 }
 
-Target::DelaySupport Target::ask_delay_support(const std::string& address) {
-  const Reply reply = call(address, {request_code::kBrokerConfig});
+bool Target::is_proxy(const std::string& topic, const std::string& broker) {
+  return facts_of(topic, broker).is_proxy;
+}
+
+const Target::BrokerFacts& Target::facts_of(const std::string& topic, const std::string& broker) {
+  const auto [known, is_new] = brokers_.try_emplace(broker);
+  BrokerFacts& facts = known->second;
+  if (!is_new) return facts;
+  const Reply reply = ask(topic, broker, {request_code::kBrokerConfig});
   if (!reply.frame) {
-    fail(ErrorKind::send_failed, "cannot ask {} how it delays messages: {}", address, reply.error);
+    facts.error = reply.error;
+    return facts;
   }
-  // Keys that may only publish are refused. The release's defaults are then all that we know.
+  facts.is_proxy = reply.has_code(reply_code::kNotSupported);
+  facts.is_version_4 = !facts.is_proxy && reply.frame->header.version < kVersion5;
+  // A proxy refuses, as does a broker if the key may only publish. The release's defaults are then
+  // all that we know.
   JavaProperties config = parse_java_properties(reply.frame->body);
-  DelaySupport support{
-      .levels_ms =
-          parse_delay_levels(config["messageDelayLevel"]).value_or(std::vector<std::int64_t>())};
-  if (support.levels_ms.empty())
-    support.levels_ms = parse_delay_levels(kDefaultDelayLevels).value();
-  if (reply.frame->header.version >= kFirstVersionWithTimers &&
-      config["timerWheelEnable"] != "false") {
-    support.longest_timer_ms =
+  facts.levels_ms =
+      parse_delay_levels(config["messageDelayLevel"]).value_or(std::vector<std::int64_t>());
+  if (facts.levels_ms.empty()) facts.levels_ms = parse_delay_levels(kDefaultDelayLevels).value();
+  if (!facts.is_version_4 && config["timerWheelEnable"] != "false") {
+    facts.longest_timer_ms =
         std::int64_t{1000} * parse_decimal<std::int32_t>(config["timerMaxDelaySec"])
                                  .value_or(kDefaultLongestTimerSeconds);
   }
-  return support;
+  return facts;
 }
 
-Reply Target::call(const std::string& address, const FrameHeader& request) {
+std::optional<bool> Target::has_batch_queues(const std::string& topic, const std::string& broker) {
+  // Some 4.x brokers would not answer a request that they do not know.
+  const BrokerFacts& facts = facts_of(topic, broker);
+  if (facts.is_version_4) return false;
+  if (facts.is_proxy || !facts.error.empty()) return std::nullopt;
+  const auto [known, is_new] = has_batch_queues_.try_emplace({topic, broker});
+  std::optional<bool>& answer = known->second;
+  if (!is_new) return answer;
+  const Reply reply = ask(topic, broker, {request_code::kTopicConfig, {{"topic", topic}}});
+  if (reply.has_code(reply_code::kSuccess)) {
+    const nlohmann::json config = read_object(reply, broker);
+    const auto attributes = config.find("attributes");
+    answer = attributes != config.end() && attributes->contains("queue.type") &&
+             attributes->at("queue.type") == "BatchCQ";
+  }
+  return answer;
+}
+
+Reply Target::ask(const std::string& topic, const std::string& broker, FrameHeader request,
+                  std::string_view body) {
+  request.fields.emplace_back("bname", broker);  // A proxy passes the request on by this.
+  const std::string address(route(topic).master_of(broker));
+  for (int tries = 1;; ++tries) {
+    Reply reply = call(address, request, body);
+    // A proxy reports a slow broker as a system error.
+    if (tries == kTriesOfQuestion ||
+        !(reply.has_code(reply_code::kSystemError) || reply.has_code(reply_code::kBusy))) {
+      return reply;
+    }
+  }
+}
+
+Reply Target::call(const std::string& address, const FrameHeader& request, std::string_view body) {
   return session_.await<Reply>([&](Client& client, const auto& done) {
-    client.remoting().call(address, request, {}, session_.options().timeout, done);
+    client.remoting().call(address, request, body, session_.options().timeout, done);
   });
+}
+
+nlohmann::json read_object(const Reply& reply, const std::string& broker) {
+  try {
+    return parse_broker_json(reply.frame ? reply.frame->body : "");
+  } catch (const Error& error) {
+    fail(ErrorKind::send_failed, "an answer of {} is unreadable: {}", printable(broker),
+         error.what());
+  }
 }
 
 }  // namespace mqstore::replay

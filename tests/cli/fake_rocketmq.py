@@ -9,7 +9,10 @@ import struct
 import threading
 
 CREATE_TOPIC, BROKER_CONFIG, ROUTE, CLUSTER_INFO, SEND, SEND_BATCH = 17, 26, 105, 106, 310, 320
-BUSY, ILLEGAL, NO_TOPIC = 2, 13, 17
+QUERY_OFFSET, UPDATE_OFFSET, MAX_OFFSET, MIN_OFFSET = 14, 15, 30, 31
+CREATE_GROUP, ALL_GROUPS, CONSUMERS, TOPIC_CONFIG = 200, 201, 203, 351
+BUSY, NOT_SUPPORTED, ILLEGAL, NO_TOPIC, NO_BNAME, NOT_FOUND = 2, 3, 13, 17, 15, 22
+NO_GROUP, NO_CONSUMER = 26, 206
 ONEWAY = 2
 Request = collections.namedtuple("Request", "code opaque flag fields body")
 
@@ -44,6 +47,13 @@ def parse_properties(text):
     return dict(pair.split("\1", 1) for pair in text.split("\2") if pair)
 
 
+def message_type(properties):
+    """As TopicMessageType of 5.5.0 reads it."""
+    marks = {"TRAN_MSG": "TRANSACTION", "DELAY": "DELAY", "TIMER_DELIVER_MS": "DELAY",
+             "__SHARDINGKEY": "FIFO", "_SYS_MSG_PRIORITY_": "PRIORITY", "__LITE_TOPIC": "LITE"}
+    return next((kind for name, kind in marks.items() if name in properties), "NORMAL")
+
+
 def messages_in(request):
     fields = request.fields
     shared = {"topic": fields["b"], "queueId": int(fields["e"]), "sysFlag": int(fields["f"]),
@@ -65,6 +75,7 @@ class FakeCluster:
     """One port is the name server and both brokers, which a send tells apart by its field `n`.
 
     `intercept(request)` sees each send first. It may wait, or return a response code to refuse it.
+    With `is_proxy`, the port serves only what the remoting port of a 5.3.2 proxy does.
     """
 
     def __init__(self):
@@ -73,6 +84,10 @@ class FakeCluster:
         self.stored, self.requests = [], []
         self.intercept = lambda request: None
         self.version, self.config, self.secret, self.tls = 409, "", None, None
+        self.is_proxy = False
+        self.attributes = collections.defaultdict(dict)  # By topic.
+        self.groups, self.consuming = {}, set()  # Settings by (broker, group); names.
+        self.committed = {}  # By (group, topic, broker, queue id).
         self._offsets = collections.Counter()
         self._lock = threading.Lock()
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -88,6 +103,12 @@ class FakeCluster:
 
     def sends(self):
         return [request for request in self.requests if request.code in (SEND, SEND_BATCH)]
+
+    def put(self, topic, broker, queue, body):
+        """Stores a message of another producer."""
+        fields = {"a": "other", "b": topic, "n": broker, "e": str(queue), "f": "0", "g": "0",
+                  "h": "0", "i": f"UNIQ_KEY\1{body}", "j": "0", "m": "false"}
+        self._store(Request(SEND, 0, 0, fields, body.encode()))
 
     def _accept(self):
         with contextlib.suppress(OSError):
@@ -111,11 +132,20 @@ class FakeCluster:
                                      + header + body.encode())
 
     def _answer(self, request):
+        if self.is_proxy and (refusal := self._check_as_proxy(request)):
+            return refusal, {}, ""
         if request.code in (SEND, SEND_BATCH):
             refusal = self._check_signature(request) or self.intercept(request)
             return (refusal, {}, "") if refusal else (0, self._store(request), "")
         if request.code == CREATE_TOPIC:
             self.topics[request.fields["topic"]] = int(request.fields["writeQueueNums"])
+            self.attributes[request.fields["topic"]] = dict(
+                change.removeprefix("+").split("=")
+                for change in request.fields.get("attributes", "").split(",") if change)
+        if request.code == TOPIC_CONFIG:
+            return 0, {}, json.dumps({"attributes": self.attributes[request.fields["topic"]]})
+        if answer := self._answer_about_groups(request):
+            return answer
         brokers = [{"cluster": "fake", "brokerName": name, "brokerAddrs": {"0": self.address}}
                    for name in self.brokers]
         if request.code == CLUSTER_INFO:
@@ -127,6 +157,43 @@ class FakeCluster:
         queues = [{"brokerName": name, "perm": 6,
                    "writeQueueNums": self.topics[request.fields["topic"]]} for name in self.brokers]
         return 0, {}, json.dumps({"brokerDatas": brokers, "queueDatas": queues})
+
+    def _answer_about_groups(self, request):
+        broker, group, topic, queue = map(
+            request.fields.get, ("bname", "consumerGroup", "topic", "queueId"))
+        place = group, topic, broker, int(queue or 0)
+        if request.code in (MIN_OFFSET, MAX_OFFSET):
+            end = self._offsets[topic, broker, queue]
+            return 0, {"offset": str(end if request.code == MAX_OFFSET else 0)}, ""
+        if request.code == QUERY_OFFSET:
+            found = place in self.committed
+            return (0, {"offset": str(self.committed[place])}, "") if found else (NOT_FOUND, {}, "")
+        if request.code == UPDATE_OFFSET:
+            if (broker, group) not in self.groups:
+                return NO_GROUP, {}, ""
+            self.committed[place] = int(request.fields["commitOffset"])
+        if request.code == CREATE_GROUP:
+            settings = json.loads(request.body)
+            self.groups[broker, settings["groupName"]] = settings
+        if request.code == ALL_GROUPS:
+            return 0, {}, json.dumps({"subscriptionGroupTable": {
+                name: settings for (at, name), settings in self.groups.items() if at == broker}})
+        if request.code == CONSUMERS:
+            online = group in self.consuming
+            return (0, {}, '{"connectionSet":[{}]}') if online else (NO_CONSUMER, {}, "")
+        return None
+
+    def _check_as_proxy(self, request):
+        if request.code in (CREATE_TOPIC, BROKER_CONFIG, CLUSTER_INFO, CREATE_GROUP, ALL_GROUPS,
+                            TOPIC_CONFIG):
+            return NOT_SUPPORTED
+        if request.code in (SEND, SEND_BATCH) and not request.fields["b"].startswith("%RETRY%"):
+            header = parse_properties(request.fields["i"])
+            expected = self.attributes[request.fields["b"]].get("message.type", "NORMAL")
+            if "TRANSFER_FLAG" not in header and expected not in (message_type(header), "MIXED"):
+                return ILLEGAL
+        passed_on = (SEND_BATCH, QUERY_OFFSET, UPDATE_OFFSET, MAX_OFFSET, MIN_OFFSET)
+        return NO_BNAME if request.code in passed_on and "bname" not in request.fields else None
 
     def _check_signature(self, request):
         if self.secret is None:

@@ -180,6 +180,26 @@ def test_a_delay_is_never_cut_short(cluster, store, version, config, code, delay
         assert [p.get("DELAY") for p in sent] == delays
 
 
+def test_a_resumed_replay_comes_back_to_what_was_too_far_off(cluster, store, tmp_path):
+    now, two_hours = int(time.time() * 1000), 7_200_000
+    mqstore("append", store, "--keep-store-time", stdin=jsonl(
+        {"topic": "SCHEDULE_TOPIC_XXXX", "queueId": 17, "body": body,
+         "storeTimestamp": now - two_hours + left,
+         "properties": {"DELAY": "18", "REAL_TOPIC": "later", "REAL_QID": "1"}}
+        for body, left in [("far", 7_000_000), ("due", -1000), ("farther", 7_100_000)]))
+    arguments = [store, "--pending", "--resume", tmp_path / "progress"]
+    cluster.config = "messageDelayLevel=1s 2m"
+    for _ in range(2):
+        assert replay(cluster, *arguments, code=4).json["skipped"] == {"tooFarOff": 2}
+        assert cluster.bodies() == ["due"]
+    cluster.config = ""
+    report = replay(cluster, *arguments).json
+    assert (report["planned"], report["alreadySent"]) == (2, 1)
+    assert replay(cluster, *arguments).json["alreadySent"] == 3
+    assert cluster.bodies() == ["due", "far", "farther"]
+    assert json.loads((tmp_path / "progress").read_text())["mqstoreResume"] == 1
+
+
 def test_inner_batches_are_split(cluster, unpack):
     fixture = unpack("store-5.3.3-batchcq")
     replay(cluster, fixture.store)
@@ -247,7 +267,7 @@ def test_a_resume_file_serves_only_its_own_selection(cluster, source, tmp_path):
     saved = progress.read_text()
     unfit = [re.sub(rf'"{field}":\d+', f'"{field}":{number}', saved) for field, number in [
         ("mqstoreResume", 2**32 + 1), ("queueId", 2**32), ("sent", 1.5), ("sent", 2e101)]]
-    for text, complaint in [('{"mqstoreResume":2}', "version 2"),
+    for text, complaint in [('{"mqstoreResume":3}', "version 3"),
                             *((text, "not a replay's") for text in ["notes", *unfit])]:
         progress.write_text(text)
         assert complaint in replay(cluster, source.store, "--resume", progress, code=2).err

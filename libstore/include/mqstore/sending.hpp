@@ -80,6 +80,8 @@ struct ReplayPlan {
   std::int64_t already_sent = 0;               ///< According to the resume file.
   std::int64_t retries = 0;                    ///< Of the messages: sent to their first topic.
   std::int64_t waiting_retries = 0;  ///< Of a group's backlog: still delayed, and so not selected.
+  /// With carry_offsets: how many messages each group will get, those already sent included.
+  std::map<std::string, std::int64_t> backlogs;
 };
 
 struct ReplayOptions {
@@ -96,6 +98,22 @@ struct ReplayOptions {
   std::function<void(const SkippedMessage&)> on_skip;
   /// Called before anything is sent.
   std::function<void(const ReplayPlan&)> on_plan;
+
+  /// Creates the selection's groups on the target, sends each its own retries, and sets it to where
+  /// it had got to. Beside the groups, the selection may only name a topic.
+  bool carry_offsets = false;
+};
+
+/// Where a group stands in one queue of the target, with names as they are there.
+struct CarriedOffset {
+  std::string group, topic;
+  BrokerQueue queue;
+  QueueOffset offset;
+  /// Messages before the offset that were not acknowledged to the replay. A try with no answer may
+  /// have stored them; so may another producer.
+  std::int64_t unknown_passed = 0;
+  /// The offset is that of another producer's message, so the group will also get some again.
+  bool held_back = false;
 };
 
 struct ReplayResult {
@@ -105,11 +123,13 @@ struct ReplayResult {
   std::map<SkipReason, std::int64_t> skipped;
   std::vector<std::string> created_topics;
   bool stopped = false;  ///< Before the end of the selection.
+  std::vector<std::string> created_groups;
+  std::vector<CarriedOffset> offsets;  ///< Empty unless everything was sent.
 };
 
 /// Sends the selected messages, each queue's in order. `store` is only read, and may be a bare log.
-/// Before it sends, it throws for a topic that the target lacks or would refuse, and for a resume
-/// file whose messages are not the first of this selection.
+/// Before it sends, it throws for a topic that the target lacks or would refuse, for a resume
+/// file whose messages are not the first of this selection, and for offsets that cannot be carried.
 [[nodiscard]] MQSTORE_API ReplayResult replay_messages(const std::filesystem::path& store,
                                                        const Selection& selection,
                                                        const ReplayOptions& options,
