@@ -4,6 +4,12 @@
 # The harness shares the helpers of the command-line tests.
 export PYTHONPATH=$PWD/tests/cli
 
+# maven POM RELEASE ARGUMENT...
+maven() {
+  MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC" \
+    mvn --batch-mode --quiet --file "$1" -Drocketmq.version="$2" "${@:3}"
+}
+
 # Fetches each release in releases.txt and compiles our Java tools against it. Needs the network.
 prepare_rocketmq() {
   need_packages openjdk-17-jdk-headless maven g++ iproute2 util-linux zstd \
@@ -13,10 +19,12 @@ prepare_rocketmq() {
     stamp=$project/target/$release/built
     if [[ ! -f $stamp || -n $(find $project/src $project/pom.xml -newer "$stamp") ]]; then
       echo "Building the Java tools for RocketMQ $release" >&2
-      MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC" \
-        mvn --batch-mode --quiet --file $project/pom.xml -Drocketmq.version="$release" \
-        -Drocketmq.line="v${release%%.*}" compiler:compile dependency:build-classpath
+      maven $project/pom.xml "$release" -Drocketmq.line="v${release%%.*}" \
+        compiler:compile dependency:build-classpath
       touch "$stamp"
+    fi
+    if [[ $release != 4.* && $project/proxy.xml -nt $project/target/$release/proxy-classpath ]]; then
+      maven $project/proxy.xml "$release" dependency:build-classpath
     fi
   done
   [[ $project/target/shifted_clock.so -nt $project/shifted_clock.cpp ]] ||

@@ -102,7 +102,8 @@ def test_the_consumer_gets_every_replayed_message_equal_and_in_order(cluster, tm
 @OLDEST_AND_NEWEST
 def test_inner_batches_and_ipv6_records_arrive_as_plain_messages(cluster, tmp_path):
     store, truth = unpack("store-5.3.3-batchcq", tmp_path)
-    mqstore("replay", store, *cluster.target, *PATIENT, "-t", "BatchEvents", "--create-topics")
+    create_topic(cluster, "BatchEvents")
+    mqstore("replay", store, *cluster.target, *PATIENT, "-t", "BatchEvents")
     got = consume(cluster, "BatchEvents")
     assert len(got) == sum(int(message["properties"].get("INNER_NUM", 1))
                            for message in truth if message["topic"] == "BatchEvents")

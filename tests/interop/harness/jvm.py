@@ -46,11 +46,11 @@ def wait_until(condition, what, seconds=120, interval=0.05):
 class Jvm:
     """The jars of one release, and our tools compiled against them."""
 
-    def __init__(self, version):
+    def __init__(self, version, classpath="classpath", class_archive="classes.jsa"):
         self.version = version
         self.target = PROJECT / "target" / version
-        self.jars = (self.target / "classpath").read_text().strip()
-        self.class_archive = self.target / "classes.jsa"
+        self.jars = (self.target / classpath).read_text().strip()
+        self.class_archive = self.target / class_archive
 
     def start(self, home, main, *arguments, options=(), quick=True, **popen):
         """Starts `main` with `home` for its logs. It dies with the thread that started it."""

@@ -8,7 +8,7 @@ import re
 
 from .client import BrokerClient, RequestFailed
 from .jvm import PROJECT, Jvm, Tools, wait_until
-from .servers import Broker, NameServer
+from .servers import Broker, NameServer, Proxy
 
 RELEASES = (PROJECT / "releases.txt").read_text().split()
 GET_ROUTE, GET_CLUSTER_INFO = 105, 106
@@ -48,6 +48,10 @@ class Release:
         """A name server that a test may kill."""
         self._servers.append(NameServer(self.jvm, self.new_home("namesrv"), conf or {}, options))
         return self._servers[-1].start()
+
+    def proxy(self, namesrv):
+        """5.x. It remembers a missing topic or broker, so start it after they exist."""
+        return Proxy(self.version, self.new_home("proxy"), namesrv)
 
     @functools.cached_property
     def namesrv(self):

@@ -1,12 +1,13 @@
 """Stock name servers and brokers, each in a process of its own."""
 
 import itertools
+import json
 import os
 import signal
 import subprocess
 from pathlib import Path
 
-from .jvm import wait_until
+from .jvm import Jvm, wait_until
 
 # For a store that does not exist yet. The default files are a gigabyte each.
 SMALL_FILES = {
@@ -70,6 +71,8 @@ def store_conf(store):
 
 
 class Server:
+    CONF_OPTION, STARTED = "-c", b"boot success"
+
     def __init__(self, jvm, home, conf, options=(), files=None, environment=None):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -100,13 +103,13 @@ class Server:
         self.write_conf()
         with (self.home / "output.log").open("w") as output:
             self.process = self._jvm.start(
-                self.home, self.MAIN, "-c", "server.conf", options=self.options,
+                self.home, self.MAIN, self.CONF_OPTION, "server.conf", options=self.options,
                 env=self._environment, stdin=subprocess.DEVNULL, stdout=output,
                 stderr=subprocess.STDOUT)
 
     def await_start(self):
         output = self.home / "output.log"
-        wait_until(lambda: not self.running or b"boot success" in output.read_bytes(),
+        wait_until(lambda: not self.running or self.STARTED in output.read_bytes(),
                    f"the server in {self.home} to start")
         if not self.running:
             raise DidNotStart(f"exit status {self.process.returncode}\n{self.log()[-6000:]}")
@@ -151,6 +154,29 @@ class Controller(Server):
             "controllerDLegerGroup": "controller", "controllerDLegerSelfId": "n0",
             "controllerStorePath": home / "raft", "mappedFileSize": 1 << 20})
         self.conf["controllerDLegerPeers"] = f"n0-{self.address}"
+
+
+class Proxy(Server):
+    """5.x: a proxy in cluster mode. `address` is its remoting port. Use it in a `with`."""
+
+    MAIN = "org.apache.rocketmq.proxy.ProxyStartup"
+    CONF_OPTION, STARTED = "-pc", b"startup successfully"
+
+    def __init__(self, version, home, namesrv):
+        super().__init__(Jvm(version, "proxy-classpath", "proxy.jsa"), home, {})
+        self.conf = {
+            "namesrvAddr": namesrv.address, "rocketMQClusterName": "DefaultCluster",
+            "localServeAddr": "127.0.0.1", "remotingAccessAddr": "127.0.0.1",
+            "remotingListenPort": self.port, "grpcServerPort": self.port + 1}
+
+    def write_conf(self):
+        (self.home / "server.conf").write_text(json.dumps(self.conf))
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
 
 
 class Broker(Server):
