@@ -51,7 +51,8 @@ void SelectorOptions::declare(Options& options) {
   options.parsed("--grep", "REGEX", "With a body that this matches", s.grep, parse_text);
   options.parsed("--encoding", "NAME", "The bodies' character set, such as GBK", s.encoding,
                  parse_name);
-  options.parsed("-g,--group", "GROUP", "The group for --unconsumed", s.unconsumed_by, parse_name);
+  options.repeated("-g,--group", "GROUP", "The group for --unconsumed; may be repeated",
+                   s.unconsumed_by, s.other_groups, parse_name);
   options.flag("--unconsumed", "The group's backlog, with its retries", unconsumed_);
   options.flag("--pending", "Delayed, timer and half messages that still wait", s.pending);
   options.number("--limit", "N", "Only the first N", s.limit);

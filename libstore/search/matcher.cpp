@@ -13,10 +13,7 @@ namespace mqstore {
 namespace {
 
 void check_selection(const Selection& selection) {
-  if ((selection.topic.empty() && !selection.other_topics.empty()) ||
-      (selection.key.empty() && !selection.other_keys.empty())) {
-    fail(ErrorKind::bad_input, "a selection with other topics or keys needs a first one");
-  }
+  std::ignore = std::tuple(topics_of(selection), keys_of(selection), backlog_groups(selection));
   if (selection.limit.value_or(0) < 0 || selection.last.value_or(0) < 0) {
     fail(ErrorKind::bad_input, "the number of messages to read cannot be negative");
   }

@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "formats/failure.hpp"
 #include "mqstore/selection.hpp"
 
 namespace mqstore {
@@ -12,7 +13,11 @@ using NameSet = std::set<std::string, std::less<>>;
 [[nodiscard]] inline NameSet names_of(const std::string& first,
                                       const std::vector<std::string>& others) {
   NameSet names(others.begin(), others.end());
-  if (!first.empty()) names.insert(first);
+  if (!first.empty()) {
+    names.insert(first);
+  } else if (!others.empty()) {
+    fail(ErrorKind::bad_input, "a selection with other topics, keys or groups needs a first one");
+  }
   return names;
 }
 
@@ -22,6 +27,11 @@ using NameSet = std::set<std::string, std::less<>>;
 
 [[nodiscard]] inline NameSet keys_of(const Selection& selection) {
   return names_of(selection.key, selection.other_keys);
+}
+
+/// Those whose backlogs are selected.
+[[nodiscard]] inline NameSet backlog_groups(const Selection& selection) {
+  return names_of(selection.unconsumed_by, selection.other_groups);
 }
 
 /// The id as it was given, and in capitals, as clients write it.

@@ -81,6 +81,10 @@ def test_a_key_keeps_its_queue_and_its_order_when_the_broker_is_busy(cluster):
                 if (message["brokerName"], message["queueId"]) == queue] == LINES[number::3]
 
 
+def test_by_key_without_a_key_gets_one_warning(cluster):
+    assert send(cluster, "-t", "orders", "--by-key").err.count("--by-key has no effect") == 1
+
+
 def test_acks_say_where_each_message_is(cluster):
     acks = send(cluster, "-t", "orders", "--batch", "--ack").lines
     assert len(acks) == 40

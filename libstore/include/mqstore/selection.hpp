@@ -33,8 +33,9 @@ struct Selection {
   std::optional<std::int64_t> last;   ///< Only the newest so many, still in log order.
   std::optional<std::int64_t> limit;  ///< Only the first so many, of the `last` if that is set.
 
-  /// More values beside `topic` and `key`, which must be set. A message needs one of each.
-  std::vector<std::string> other_topics, other_keys;
+  /// More values beside `topic`, `key` and `unconsumed_by`, which must then be set. One topic, one
+  /// key and the backlog of one group are enough for a message, which is taken once.
+  std::vector<std::string> other_topics, other_keys, other_groups;
   std::string encoding;  ///< The character set of the bodies, such as "GBK". Empty is UTF-8.
 };
 
