@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(mqstore VERSION 1.0.0 LANGUAGES CXX
+project(mqstore VERSION 1.1.0 LANGUAGES CXX
         DESCRIPTION "Write, inspect, repair and replay Apache RocketMQ stores")
 
 option(MQSTORE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

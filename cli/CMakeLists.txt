@@ -2,7 +2,12 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(mqstore_cli ${sources})
 # Of libstore it sees only what the shared libraries export. formats/ gives it text helpers.
 target_link_libraries(mqstore_cli PRIVATE
-  mqstore::producer mqstore::store mqstore_formats Threads::Threads CLI11::CLI11 date::date)
+  mqstore::store mqstore_formats Threads::Threads CLI11::CLI11 date::date)
+add_dependencies(mqstore_cli mqstore_producer)
+set_source_files_properties(sending/producer_library.cpp PROPERTIES
+  COMPILE_DEFINITIONS MQSTORE_PRODUCER_LIBRARY="$<TARGET_SONAME_FILE_NAME:mqstore_producer>")
+# Each library that is loaded adds to the time of every command.
+target_link_options(mqstore_cli PRIVATE LINKER:--as-needed)
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS MQSTORE_VERSION="${PROJECT_VERSION}")
 set_target_properties(mqstore_cli PROPERTIES OUTPUT_NAME mqstore)
@@ -26,7 +31,7 @@ add_custom_command(OUTPUT ${rocksdb_on_demand} DEPENDS ${rocksdb_archive}
 add_custom_target(mqstore_rocksdb_archive DEPENDS ${rocksdb_on_demand})
 add_dependencies(mqstore_static mqstore_cli mqstore_rocksdb_archive)
 target_link_directories(mqstore_static PRIVATE ${PROJECT_BINARY_DIR}/static)
-target_link_libraries(mqstore_static PRIVATE -static-pie -s
+target_link_libraries(mqstore_static PRIVATE -static-pie -s -u mqstore_sending_functions
   $<TARGET_FILE:mqstore_remoting> $<TARGET_FILE:mqstore_core>
   $<TARGET_FILE:mqstore_formats> ${rocksdb_on_demand} -lsnappy -lz -lbz2
   -lre2 -lssl -lcrypto -ldeflate -llz4 -lzstd -lsimdjson -lfmt -licuuc -licucharsets)

@@ -16,7 +16,8 @@ namespace {
 /// differ.
 class BrokerJsonParser {
  public:
-  explicit BrokerJsonParser(std::string_view text) : text_(text) {
+  BrokerJsonParser(std::string_view text, const VisitJsonRow& visit_row)
+      : text_(text), visit_row_(visit_row) {
     // Zeros at the end are harmless. Anywhere else they stand for bytes that were lost.
     text_ = text_.substr(0, text_.find_last_not_of(std::string_view("\0\x1A", 2)) + 1);
     if (text_.starts_with(kByteOrderMark)) at_ = kByteOrderMark.size();
@@ -207,7 +208,15 @@ class BrokerJsonParser {
       skip_blanks_where(false);
       if (!take(':')) refuse("':'");
       skip_blanks_where(is_by_number);
-      const bool is_scalar = !(result[name] = value(depth)).is_structured();
+      if (depth == 1)
+        table_ = visit_row_ && (name == "offsetTable" || name == "lmqOffsetTable") ? name : "";
+      nlohmann::json member = value(depth);
+      const bool is_scalar = !member.is_structured();
+      if (depth == 2 && !table_.empty()) {
+        visit_row_(table_, name, member);
+      } else {
+        result[name] = std::move(member);
+      }
       skip_blanks_where(!is_scalar);
       if (take(',')) {
         if (skip_blanks() && is_scalar && (is_by_number || next() == '}')) {
@@ -223,13 +232,20 @@ class BrokerJsonParser {
   }
 
   std::string_view text_;
+  const VisitJsonRow& visit_row_;
+  std::string table_;  ///< The one whose rows are being visited.
   std::size_t at_ = 0;
 };
 
 }  // namespace
 
 nlohmann::json parse_broker_json(std::string_view text, JsonRefusals* refusals) {
-  BrokerJsonParser parser(text);
+  return parse_without_offset_rows(text, {}, refusals);
+}
+
+nlohmann::json parse_without_offset_rows(std::string_view text, const VisitJsonRow& visit,
+                                         JsonRefusals* refusals) {
+  BrokerJsonParser parser(text, visit);
   nlohmann::json document = parser.document();
   if (refusals != nullptr) *refusals = std::move(parser.refusals);
   return document;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
@@ -20,6 +21,14 @@ struct JsonRefusals {
 /// nested at most kMaxJsonDepth deep.
 [[nodiscard]] nlohmann::json parse_broker_json(std::string_view text,
                                                JsonRefusals* refusals = nullptr);
+
+using VisitJsonRow =
+    std::function<void(const std::string& table, const std::string& name, nlohmann::json& row)>;
+
+/// The same, but the rows of "offsetTable" and "lmqOffsetTable" go to `visit` and are not kept.
+[[nodiscard]] nlohmann::json parse_without_offset_rows(std::string_view text,
+                                                       const VisitJsonRow& visit,
+                                                       JsonRefusals* refusals = nullptr);
 
 /// Standard JSON, indented with tabs, which every broker reads.
 [[nodiscard]] std::string print_broker_json(const nlohmann::json& document);

@@ -131,7 +131,7 @@ std::string list_commands(const Comparison& comparison, const std::vector<NextCo
   if (commands.empty() && comparison.a.erased + comparison.b.erased > 0) {
     return "\nTo make them equal, run the same 'mqstore erase' on both.\n";
   }
-  if (commands.empty()) return "\nNothing to run: no command mends this difference.\n";
+  if (commands.empty()) return "\nNothing to run: no command can fix this difference.\n";
   std::string text;
   std::optional<NextCommand::When> when;
   for (const NextCommand& command : commands) {

@@ -179,7 +179,7 @@ std::vector<std::string> limits_of(const Comparison& comparison) {
   add_limits_of_side(comparison, false, limits);
   const Comparison::Side &a = comparison.a, &b = comparison.b;
   if (comparison.lost_in_both > 0) {
-    limits.push_back(fmt::format("Neither has intact messages in {}, so neither can mend that",
+    limits.push_back(fmt::format("Neither has intact messages in {}, so neither can restore them",
                                  counted(comparison.lost_in_both, "damaged place")));
   }
   const bool has_bare_log =

@@ -81,7 +81,7 @@ class DumpCq : public Command {
 }  // namespace
 
 CommandInfo dump_cq_command() {
-  return {"dump-cq", "Print consume queue entries",
+  return {"dump-cq", "Print ConsumeQueue entries",
           "  mqstore dump-cq ~/store -t orders -q 0 --format table\n"
           "  mqstore dump-cq ~/store -t orders -o 1000 --limit 10\n",
           CommandInfo::Kind::reads, make_command<DumpCq>};

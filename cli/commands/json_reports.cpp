@@ -131,9 +131,10 @@ Json json_of(const TopicTotal& one) {
           {"bytes", one.bytes}};
 }
 
-Json json_of(const GroupTotal& one) {
-  return {
-      {"group", one.group}, {"lag", one.lag}, {"oldestUnconsumedTimestamp", or_null(one.oldest)}};
+Json json_of(const GroupSummary& one) {
+  return {{"group", one.group},
+          {"lag", one.lag},
+          {"oldestUnconsumedTimestamp", or_null(one.oldest_unconsumed)}};
 }
 
 Json json_of(const LogNeed& need) {

@@ -36,7 +36,7 @@ class RebuildIndex : public Command {
 }  // namespace
 
 CommandInfo rebuild_index_command() {
-  return {"rebuild-index", "Make the key index anew from the log",
+  return {"rebuild-index", "Rebuild the key index (IndexFile) from the CommitLog",
           "  mqstore rebuild-index ~/store\n"
           "  mqstore rebuild-index ~/store -c conf/broker.conf\n",
           CommandInfo::Kind::writes, make_command<RebuildIndex>};

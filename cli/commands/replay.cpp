@@ -7,6 +7,7 @@
 #include "cli/commands/shared_options.hpp"
 #include "cli/framework/interrupt.hpp"
 #include "cli/framework/store_arguments.hpp"
+#include "cli/sending/producer_library.hpp"
 #include "cli/sending/send_output.hpp"
 #include "cli/sending/sending_options.hpp"
 #include "cli/text/human.hpp"
@@ -175,7 +176,8 @@ class Replay : public Command {
       warn_of_consequences(console, plan, selection);
       if (!replay_.dry_run) catch_interrupts();
     };
-    ReplayResult result = replay_messages(store_.path, selection, replay_, store_.options(console));
+    ReplayResult result = producer_library().replay_messages(store_.path, selection, replay_,
+                                                             store_.options(console));
     complete_error(result, acks.close());
 
     const Exit exit =

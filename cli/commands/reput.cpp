@@ -19,7 +19,7 @@ class Reput : public Command {
  public:
   void declare(Options& options) override {
     store_.declare(options, CommandInfo::Kind::writes);
-    options.flag("--rebuild", "Make the queues anew from the log", options_.rebuild);
+    options.flag("--rebuild", "Rebuild every ConsumeQueue from the CommitLog", options_.rebuild);
     options.text("-t,--topic", "TOPIC", "Only this topic's queues", options_.topic);
     options.number<std::int32_t>("-q,--queue", "N", "Only this queue id", options_.queue_id);
     options.flag("--follow", "Keep dispatching beside 'append --no-reput', until interrupted",
@@ -77,7 +77,7 @@ class Reput : public Command {
 }  // namespace
 
 CommandInfo reput_command() {
-  return {"reput", "Bring consume queues and index level with the log",
+  return {"reput", "Add missing ConsumeQueue and index entries from the CommitLog",
           "  mqstore reput ~/store\n"
           "  mqstore reput ~/store --rebuild -t orders\n",
           CommandInfo::Kind::writes, make_command<Reput>};

@@ -2,6 +2,7 @@
 #include "cli/commands/json_reports.hpp"
 #include "cli/commands/shared_options.hpp"
 #include "cli/framework/interrupt.hpp"
+#include "cli/sending/producer_library.hpp"
 #include "cli/sending/send_output.hpp"
 #include "cli/sending/sending_options.hpp"
 #include "cli/text/human.hpp"
@@ -36,7 +37,7 @@ class Send : public Command {
     AckPrinter acks(console);
     acks.attach(options.sending, sending_.ack);
     catch_interrupts();
-    SendTotals totals = send_input(input, options);
+    SendTotals totals = producer_library().send_input(input, options);
     const std::string output_error = acks.close();
     if (totals.failed == 0 && !output_error.empty()) totals.error = output_error;
 

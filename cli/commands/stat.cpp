@@ -73,7 +73,7 @@ class Stat : public Command {
     if (!query_.topic.empty() || query_.begin || query_.end) {
       fail(ErrorKind::bad_input, "-t, -b and -e narrow --by; add, for example, --by queue");
     }
-    const StoreSummary summary = summarize(store_.path, store_.options(console));
+    const StoreSummary summary = summarize_by_group(store_.path, store_.options(console));
     console.print(store_.json ? json_line(summary)
                               : overview_text(summary, console.terminal(), all_));
     return summary.damaged_places;

@@ -108,7 +108,7 @@ std::string topic_table(const std::vector<TopicTotal>& topics, std::size_t room,
   return "\n" + table.take();
 }
 
-std::string group_table(const std::vector<GroupTotal>& groups, std::size_t room, Timestamp now,
+std::string group_table(const std::vector<GroupSummary>& groups, std::size_t room, Timestamp now,
                         const Terminal& terminal) {
   if (groups.empty()) return {};
   Table table(terminal, {{"GROUP"},
@@ -118,9 +118,9 @@ std::string group_table(const std::vector<GroupTotal>& groups, std::size_t room,
                          {"", Column::bar}});
   const std::size_t shown = shown_of(groups.size(), room);
   for (std::size_t i = 0; i < shown; ++i) {
-    const GroupTotal& total = groups[i];
+    const GroupSummary& total = groups[i];
     table.add({total.group, human_count(total.queues), human_count(total.lag),
-               total.oldest ? human_age(*total.oldest, now) : "-",
+               total.oldest_unconsumed ? human_age(*total.oldest_unconsumed, now) : "-",
                Cell::bar(total.lag, groups[0].lag, Style::warning)});
   }
   if (shown < groups.size()) {
@@ -146,17 +146,8 @@ std::vector<TopicTotal> topic_totals(const StoreSummary& summary) {
   return totals;
 }
 
-std::vector<GroupTotal> group_totals(const StoreSummary& summary) {
-  std::vector<GroupTotal> totals;
-  for (const GroupOffset& one : summary.offsets) {
-    if (totals.empty() || totals.back().group != one.group) totals.push_back({one.group});
-    GroupTotal& total = totals.back();
-    ++total.queues;
-    total.lag += one.lag;
-    if (one.oldest_unconsumed && *one.oldest_unconsumed < total.oldest.value_or(INT64_MAX)) {
-      total.oldest = one.oldest_unconsumed;
-    }
-  }
+std::vector<GroupSummary> group_totals(const StoreSummary& summary) {
+  std::vector<GroupSummary> totals = summary.groups;
   std::stable_sort(totals.begin(), totals.end(), [](auto& a, auto& b) { return a.lag > b.lag; });
   return totals;
 }
@@ -164,7 +155,7 @@ std::vector<GroupTotal> group_totals(const StoreSummary& summary) {
 std::string overview_text(const StoreSummary& summary, const Terminal& terminal, bool all) {
   const Timestamp now = current_time();
   const std::vector<TopicTotal> topics = topic_totals(summary);
-  const std::vector<GroupTotal> groups = group_totals(summary);
+  const std::vector<GroupSummary> groups = group_totals(summary);
   const std::size_t group_room = all ? groups.size() : std::min(groups.size(), kGroupRows);
   return fact_lines(terminal, facts_of(summary, now)) +
          topic_table(topics, all ? topics.size() : kRows - group_room, summary.bytes_are_estimates,

@@ -12,16 +12,10 @@ struct TopicTotal {
   std::int64_t queues = 0, messages = 0, bytes = 0;
 };
 
-struct GroupTotal {
-  std::string group;
-  std::int64_t queues = 0, lag = 0;
-  std::optional<Timestamp> oldest;
-};
-
 /// Largest first. Light queues are left out: they take no room of their own in the log.
 [[nodiscard]] std::vector<TopicTotal> topic_totals(const StoreSummary& summary);
 /// Furthest behind first.
-[[nodiscard]] std::vector<GroupTotal> group_totals(const StoreSummary& summary);
+[[nodiscard]] std::vector<GroupSummary> group_totals(const StoreSummary& summary);
 
 /// Fits one screen, unless it is to list `all` topics and groups.
 [[nodiscard]] std::string overview_text(const StoreSummary& summary, const Terminal& terminal,

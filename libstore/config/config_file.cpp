@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "formats/failure.hpp"
 #include "formats/filter/java_numbers.hpp"
@@ -15,13 +16,21 @@
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kMaxConfigBytes = 256 * kMiB;
+constexpr std::int64_t kMaxConfigBytes = 256 * kMiB, kLargeTableBytes = 256 * kKiB;
 
 Path with_suffix(Path path, std::string_view suffix) { return path += suffix; }
 
 void require_value(bool is_right, const std::string& name, std::string_view wanted) {
   if (is_right) return;
   fail(ErrorKind::bad_input, "the value of '{}' is not {}", printable(name.substr(0, 200)), wanted);
+}
+
+void check_offset_row(const std::string& name, const nlohmann::json& row) {
+  require_value(row.is_object(), name, "a table");
+  for (const auto& queue : row.items()) {
+    require_value(parse_java_long(queue.key()) && as_integer(queue.value()), name,
+                  "a table of numbers");
+  }
 }
 
 /// A broker gives up the whole file at one value that it cannot convert.
@@ -33,12 +42,8 @@ void check_types(const nlohmann::json& document, bool has_delay_levels) {
                   "a table");
   }
   for_each_member(document, "offsetTable", [&](const std::string& name, const json& row) {
-    if (has_delay_levels) return require_value(as_integer(row).has_value(), name, "a number");
-    require_value(row.is_object(), name, "a table");
-    for (const auto& queue : row.items()) {
-      require_value(parse_java_long(queue.key()) && as_integer(queue.value()), name,
-                    "a table of numbers");
-    }
+    has_delay_levels ? require_value(as_integer(row).has_value(), name, "a number")
+                     : check_offset_row(name, row);
   });
   for_each_member(document, "topicConfigTable", [](const std::string& name, const json& topic) {
     require_value(topic.is_object(), name, "a table");
@@ -50,14 +55,39 @@ void check_types(const nlohmann::json& document, bool has_delay_levels) {
   });
 }
 
-nlohmann::json parse_table(const Path& path, std::string_view text, JsonRefusals& refusals) {
-  nlohmann::json document = parse_broker_json(text, &refusals);
+/// With `visit`, the offset rows go there.
+nlohmann::json parse_table(const Path& path, std::string_view text, JsonRefusals& refusals,
+                           const VisitJsonRow& visit = {}) {
+  nlohmann::json document = parse_without_offset_rows(text, visit, &refusals);
   if (!refusals.by_fastjson1.empty() && !refusals.by_fastjson2.empty()) {
     fail(ErrorKind::bad_input, "not JSON: it has {}, and {}", refusals.by_fastjson1,
          refusals.by_fastjson2);
   }
   check_types(document, path.filename().native().starts_with(kDelayFile));
   return document;
+}
+
+/// Whether it is a large and sound table of consumer offsets in which no row or table replaces an
+/// earlier one, so that its rows can be taken one by one.
+bool can_be_read_by_rows(const Path& path, std::string_view text, JsonRefusals& refusals) try {
+  const auto comes_twice = [text](std::string_view name) {
+    return text.find(name) != text.rfind(name);
+  };
+  if (std::ssize(text) < kLargeTableBytes ||
+      path.filename().native().find("onsumerOffset") == std::string::npos ||
+      comes_twice("offsetTable") || comes_twice("lmqOffsetTable")) {
+    return false;
+  }
+  std::vector<std::size_t> names;
+  std::ignore =
+      parse_table(path, text, refusals, [&](const auto& table, const auto& name, const auto& row) {
+        if (table == "offsetTable") check_offset_row(name, row);
+        names.push_back(std::hash<std::string>()(name) + table.size());
+      });
+  std::ranges::sort(names);
+  return std::ranges::adjacent_find(names) == names.end();
+} catch (const Error&) {
+  return false;
 }
 
 }  // namespace
@@ -99,13 +129,24 @@ bool ConfigFile::load(const Path& path, std::string& problem) {
     return false;
   }
   try {
-    *document_ = parse_table(path, *text, refusals_);
+    lacks_rows_ = can_be_read_by_rows(path, *text, refusals_);
+    if (!lacks_rows_) *document_ = parse_table(path, *text, refusals_);
   } catch (const Error& error) {
     problem = error.what();
     return false;
   }
   loaded_text_ = std::move(*text);
   return true;
+}
+
+nlohmann::json& ConfigFile::whole_document() const {
+  if (std::exchange(lacks_rows_, false)) *document_ = parse_broker_json(loaded_text_);
+  return *document_;
+}
+
+void ConfigFile::for_each_offset_row(const VisitJsonRow& visit) {
+  if (!lacks_rows_) return mqstore::for_each_offset_row(*document_, visit);
+  std::ignore = parse_without_offset_rows(loaded_text_, visit);
 }
 
 ConfigFile ConfigFile::beside_database(const Store& store, std::string_view name) {
@@ -185,13 +226,13 @@ void ConfigFile::require_readable() const {
 
 void ConfigFile::advance_version() {
   if (continues_change()) return;
-  const std::int64_t counter = std::min(data_version_of(*document_), INT64_MAX - 1) + 1;
+  const std::int64_t counter = std::min(data_version_of(document()), INT64_MAX - 1) + 1;
   nlohmann::json& version = object_at(*document_, "dataVersion");
   version["counter"] = counter;
   version["timestamp"] = store_.now();
 }
 
-std::string ConfigFile::print() const { return print_broker_json(*document_); }
+std::string ConfigFile::print() const { return print_broker_json(document()); }
 
 void ConfigFile::print_with_backup(ConfigTexts& texts) const {
   texts[path_.filename()] = print();
@@ -223,6 +264,13 @@ void ConfigFile::save() {
 Path table_path(const Store& store, std::string_view name) {
   const std::string_view database = store.settings().config_store.database_of(name);
   return store.config_path(database.empty() ? name : database);
+}
+
+void for_each_offset_row(nlohmann::json& document, const VisitJsonRow& visit) {
+  for (const std::string table : {"offsetTable", "lmqOffsetTable"}) {
+    if (!document.contains(table) || !document[table].is_object()) continue;
+    for (const auto& row : document[table].items()) visit(table, row.key(), row.value());
+  }
 }
 
 void for_each_member(const nlohmann::json& object, const std::string& key,

@@ -53,8 +53,11 @@ class ConfigFile {
   [[nodiscard]] const JsonRefusals& refusals() const { return refusals_; }
   /// Whether a broker that cannot read the file would fail at its .bak too.
   [[nodiscard]] bool has_unusable_backup() const;
-  [[nodiscard]] nlohmann::json& document() { return *document_; }
-  [[nodiscard]] const nlohmann::json& document() const { return *document_; }
+  [[nodiscard]] nlohmann::json& document() { return whole_document(); }
+  [[nodiscard]] const nlohmann::json& document() const { return whole_document(); }
+  /// Visits the rows of its offset tables. A large file is not held as a document for that, which
+  /// takes fifteen times its size.
+  void for_each_offset_row(const VisitJsonRow& visit);
 
   /// Warns if the backup was used, and throws damaged if nothing was readable.
   void require_readable() const;
@@ -70,6 +73,7 @@ class ConfigFile {
 
  private:
   bool load(const Path& path, std::string& problem);
+  [[nodiscard]] nlohmann::json& whole_document() const;
   void load_database(std::string_view name);
   /// How often a writer saves depends on how its input arrives. So in a reproducible store, all its
   /// saves count as one change, with one version and one .bak.
@@ -79,6 +83,7 @@ class ConfigFile {
   Path path_;
   Source source_ = Source::absent;
   bool is_in_database_, is_unsupported_ = false, is_saved_ = false;
+  mutable bool lacks_rows_ = false;  ///< They are only in `loaded_text_`.
   std::string problem_, loaded_text_;
   JsonRefusals refusals_;
   std::unique_ptr<nlohmann::json> document_;
@@ -91,6 +96,9 @@ class ConfigFile {
 
 /// The file of a table, or its database.
 [[nodiscard]] Path table_path(const Store& store, std::string_view name);
+
+/// Visits the rows of "offsetTable" and "lmqOffsetTable".
+void for_each_offset_row(nlohmann::json& document, const VisitJsonRow& visit);
 
 /// Visits the members of `object[key]`, if that is an object.
 void for_each_member(

@@ -23,30 +23,28 @@ constexpr std::array<std::size_t, 2> kTimerOffsetsAt{16, 24};
 
 using VisitPosition = std::function<void(std::string_view, const QueueKey&, json&)>;
 
-/// Visits each position of a consumer offset or delay table as (group, queue, value).
-void for_each_position(json& document, bool has_delay_levels, const VisitPosition& visit) {
-  for (const char* table : {"offsetTable", "lmqOffsetTable"}) {
-    if (!document.contains(table) || !document[table].is_object()) continue;
-    for (const auto& row : document[table].items()) {
-      std::string_view group = row.key();
-      const std::string topic(take_until(group, '@'));
-      if (has_delay_levels) {
-        const std::int32_t level = parse_decimal<std::int32_t>(row.key()).value_or(0);
-        if (level > 0) visit({}, {std::string(topic_name::kSchedule), level - 1}, row.value());
-      } else if (!row.value().is_object()) {
-        visit(group, {topic, 0}, row.value());
-      } else {
-        for (const auto& queue : row.value().items()) {
-          const auto id = parse_decimal<std::int32_t>(queue.key());
-          if (id) visit(group, {topic, *id}, queue.value());
-        }
+/// Visits each position in a row of consumer offsets or delay levels as (group, queue, value).
+VisitJsonRow each_position(bool has_delay_levels, VisitPosition visit) {
+  return [has_delay_levels, visit = std::move(visit)](const std::string& /*table*/,
+                                                      const std::string& name, json& row) {
+    std::string_view group = name;
+    const std::string topic(take_until(group, '@'));
+    if (has_delay_levels) {
+      const std::int32_t level = parse_decimal<std::int32_t>(name).value_or(0);
+      if (level > 0) visit({}, {std::string(topic_name::kSchedule), level - 1}, row);
+    } else if (!row.is_object()) {
+      visit(group, {topic, 0}, row);
+    } else {
+      for (const auto& queue : row.items()) {
+        const auto id = parse_decimal<std::int32_t>(queue.key());
+        if (id) visit(group, {topic, *id}, queue.value());
       }
     }
-  }
+  };
 }
 
-void for_each_position(ConfigFile& file, const VisitPosition& visit) {
-  for_each_position(file.document(), file.path().filename() == kDelayFile, visit);
+void read_positions(ConfigFile& file, VisitPosition visit) {
+  file.for_each_offset_row(each_position(file.path().filename() == kDelayFile, std::move(visit)));
 }
 
 /// The table of a broker with LMQs has a member of its own for their groups.
@@ -101,9 +99,9 @@ std::string ConsumerOffsets::file_name(const Store& store) {
   return std::string(offsets_file_in_use(store));
 }
 
-ConsumerOffsets::ConsumerOffsets(const Store& store) {
+ConsumerOffsets::ConsumerOffsets(const Store& store, const Groups& only) {
   ConfigFile file(store, file_name(store));
-  take(file);
+  take(file, only);
 }
 
 ConsumerOffsets ConsumerOffsets::of_other_broker(const Store& store, const Path& path) {
@@ -135,7 +133,7 @@ ConsumerOffsets ConsumerOffsets::of_other_broker(const Store& store, const Path&
          printable(table.native()), file_name(store));
   }
   ConsumerOffsets offsets;
-  offsets.take(file);
+  offsets.take(file, {});
   return offsets;
 }
 
@@ -150,27 +148,28 @@ ConsumerOffsets ConsumerOffsets::in_copied_database(const Path& config) {
   }
   ConsumerOffsets offsets;
   offsets.source_ = ConfigFile::Source::file;
-  offsets.take(document);
+  for_each_offset_row(document, offsets.taking({}));
   return offsets;
 }
 
-void ConsumerOffsets::take(ConfigFile& file) {
+void ConsumerOffsets::take(ConfigFile& file, const Groups& only) {
   file.require_readable();
   source_ = file.source();
-  take(file.document());
+  file.for_each_offset_row(taking(only));
 }
 
-void ConsumerOffsets::take(json& document) {
-  for_each_position(document, false,
-                    [this](std::string_view group, const QueueKey& queue, json& value) {
-                      if (const auto offset = as_integer(value))
-                        by_group_[std::string(group)][queue] = {*offset};
-                    });
+VisitJsonRow ConsumerOffsets::taking(const Groups& only) {
+  return each_position(
+      false, [this, only](std::string_view group, const QueueKey& queue, json& value) {
+        const auto offset = only.empty() || only.contains(group) ? as_integer(value) : std::nullopt;
+        if (offset) by_group_[std::string(group)][queue] = {*offset};
+      });
 }
 
-std::optional<ConsumerOffsets> ConsumerOffsets::if_readable(const Store& store) {
+std::optional<ConsumerOffsets> ConsumerOffsets::if_readable(const Store& store,
+                                                            const Groups& only) {
   try {
-    return ConsumerOffsets(store);
+    return ConsumerOffsets(store, only);
   } catch (const Error& error) {
     store.warn(error.what());
     return std::nullopt;
@@ -232,18 +231,18 @@ std::string offsets_as_in(const Store& store, std::string_view text) {
   document["offsetTable"] = json::object();
   document.erase("lmqOffsetTable");
   const std::string name = ConsumerOffsets::file_name(store);
-  for_each_position(old, false, [&](std::string_view group, const QueueKey& queue, json& value) {
-    place_of_offset(document, name, std::string(group), queue) = value;
-  });
+  for_each_offset_row(
+      old, each_position(false, [&](std::string_view group, const QueueKey& queue, json& value) {
+        place_of_offset(document, name, std::string(group), queue) = value;
+      }));
   return print_broker_json(document);
 }
 
-std::vector<SavedPosition> read_all_positions(const Store& store) {
-  std::vector<SavedPosition> positions;
+void for_each_saved_position(const Store& store, const std::function<void(SavedPosition)>& visit) {
   const auto read_table = [&](const std::string& name) {
     ConfigFile file(store, name);
-    for_each_position(file, [&](std::string_view group, const QueueKey& queue, json& value) {
-      positions.push_back({name, std::string(group), queue, {as_integer(value).value_or(0)}});
+    read_positions(file, [&](std::string_view group, const QueueKey& queue, json& value) {
+      visit({name, std::string(group), queue, {as_integer(value).value_or(0)}});
     });
   };
   read_table(ConsumerOffsets::file_name(store));
@@ -251,15 +250,13 @@ std::vector<SavedPosition> read_all_positions(const Store& store) {
   const std::string timer = read_timer_checkpoint(store);
   const QueueOffset furthest{std::max(load_be<std::int64_t>(&timer[kTimerOffsetsAt[0]]),
                                       load_be<std::int64_t>(&timer[kTimerOffsetsAt[1]]))};
-  positions.push_back(
-      {std::string(kTimerFile), {}, {std::string(topic_name::kTimer), 0}, furthest});
-  return positions;
+  visit({std::string(kTimerFile), {}, {std::string(topic_name::kTimer), 0}, furthest});
 }
 
 std::map<std::int32_t, QueueOffset> read_delay_positions(const Store& store) {
   std::map<std::int32_t, QueueOffset> positions;
   ConfigFile file(store, kDelayFile);
-  for_each_position(file, [&](std::string_view /*group*/, const QueueKey& queue, json& value) {
+  read_positions(file, [&](std::string_view /*group*/, const QueueKey& queue, json& value) {
     positions[queue.queue_id] = {as_integer(value).value_or(0)};
   });
   return positions;
@@ -278,12 +275,13 @@ std::string with_positions(const Store& store, std::span<const SavedPosition> po
   for (const SavedPosition& one : positions) wanted[{one.group, one.queue}] = one.offset;
   auto absent = wanted;
   ConfigFile file(store, first.file);
-  for_each_position(file, [&](std::string_view group, const QueueKey& queue, json& value) {
+  const auto move = [&](std::string_view group, const QueueKey& queue, json& value) {
     const auto found = wanted.find({group, queue});
     if (found == wanted.end()) return;
     value = found->second.value;
     absent.erase(found->first);
-  });
+  };
+  for_each_offset_row(file.document(), each_position(first.file == kDelayFile, move));
   for (const auto& [place, offset] : absent) {
     const auto& [group, queue] = place;
     json& table = object_at(file.document(), "offsetTable");

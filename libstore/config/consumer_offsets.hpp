@@ -22,11 +22,13 @@ inline constexpr std::string_view kTransactionGroup = "CID_RMQ_SYS_TRANS",
 class ConsumerOffsets {
  public:
   using ByQueue = std::map<QueueKey, QueueOffset>;
+  using Groups = std::set<std::string, std::less<>>;
 
-  /// Throws as ConfigFile::require_readable() does.
-  explicit ConsumerOffsets(const Store& store);
+  /// Throws as ConfigFile::require_readable() does. If groups are named, it keeps `only` those.
+  explicit ConsumerOffsets(const Store& store, const Groups& only = {});
   /// For answers that can do without them: warns of why they are missing.
-  [[nodiscard]] static std::optional<ConsumerOffsets> if_readable(const Store& store);
+  [[nodiscard]] static std::optional<ConsumerOffsets> if_readable(const Store& store,
+                                                                  const Groups& only = {});
   /// Those of another broker than `store`'s. `path` is its store, a copy of its table, or a folder
   /// that has the table or a config/ with it. Throws Error, naming what is there instead.
   [[nodiscard]] static ConsumerOffsets of_other_broker(const Store& store, const Path& path);
@@ -48,8 +50,8 @@ class ConsumerOffsets {
  private:
   ConsumerOffsets() = default;
   static ConsumerOffsets in_copied_database(const Path& config);
-  void take(ConfigFile& file);
-  void take(nlohmann::json& document);
+  void take(ConfigFile& file, const Groups& only);
+  [[nodiscard]] VisitJsonRow taking(const Groups& only);
 
   std::map<std::string, ByQueue, std::less<>> by_group_;
   ConfigFile::Source source_ = ConfigFile::Source::absent;
@@ -75,7 +77,7 @@ struct SavedPosition {
 };
 
 /// From every file that can be read, a file at a time.
-[[nodiscard]] std::vector<SavedPosition> read_all_positions(const Store& store);
+void for_each_saved_position(const Store& store, const std::function<void(SavedPosition)>& visit);
 /// The next offset that each delay level delivers, by its queue id.
 [[nodiscard]] std::map<std::int32_t, QueueOffset> read_delay_positions(const Store& store);
 /// The content of one file with these positions; of two for one queue, the later counts. Those of

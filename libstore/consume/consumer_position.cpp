@@ -80,7 +80,9 @@ std::vector<OffsetAnswer> query_offsets(const std::filesystem::path& path, const
   const Store store(path, options);
   require_readable_queues(store);
   std::optional<ConsumerOffsets> offsets;
-  if (!query.time) warn_if_unknown_group(store, offsets.emplace(store), query.group);
+  if (!query.time)
+    warn_if_unknown_group(store, offsets.emplace(store, ConsumerOffsets::Groups{query.group}),
+                          query.group);
   warn_if_unknown_topic(store, query.topic);
 
   std::vector<OffsetAnswer> answers;

@@ -165,7 +165,7 @@ QueueOffset Reader::offset_at_time(const QueueKey& queue, Timestamp time) const 
 
 std::optional<QueueOffset> Reader::committed_offset(std::string_view group,
                                                     const QueueKey& queue) const {
-  return ConsumerOffsets(state_->store).find(group, queue);
+  return ConsumerOffsets(state_->store, {std::string(group)}).find(group, queue);
 }
 
 SelectionSummary Reader::select(const Selection& selection, const Visit& visit) const {

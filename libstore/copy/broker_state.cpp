@@ -82,9 +82,9 @@ std::vector<SavedPosition> positions_to_move(const Survey& source, const RecordC
     return std::exchange(position.offset, within) != within;
   };
   std::vector<SavedPosition> all;
-  for (SavedPosition& position : read_all_positions(source.store)) {
+  for_each_saved_position(source.store, [&](SavedPosition position) {
     if (clamp(position)) all.push_back(std::move(position));
-  }
+  });
   for (SavedPosition& position : moved) {
     clamp(position);
     all.push_back(std::move(position));

@@ -78,10 +78,10 @@ Choice::Choice(const Survey& source, const CopyOptions& options, TimeWindow wind
     DamageReport damage(source.log);
     pending_ = PendingMessages(source.log, false, damage).offsets();
   }
-  for (const SavedPosition& position : read_all_positions(source.store)) {
+  for_each_saved_position(source.store, [&](const SavedPosition& position) {
     if (position.group == kReviveGroup) last_revived_[position.queue] = position.offset;
     if (is_retry_topic(position.queue.topic)) retries_consumed_[position.queue] = position.offset;
-  }
+  });
   if (options.end) find_later_copies();
   if (!topics_.empty()) find_retry_topics();
   find_timers_to_leave_out();
@@ -90,10 +90,10 @@ Choice::Choice(const Survey& source, const CopyOptions& options, TimeWindow wind
 void Choice::find_retry_topics() {
   std::set<std::string> groups, consumers;
   for (std::string& group : subscription_groups(source_.store)) groups.insert(std::move(group));
-  for (const SavedPosition& position : read_all_positions(source_.store)) {
+  for_each_saved_position(source_.store, [&](const SavedPosition& position) {
     groups.insert(position.group);
     if (topics_.contains(position.queue.topic)) consumers.insert(position.group);
-  }
+  });
   for (const std::string& group : consumers) {
     retry_topics_.insert(std::string(topic_name::kRetryPrefix) + group);
     retry_topics_.insert(std::string(topic_name::kDeadLetterPrefix) + group);

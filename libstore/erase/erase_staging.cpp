@@ -7,47 +7,17 @@
 #include "formats/erased_record.hpp"
 #include "formats/queue_rows.hpp"
 #include "formats/topic_names.hpp"
-#include "libstore/index/key_index.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/database_swap.hpp"
+#include "libstore/journal/file_edits.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/queue/queue_catalog.hpp"
+#include "libstore/repair/index_edits.hpp"
 
 namespace mqstore {
 namespace {
 
-/// New bytes for files that keep their size. Each file gets them in ascending order.
-class FileEdits {
- public:
-  explicit FileEdits(JournalDraft& draft) : draft_(draft) {}
-
-  void put(const Path& file, std::int64_t at, std::string_view bytes) {
-    if (file != open_for_) {
-      staged_ = io::File::open_for_writing(draft_.staged(file));
-      open_for_ = file;
-    }
-    staged_.value().write_at(at, bytes);
-    std::vector<io::Extent>& extents = extents_[file];
-    if (extents.empty() || extents.back().end != at) extents.push_back({at});
-    extents.back().end = at + std::ssize(bytes);
-  }
-
-  void record() {
-    for (auto& [file, extents] : std::exchange(extents_, {})) {
-      std::sort(extents.begin(), extents.end(),
-                [](io::Extent a, io::Extent b) { return a.begin < b.begin; });
-      draft_.edit(file, io::File::open(file).size(), std::move(extents));
-    }
-  }
-
- private:
-  JournalDraft& draft_;
-  Path open_for_;
-  std::optional<io::File> staged_;
-  std::map<Path, std::vector<io::Extent>> extents_;
-};
-
-constexpr std::int64_t kTagsCodeAt = 12;
+using queue_layout::kTagsCodeAt;
 
 using EntriesByQueue = std::map<QueueKey, std::vector<QueueEntry>>;
 
@@ -72,7 +42,7 @@ void stage_tags_codes(const Store& store, const EntriesByQueue& entries, FileEdi
     for (const QueueEntry& entry : wanted) {
       const std::int64_t slot = queue.slot_of(entry.queue_offset);
       if (slot < queue.first_slot() || slot >= queue.end_slot()) continue;
-      const std::int64_t at = slot * entry_bytes(queue.kind()) + kTagsCodeAt;
+      const std::int64_t at = slot * entry_bytes(queue.kind()) + std::int64_t{kTagsCodeAt};
       const auto* file = queue.files().at(at);
       const QueueEntry stored = queue.entry(slot);
       if (file == nullptr || !stored.is_written() || stored.log_offset != entry.log_offset)
@@ -116,55 +86,6 @@ void stage_tags_codes_in_rows(const Store& store, const EntriesByQueue& entries,
   stage_database(draft, directory);
 }
 
-/// Entries cannot be taken out, so they get the hash 0 and move to that slot's chain. The chains
-/// are made again from the entries, which trusts nothing else in the file.
-template <typename IsErased>
-void stage_index_file(const IndexFile& file, IndexGeometry geometry, const IsErased& is_erased,
-                      FileEdits& edits) {
-  const IndexFileReader reader(file, geometry);
-  const std::int64_t filled = io::File::open(file.path).end_of_content() - geometry.entry_at(0);
-  const std::int64_t end =
-      std::min<std::int64_t>(filled / IndexEntry::kBytes + 1, geometry.entries);
-  const auto has_key = [&](const IndexEntry& entry) {
-    return entry.hash != 0 && is_erased(entry.log_offset);
-  };
-  if (reader.for_each_entry(1, end, [&](const IndexEntry& entry) { return !has_key(entry); }))
-    return;
-
-  std::vector<std::int32_t> newest(geometry.slots);
-  std::vector<bool> is_changed(geometry.slots);
-  std::int32_t number = 0;
-  reader.for_each_entry(1, end, [&](const IndexEntry& stored) {
-    IndexEntry entry = stored;
-    const bool is_in_use = ++number < file.header.next_entry;
-    if (has_key(stored)) {
-      entry.hash = entry.previous = 0;
-      is_changed[0] = is_changed[geometry.slot_of(stored.hash)] = true;
-    }
-    const std::int32_t slot = geometry.slot_of(entry.hash);
-    const std::int32_t previous = is_in_use ? std::exchange(newest[slot], number) : entry.previous;
-    if (is_changed[slot]) entry.previous = previous;
-    if (entry.hash == stored.hash && entry.previous == stored.previous) return true;
-    std::string bytes(IndexEntry::kBytes, '\0');
-    entry.encode(bytes.data());
-    edits.put(file.path, geometry.entry_at(number), bytes);
-    return true;
-  });
-
-  IndexHeader header = file.header;
-  for (std::int32_t slot = 0; slot < geometry.slots; ++slot) {
-    if (!is_changed[slot]) continue;
-    std::string bytes;
-    append_be(bytes, newest[slot]);
-    edits.put(file.path, IndexGeometry::slot_at(slot), bytes);
-  }
-  header.slots_used = static_cast<std::int32_t>(
-      std::count_if(newest.begin(), newest.end(), [](std::int32_t entry) { return entry != 0; }));
-  std::string bytes(IndexHeader::kBytes, '\0');
-  header.encode(bytes.data());
-  edits.put(file.path, 0, bytes);
-}
-
 }  // namespace
 
 void stage_erase(const CommitLog& log, std::span<const ErasedRecord> records, JournalDraft& draft) {
@@ -195,10 +116,9 @@ void stage_erase(const CommitLog& log, std::span<const ErasedRecord> records, Jo
   const auto& geometry = index.geometry();
   for (const IndexFile& file : index.files()) {
     if (geometry && file.size == geometry->file_bytes()) {
-      stage_index_file(file, *geometry, is_erased, edits);
+      stage_without_keys(file, *geometry, is_erased, draft);
     }
   }
-  edits.record();
 }
 
 }  // namespace mqstore

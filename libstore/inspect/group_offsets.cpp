@@ -4,6 +4,7 @@
 
 #include "formats/topic_names.hpp"
 #include "libstore/search/nearest_names.hpp"
+#include "libstore/search/selected_names.hpp"
 
 namespace mqstore {
 
@@ -36,9 +37,10 @@ std::vector<GroupOffset> with_lag(const ConsumerOffsets& offsets, const OffsetFi
     }
   };
   for_each_offset(offsets, filter, add);
-  if (!filter.group.empty()) add_uncommitted(filter.group);
-  for (const auto& committed : offsets.by_group()) {
-    if (filter.group.empty()) add_uncommitted(committed.first);
+  if (filter.group.empty()) {
+    for (const auto& committed : offsets.by_group()) add_uncommitted(committed.first);
+  } else {
+    add_uncommitted(filter.group);
   }
   std::sort(rows.begin(), rows.end(), [](const GroupOffset& a, const GroupOffset& b) {
     return std::tie(a.group, a.queue) < std::tie(b.group, b.queue);
@@ -55,7 +57,7 @@ void warn_of_unknown_names(const Store& store, const ConsumerOffsets& offsets,
 std::vector<GroupOffset> read_offsets(const std::filesystem::path& store,
                                       const OffsetFilter& filter, const StoreOptions& options) {
   const Store opened(store, options);
-  const ConsumerOffsets offsets(opened);
+  const ConsumerOffsets offsets(opened, names_of(filter.group, {}));
   warn_of_unknown_names(opened, offsets, filter);
   return with_lag(offsets, filter, {opened, {Reconciliation::Reading::samples}});
 }

@@ -11,8 +11,11 @@ namespace mqstore {
 /// Visits (group, queue, offset) for the committed offsets that pass the filter, in sorted order.
 template <typename Visit>
 void for_each_offset(const ConsumerOffsets& offsets, const OffsetFilter& filter, Visit&& visit) {
-  for (const auto& [group, by_queue] : offsets.by_group()) {
-    if (!filter.group.empty() && group != filter.group) continue;
+  const auto& all = offsets.by_group();
+  const auto [first, last] =
+      filter.group.empty() ? std::pair(all.begin(), all.end()) : all.equal_range(filter.group);
+  for (auto one = first; one != last; ++one) {
+    const auto& [group, by_queue] = *one;
     for (const auto& [queue, offset] : by_queue) {
       if ((filter.topic.empty() || queue.topic == filter.topic) &&
           filter.queue_id.value_or(queue.queue_id) == queue.queue_id) {

@@ -54,13 +54,14 @@ class NeedFinder {
   using Need = LogNeed::Kind;
 
   NeedFinder(const QueueViews& queues, const ConsumerOffsets& offsets, const TrimChoices& choices,
-             bool reads_log)
+             bool reads_log, bool names_groups)
       : queues_(queues),
         model_(queues.source()),
         store_(model_.store),
         offsets_(offsets),
         choices_(choices),
-        reads_log_(reads_log) {}
+        reads_log_(reads_log),
+        names_groups_(names_groups) {}
 
   std::vector<LogNeed> find() && {
     refuse_doubtful_needs(model_, is_open_);
@@ -115,7 +116,7 @@ class NeedFinder {
 
   void add(LogNeed need) {
     const auto [place, is_new] =
-        oldest_.try_emplace({need.kind, need.group, need.queue.topic}, need);
+        oldest_.try_emplace({need.kind, names_groups_ ? need.group : "", need.queue.topic}, need);
     if (!is_new && need.log_offset < place->second.log_offset) place->second = std::move(need);
   }
 
@@ -268,7 +269,7 @@ class NeedFinder {
   const Store& store_;
   const ConsumerOffsets& offsets_;
   const TrimChoices& choices_;
-  const bool reads_log_, is_open_ = model_.is_live || has_abort_marker(store_);
+  const bool reads_log_, names_groups_, is_open_ = model_.is_live || has_abort_marker(store_);
   RecordReader records_{model_.log};
   std::set<std::string> consumed_topics_;
   std::map<std::tuple<Need, std::string, std::string>, LogNeed> oldest_;
@@ -281,7 +282,7 @@ LogNeeds::LogNeeds(const QueueViews& queues, const ConsumerOffsets& offsets,
   const CommitLog& log = queues.log();
   const bool reads_log =
       effort == Effort::exact || queues.log_end() - log.start() <= kSmallLogBytes;
-  held_by = NeedFinder(queues, offsets, choices, reads_log).find();
+  held_by = NeedFinder(queues, offsets, choices, reads_log, effort == Effort::exact).find();
   std::stable_sort(held_by.begin(), held_by.end(),
                    [](const LogNeed& a, const LogNeed& b) { return a.log_offset < b.log_offset; });
   for (const Segment& segment : log.segments()) {

@@ -124,9 +124,24 @@ void add_disk(const QueueViews& queues, const ConsumerOffsets* offsets, StoreSum
   }
 }
 
-}  // namespace
+void add_groups(const ConsumerOffsets& offsets, const QueueViews& queues, bool keeps_offsets,
+                StoreSummary& summary) {
+  summary.groups.reserve(offsets.by_group().size());
+  for (const auto& committed : offsets.by_group()) {
+    if (committed.first.empty()) continue;  // No broker writes that, and as a filter it means all.
+    GroupSummary& total = summary.groups.emplace_back(GroupSummary{committed.first});
+    for (GroupOffset& one : with_lag(offsets, {.group = committed.first}, queues)) {
+      ++total.queues;
+      total.lag += one.lag;
+      if (one.oldest_unconsumed.value_or(INT64_MAX) < total.oldest_unconsumed.value_or(INT64_MAX)) {
+        total.oldest_unconsumed = one.oldest_unconsumed;
+      }
+      if (keeps_offsets) summary.offsets.push_back(std::move(one));
+    }
+  }
+}
 
-StoreSummary summarize(const std::filesystem::path& store, const StoreOptions& options) {
+StoreSummary summary_of(const Path& store, const StoreOptions& options, bool keeps_offsets) {
   const Store opened(store, options);
   const QueueViews queues(opened,
                           {.reading = Reconciliation::Reading::samples, .estimates_bytes = true});
@@ -145,13 +160,23 @@ StoreSummary summarize(const std::filesystem::path& store, const StoreOptions& o
   add_queues(queues.source(), summary);
   summary.layout = layout_of(opened, summary);
   const auto offsets = ConsumerOffsets::if_readable(opened);
-  if (offsets) summary.offsets = with_lag(*offsets, {}, queues);
+  if (offsets) add_groups(*offsets, queues, keeps_offsets, summary);
   add_disk(queues, offsets ? &*offsets : nullptr, summary);
   summary.damaged_places = queues.damaged_places();
   if (const auto& catalog = queues.source().catalog; catalog && catalog->database() != nullptr) {
     summary.damaged_places += catalog->database()->damage().empty() ? 0 : 1;
   }
   return summary;
+}
+
+}  // namespace
+
+StoreSummary summarize(const std::filesystem::path& store, const StoreOptions& options) {
+  return summary_of(store, options, true);
+}
+
+StoreSummary summarize_by_group(const std::filesystem::path& store, const StoreOptions& options) {
+  return summary_of(store, options, false);
 }
 
 }  // namespace mqstore

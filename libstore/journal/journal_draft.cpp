@@ -35,6 +35,16 @@ io::Attributes attributes_for_new(const Path& path, bool is_directory) {
   return attributes;
 }
 
+/// A journal needs only the changed part of a large staged file.
+void keep_only(const io::File& staged, io::Extent changed) {
+  constexpr std::int64_t kLeastSaving = 64 * kKiB;
+  const std::int64_t kept = changed.end - changed.begin;
+  if (staged.end_of_content() - kept < std::max(kept, kLeastSaving)) return;
+  io::File part = io::File::open_for_writing(Path(staged.path()) += StoreParts::kScratchSuffix);
+  copy_range(&staged, part, changed);
+  io::rename_path(part.path(), staged.path());
+}
+
 }  // namespace
 
 Change moving(std::string name, const Path& path, Side Change::*side) {
@@ -130,6 +140,7 @@ void JournalDraft::replace(const Path& target) {
                       });
   if (old && old->size() == size && extents.empty()) return io::remove_path(mended.path());
   if (StoreParts::is_text(parts_.name_of(target))) extents = {{0, size}};
+  if (old && !extents.empty()) keep_only(mended, extents.front());
   edit(target, size, std::move(extents));
 }
 

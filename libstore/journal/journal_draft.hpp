@@ -29,7 +29,8 @@ class JournalDraft {
   /// order. It keeps its time; a new one gets `modified_ns`, or else that of the staged file.
   void edit(const Path& target, std::int64_t size, std::vector<io::Extent> extents,
             std::optional<std::int64_t> modified_ns = {});
-  /// The file becomes the staged one, unless it is that already.
+  /// The file becomes the staged one, unless it is that already. The staged file may then
+  /// hold only what differs.
   void replace(const Path& target);
   void write(const Path& target, std::string_view content);
   void write(const ConfigTexts& texts);

@@ -82,7 +82,7 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
   const io::FileStatus status = io::status_of(path).value_or(io::FileStatus{});
   if (is_queue_or_its_file(path, status)) {
     return fmt::format(
-        "{} is part of a consume queue, which holds only the places of messages. Name the store; "
+        "{} is part of a ConsumeQueue, which holds only the places of messages. Name the store; "
         "'mqstore dump-cq' prints the entries of a queue",
         name);
   }

@@ -49,7 +49,7 @@ SavedPositions read_positions(const Store& store) {
   saved.delays = read_delay_positions(store);
   saved.delays_are_exact = delays.source() == ConfigFile::Source::file && !has_abort_marker(store);
 
-  if (const auto offsets = ConsumerOffsets::if_readable(store)) {
+  if (const auto offsets = ConsumerOffsets::if_readable(store, {std::string(kTransactionGroup)})) {
     saved.half_offset = offsets->find(kTransactionGroup, {std::string(topic_name::kHalf), 0})
                             .value_or(QueueOffset{});
   }

@@ -151,7 +151,7 @@ SendRequest make_batch_request(std::vector<Message>& messages, const Destination
     if (!member.may_join_batch) {
       fail(ErrorKind::bad_input,
            "message {} of the batch is delayed or transactional, has a priority, or is for a retry "
-           "topic or light queue; send it alone",
+           "topic or LMQ; send it alone",
            batch.batch_members + 1);
     }
     if (member.topic != batch.topic || member.queue_id != batch.queue_id ||

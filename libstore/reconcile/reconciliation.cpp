@@ -381,10 +381,13 @@ bool Reconciliation::has_sign_of_lost_queue() const {
     before = &queue.key;
   }
   // A live broker's queues have grown since they were opened.
-  const auto positions = is_live ? std::vector<SavedPosition>() : read_all_positions(store);
-  return std::any_of(positions.begin(), positions.end(), [&](const SavedPosition& position) {
-    return position.offset > ends[position.queue] && topics.find(position.queue.topic) != nullptr;
+  if (is_live) return false;
+  bool is_one_ahead = false;
+  for_each_saved_position(store, [&](const SavedPosition& position) {
+    is_one_ahead = is_one_ahead || (position.offset > ends[position.queue] &&
+                                    topics.find(position.queue.topic) != nullptr);
   });
+  return is_one_ahead;
 }
 
 bool Reconciliation::agrees_with_samples() const {

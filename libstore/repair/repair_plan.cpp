@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "formats/dispatch_facts.hpp"
 #include "formats/failure.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
@@ -132,6 +133,17 @@ void plan_files(RepairPlan& plan) {
   }
 }
 
+/// Whether the log may get records with keys, which only a new index can take.
+bool adds_keys(const RepairPlan& plan) {
+  bool has_key = plan.remedy.moves_transactions || plan.remedy.places_records;
+  for (const Patch& patch : plan.patches) {
+    for_each_record(patch, [&has_key](const RecordView& record) {
+      for_each_key(DispatchProperties(record.properties()), [&has_key](auto) { has_key = true; });
+    });
+  }
+  return has_key;
+}
+
 void plan_queues_and_index(RepairPlan& plan) {
   const Store& store = plan.survey.store;
   const auto& queues = plan.remedy.rebuild_queues;
@@ -139,11 +151,13 @@ void plan_queues_and_index(RepairPlan& plan) {
   for (const QueueVerdict* queue : queues) names.add(describe(queue->key()));
   if (!queues.empty()) {
     add(plan, "rebuild-queues", store.queue_home((*queues.begin())->kind()),
-        fmt::format("bring {} in line with the log: {}", quantity(names.count(), "queue"),
-                    names.text()));
+        fmt::format("rebuild {} from the log: {}", quantity(names.count(), "queue"), names.text()));
   }
   if (plan.remedy.index == Remedy::Index::rebuild) {
     add(plan, "rebuild-index", store.index_directory(), "make the key index again from the log");
+  } else if (plan.remedy.index == Remedy::Index::prune) {
+    add(plan, "rebuild-index", store.index_directory(),
+        "remove the keys of the lost messages from the index");
   } else if (plan.remedy.index == Remedy::Index::remove) {
     add(plan, "remove-index", store.index_directory(),
         "remove the key index, which is switched off or of unknown shape; 'mqstore rebuild-index' "
@@ -154,9 +168,8 @@ void plan_queues_and_index(RepairPlan& plan) {
 /// Those that have committed an offset, or have dead letters.
 std::set<std::string> groups_in_use(const Survey& survey) {
   std::set<std::string> groups;
-  for (SavedPosition& position : read_all_positions(survey.store)) {
-    groups.insert(std::move(position.group));
-  }
+  for_each_saved_position(
+      survey.store, [&](SavedPosition position) { groups.insert(std::move(position.group)); });
   for (const QueueVerdict& queue : survey.queues) {
     const std::string& topic = queue.key().topic;
     if (topic.starts_with(topic_name::kDeadLetterPrefix))
@@ -237,6 +250,8 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   plan_headers(*this);
   plan_tail(*this);
   plan_files(*this);
+  if (remedy.index == Remedy::Index::prune && adds_keys(*this))
+    remedy.index = Remedy::Index::rebuild;
   plan_queues_and_index(*this);
   for (const TableFault* table : remedy.restore_tables) plan_table(*this, *table);
   plan_topics(*this);

@@ -80,7 +80,7 @@ void plan_dledger(RepairPlan& plan, const DledgerAudit& audit) {
   if (audit.wrong_units > 0 || audit.has_units_beyond || audit.unloadable) {
     actions.push_back(
         {"rebuild-dledger-index", directory / "index",
-         fmt::format("bring DLedger's index in line with the log, whose last entry is number {}",
+         fmt::format("make DLedger's index match the log, whose last entry is number {}",
                      audit.last)});
   }
   const Path file = directory / "checkpoint";

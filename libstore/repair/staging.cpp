@@ -6,6 +6,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/repair/index_edits.hpp"
 #include "libstore/repair/placing.hpp"
 #include "libstore/repair/queue_database_rebuilder.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
@@ -258,6 +259,22 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
   if (index) index->flush();
 }
 
+void prune_index(const RepairPlan& plan, JournalDraft& draft) {
+  const auto patch_from = [&plan](LogOffset at) {
+    return std::ranges::partition_point(plan.patches,
+                                        [at](const Patch& one) { return one.end <= at; });
+  };
+  const auto is_lost = [&](LogOffset at) {
+    const auto patch = patch_from(at);
+    return patch != plan.patches.end() && patch->begin <= at;
+  };
+  for (const IndexFile& file : plan.survey.index.files()) {
+    const auto patch = patch_from(file.header.begin_offset);
+    if (patch == plan.patches.end() || patch->begin > file.header.end_offset) continue;
+    stage_without_keys(file, plan.survey.index.require_geometry(), is_lost, draft);
+  }
+}
+
 /// Returns the end time of the staged index.
 Timestamp record_index(const Survey& survey, JournalDraft& draft) {
   const Path directory = survey.store.index_directory(), staged = draft.staged(directory);
@@ -284,7 +301,8 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
   stage_replica_state(plan, draft);
   stage_queues_and_index(plan, draft, options);
   stage_new_op_queue(plan, draft);
-  const bool keeps_index = remedy.index == Remedy::Index::keep;
+  if (remedy.index == Remedy::Index::prune) prune_index(plan, draft);
+  const bool keeps_index = remedy.index <= Remedy::Index::prune;
   const Timestamp index_time =
       keeps_index ? KeyIndex(store).end_time() : record_index(survey, draft);
   for (const FileFault* file : remedy.resize) {

@@ -67,10 +67,10 @@ void CarriedGroups::add_group(const std::string& name, SourceGroup source) {
   for (const auto& committed : group.source.offsets) {
     const std::string& topic = committed.first.topic;
     if (is_lmq(topic)) {
-      fail(ErrorKind::bad_input,
-           "cannot carry group '{}': it reads the light queue '{}', whose offsets the target makes "
-           "anew",
-           name, printable(topic));
+      fail(
+          ErrorKind::bad_input,
+          "cannot carry group '{}': it reads the LMQ '{}', and the target gives an LMQ new offsets",
+          name, printable(topic));
     }
     if (is_retry_topic(topic) || is_system_topic(topic)) continue;
     if (!is_selected(topic)) continue;

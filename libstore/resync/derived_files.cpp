@@ -241,7 +241,7 @@ void DerivedFiles::describe(ResyncReport& report) const {
                      model_->read_from.value)});
   }
   add("rebuild-queues", replica_.queue_home(QueueKind::simple),
-      "bring the queues in line with the new log, " + from);
+      "make the queues match the new log, " + from);
   // They are written in the journal and in the store, and the old bytes are saved.
   const int copies = pair_.is_replica_empty() ? 2 : 3;
   report.needed_bytes += copies * in_all(entries_) * entry_bytes(QueueKind::simple);

@@ -47,10 +47,13 @@ void warn_if_unknown_group(const Store& store, const ConsumerOffsets& offsets,
                            const std::string& group) {
   if (offsets.by_group().contains(group)) return;
   std::vector<std::string> known = subscription_groups(store);
-  for (const auto& [name, queues] : offsets.by_group()) known.push_back(name);
-  if (std::find(known.begin(), known.end(), group) == known.end()) {
-    store.warn(no_such_name("group", group, known));
-  }
+  if (std::find(known.begin(), known.end(), group) != known.end()) return;
+  for_each_saved_position(store, [&known](SavedPosition position) {
+    if (!position.group.empty() && (known.empty() || known.back() != position.group)) {
+      known.push_back(std::move(position.group));
+    }
+  });
+  store.warn(no_such_name("group", group, known));
 }
 
 }  // namespace mqstore

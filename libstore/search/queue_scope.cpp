@@ -29,9 +29,9 @@ Topics backlog_of(const Store& store, const ConsumerOffsets& offsets, const std:
 Topics union_of_backlogs(const Store& store, const NameSet& groups) {
   if (store.is_bare_log()) {
     fail(ErrorKind::bad_input,
-         "a commit log alone holds no consumer offsets; name the whole store");
+         "a CommitLog alone holds no consumer offsets; name the whole store");
   }
-  const ConsumerOffsets offsets(store);
+  const ConsumerOffsets offsets(store, groups);
   Topics all;
   for (const std::string& group : groups) {
     for (const auto& [topic, own] : backlog_of(store, offsets, group)) {

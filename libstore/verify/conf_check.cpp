@@ -196,14 +196,11 @@ class ConfCheck {
       return one.key().topic == topic_name::kSchedule && one.key().queue_id >= levels;
     };
     if (std::none_of(survey_.queues.begin(), survey_.queues.end(), is_beyond)) return;
-    const std::vector<SavedPosition> positions = read_all_positions(store_);
+    auto positions = read_delay_positions(store_);
     std::int64_t waiting = 0;
     for (const QueueVerdict& queue : survey_.queues) {
       if (!is_beyond(queue)) continue;
-      QueueOffset next = queue.first;
-      for (const SavedPosition& one : positions) {
-        if (one.file == kDelayFile && one.queue == queue.key()) next = std::max(next, one.offset);
-      }
+      const QueueOffset next = std::max(queue.first, positions[queue.key().queue_id]);
       waiting += std::max<std::int64_t>(queue.end.value - next.value, 0);
     }
     if (waiting == 0) return;

@@ -127,9 +127,9 @@ ConfigFacts audit_config(const Store& store, const TopicTable& topics,
                           : check_table(table, file, facts, store.read_errors());
   }
   if (!QueueCatalog::if_readable(store)) return facts;
-  for (SavedPosition& position : read_all_positions(store)) {
+  for_each_saved_position(store, [&](SavedPosition position) {
     check_position({std::move(position)}, topics, queues, facts);
-  }
+  });
   if (!topics.file().is_unsupported()) check_topics(store, topics, queues, facts);
   return facts;
 }

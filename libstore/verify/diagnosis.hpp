@@ -10,7 +10,8 @@ namespace mqstore {
 
 /// Changes to a store. The pointers lead into a Survey, so each set is in that survey's order.
 struct Remedy {
-  enum class Index { keep, rebuild, remove };
+  /// Each includes those before it. `prune` takes out the keys of the spans that are filled.
+  enum class Index { keep, prune, rebuild, remove };
 
   std::set<const DamagedSpan*> fill;
   std::set<LogOffset> rewrite_headers;

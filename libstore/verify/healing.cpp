@@ -295,7 +295,7 @@ class HealingRound {
     if (kept == first) return;
     warnings_.add(*first->source, "source-older", std::nullopt,
                   "its oldest segments are not taken: they lie before the store's start, and have "
-                  "damage that no source mends, which a DLedger log cannot have");
+                  "damage that no source can repair, which a DLedger log cannot have");
     takes_.erase(first, kept);
   }
 

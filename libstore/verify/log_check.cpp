@@ -71,11 +71,12 @@ void Diagnosis::add_damaged_span(const DamagedSpan& span) {
   } else if (span.is_torn_tail) {
     const bool is_displaced = has_displaced_record(survey_.log, span);
     add_as("torn-tail",
-           fmt::format("the last intact record is followed by {} of debris, beginning with {}{}",
-                       bytes, describe(span.cause),
-                       is_displaced ? "; it holds whole records of another place in the log, so "
-                                      "check the names of the segments first"
-                                    : ""),
+           fmt::format(
+               "the last intact record is followed by {} of leftover data, beginning with {}{}",
+               bytes, describe(span.cause),
+               is_displaced ? "; it holds whole records of another place in the log, so "
+                              "check the names of the segments first"
+                            : ""),
            is_displaced ? Harm::to_log : Harm::to_log_end);
   } else if (span.cause == Defect::missing_segment &&
              span.begin.value % survey_.segment_bytes == 0) {

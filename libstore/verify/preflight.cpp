@@ -65,11 +65,11 @@ bool has_overdue_position(const Survey& survey) {
            !may_be_unsaved(survey, record->store_timestamp() + wait, file);
   };
   std::map<QueueKey, QueueOffset> saved;
-  for (const SavedPosition& position : read_all_positions(survey.store)) {
+  for_each_saved_position(survey.store, [&](const SavedPosition& position) {
     if (position.file == kDelayFile || position.group == kTransactionGroup) {
       saved[position.queue] = position.offset;
     }
-  }
+  });
   return std::any_of(survey.queues.begin(), survey.queues.end(), [&](const QueueVerdict& queue) {
     const QueueKey& key = queue.key();
     if (key.topic == topic_name::kHalf) {

@@ -46,6 +46,20 @@ bool is_in_damaged_database(const Survey& survey) {
   return survey.store.has_rocksdb_queues() && !survey.queue_database.damage.empty();
 }
 
+/// A small index is made again, which leaves it just as a broker would write it. So is one whose
+/// header names a lost record.
+bool is_worth_pruning(const Survey& survey) {
+  constexpr std::int64_t kFewKeys = 250'000;
+  const auto has_lost_end = [&survey](const IndexFile& file) {
+    return std::ranges::any_of(survey.facts.spans, [&file](const DamagedSpan& span) {
+      const auto is_lost = [&span](LogOffset at) { return at >= span.begin && at < span.end; };
+      return is_lost(file.header.begin_offset) || is_lost(file.header.end_offset);
+    });
+  };
+  return survey.index_facts.unchecked.empty() && survey.index_facts.keys > kFewKeys &&
+         std::ranges::none_of(survey.index.files(), has_lost_end);
+}
+
 }  // namespace
 
 void Diagnosis::check_queue_entries() {
@@ -157,13 +171,17 @@ void Diagnosis::check_index() {
   const IndexFacts& facts = survey_.index_facts;
   const Path directory = survey_.store.index_directory();
   const bool can_be_built = survey_.index.geometry() && survey_.store.settings().index_enabled;
-  const Remedy anew{.index = can_be_built ? Remedy::Index::rebuild : Remedy::Index::remove};
+  const Remedy new_index{.index = can_be_built ? Remedy::Index::rebuild : Remedy::Index::remove};
   const auto is_ahead = [](const QueueVerdict& queue) { return queue.lost_at_tail > 0; };
   const bool has_lost_its_end = survey_.facts.torn_tail ||
                                 std::any_of(survey_.queues.begin(), survey_.queues.end(), is_ahead);
   const bool may_point_at_lost_records =
       !survey_.facts.spans.empty() || (!facts.unchecked.empty() && has_lost_its_end);
-  if (may_point_at_lost_records && !survey_.index.files().empty()) log_fault().remedy.add(anew);
+  if (may_point_at_lost_records && !survey_.index.files().empty()) {
+    log_fault().remedy.add(can_be_built && is_worth_pruning(survey_)
+                               ? Remedy{.index = Remedy::Index::prune}
+                               : new_index);
+  }
 
   if (!facts.unchecked.empty()) {
     const bool needs_conf = !survey_.is_live && !survey_.index.geometry();
@@ -171,11 +189,11 @@ void Diagnosis::check_index() {
          fmt::format("the index was not checked: {}", facts.unchecked),
          needs_conf ? "pass the broker's conf with -c" : ""});
   } else if (facts.flaw && facts.flaw->points_past_log && explains_end_) {
-    faults_[*explains_end_].remedy.add(anew);
+    faults_[*explains_end_].remedy.add(new_index);
   } else if (facts.flaw && facts.flaw->points_past_log) {
     add({Severity::error, "index-ahead", facts.flaw->file, std::nullopt,
          "a broker would index no new message: " + facts.flaw->what},
-        anew);
+        new_index);
   } else if (facts.flaw) {
     // A broker that is killed while adding a key leaves this, and deletes the file when it starts.
     const IndexFile& newest = survey_.index.files().back();
@@ -183,12 +201,12 @@ void Diagnosis::check_index() {
                                newest.header.end_time > survey_.checkpoint.index_time;
     add({is_from_crash ? Severity::warning : Severity::error, "index-damaged", facts.flaw->file,
          std::nullopt, "look-ups by key would miss messages: " + facts.flaw->what},
-        anew);
+        new_index);
   } else if (facts.records_lacking_keys > 0) {
     add({Severity::warning, "index-partial", directory, facts.first_lacking.value,
          "the index lacks keys of " + quantity(facts.records_lacking_keys, "message"),
          command("rebuild-index")},
-        anew);
+        new_index);
   } else if (facts.repeated_entries > 0) {
     add({Severity::warning, "index-duplicates", directory, std::nullopt,
          fmt::format("the index repeats {}, as is usual after a crash",

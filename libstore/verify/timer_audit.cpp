@@ -30,9 +30,9 @@ bool reopen_lost_pop_records(const Reconciliation& model, TimerHistory& history)
   };
   if (std::none_of(model.queues.begin(), model.queues.end(), has_loss)) return false;
   std::map<QueueKey, QueueOffset> last_read;
-  for (const SavedPosition& position : read_all_positions(model.store)) {
+  for_each_saved_position(model.store, [&](const SavedPosition& position) {
     if (position.group == kReviveGroup) last_read[position.queue] = position.offset;
-  }
+  });
   const auto has_unread_loss = [&](const QueueVerdict& queue) {
     if (!has_loss(queue)) return false;
     const QueueOffset read = last_read.try_emplace(queue.key(), QueueOffset{-1}).first->second;

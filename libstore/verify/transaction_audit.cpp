@@ -124,10 +124,10 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
     return;
   }
   half.file = op.file = ConsumerOffsets::file_name(store);
-  for (const SavedPosition& saved : read_all_positions(store)) {
+  for_each_saved_position(store, [&](const SavedPosition& saved) {
     if (saved.group == half.group && saved.queue == half.queue) half.offset = saved.offset;
     if (saved.group == op.group && saved.queue == op.queue) op.offset = saved.offset;
-  }
+  });
   const QueueOffset op_end = ops != nullptr ? ops->end : QueueOffset{};
 
   // Only a lost record can explain why a broker has passed an open one. Else it was told to.

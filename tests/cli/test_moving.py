@@ -223,7 +223,7 @@ def test_what_cannot_be_carried_is_refused_before_any_contact(cluster, source, a
     assert cluster.requests == []
 
 
-@pytest.mark.parametrize("topic, cause", [("%LMQ%x", "light queue"), ("%DLQ%g", "does not read")])
+@pytest.mark.parametrize("topic, cause", [("%LMQ%x", "the LMQ"), ("%DLQ%g", "does not read")])
 def test_a_group_that_reads_a_derived_queue_is_refused(cluster, pair, topic, cause):
     append(pair, [{"topic": "%DLQ%g", "queueId": 0, "body": "x",
                    "properties": {"RETRY_TOPIC": "u"}}])

@@ -18,6 +18,12 @@ struct QueueSummary {
   std::int64_t messages = 0, bytes = 0;
 };
 
+struct GroupSummary {
+  std::string group;
+  std::int64_t queues = 0, lag = 0;
+  std::optional<Timestamp> oldest_unconsumed;
+};
+
 struct StoreSummary {
   enum class State { clean, crashed, live };
 
@@ -41,11 +47,16 @@ struct StoreSummary {
   /// Of the segments that trim() would remove; nothing if it would refuse. On a large log it may
   /// remove fewer, once it has read the timers and pop checkpoints.
   std::optional<std::int64_t> trimmable_bytes;
+  std::vector<GroupSummary> groups;  ///< The totals of `offsets`, by name.
 };
 
 /// On a store that is clean or live, the cost does not grow with the log.
 [[nodiscard]] MQSTORE_API StoreSummary summarize(const std::filesystem::path& store,
                                                  const StoreOptions& options = {});
+
+/// The same without `offsets`, which takes much memory if there are very many groups.
+[[nodiscard]] MQSTORE_API StoreSummary summarize_by_group(const std::filesystem::path& store,
+                                                          const StoreOptions& options = {});
 
 struct UsageQuery {
   /// A producer is the address in the born host. Hours are local.

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "libstore/index/key_index.hpp"
+#include "libstore/journal/journal_draft.hpp"
+
+namespace mqstore {
+
+/// Records the index file without the keys of the records that are gone. Only the entries and
+/// slots that change take room in the journal.
+void stage_without_keys(const IndexFile& file, IndexGeometry geometry,
+                        const std::function<bool(LogOffset)>& is_gone, JournalDraft& draft);
+
+}  // namespace mqstore
