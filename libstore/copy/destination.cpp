@@ -29,8 +29,8 @@ void Destination::check(const Store& source, const Path& root) {
   mark->read_at(0, text);
   if (text != kCopyMark) {
     fail(ErrorKind::bad_input,
-         "{} holds an unfinished rescue by 'mqstore repair --output'; finish that, or copy into "
-         "another directory",
+         "{} holds unfinished work of 'mqstore repair --output' or of a later mqstore; finish "
+         "that, or copy into another directory",
          root.native());
   }
   for (const auto& entry : io::list_directory(root)) {

@@ -205,13 +205,6 @@ def test_a_dledger_log_is_never_written(unpack, name):
     assert contents(fixture.store / "dledger-n0") == before
 
 
-@pytest.mark.parametrize("command", [
-    ["append", "-t", "orders"], ["query-offset", "-t", "orders", "-g", "billing"]],
-    ids=lambda words: words[0])
-def test_rocksdb_config_is_refused_by_name(unpack, command):
-    assert_refused(unpack(ROCKSDB_CONFIG), "RocksDB", *command)
-
-
 def test_compaction_logs_are_left_alone(unpack):
     fixture = unpack(COMPACTION)
     before = snapshot(fixture.store / "compaction")

@@ -14,8 +14,8 @@ namespace mqstore::damage {
 namespace {
 
 /// A seed takes one of these in turn. Faults meet each other more often in the small ones, which
-/// are also quicker, so those have more of the turns. RocksDB queues are never repaired, and the
-/// store with the default sizes is no layout of its own.
+/// are also quicker, so those have more of the turns. The oracle cannot read RocksDB queues, and
+/// the store with the default sizes is no layout of its own.
 constexpr std::array<std::pair<const char*, std::uint64_t>, 17> kSamples{{
     {"mixed", 14},
     {"in-turn", 9},

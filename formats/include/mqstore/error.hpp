@@ -18,7 +18,8 @@ enum class ErrorKind {
   send_failed,  ///< A cluster could not be reached, or refused a message.
 };
 
-/// What every mqstore function throws. what() names the cause, the place and the remedy.
+/// What every mqstore function throws. what() names the cause, the place and the remedy. Only a
+/// fault in mqstore itself is a std::logic_error.
 class MQSTORE_API Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

@@ -45,8 +45,8 @@ struct CopyResult {
 /// queue offset, each group its position, and what was pending stays so. The log is a plain one in
 /// one directory. `store` is only read, and must be undamaged and not in use.
 ///
-/// If this throws, it removes what it has written. If it is killed, neither mqstore nor a broker
-/// opens the unfinished copy, and the same call starts it again.
+/// If this throws before the copy is complete, it removes what it has written. If it is killed,
+/// neither mqstore nor a broker opens the unfinished copy, and the same call starts it again.
 MQSTORE_API CopyResult copy_store(const std::filesystem::path& store,
                                   const std::filesystem::path& destination,
                                   const CopyOptions& options = {},

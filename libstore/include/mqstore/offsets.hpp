@@ -65,7 +65,7 @@ struct OffsetChange {
   QueueRange range;
 };
 
-/// All changes are made in one step, or none. The file that is replaced becomes the broker's .bak.
+/// All changes are made in one step, or none. A file that is replaced becomes the broker's .bak.
 MQSTORE_API std::vector<OffsetChange> edit_offsets(const std::filesystem::path& store,
                                                    const OffsetEdit& edit,
                                                    const StoreOptions& options = {});

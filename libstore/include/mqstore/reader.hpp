@@ -51,7 +51,7 @@ class MQSTORE_API Reader {
   Reader& operator=(Reader&&) noexcept;
   ~Reader();
 
-  /// Every queue that has a directory, sorted.
+  /// Every queue that has a directory, or rows in RocksDB, sorted.
   [[nodiscard]] std::vector<QueueKey> queues() const;
   /// A fully expired queue has min = max; an unknown one has 0 and 0. Here and below, a crashed
   /// store answers as it would after a broker's recovery.

@@ -12,8 +12,8 @@
 
 // Making consume queues and the key index from the commit log. Both functions take the store's
 // lock, can be repeated or killed at any point, and throw Error. After a crash they cut a torn end
-// of the log, and warn of the messages lost; at any other damage to the log they throw damaged and
-// change nothing. undo_repair() takes back what they overwrite.
+// of a plain log with readable queues, and warn of the messages lost; at any other damage to the
+// log they throw damaged and change nothing. undo_repair() takes back what they overwrite.
 namespace mqstore {
 
 struct ReputOptions {

@@ -23,7 +23,7 @@ struct StoreOptions {
   std::function<void(std::int64_t done_bytes, std::int64_t total_bytes)> on_progress;
   /// If this is set, reading goes on past what the disk fails to read, and the answer may be
   /// incomplete. It is called once for each such file, from any thread, with a byte offset. Without
-  /// it, a failure outside the log is an io Error. Functions that write always stop at one.
+  /// it, a failure outside the log is an io Error. Functions that change this store stop at one.
   std::function<void(const std::filesystem::path& file, std::int64_t offset)> on_read_error;
   /// Makes Writer and edit_offsets() reproducible: equal calls then give equal files. They take
   /// this for the present, in milliseconds since 1970, derive ids instead of drawing them, and keep

@@ -19,7 +19,7 @@
 namespace mqstore {
 
 enum class FlushMode {
-  async,  ///< append() returns once a kill cannot lose the message. A sync starts within 0.5 s.
+  async,  ///< append() returns once a kill cannot lose the message. Syncs are 0.5 s apart.
   sync,   ///< append() returns once the message is on disk. Concurrent calls share one sync.
 };
 
