@@ -2,7 +2,7 @@ mqstore-check-in-disk(1)
 
 # NAME
 
-mqstore-check-in-disk - say whether a broker would count a message as cold
+mqstore-check-in-disk - show whether a broker would count a message as cold data
 
 # SYNOPSIS
 
@@ -10,13 +10,14 @@ mqstore-check-in-disk - say whether a broker would count a message as cold
 
 # DESCRIPTION
 
-Answers as a broker's checkInDiskByConsumeOffset does: a message is "in disk" if
-it lies further behind the end of the log than a share of the host's memory.
-That tells hot from cold. It says nothing of whether the data is safe.
+This command answers as a broker's checkInDiskByConsumeOffset does. A message is
+"in disk" (cold) if its distance from the end of the CommitLog is greater than a
+percentage of the host's memory. The answer does not say whether the data is
+safe.
 
-Brokers from 5.1 ask instead whether the record is in the page cache, so that is
-reported too. An offset that the queue does not have is not found, and not in
-disk. The exit status is 0 either way, unless *--quiet* is given.
+Brokers from 5.1 check instead whether the record is in the page cache, so that
+is reported too. An offset that is not in the queue is reported as not found and
+not in disk. The exit status is 0 for both answers, unless *--quiet* is given.
 
 # OPTIONS
 

@@ -10,85 +10,90 @@ mqstore-copy - write a new store with the same queue offsets
 
 # DESCRIPTION
 
-Writes a new store in _DEST_, which must be absent or empty, and outside _STORE_.
-A broker on the copy serves the same messages at the same queue offsets, to the
-same groups at the same positions. It delivers once what was pending: delayed
-and timer messages, open transactions, retries and unacknowledged pops.
+*copy* writes a new store in _DEST_, which must be absent or empty, and outside
+_STORE_. A broker on the copy serves the same messages at the same queue
+offsets, and the groups have the same consumer offsets. It delivers each pending
+message once: delayed and timer messages, open transactions, retries and
+unacknowledged pop messages.
 
-Use it to leave DLedger, to change the sizes of files, to move queues into or
-out of RocksDB, or to cut a small store out of a large one. _STORE_ is only read,
-and must not be in use. The copy gets its owner.
+Use it to convert a DLedger store to a plain one, to change file sizes, to move
+ConsumeQueues into or out of RocksDB, or to extract a small store from a large
+one. _STORE_ is only read, and must not be in use. The copy gets the same owner
+as _STORE_.
 
-The report ends with the settings that the broker's conf needs. They are also
-saved in _DEST/mqstore/broker.conf_, where mqstore finds them. Keep the other
-settings of the old conf, but for its paths, DLedger and controller mode. Pass
-the old conf with *-c*, so that its delay levels and switches are saved too.
+The report ends with the settings that the broker's configuration needs. They
+are also saved in _DEST/mqstore/broker.conf_, where mqstore finds them. Keep
+your other settings, except for paths, DLedger and controller mode. Pass the old
+configuration with *-c*, so that its delay levels and switches are saved too.
 
-A damaged store is refused: write a repaired one with *repair --output* first.
-A store that only crashed is copied, though its queues lag. If the crash tore the
-log's end, run *repair* or *reput* first. The copy is closed
-cleanly, and no longer repeats the delayed messages and checks of transactions
-that the crash had left unsaved.
+A damaged store is refused: first write a repaired one with *repair --output*. A
+store that only crashed is copied, even if ConsumeQueue entries are missing. If
+the crash left a partly written end of the CommitLog, run *repair* or *reput*
+first. The copy is closed cleanly. A broker on it does not repeat the delayed
+messages and transaction checks whose progress the crash left unsaved.
 
 If the command fails, it removes what it has written. If it is killed, _DEST_ is
-marked as unfinished, so that neither mqstore nor a broker opens it. The same
-command then starts it again.
+marked as unfinished, so that neither mqstore nor a broker opens it. Run the
+same command to start the copy again.
 
 # WHAT CHANGES
 
-*Log offsets*
-	The log is a plain one, in _DEST/commitlog_. Records may move, and then
-	their offset ids (*offsetMsgId*) differ; the report says so. Queues, index,
-	timer files, property CRCs and *preparedTransactionOffset* follow them. The
-	property *ORIGIN_MESSAGE_ID* keeps its text, since consumers recognise a
-	retry by it. A copy cannot be a replica of its source.
+*CommitLog offsets*
+	The copy has a plain CommitLog, in _DEST/commitlog_. Records may move. Their
+	offset message ids (*offsetMsgId*) then change, and the report says so.
+	ConsumeQueues, index, timer files, property CRCs and
+	*preparedTransactionOffset* are updated to match. The property
+	*ORIGIN_MESSAGE_ID* does not change, because consumers use it to recognise a
+	retry. A copy cannot be a replica of its source.
 
 *DLedger*
-	Entries after the node's committed index are kept, with a warning: that
-	index is saved only now and then. Copy one node, and start its replicas
-	empty.
+	Entries after the node's committed index are kept, with a warning, because that
+	index is saved only periodically. Copy one node, and start its replicas empty.
 
 *Times of files*
-	Each segment gets the time of its last record, and a broker expires it by
-	that. There is a warning if the first one is already older than
-	*fileReservedTime*.
+	Each segment (CommitLog file) gets the store time of its last record as its
+	modification time. A broker uses that time to expire it. There is a warning if
+	the first segment is already older than *fileReservedTime*.
 
 *Timers*
-	Their files are made anew. If any timer waits, start the broker within six
-	days, or else run *repair* first.
+	The timer files are rebuilt. If any timer message is pending, start the broker
+	within six days, or run *repair* before you start it.
 
-*Left behind*
+*Not copied*
 	_brokerIdentity_, epochs, DLedger's state, the undo data of repairs, and
-	_consumequeue_ext/_, for which entries get plain tags codes. Messages of
-	deleted topics stay in the log of a whole copy, and stay deleted. Where
-	*repair --holes repeat* has filled a hole, the copy has a stand-in.
+	_consumequeue_ext/_ (entries get plain tags codes instead). Messages of deleted
+	topics stay in the CommitLog of a full copy, and the topics stay deleted. Where
+	*repair --holes repeat* has repeated an entry, the copy has a stand-in: a
+	placeholder record that occupies one queue offset.
 
-Timers and open transactions in _rocksdbstore/_ cannot be carried over, and are
-refused. An index there is replaced by index files. Pops in _kvStore/_ go only
-into a whole copy without *--redact*. A compacted topic can be neither cut by
-time nor redacted; leave it out with *-t*.
+Timers and open transactions in _rocksdbstore/_ cannot be copied, so the store
+is refused. An index in that database is replaced by IndexFiles. Pop records in
+_kvStore/_ go only into a full copy without *--redact*. A compacted topic cannot
+be selected by time or redacted; use *-t* to leave it out.
 
 # SELECTING
 
-A message belongs to the topic that it was sent to, also while it is parked or
-retried. So *-t* takes a topic's delayed, timer and half messages, its retries,
-dead letters and pops, and its entries in light queues. Other topics are not
-listed in the copy. All groups are, but without the subscriptions that a 5.x
-broker notes for them.
+A message belongs to the topic that it was sent to, even while it is in a system
+or retry topic. So *-t* selects a topic's delayed, timer and half messages, its
+retry and dead-letter messages, its pop records, and its LMQ entries. Other
+topics are not listed in the copy. All groups are listed, but without the
+subscriptions that a 5.x broker records for them.
 
-*-b* and *-e* choose the part of the log from the first record stored at or after
-one time, to the last stored at or before the other. What was parked before *-b*
-and still waits is kept. After *-e*, only the unconsumed retries of the chosen
-messages and the broker's own records about them are kept, so that nothing open is
-lost and nothing settled is delivered again.
+The selected part of the CommitLog starts with the first record stored at or
+after *-b*. It ends with the last record stored at or before *-e*. Earlier
+messages are kept if they are still pending in a system topic. After *-e*, only
+two kinds of record are kept: unconsumed retries of the selected messages, and
+the broker's own records about them. So no pending message is lost, and no
+finished one is delivered again.
 
-Each queue runs from its first chosen message to its last. A position beyond
-that is moved back to the queue's end. A queue with no chosen message keeps its
-counter, as if it had expired.
+Each queue starts with its first selected message and ends with its last. An
+offset beyond that end is moved back to it. A queue with no selected message
+keeps its max offset, as if its messages had expired.
 
-Retry, dead-letter and light queues, and the broker's own, mix topics. Where
-another topic's message lay between two chosen ones, a stand-in holds its
-offset. It has nothing of that message; see *mqstore-repair*(1).
+Retry queues, dead-letter queues, LMQs and system topics hold messages of
+several topics. If another topic's message was between two selected ones, a
+stand-in takes its offset. The stand-in contains nothing of that message; see
+*mqstore-repair*(1).
 
 # OPTIONS
 
@@ -103,28 +108,31 @@ offset. It has nothing of that message; see *mqstore-repair*(1).
 	not fit a segment is an error.
 
 *--index-slots* _N_; *--index-entries* _N_
-	The shape of the new index files; by default that of _STORE_.
+	The numbers of slots and entries in the new IndexFiles; by default those of
+	_STORE_.
 
 *--queue-store* *files*|*rocksdb*
-	Where the copy keeps its queues; by default where _STORE_ does. Topics,
-	groups and offsets move with them, as *storeType* demands; those of config v2
-	stay there. Either choice ends double write. RocksDB cannot hold batch queues.
+	Where the copy keeps its ConsumeQueues; by default where _STORE_ does. Topics,
+	groups and consumer offsets move with them, as *storeType* requires, but tables
+	in config v2 stay there. Both choices end double write. RocksDB cannot hold
+	batch queues.
 
 *--redact*
-	Make a store that can be attached to a public bug report. Bodies, keys and
-	the values of user properties become as many letters *x*, also inside
-	batches and compressed bodies. Message ids become other hex digits, alike
-	for all copies of one message. Addresses become zeros. SQL filters, and
+	Make a store that can be attached to a public bug report. Bodies, keys and the
+	values of user properties are replaced by the same number of letters *x*, also
+	inside batches and compressed bodies. Message ids become other hex digits, the
+	same for all copies of one message. Addresses become zeros. SQL filters, and
 	files in _config/_ that mqstore does not know, are left out.
 
-	What stays: the names of topics, groups, brokers, clusters and properties;
-	tags; flags, times, offsets and lengths; the settings of topics and groups;
-	and the broker's own properties, op records and pop checkpoints.
+	These do not change: the names of topics, groups, brokers, clusters and
+	properties; tags; flags, times, offsets and lengths; the settings of topics and
+	groups; and the broker's own properties, op messages and pop checkpoints.
 
 *-c*, *--broker-conf* _FILE_; *-j*, *--jobs* _N_; *--json*; *--wait* _SECONDS_
-	See *mqstore*(1). The conf is that of _STORE_. The report has *copied* (records,
-	less stand-ins), *bytes*, *standIns*, *uncommitted*, *waitingTimers*,
-	*offsetsChanged*, *conf*, and *settings*: a list of lines for broker.conf.
+	See *mqstore*(1). The configuration is that of _STORE_. The report has *copied*
+	(records, without stand-ins), *bytes*, *standIns*, *uncommitted*,
+	*waitingTimers*, *offsetsChanged*, *conf*, and *settings*: a list of lines for
+	broker.conf.
 
 # EXAMPLES
 

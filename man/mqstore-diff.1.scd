@@ -10,46 +10,52 @@ mqstore-diff - compare two RocketMQ replicas, and say which to trust
 
 # DESCRIPTION
 
-Compares all of the logs of _STORE_ (A) and _OTHER_ (B), checks both for damage,
-and compares their committed offsets. Both are only read. Either may be a bare
-commit log directory. Queues and index are not compared, since they can be made
-again from the log.
+*diff* compares the whole CommitLogs of _STORE_ (A) and _OTHER_ (B), checks both
+for damage, and compares their consumer offsets. Both are only read. Either may
+be just a CommitLog directory. ConsumeQueues and the index are not compared,
+because they can be rebuilt from the CommitLog.
 
-It counts the messages of which only one has an intact copy: before the other's
-start, where the other is damaged or has stand-ins, after the other's end, and
-past a fork. A message that both have past a fork, but at other offsets or with
-other bytes, is counted apart; it is known by its topic, UNIQ_KEY and decompressed
-body, or by its born time where one side has no UNIQ_KEY. So a copy that was made
-with *dump* and *append* has the same messages. Only the first 2,000,000 unmatched
-messages of each side are paired in that way.
+It counts the messages that are intact in only one store. Such a message is
+before the other's start, after the other's end, after a fork (see *Forks*), or
+at a place where the other has damage or a stand-in. A stand-in is a placeholder
+record for a lost or erased message.
 
-The one to trust is not damaged, and has every message of the other. If there is
-no such one, keep both. Whatever was left out is named below the verdict: read
-errors, a store that is in use, and offsets that are unreadable.
-Neither is trusted while one has whole messages that lie in a misnamed file or
-among damage, and in neither log. *mqstore repair* puts those in their place. If
-queues point past the end of both logs, both seem to have lost their end; that is
-named below the verdict too.
+If both stores have a message after a fork, but at different offsets or with
+different bytes, it is counted separately. It is matched by topic, UNIQ_KEY and
+decompressed body, or by born time if one side has no UNIQ_KEY. So a copy made
+with *dump* and *append* has the same messages. Only the first 2,000,000
+unmatched messages of each side are compared in this way.
+
+The store to trust is not damaged, and has every message of the other. If there
+is no such store, keep both. Below the verdict, the report names what it could
+not check: read errors, a store that is in use, and unreadable consumer offsets.
+
+Neither store is trusted if one has complete messages that are in neither
+CommitLog, but in a misnamed file or inside a damaged range. *mqstore repair*
+moves those to their correct place. If ConsumeQueues point past the end of both
+CommitLogs, both have probably lost their end, and the report says so.
 
 ## Unconsumed messages
 
-A message is unconsumed if a group of its topic has not passed it, if no group has
-an offset in its topic, or if it is a delayed, timer or half message that still
-waits. This goes by the committed offsets of the store that has the message, or
-by the other's if it has none. A slave copies its master's offsets, so past a fork
-a message may count as consumed though it never was.
+A message is unconsumed in three cases: a group of its topic has not consumed
+past it; no group has an offset in its topic; or it is a pending delayed, timer
+or half message. *diff* uses the consumer offsets of the store that has the
+message, or the other store's if it has none. A slave copies its master's
+offsets, so after a fork a message may wrongly count as consumed.
 
 ## Forks
 
-At a fork, both logs are intact and have different messages. Equal bytes may
-follow it. If one record differs only in bytes that no CRC covers, that is no fork:
-one of the two is damaged, and the place is called disputed.
+A fork is a place where both CommitLogs are intact but have different messages.
+Equal bytes may follow it. If one record differs only in bytes that no CRC
+covers, that is not a fork. One of the two is damaged, and the report calls the
+place disputed.
 
 Controller mode
-	The epochs give the common point. Below it, any difference is damage. Above
-	it, the replica with the older epoch will discard its messages. With no common
-	epoch, only the bytes are compared. Bytes that a broker has cut off are left
-	out where they can be told from damage.
+	The epochs give the common point, up to which the replicas must be equal.
+	Before it, any difference is damage. After it, the replica with the older epoch
+	will discard its messages. If there is no common epoch, only the bytes are
+	compared. Bytes that a broker has truncated are ignored if they can be
+	distinguished from damage.
 
 DLedger
 	Entries of different terms are a fork. Different entries of one term are
@@ -57,21 +63,23 @@ DLedger
 
 ## What to run next
 
-The report ends with the commands to run, in a safe order: the master first takes
-what only the replica has, and then the replica follows it. They print plans. Add
-*--execute* to each in turn, while the broker of the store that it changes is
-stopped, and then run *diff* again. Offsets are never merged across a fork. A
-slave or a DLedger follower that only lags also catches up by itself once it runs.
+The report ends with the commands to run, in a safe order. First the master
+takes what only the replica has, and then the replica is made equal to the
+master. These commands print plans. Run each in order with *--execute*, while
+the broker of the store that it changes is stopped. Then run *diff* again.
+Offsets are never merged across a fork. A slave or DLedger follower that is only
+behind also catches up by itself when it runs.
 
-The master is the one with the newer epoch or term, or the one whose replica has
-brokerRole=SLAVE in its own mqstore/broker.conf, or the one whose messages past a
-fork were all stored later. If none of these tells, both cases are given.
+The master is the store with the newer epoch or term, or the store whose replica
+has brokerRole=SLAVE in its own mqstore/broker.conf, or the store whose messages
+after a fork were all stored later. If none of these rules decides, the report
+gives the commands for both cases.
 
 # OPTIONS
 
 *--limit* _N_
-	List at most _N_ messages for each side, and in text _N_ offsets. The default
-	is 10.
+	List at most _N_ messages for each side. Text output also lists at most _N_
+	consumer offsets. The default is 10.
 
 *--json*
 	Print one JSON object.
@@ -88,15 +96,15 @@ fork were all stored later. If none of these tells, both cases are given.
 # OUTPUT
 
 *identical*
-	Whether the logs are the same and undamaged, and the offsets agree. See
+	Whether the CommitLogs are the same and undamaged, and the offsets agree. See
 	*limits* for what was left out.
 
 *firstDifference*
-	From the later start on, the log offset of the first record that only one has
-	in that place, or null.
+	The CommitLog offset of the first record that only one store has at that
+	offset, or null. The search begins at the later of the two starts.
 
 *forkOffset*, *commonPoint*
-	Log offsets, or null.
+	CommitLog offsets, or null.
 
 *trust*
 	a, b, either or neither.
@@ -113,8 +121,8 @@ fork were all stored later. If none of these tells, both cases are given.
 
 *a*, *b*
 	*minCommitLogOffset*, *maxCommitLogOffset*, *damagedPlaces*, *onlyHere* (a
-	count) and *messages* (the first of those). *misplaced* counts the whole
-	messages in misnamed files or among damage that neither log has.
+	count) and *messages* (the first of those). *misplaced* counts the complete
+	messages in misnamed files or damaged ranges that neither CommitLog has.
 
 	Parts of *onlyHere*: *beforeOther*, *afterOther*, *forked* and *unconsumed*.
 	Parts of *unconsumed*: *waiting* and *withoutGroup*.
@@ -125,16 +133,16 @@ fork were all stored later. If none of these tells, both cases are given.
 	*erased* counts the records that *mqstore-erase*(1) has replaced only here.
 
 *limits*
-	Sentences on what the verdict leaves out, or rests on.
+	Sentences that say what the verdict leaves out or assumes.
 
 *next*
 	The commands in order: *command*, quoted for a shell, and *when*, which is
-	always, a-is-master, b-is-master, a-is-right or b-is-right. The last two are for
-	a disputed place.
+	always, a-is-master, b-is-master, a-is-right or b-is-right. The last two are
+	for a disputed place.
 
 *offsets*
-	Those that differ: *group*, *topic*, *queueId*, *a* and *b*, which are null
-	where there is none.
+	The consumer offsets that differ: *group*, *topic*, *queueId*, *a* and *b*,
+	which are null where there is none.
 
 # EXIT STATUS
 
@@ -142,14 +150,14 @@ fork were all stored later. If none of these tells, both cases are given.
 	They are identical.
 
 *1*
-	They differ, even if only one has expired a segment.
+	They differ, even if only one has deleted an expired segment (CommitLog file).
 
 *2*
 	Bad usage, or a store cannot be read.
 
 *4*
-	A log or an offset table is damaged or cannot be read, whether they differ or
-	not.
+	A CommitLog or an offset table is damaged or cannot be read, whether they
+	differ or not.
 
 # EXAMPLES
 

@@ -2,7 +2,7 @@ mqstore-dump-cq(1)
 
 # NAME
 
-mqstore-dump-cq - print consume queue entries
+mqstore-dump-cq - print ConsumeQueue entries
 
 # SYNOPSIS
 
@@ -10,14 +10,15 @@ mqstore-dump-cq - print consume queue entries
 
 # DESCRIPTION
 
-Prints what the queue files hold, sorted by topic, queue and offset. After a
-crash that may be less than the log has; see *mqstore-reput*(1). A hole in a
-queue is reported and passed over, with exit status 4.
+*dump-cq* prints the entries in the ConsumeQueue files, sorted by topic, queue
+and offset. After a crash, some records of the CommitLog may have no entry; see
+*mqstore-reput*(1). A gap in a queue is reported and skipped, and the exit
+status is 4.
 
 Each JSON line has *topic*, *queueId*, *queueOffset*, *commitLogOffset*, *size*
 and *tagsCode*, and in batch queues *batchSize*. *tagsCode* is the Java hash of
-the tag, or in SCHEDULE_TOPIC_XXXX the due time. An address in
-_consumequeue_ext/_ is looked up.
+the tag, or in SCHEDULE_TOPIC_XXXX the due time. If an entry holds an address in
+_consumequeue_ext/_, the value is read from there.
 
 # OPTIONS
 
@@ -31,8 +32,8 @@ _consumequeue_ext/_ is looked up.
 	Stop after _N_ entries.
 
 *--all*
-	Include entries whose records have expired, and the blanks that fill a file
-	before its first entry.
+	Include entries whose records have expired, and the blank entries that fill a
+	file before its first entry.
 
 *--format* jsonl|table
 	JSON Lines, the default, or a table for people.

@@ -2,7 +2,7 @@ mqstore-offsets(1)
 
 # NAME
 
-mqstore-offsets - show consumer groups' lag, or move their offsets
+mqstore-offsets - show consumer offsets and lag, or reset consumer offsets
 
 # SYNOPSIS
 
@@ -11,23 +11,25 @@ mqstore-offsets - show consumer groups' lag, or move their offsets
 
 # DESCRIPTION
 
-Lists the committed offsets, with the lag and the age of the oldest message not
-yet consumed. Lag counts the messages that are still there: those that expired
-unconsumed are left out, and those that a crash left undispatched are included.
-A ! marks an offset that has expired or lies past its queue's end. A running
-broker saves its offsets every five seconds, so they may be that old. A queue of
-a group's topic that has no committed offset counts from its min; its offset is
-shown as "none", and in JSON *committed* is false.
+*offsets* lists the consumer offsets, with the lag and the age of the oldest
+unconsumed message. Lag counts the messages that still exist. It leaves out
+expired messages, and includes messages that have no ConsumeQueue entry after a
+crash. A ! marks an offset that has expired or is past the end of its queue.
 
-With an edit, it shows old and new offsets and what the group would skip or
-repeat. Only *--execute* writes them. The broker must be stopped; stop the
-group's consumers too, or they will commit their old positions again.
+A running broker saves its offsets every five seconds, so they may be that old.
+If a group has no offset in one queue of its topic, lag counts from that queue's
+min offset. The offset is then shown as "none", and in JSON *committed* is
+false.
 
-The file is replaced in one step, with all its other fields kept, and the old
-one becomes config/consumerOffset.json.bak; *mqstore repair --undo* takes the edit
-back. A group that gets its first offset is
-also added to subscriptionGroup.json. Where a broker keeps those tables in RocksDB, a
-new database takes the place of the old one, and there is no .bak.
+With an edit, it shows the old and new offsets, and what the group would skip or
+consume again. Only *--execute* writes them. The broker must be stopped. Stop
+the group's consumers too, or they will commit their old offsets again.
+
+The offset file is replaced atomically, and all its other fields are kept. The
+old file becomes config/consumerOffset.json.bak. *mqstore repair --undo* undoes
+the edit. A group that gets its first offset is also added to
+subscriptionGroup.json. If a broker keeps these tables in RocksDB, a new
+database replaces the old one, and there is no .bak.
 
 With *SOURCE_DATE_EPOCH*, an edit writes the same bytes on every run, and keeps
 no undo data. See *mqstore-append*(1).
@@ -41,20 +43,21 @@ no undo data. See *mqstore-append*(1).
 	*min* and *max*.
 
 *--to-time* _TIME_
-	Likewise, to the first message stored at or after _TIME_, else past the
-	newest. Times are as in *mqstore*(1).
+	Like *--set*, but move to the first message stored at or after _TIME_, or past
+	the newest if there is none. Times are as in *mqstore*(1).
 
 *--clamp*
 	Move each offset that is outside its queue to the nearer end.
 
 *--merge-max* _OTHER_
-	Raise each offset to that of a replica, as after consumers have read from a
-	slave. None is lowered, or raised past its queue's end. _OTHER_ is only read.
-	It is the replica's store, its config/ folder, its consumerOffset.json under
-	any name, or a folder that has that file.
+	Raise each offset to the offset in a replica, for example after consumers have
+	read from a slave. No offset is lowered, or raised past its queue's end.
+	_OTHER_ is only read. It is the replica's store, its config/ directory, its
+	consumerOffset.json under any name, or a directory that has that file.
 
-	Do not merge across a fork (see *mqstore-diff*(1)). From there on, one queue
-	offset names a different message in each replica.
+	Do not merge across a fork, where the replicas start to have different messages
+	(see *mqstore-diff*(1)). After a fork, one queue offset names a different
+	message in each replica.
 
 # OPTIONS
 

@@ -2,7 +2,7 @@ mqstore-query-offset(1)
 
 # NAME
 
-mqstore-query-offset - say where a consumer group would resume
+mqstore-query-offset - show the offset at which a consumer group would resume
 
 # SYNOPSIS
 
@@ -12,42 +12,44 @@ mqstore-query-offset - say where a consumer group would resume
 
 # DESCRIPTION
 
-Answers for each queue of the topic as a broker's queryConsumerOffset does:
+For each queue of the topic, this command answers as a broker's
+queryConsumerOffset does:
 
 . The offset that the group committed, with no check of its range.
-. Else 0, if nothing in the queue has expired and its first message is not "in
-  disk" (see *mqstore-check-in-disk*(1)).
-. Else QUERY_NOT_FOUND, on which a consumer applies its own setting.
+. Otherwise 0, if nothing in the queue has expired and its first message is not
+  "in disk" (see *mqstore-check-in-disk*(1)).
+. Otherwise QUERY_NOT_FOUND. A consumer then uses its own setting.
 
-The exit status is 1 if any queue is not found. A group or topic that the store
-has never seen gets a warning with the nearest names.
+The exit status is 1 if any queue is not found. For an unknown group or topic, a
+warning lists similar names.
 
 Offsets come from _config/consumerOffset.json_, or from its _.bak_ if that is
 unusable. A running broker saves them every 5 seconds.
 
 # BROKER VERSIONS
 
-The second step is that of brokers up to 5.0.0. From 5.1.0 a broker answers 0
-only if the first message is in the page cache at that moment, and never for an
-empty queue. *check-in-disk* shows that as *resident*.
+Brokers up to 5.0.0 use the second step as described. From 5.1.0 a broker
+answers 0 only if the first message is in the page cache at that moment, and
+never for an empty queue. *check-in-disk* shows that as *resident*.
 
 *--time* answers as brokers from 5.1.1 do. Older ones give the nearest message
-on either side, and choose the queue file by its modification time.
+on either side, and choose the ConsumeQueue file by its modification time.
 
-A fully expired queue has min = max, as in 5.x. A 4.x broker says min 0 after a
-restart, and so answers 0 for a new group where mqstore finds nothing.
+A fully expired queue has min = max, as in 5.x. A 4.x broker reports min offset
+0 after a restart. So it answers 0 for a new group, where mqstore answers
+QUERY_NOT_FOUND.
 
 # OPTIONS
 
 *-t*, *--topic* _TOPIC_; *-g*, *--group* _GROUP_
-	What to ask about.
+	The topic and the consumer group.
 
 *-q*, *--queue* _N_
-	Only this queue. The text is then the bare number.
+	Only this queue. The text output is then only the number.
 
 *--time* _TIME_
-	In place of a group: the first offset stored at or after _TIME_, else the
-	queue's max.
+	Use instead of a group. The answer is the first offset stored at or after
+	_TIME_, or the queue's max offset if there is none.
 
 *--no-zero-fallback*
 	Leave out the second step.

@@ -2,7 +2,7 @@ mqstore-rebuild-index(1)
 
 # NAME
 
-mqstore-rebuild-index - make the key index anew from the log
+mqstore-rebuild-index - Rebuild the key index (IndexFile) from the CommitLog
 
 # SYNOPSIS
 
@@ -10,23 +10,25 @@ mqstore-rebuild-index - make the key index anew from the log
 
 # DESCRIPTION
 
-Builds the index under _STORE/mqstore/_, with the bytes that a broker would
-write, and then replaces _index/_ through the journal. That takes room for two
-copies of the new index and one of the old; see *mqstore-repair*(1), under "Undo
-data". Like every writer, it first catches up queues that lag.
+This command builds the index under _STORE/mqstore/_, with the same bytes that a
+broker would write. It then replaces _index/_, and saves undo data. This needs
+disk space for two copies of the new index and one of the old; see "Undo data"
+in *mqstore-repair*(1). Like every writer, it first adds missing ConsumeQueue
+entries.
 
 After a crash, a broker deletes its newest index file and rebuilds only a part
 of it. This command also sets the checkpoint, so that the new index is kept.
 
-An index file does not record its shape. One of 40 + 84×S bytes is taken to have
-S slots, as by default; for any other, pass the broker's conf.
+An IndexFile does not record its numbers of slots and entries. mqstore assumes
+that a file of 40 + 84×S bytes has S slots, as with the default settings. For
+other settings, pass the broker's configuration.
 
 # OPTIONS
 
 *--index-slots* _N_; *--index-entries* _N_
-	A new shape. Given only one, there are four entries to a slot. Set
-	*maxHashSlotNum* and *maxIndexNum* in the broker's conf to match. The shape
-	is saved in _STORE/mqstore/broker.conf_.
+	New numbers of slots and entries. If you give only one, there are four entries
+	per slot. Set *maxHashSlotNum* and *maxIndexNum* in the broker's configuration
+	to match. The numbers are saved in _STORE/mqstore/broker.conf_.
 
 *-c*, *--broker-conf* _FILE_; *-j*, *--jobs* _N_; *--json*; *--wait* _SECONDS_
 	See *mqstore*(1). The report has *scanned*, *keys* and *files*.

@@ -2,7 +2,7 @@ mqstore-reput(1)
 
 # NAME
 
-mqstore-reput - bring consume queues and index level with the log
+mqstore-reput - Add missing ConsumeQueue and index entries from the CommitLog
 
 # SYNOPSIS
 
@@ -10,34 +10,37 @@ mqstore-reput - bring consume queues and index level with the log
 
 # DESCRIPTION
 
-Reads the whole log and gives each queue the entries that it lacks, at its end
-or anywhere before. After a crash it cuts a torn end of the log, as *mqstore*(1)
-describes. The key index is extended, or rebuilt if it has holes or broken chains.
-It can be killed and run again at any point. When all is level, the store is
-left as a clean shutdown leaves it.
+*reput* reads the whole CommitLog, and adds the missing entries to each
+ConsumeQueue, at its end or earlier. After a crash it truncates a partly written
+end of the CommitLog, as *mqstore*(1) describes. It extends the key index, or
+rebuilds it if it has gaps or broken hash chains. You can kill it at any point
+and run it again. When no entry is missing, the store is left as after a clean
+shutdown.
 
-Queues in RocksDB that only lag are added to. For anything else, and if the database
-is lost or damaged, a new one is built aside and swapped in; *repair --undo* brings
-the old one back. Under double write, both kinds of queues are made level.
+If ConsumeQueues in RocksDB only lack their newest entries, *reput* adds them.
+For any other problem, including a lost or damaged database, it builds a new
+database and replaces the old one; *repair --undo* restores the old one. With
+double write, both kinds of ConsumeQueue are completed.
 
-A topic that is gone from both the queues and _topics.json_ was deleted, and gets
-no entries unless *-t* names it. Topics that _topics.json_ lacks are named, since
-a broker will not serve them. In a DLedger log it stops at the commit point.
+A topic that is missing from both the ConsumeQueues and _topics.json_ counts as
+deleted. It gets no entries unless *-t* names it. The report names topics that
+_topics.json_ lacks, because a broker will not serve them. With DLedger, *reput*
+stops at the committed index.
 
-Every entry goes to the offset that its record names. Where a queue's records
-skip offsets, or its entries disagree with the log, that queue is left behind
-and reported, and the exit status is 4. *--rebuild* mends wrong entries, and
-*mqstore-repair*(1) fills gaps.
+Each entry is written at the queue offset that is stored in its record. If a
+queue's records skip offsets, or its entries disagree with the CommitLog, that
+queue stays incomplete. It is reported, and the exit status is 4. *--rebuild*
+corrects wrong entries, and *mqstore-repair*(1) fills gaps.
 
 # OPTIONS
 
 *--rebuild*
-	Make the queues anew, and replace what differs through the journal.
-	Queues with no record left in the log keep their files, and so their
-	offsets. Tags codes are written plainly, not to _consumequeue_ext/_.
+	Rebuild the ConsumeQueues, replace what differs, and save undo data. A queue
+	with no record left in the CommitLog keeps its files, and so its offsets. Tags
+	codes are written into the entries, not to _consumequeue_ext/_.
 
 *-t*, *--topic* _TOPIC_; *-q*, *--queue* _N_
-	Touch only these queues, and not the index.
+	Change only these queues, and not the index.
 
 *--follow*
 	Then keep dispatching what *append --no-reput* writes, until SIGINT or
@@ -47,8 +50,8 @@ and reported, and the exit status is 4. *--rebuild* mends wrong entries, and
 	Count what would be done. It takes no lock.
 
 *-c*, *--broker-conf* _FILE_; *-j*, *--jobs* _N_; *--json*; *--wait* _SECONDS_
-	See *mqstore*(1). The report has *scanned* (records), *dispatched* (records that
-	got an entry), *keys*, *dryRun*, *problems* and *unlistedTopics*.
+	See *mqstore*(1). The report has *scanned* (records), *dispatched* (records
+	that got an entry), *keys*, *dryRun*, *problems* and *unlistedTopics*.
 
 # EXAMPLES
 

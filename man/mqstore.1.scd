@@ -12,84 +12,92 @@ mqstore - write, inspect, repair and replay Apache RocketMQ stores
 
 # DESCRIPTION
 
-_STORE_ is a broker's *storePathRootDir*. Each command has a page of its own,
-such as *mqstore-dump*(1).
+_STORE_ is a broker's *storePathRootDir*. A segment is one file of its
+CommitLog. Each command has its own page, such as *mqstore-dump*(1).
 
 [[ *stat*
-:[ An overview: log, topics, groups
+:[ Show an overview of the CommitLog, topics and groups
 |  *dump*
-:  Print messages, chosen in any way
+:  Print all messages, or selected ones
 |  *trace*
-:  Say what became of a message
+:  Show what happened to a message
 |  *dump-cq*
-:  Print consume queue entries
+:  Print ConsumeQueue entries
 |  *query-offset*
-:  Say where a group would resume
+:  Show the offset at which a consumer group would resume
 |  *check-in-disk*
-:  Say whether a message is cold
+:  Show whether a broker would count a message as cold data
 |  *offsets*
 :  Show and edit consumer offsets
 |  *diff*
 :  Compare two replicas
 |  *verify*
-:  Check a store, and predict a broker's start
+:  Check a store, and predict what a broker would do when it starts
 |  *repair*
-:  Mend a store, reversibly
+:  Repair a damaged store; the repair can be undone
 |  *resync*
-:  Make a replica follow its master, or seed one
+:  Make a replica follow its master, or create a new replica
 |  *copy*
 :  Write a new store with the same queue offsets
 |  *trim*
-:  Free disk space, and keep every backlog
+:  Free disk space, and keep all unconsumed messages
 |  *erase*
-:  Take single messages out
+:  Remove single messages from a store
 |  *append*
 :  Write messages to a store
 |  *reput*
-:  Bring queues and index level with the log
+:  Add missing ConsumeQueue and index entries from the CommitLog
 |  *rebuild-index*
-:  Make the key index anew
+:  Rebuild the key index (IndexFile) from the CommitLog
 |  *send*
 :  Send messages to a cluster
 |  *replay*
 :  Send a store's messages to a cluster
 
-Data goes to standard output, and warnings, errors and progress to standard
-error. *dump* and *dump-cq* print JSON Lines. The others print text for people,
-or one JSON object with *--json*; later releases may add fields. In text,
-control characters from a store are escaped.
+Data goes to standard output. Warnings, errors and progress go to standard
+error. *dump* and *dump-cq* print JSON Lines. The other commands print text, or
+one JSON object with *--json*; later releases may add fields. In text, control
+characters from a store are escaped. Tables show local time, and name the time
+zone.
+
+In bash and zsh, completion offers the topics and groups of the store that is on
+the command line.
 
 # READERS AND WRITERS
 
-Commands that read create, lock and change nothing. They work on a read-only
-mount and beside a running broker. Where the disk fails to read a file, they name
-the file and offset, go on, and exit 4; *verify* reports an error, and exits 1.
+A reader is a command that only reads. It does not create, lock or change any
+file. It works on a read-only mount, and while a broker is running. After a read
+error, it names the file and offset, continues, and exits 4; *verify* reports an
+error, and exits 1.
 
-Commands that write take the broker's lock. They exit 3 at once if a broker
-holds it, and wait for another mqstore. *Keep the broker stopped meanwhile*: a
-starting broker cuts the log before it tries the lock.
+A writer is a command that changes the store. It takes the broker's lock. If a
+broker holds the lock, it exits 3 immediately. If another mqstore holds it, it
+waits. *Do not start the broker while a writer runs*: a starting broker
+truncates the CommitLog before it tries the lock.
 
-*append*, *reput* and *rebuild-index* finish a crash, and nothing more. They
-catch up queues that lag. If the _abort_ file shows a crash, they also cut the
-end of the log that the crash tore, name the messages that were lost, and pull
-back every position that pointed into it. At anything else (a bad end on a
-cleanly closed store, a missing or misnamed segment, a read error) they exit 2,
-name the command that helps, and change nothing.
+*append*, *reput* and *rebuild-index* recover from a crash, but repair nothing
+else. They add missing ConsumeQueue entries. If the _abort_ file shows a crash,
+they also truncate a partly written (torn) end of the CommitLog, name the lost
+messages, and move back every saved position that pointed into that end. For any
+other problem they exit 2, name the command that helps, and change nothing.
+Examples are a bad end in a cleanly closed store, a missing or misnamed segment,
+and a read error.
 
-Whatever a command overwrites or removes is first saved in a journal, and
-*mqstore repair --undo* takes the last such change back.
+Before a command overwrites or removes data, it saves the data in a journal.
+*mqstore repair --undo* undoes the last such change.
 
-Every command gives the same range, lag and backlog for a queue: those that the
-log calls for, even where the queue's files lack entries.
+Every command shows the same offset range, lag and backlog for a queue. They
+follow the CommitLog, even if the ConsumeQueue files lack entries.
 
 # COMMON OPTIONS
 
 *-c*, *--broker-conf* _FILE_
-	The broker's conf. Sizes come from the store's files; the conf supplies what
-	they cannot tell: log paths, index slots, the size of a queue file when none
-	is left, delay levels, property CRC and light queues. What it leaves open
-	comes from _STORE/mqstore/broker.conf_, then from RocketMQ's defaults.
-	See *THE BROKER'S CONF*.
+	The broker's configuration file. mqstore takes file sizes from the store. This
+	file supplies what the store does not show: CommitLog paths, index slots, the
+	size of a ConsumeQueue file if none is left, delay levels, property CRC and LMQ
+	(light message queues). Settings that it lacks come from
+	_STORE/mqstore/broker.conf_, then from RocketMQ's defaults. See
+	*THE BROKER'S CONFIGURATION*.
 
 *-j*, *--jobs* _N_
 	Threads to use. The default is one per core, up to 8. The result is the same
@@ -101,42 +109,47 @@ log calls for, even where the queue's files lack entries.
 *--wait* _SECONDS_
 	For writers: how long to wait for another mqstore. The default is 60.
 
-# THE BROKER'S CONF
+# THE BROKER'S CONFIGURATION
 
-The conf is read as a broker reads it. Commands warn about what a broker would
-ignore, and about sizes that the files do not have; they follow the files.
-*mqstore-verify*(1) says what the difference does to a start.
+mqstore reads the configuration as a broker does. It warns about lines that a
+broker would ignore. If a size in the configuration differs from the files, it
+warns and uses the size of the files. *mqstore-verify*(1) reports how the
+difference affects a broker's start.
 
-- A number that Java cannot parse leaves the default: *4M*, or a number with a
-  blank or a comment after it. Only *true*, in any case, is true.
-- A key in the wrong case, or directly after a byte order mark, is ignored.
-- The size keys with one p, such as *mapedFileSizeCommitLog*, are those of
-  releases up to 4.5.1. They count only if the segments have the size that they
-  give.
-- *enableLmq*, and not *enableMultiDispatch*, moves the groups' progress to
-  _config/lmqConsumerOffset.json_.
+- If Java cannot parse a number, the default applies. Examples are *4M*, and a
+  number followed by a space or a comment. Only *true*, in upper or lower case,
+  is true.
+- A key is ignored if its case is wrong, or if it directly follows a byte order
+  mark.
+- Releases up to 4.5.1 spell the size keys with one p, as in
+  *mapedFileSizeCommitLog*. These keys apply only if the segments have that
+  size.
+- The setting that moves consumer offsets to _config/lmqConsumerOffset.json_ is
+  *enableLmq*, not *enableMultiDispatch*.
 
-Writers refuse a conf that no broker can use, such as one with a malformed
-*messageDelayLevel*.
+Writers refuse a configuration that no broker can use, such as one with a
+malformed *messageDelayLevel*.
 
 ## Paths
 
-Relative paths are relative to the file. A broker starts them at its working
-directory, so the conf that mqstore saves has absolute ones.
+mqstore resolves a relative path from the directory of the configuration file. A
+broker resolves it from its working directory, so mqstore saves absolute paths.
 
-A log path under the conf's *storePathRootDir*, or under its default _~/store_,
-is looked for under _STORE_. So a copy is never taken for its original, and a
-conf from Windows or from a container works as it is. Writers refuse a log path
-outside _STORE_ unless _STORE_ is that root.
+If a CommitLog path is under the configured *storePathRootDir*, or under the
+default _~/store_, mqstore looks for it under _STORE_. So a copy is never
+confused with its original, and a configuration from Windows or from a container
+works unchanged. Writers refuse a CommitLog path outside _STORE_, unless _STORE_
+is that root directory.
 
-If the conf's log directories hold no segment and _STORE/commitlog_ does, readers
-take that, with a warning. Writers do so only if the conf is from another host.
+If the configured CommitLog directories have no segment and _STORE/commitlog_
+has one, readers use _STORE/commitlog_ and warn. Writers do so only if the
+configuration is from another host.
 
 # VALUES
 
 Numbers are decimal, even with leading zeros. A _SIZE_ is bytes, or a number
-with KiB, MiB, GiB or TiB. As for a JVM, 1M and 1MB are 1MiB. A _TIME_ is one of these, and local unless it has a
-zone:
+with KiB, MiB, GiB or TiB. As for a JVM, 1M and 1MB are 1MiB. A _TIME_ has one
+of these forms, and is local time unless it has a zone:
 
 ```
 1740837909000              epoch milliseconds
@@ -149,12 +162,13 @@ now   15m   2h   3d        now, or that long ago
 ```
 
 *--end* includes the whole day, minute or second that it names. Other options
-take its start. A command says on standard error how it has read epoch seconds
-or a date in digits; *offsets* and *replay* say so for every time.
+use the start of that period. For epoch seconds and for a date in digits, a
+command prints on standard error how it has read the time. *offsets* and
+*replay* print this for every time.
 
 # LIMITS
 
-Input past a limit is refused at once, with a message that names it.
+Input that exceeds a limit is refused immediately. The error names the limit.
 
 [[ Input line, or raw file
 :[ 32 MiB
@@ -194,20 +208,22 @@ For filters, see *mqstore-dump*(1).
 	The store is in use. Nothing was written.
 
 *4*
-	Done, but damage, unreadable bytes or bad lines were skipped. This wins over 1.
+	Done, but damage, unreadable bytes or bad lines were skipped. If both 1 and 4
+	apply, the status is 4.
 
 # SYSTEM
 
 Linux 3.10 or later. Before 3.15, mqstore uses the older kind of file lock, as a
-broker does. A store may lie in any layer of an overlayfs. If a store's lock
-cannot be tested, the store counts as in use while its _abort_ file is there.
+broker does. A store may be in any layer of an overlayfs. If a store's lock
+cannot be tested, the store counts as in use while its _abort_ file exists.
 
 # ENVIRONMENT
 
-*NO_COLOR* turns colour off. *TZ* sets local time. *MQSTORE_NOW* is the time, in
-milliseconds since 1970, at which a broker is taken to start when timers are
-checked or scheduled again. The default is the present. *SOURCE_DATE_EPOCH* makes
-*append* and *offsets* write the same bytes on every run; see *mqstore-append*(1).
+*NO_COLOR* turns colour off. *TZ* sets the local time zone. When mqstore checks
+or reschedules timer messages, it assumes that the broker starts at
+*MQSTORE_NOW*, in milliseconds since 1970; the default is the current time.
+*SOURCE_DATE_EPOCH* makes *append* and *offsets* write the same bytes on every
+run; see *mqstore-append*(1).
 
 # SEE ALSO
 
