@@ -10,82 +10,89 @@ mqstore-replay - send stored messages to a running RocketMQ cluster
 
 # DESCRIPTION
 
-Sends the messages that *mqstore-dump*(1) would print for the same selectors.
-_STORE_ is only read; it may also be a bare commit log directory or segment.
+*replay* sends the messages that *mqstore-dump*(1) would print for the same
+selectors. _STORE_ is only read. It may also be just a CommitLog directory, or
+one segment (one CommitLog file).
 
-A first pass counts the messages, and checks the resume file and that the
-target has every topic. Nothing is sent unless all is well.
+A first pass counts the messages, checks the resume file, and checks that the
+target cluster has every topic. If a check fails, nothing is sent.
 
 ## What is sent
 
-A message keeps its body, flag, tags, keys, unique id and user properties.
-Dropped are the properties and flags that would delay it again, make it a half
-message, count it as a retry or describe where it was stored. Inner batches are
-split, and made anew for a topic that has batch queues on the target. The target
-sets new offsets, hosts and store times. The messages of one request get the
-born time of the first, unless *--keep-born-time* is given.
+A message keeps its body, flag, tags, keys, unique id and user properties. It
+loses the properties and flags that would delay it again, make it a half
+message, count it as a retry, or describe where it was stored. Inner batches
+(batches stored as one record) are split. They are built again if the topic has
+batch queues on the target. The target sets new offsets, hosts and store times.
+The messages of one request get the born time of the first, unless
+*--keep-born-time* is given.
 
 By default only ordinary topics are sent. A delayed or transactional message is
-among them once the broker had delivered or committed it. Besides:
+included if the broker had already delivered or committed it. You can also send
+these messages:
 
 - With *--unconsumed*, the backlogs of all groups named with *-g* are sent, each
-  message once. Their retries go to the topic that they were first sent to. So
-  do retries and dead letters whose topic is named with *-t*. *Every group on
-  the target sees these messages*, not only the one that lacked them. A warning
-  counts the retries that are still delayed; they need a second run, with
-  *--pending*. *--carry-offsets* treats retries differently.
-- With *--pending*, delayed and timer messages go to their real topic with the
-  delay that they have left. A 5.x target gets a timer. A target without timers
-  gets the shortest of its delay levels that is not too short. Half messages are
-  listed on standard error and not sent, since only their producer knows
-  whether to commit them.
+  message once. Their retry messages go to the original topic. So do the
+  messages of a retry topic or dead-letter queue that is named with *-t*. *Every
+  group on the target sees these messages*, not only the group that lacked them.
+  A warning counts the retries that are still delayed; send them in a second
+  run, with *--pending*. *--carry-offsets* treats retries differently.
+- With *--pending*, delayed and timer messages go to their real topic with their
+  remaining delay. A 5.x target gets a timer message. A target without timers
+  gets its shortest delay level that is long enough. Half messages are listed on
+  standard error and not sent, because only their producer knows whether to
+  commit them.
 
 ## Order
 
 The messages of a source queue go to one target queue, in order. It has the same
-id if the topic has that id anywhere, and the queues are spread over all
-brokers. Each has one batch in flight, and a refused batch is tried again on the
-same queue. The choice depends only on the topic's route: if brokers or queues
-come or go between two runs, the rest of a queue may land in another.
+queue id if any broker has that id for the topic. The queues are spread over all
+brokers. Each queue sends one batch at a time, and a refused batch is retried on
+the same queue. The choice of queue depends only on the topic's route. If
+brokers or queues are added or removed between two runs, the rest of a queue may
+go to another queue.
 
 The first batch that cannot be sent ends the replay, as does SIGINT or SIGTERM.
-Requests in flight are awaited.
+It first waits for the replies to requests that were already sent.
 
 ## Carrying offsets
 
-With *--carry-offsets*, each group goes on at the target where it was: it misses
-nothing of its backlog, and gets nothing that it had consumed. Stop the groups'
-consumers on both sides first, and use *--resume*: an interrupted run cannot be
-finished without it.
+With *--carry-offsets*, each group continues on the target where it stopped on
+the source. It gets its whole backlog, and no message that it had consumed.
+First stop the groups' consumers on both sides. Use *--resume*, because an
+interrupted run cannot be finished without it.
 
-- A group that a broker lacks is created, with the settings for order,
-  broadcasting and retries that it had. One that exists is not changed.
-- A group's retries go to its own retry topic, with their count, so no other
-  group gets them. Those that still wait are sent with the delay that they have
-  left. A pop consumer's retries go to their first topic.
-- When all is sent, each group is set past the messages that are not for it.
-  Otherwise it keeps its offset on the target. Where it has none, it gets the
-  start of the queue, and so also what that queue already holds.
-- Dead letters and other waiting messages are not in a backlog. Send the latter
-  with *--pending -t* _TOPIC_; without *-t*, waiting retries would go twice.
+- If a broker lacks a group, the group is created with its old settings for
+  order, broadcasting and retries. An existing group is not changed.
+- A group's retries go to its own retry topic, with their retry count, so no
+  other group gets them. Retries that are still delayed are sent with their
+  remaining delay. A pop consumer's retries go to their original topic.
+- After sending, each group's consumer offset is moved past the messages that
+  are not for that group. Otherwise the group keeps its offset on the target. If
+  it has none, it gets the start of the queue, and so also the messages that
+  were already there.
+- Dead-letter messages and other pending messages are not in a backlog. Send
+  pending messages with *--pending -t* _TOPIC_; without *-t*, delayed retries
+  would be sent twice.
 
 A group has only one offset for a queue. So these are refused, before anything
 is sent:
 
-- *--follow*, and any selector but *-g*, *--unconsumed*, *-t* and *--scan*. With
-  *-t*, that topic moves with its retries.
-- A group with no committed offset, one that reads light queues, and one with
-  popped messages that the broker has not yet settled.
-- A message that is not for a group, but would lie behind one that is. This
-  comes of mapping two topics to one, or of another group's pop retries.
-- Where a group must be set past messages: if two source queues go to that
-  target queue; if the group has not consumed all that the queue holds; if it
-  has consumers on the target; or if such a message has a priority.
+- *--follow*, and any selector except *-g*, *--unconsumed*, *-t* and *--scan*.
+  With *-t*, that topic moves with its retries.
+- A group with no consumer offset, a group that reads LMQs, and a group with
+  popped messages that the broker has not finished processing.
+- A message that is not for a group, but would be stored after one that is. This
+  happens if two topics are mapped to one, or with another group's pop retries.
+- If a group's offset must move past messages: two source queues that go to that
+  target queue; unconsumed messages of the group in that queue; consumers of the
+  group on the target; or a priority on such a message.
 
-If another producer writes among the messages that a group must pass, the group
-is set to that message, repeats the rest, and the exit status is 4. After a kill
-or a second try of a batch, such a message cannot be told from a copy. It is
-then passed too, and a warning gives the number.
+Another producer may write between the messages that a group must skip. The
+group's offset then stops at that producer's message, the group consumes the
+rest again, and the exit status is 4. After a kill or a retried batch, such a
+message cannot be distinguished from a duplicate. It is then skipped too, and a
+warning gives the number.
 
 ## Through a proxy
 
@@ -93,22 +100,23 @@ then passed too, and a warning gives the number.
 nor groups, so create them first with mqadmin, and also the *%RETRY%*_GROUP_
 topic of a group whose retries are carried.
 
-A proxy refuses a message whose type is not its topic's. So a batch has only one
-sharding key there. A message whose type is not that of its source topic, such
-as a delayed one that was already delivered, gets the property *TRANSFER_FLAG*.
-Proxies from 5.3.2 on then skip the check.
+A proxy refuses a message whose type differs from its topic's type. So a batch
+for a proxy has only one sharding key. If a message's type differs from that of
+its source topic, the message gets the property *TRANSFER_FLAG*. An example is a
+delayed message that was already delivered. Proxies from 5.3.2 then skip the
+check.
 
 ## Resuming
 
 Delivery is at least once. With *--resume*, progress is saved every 50 ms and at
-the end. After a kill, the same command goes on with no gap. It repeats at most
-one batch for each queue, and what was acknowledged since the last save. Copies
-have the same unique id.
+the end. After a kill, the same command continues with no gap. It repeats at
+most one batch for each queue, and what was acknowledged since the last save.
+Duplicates have the same unique id.
 
-The file holds a count and a digest for each queue. If the selection no longer
-begins with those very messages, the replay is refused: so use absolute times,
-not ages or *--last*. The file does not record the target, except for the queues
-in which *--carry-offsets* must set a group past messages.
+The file holds a count and a digest for each queue. The replay is refused if the
+selection no longer begins with the same messages. So use absolute times, not
+relative times or *--last*. The file does not record the target, except for the
+queues in which *--carry-offsets* must move an offset past messages.
 
 Several replays can share a store through *-t* and *-q*, each with its own file.
 
@@ -136,24 +144,25 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 	source. A 4.x broker takes only the number of queues.
 
 *--carry-offsets*
-	Create the groups of *-g* on the target, and set each to where it had got
-	to. See *Carrying offsets*.
+	Create the groups of *-g* on the target, and set their consumer offsets. See
+	*Carrying offsets*.
 
 *--cluster* _NAME_
-	Where to create them, if the name servers know several clusters.
+	The cluster in which to create topics and groups, if the name servers know
+	several clusters.
 
 *--speed* _X_
-	Keep the distances between store times, divided by _X_.
+	Keep the intervals between store times, divided by _X_.
 
 *--keep-born-time*
 	Batch only messages with equal born times. This is much slower.
 
 *--resume* _FILE_
-	Keep progress in _FILE_, which must be outside _STORE_, and go on from it.
+	Keep progress in _FILE_, which must be outside _STORE_, and continue from it.
 
 *--dry-run*
-	Count what would be sent, by topic. Contacts nobody, and needs no *-n*. So
-	it finds only those refusals that do not depend on the target.
+	Count what would be sent, by topic. This makes no connection, and needs no
+	*-n*. So it finds only those refusals that do not depend on the target.
 
 *--json*
 	Print the summary as one JSON object.
@@ -175,16 +184,19 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 	As in *mqstore-send*(1), which also describes the environment.
 
 *--timeout* _TIME_, *--retries* _N_
-	For one batch. The defaults are 30s and 7. "Busy" uses up no retry.
+	For one batch. The defaults are 30s and 7. A "busy" reply does not count as a
+	retry.
 
 *--mode* sync|async
-	*sync* has one request in flight in all; the default has one for each queue.
+	*sync* sends one request at a time. The default sends one at a time for each
+	queue.
 
 *--ack*
 	As in *mqstore-send*(1), plus *sourceCommitLogOffset*.
 
 *--batch*, *--latency-fault*
-	Change nothing: a replay always batches, and never moves a queue.
+	These have no effect: a replay always sends batches, and never switches to
+	another queue.
 
 # OUTPUT
 
@@ -192,10 +204,10 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 	As in *mqstore-send*(1).
 
 *planned*, *topics*
-	What the first pass found to send, in all and by target topic.
+	What the first pass found to send, in total and by target topic.
 
 *alreadySent*
-	Passed over because of the resume file.
+	Skipped because of the resume file.
 
 *createdTopics*
 	The names of the topics that were created.
@@ -208,14 +220,14 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 	With *--carry-offsets*, once all is sent: for each *group*, *topic*,
 	*brokerName* and *queueId*, the group's *offset* there. *heldBack* says that
 	another producer's message stopped it. *unknownPassed* counts the messages
-	that it was set past as copies.
+	that were skipped as duplicates.
 
 *skipped*
-	Counts by reason: *delayed* (parked for a delay or timer), *half*,
-	*rolledBack*, *retry* (and dead letters), *bookkeeping* (the broker's own
-	topics), *unreadable* (no real topic, or a broken inner batch) and
-	*tooFarOff* (due later than the target can delay). Each of the last two
-	also gets a warning; a resumed replay tries those too far off again.
+	Counts by reason: *delayed* (waiting for a delay or timer), *half*,
+	*rolledBack*, *retry* (and dead-letter messages), *bookkeeping* (system
+	topics), *unreadable* (no real topic, or a broken inner batch) and *tooFarOff*
+	(due later than the target can delay). Each of the last two also gets a
+	warning; a resumed replay tries the *tooFarOff* messages again.
 
 # EXIT STATUS
 
@@ -229,12 +241,12 @@ Several replays can share a store through *-t* and *-q*, each with its own file.
 	It could not start or finish.
 
 *4*
-	Done, but damage was passed over, a message was unreadable or too far off,
-	or a group was held back.
+	Done, but damage was skipped, a message was unreadable or due too late for the
+	target, or another producer's message stopped a group's offset.
 
 # EXAMPLES
 
-Rescue a group's backlog from a dead broker, then what was still delayed:
+Send a group's backlog from a failed broker, and then the delayed messages:
 
 ```
 mqstore replay ~/store -g billing --unconsumed -n ns1:9876 --resume billing.json
@@ -248,13 +260,13 @@ mqstore replay ~/store -g billing -g audit --unconsumed --carry-offsets \\
     -n new:9876 --create-topics --resume move.json
 ```
 
-Give a group's dead letters another chance:
+Send the messages of a group's dead-letter queue again:
 
 ```
 mqstore replay ~/store -t '%DLQ%billing' -n ns1:9876
 ```
 
-Play the last hour of a topic into a test cluster, ten times as fast:
+Send the last hour of a topic to a test cluster, ten times as fast:
 
 ```
 mqstore replay ~/store -t orders -b 1h --speed 10 -n test:9876 \\

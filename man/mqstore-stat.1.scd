@@ -12,60 +12,64 @@ mqstore-stat - show what a RocketMQ store holds
 
 # DESCRIPTION
 
-Prints one screen about _STORE_, which is only read:
+*stat* prints a one-screen overview of _STORE_, which is only read:
 
 *State*
-	*clean*, *crashed* (it was not closed cleanly), or *live* (a broker or
-	mqstore is writing it). It says *damaged* if it happened to meet damage; only
-	*mqstore-verify*(1) looks for that.
+	*clean*, *crashed* (it was not closed cleanly), or *live* (a broker or mqstore
+	is writing it). It says *damaged* if the parts that it read are damaged; only
+	*mqstore-verify*(1) searches for damage.
 
 *Layout*
-	The segments, and what differs from a plain store: dledger, multi-path,
-	rocksdb-queues, rocksdb-config, batch-queues, queue-ext, light-queues,
-	compaction, timer-wheel, double-write, and rocksdb-unreadable for a database of
-	queues that this mqstore cannot read.
+	The segments (CommitLog files), and what differs from a plain store: dledger,
+	multi-path, rocksdb-queues, rocksdb-config, batch-queues, queue-ext,
+	light-queues (LMQ), compaction, timer-wheel, double-write, and
+	rocksdb-unreadable for a database of ConsumeQueues that this mqstore cannot
+	read.
 
 *Log*
-	Its records, size and offsets. An inner batch counts as one message.
+	The records, size and offsets of the CommitLog. An inner batch (a batch stored
+	as one record) counts as one message.
 
 *Dispatch*
-	What queues and index lack. *mqstore-reput*(1) adds it.
+	The entries that ConsumeQueues and the index lack. *mqstore-reput*(1) adds
+	them.
 
 *Disk*
-	The free space on the fullest disk of the log, and the size of the segments
-	that *mqstore-trim*(1) would remove. On a large log with timers or pop
-	consumers, *trim* looks closer and may remove fewer.
+	The free space on the fullest disk of the CommitLog, and the size of the
+	segments that *mqstore-trim*(1) would remove. On a large CommitLog with timers
+	or pop consumers, *trim* checks more, and may remove fewer.
 
 *Stored*, *Traffic*
 	The first and last store time, and the bytes written in between, in 48 equal
-	periods. Traffic is drawn from a sample, so a dot is little or nothing.
+	periods. Traffic is drawn from a sample, so a dot means little or no traffic.
 
-The largest topics follow, and the groups that are furthest behind. Counts
+The largest topics follow, and the groups with the largest lag. Counts
 include messages that are not dispatched yet. Lag is as in *mqstore-offsets*(1).
 
-On a clean or live store it reads a sample of the log and of each queue, so its
-time does not grow with the log; the sizes of long queues are then estimates,
-titled ~SIZE. After a crash, or if the sample shows a gap, it reads all queues,
-and the log wherever they fall short.
+On a clean or live store, *stat* reads only a sample of the CommitLog and of
+each ConsumeQueue, so it is not slower on a larger CommitLog. The sizes of long
+queues are then estimates, and the column title is ~SIZE. After a crash, or if
+the sample shows a gap, it reads all ConsumeQueues, and the parts of the
+CommitLog that they do not cover.
 
 # OPTIONS
 
 *--by* topic|queue|tag|producer|hour
-	Instead, count messages and bytes exactly, by reading the log. A producer is
-	the address of the born host. Hours are local.
+	Instead of the overview, count messages and bytes exactly, by reading the
+	CommitLog. A producer is the address of the born host. Hours are local.
 
 *-t*, *--topic* _TOPIC_; *-b*, *--begin* _TIME_; *-e*, *--end* _TIME_
-	Narrow *--by*, as in *mqstore-dump*(1).
+	Select the messages for *--by*, as in *mqstore-dump*(1).
 
 *--all*
-	List every row, not only the largest. *--by* keeps at most 100,000 names
-	apart.
+	List every row, not only the largest. *--by* counts at most 100,000 names
+	separately.
 
 *--json*
 	Print one JSON object, with every row.
 
 *-c*, *--broker-conf* _FILE_
-	The broker's settings, for what the files cannot tell.
+	The broker's settings, for what the files do not show.
 
 *-j*, *--jobs* _N_
 	Threads to use. The default is one for each core.
@@ -85,14 +89,14 @@ The overview has *state*, *layout*, *segments*, *segmentBytes*, *indexFiles*,
 	*topic*, *queues*, *messages*, *bytes*
 
 *queues*
-	*topic*, *queueId*, *minOffset*, *maxOffset*, *messages*, *bytes*. Light
-	queues are here, but not among the topics.
+	*topic*, *queueId*, *minOffset*, *maxOffset*, *messages*, *bytes*. LMQs are
+	listed here, but not among the topics.
 
 *groups*
 	*group*, *lag*, *oldestUnconsumedTimestamp*
 
-*--by* gives *messages*, *bytes* and *shares*, each share with *name*, *messages*
-and *bytes*.
+*--by* gives *messages*, *bytes* and *shares*, each share with *name*,
+*messages* and *bytes*.
 
 # EXIT STATUS
 
@@ -103,7 +107,7 @@ and *bytes*.
 	Bad usage, or the store cannot be read.
 
 *4*
-	It met damage, so the counts may be short.
+	Damage was found, so the counts may be too low.
 
 # EXAMPLES
 

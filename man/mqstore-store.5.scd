@@ -6,55 +6,60 @@ mqstore-store - the files of a RocketMQ store, and those that mqstore adds
 
 # DESCRIPTION
 
-The commit log is the truth. Consume queues and the key index are derived from
-it. Integers are big-endian and signed, and times are epoch milliseconds.
+The CommitLog holds the messages, and each of its files is called a segment.
+ConsumeQueues and the key index (IndexFile) are derived from it. Integers are
+big-endian and signed, and times are epoch milliseconds.
 
 ```
 commitlog/START                   every message, in order of arrival
-consumequeue/TOPIC/ID/START       20 bytes a message
-batchconsumequeue/TOPIC/ID/START  46 bytes a batch
-index/yyyyMMddHHmmssSSS           hash tables from key to log offset
+consumequeue/TOPIC/ID/START       20 bytes per message
+batchconsumequeue/TOPIC/ID/START  46 bytes per batch
+index/yyyyMMddHHmmssSSS           hash tables from key to CommitLog offset
 config/*.json, *.json.bak         topics, groups, offsets
 checkpoint, abort, lock           the state of the last run
-mqstore/                          ours; a broker ignores it
+mqstore/                          mqstore's files; a broker ignores them
 ```
 
 _START_ is the position of the file's first byte in its stream, in 20 digits.
 These files have their full size from the start and are sparse, so copy a store
-with *cp -a* or *tar -S*. One file of another size or name among them keeps a
-broker from starting.
+with *cp -a* or *tar -S*. A broker does not start if one of them has a wrong
+size or name.
 
 # QUEUES IN ROCKSDB
 
-With storeType=defaultRocksDB, the queues are one RocksDB database in _consumequeue/_,
-or with useSeparateStorePathForRocksdbCQ in _consumequeue_rocksdb/_. It has no batch
-queues. With rocksdbCQDoubleWriteEnable, queue files lie beside it; mqstore then reads
-the files and keeps both right. It does the same wherever it finds both kinds of
-queues beside JSON tables, unless *-c* names a conf that uses only one kind.
+With storeType=defaultRocksDB, the ConsumeQueues are one RocksDB database in
+_consumequeue/_, or with useSeparateStorePathForRocksdbCQ in
+_consumequeue_rocksdb/_. It has no batch queues. With rocksdbCQDoubleWriteEnable
+(double write), ConsumeQueue files exist too. mqstore then reads the files, and
+keeps both kinds correct. It does the same in any store that has both kinds and
+JSON tables, unless the configuration given with *-c* uses only one kind.
 
-If the database is lost altogether, pass the conf with *-c*. Without one, mqstore
-builds a database only if config/ or the separate directory shows that there was one.
+If the database is completely lost, pass the configuration with *-c*. Without
+one, mqstore builds a database only if config/ or the separate directory shows
+that there was one.
 
-A broker keeps the newest entries in memory, so the database lags after a crash and
-beside a running broker. Reading changes none of its files.
+A broker keeps the newest entries in memory, so the database lacks them after a
+crash and while a broker is running. Reading changes none of its files.
 
 # CONFIG IN ROCKSDB
 
 With storeType=defaultRocksDB, topics, groups and consumer offsets are in the
-databases _config/topics/_, _config/subscriptionGroups/_ and _config/consumerOffsets/_,
-or with useSingleRocksDBForAllConfigs in _config/metadata/_. A JSON file beside
-them counts only if its dataVersion is higher, since a broker then imports it.
+databases _config/topics/_, _config/subscriptionGroups/_ and
+_config/consumerOffsets/_, or with useSingleRocksDBForAllConfigs in
+_config/metadata/_. A JSON file next to them is used only if its dataVersion is
+higher, since a broker then imports it.
 
-With configManagerVersion=v2 they are in _config/rdb/_. That does not keep the
-topics which a broker has made by itself, so there a missing topic is never taken
-for a deleted one.
+With configManagerVersion=v2 they are in _config/rdb/_. That database does not
+store automatically created topics, so there mqstore never treats a missing
+topic as deleted.
 
-Of a damaged database, mqstore takes the rows that its intact files still hold.
-*repair* writes those into a new one.
+From a damaged database, mqstore takes the rows that its intact files still
+hold. *repair* writes those into a new one.
 
-Every command reads and writes these as it does the JSON files. If config/ has the
-tables in several forms, pass the conf with *-c*. Without it, readers take the
-newest form and say so, and whatever would change or rely on them is refused.
+Every command reads and writes these as it does the JSON files. If config/ has
+the tables in several forms, pass the configuration with *-c*. Without it,
+readers take the newest form and say so, and any command that would change or
+rely on the tables is refused.
 
 # RECORDS
 
@@ -75,12 +80,12 @@ and covers only the body as stored. With *enabledAppendPropCRC*, a last property
 covers the whole record.
 
 A record that would leave less than 8 bytes in its segment goes to the next. The
-segment then ends in a blank: bytes left (4) and CBD43194. DLedger keeps the log
-in _dledger-ID/data/_, and puts 48 bytes before each record.
+segment then ends with a blank record: bytes left (4) and CBD43194. DLedger
+keeps the CommitLog in _dledger-ID/data/_, and puts 48 bytes before each record.
 
-mqstore takes a record as intact when magic, lengths, own offset and CRCs agree.
-Where no record follows it, topic and properties must also be UTF-8 that does
-not run out into zeros, since a write may have stopped inside them.
+mqstore treats a record as intact if its magic, lengths, own offset and CRCs are
+correct. If no record follows it, its topic and properties must also be valid
+UTF-8 that does not end in zeros, because a write may have stopped inside them.
 
 # QUEUES AND INDEX
 
@@ -93,57 +98,61 @@ index header  first and last time 8 | first and last log offset 8 |
 index entry   hash 4 | log offset 8 | seconds after the first 4 | previous 4
 ```
 
-Entry n of a queue is for queue offset n, so a queue cannot have a hole. The
+Entry n of a queue is for queue offset n, so a queue cannot have a gap. The
 index holds the Java hash of _topic_#_key_ for UNIQ_KEY and each of KEYS; from
 5.4 also that of _topic_#T#_tag_.
 
 # CHECKPOINT, ABORT AND LOCK
 
-_checkpoint_ starts with the store times up to which log, queues and index are
-flushed. _abort_ exists while a store is open, so it tells a starting broker of
-a crash. The broker then scans the log from about the checkpoint's time, and
-deletes everything from the first bad record on.
+_checkpoint_ starts with the store times up to which CommitLog, queues and index
+are flushed. _abort_ exists while a store is open, so a starting broker that
+finds it assumes a crash. The broker then scans the CommitLog from about the
+checkpoint's time, and deletes everything from the first bad record on.
 
 A broker holds an fcntl lock on byte 0 of _lock_. mqstore writers share that
-byte, and take turns through byte 1 (the log), byte 2 (dispatch) and byte 3
-(the journal).
+byte, and exclude each other with locks on byte 1 (the CommitLog), byte 2
+(dispatch) and byte 3 (the journal).
 
 # FILES OF A REPLICA
 
-A plain slave has none: only its conf shows that it is one.
+A plain slave has no special files. Only its configuration shows that it is a
+slave.
 
 _epochFileCheckpoint_, and its _.bak_
 	Controller mode. The lines are the number of epochs, the CRC of the lines that
-	follow, and _EPOCH_-_START_ for each. A replica cuts its log where its list and
-	the master's part, and compares no bytes. The .bak is the list before its last
-	change, and is read if the file is missing or fails its count or CRC.
+	follow, and _EPOCH_-_START_ for each. A replica truncates its CommitLog where
+	its list starts to differ from the master's. It compares no bytes. The .bak is
+	the list before its last change, and is read if the file is missing or fails
+	its count or CRC.
 
 _checkpoint_, bytes 32 to 39
 	The confirm offset. In controller mode, dispatch stops there.
 
 _dledger-ID/index/START_
-	For entry n, at byte 32 n: magic 4 | log offset 8 | size 4 | n 8 | term 8.
+	For entry n, at byte 32 n: magic 4 | CommitLog offset 8 | size 4 | n 8 | term
+	8.
 
 _dledger-ID/checkpoint_, and its _.bak_
-	*committedIndex* and *endIndex*. Dispatch stops after the first.
+	*committedIndex* and *endIndex*. Dispatch stops after *committedIndex*.
 
 _brokerIdentity_, _dledger-ID/currterm_
 	The node's id, and its term and vote. Never copy them from another node.
 	mqstore does not change them.
 
-# OUR OWN FILES
+# FILES OF MQSTORE
 
-Each carries a version, and later releases read every earlier one.
+Each file has a format version. Later releases read every earlier version.
 
 _mqstore/broker.conf_
-	The settings with which the store was made. Any log paths are absolute, so
-	correct them before a broker runs on a store that has moved. Version: *mqstoreFormat*.
+	The settings with which the store was made. Any CommitLog paths are absolute,
+	so correct them before a broker runs on a store that has moved. Version:
+	*mqstoreFormat*.
 
 _mqstore/closed_
-	Where log and queues ended at our last clean close, with a fingerprint of
-	the files' sizes and times. While it matches, *append* need not read the
-	log. It can be deleted, and is not written under *SOURCE_DATE_EPOCH*.
-	Version: on its first line.
+	Where the CommitLog and the ConsumeQueues ended when mqstore last closed the
+	store cleanly, with a fingerprint of the files' sizes and times. While it
+	matches, *append* need not read the CommitLog. It can be deleted, and is not
+	written under *SOURCE_DATE_EPOCH*. Version: on its first line.
 
 _mqstore/repair/N/_
 	The journal of one change: its old and new bytes. See *mqstore-repair*(1).
@@ -152,11 +161,13 @@ _mqstore/repair/N/_
 
 _lock/unfinished-copy_
 	Only in a copy that *repair --output* has not finished, where _lock_ is a
-	directory: which bytes are still to be read. Version: on its first line.
+	directory. It lists the bytes that are still to be read. Version: on its first
+	line.
 
 _mqstore/saved/v1-WHAT-TIME_
-	From release 1.0: a torn tail, named by its log offset, or an unusable config
-	file, as it was before a writer replaced it. mqstore never deletes them.
+	Written by release 1.0: a partly written end of the CommitLog, named by its
+	CommitLog offset, or an unusable config file, as it was before a writer
+	replaced it. mqstore never deletes them.
 
 # SEE ALSO
 

@@ -2,7 +2,7 @@ mqstore-trace(1)
 
 # NAME
 
-mqstore-trace - say what became of a message
+mqstore-trace - show what happened to a message
 
 # SYNOPSIS
 
@@ -10,26 +10,28 @@ mqstore-trace - say what became of a message
 
 # DESCRIPTION
 
-Follows a message through delay, timer, transaction, retries, pop and the
-dead-letter queue. It prints a time line in local time, the message's state, and
-a verdict for each group with its reason. Where clients have message tracing on,
-and their trace records are in this store, the time line has those too.
+*trace* follows a message through delay, timer, transaction, retries, pop and
+the dead-letter queue. It prints a timeline in local time, the state of the
+message, and a verdict with a reason for each consumer group. If clients have
+message tracing on, and their trace records are in this store, the timeline
+includes them.
 
-A key may belong to several messages, and each gets its own time line. So does a
+A key may belong to several messages, and each gets its own timeline. So does a
 message that its producer sent a second time.
 
-It never writes, and works beside a running broker. It finds copies and trace
-records through the key index, and the broker's own records through their queues.
+It never writes, and works while a broker is running. It finds copies and trace
+records through the key index, and the broker's own records through their
+ConsumeQueues.
 
-## What a verdict rests on
+## What a verdict cannot prove
 
-- *A committed offset is not proof of processing.* It also passes messages that a
-  reset or a late start skipped.
-- *A group's filter is not stored.* A group may pass over a message that is not
-  for it, and is then *consumed* like any other.
-- A running or crashed broker has saved offsets that may be some seconds old, and
-  may not have written its last acks and rollbacks.
-- Copies may have expired. Retries and trace records may lie on another broker.
+- *A consumer offset does not prove that a message was processed.* The offset
+  also moves past messages that a reset or a late start skipped.
+- *A group's filter is not stored.* A message that the group's filter skipped is
+  shown as *consumed*, like any other.
+- The saved offsets of a running or crashed broker may be some seconds old. Its
+  last acks and rollbacks may not have been written.
+- Copies may have expired. Retries and trace records may be on another broker.
 
 Notes at the end say which of these apply. A group is listed if it has an offset
 in the topic, a retry, a pop or a trace record. A broadcasting group keeps its
@@ -41,23 +43,24 @@ offsets on its own disks, so only trace records show it.
 	It reached its topic.
 
 *delayed*
-	The broker holds it back, by a delay level or a timer.
+	It is waiting for a delay level or a timer.
 
 *half*
-	Its transaction is neither committed nor rolled back. That includes one about
-	which the broker has given up asking; it has the event *given-up*, and no
-	group is listed.
+	Its transaction is neither committed nor rolled back. This includes a
+	transaction that the broker has stopped checking; that one has the event
+	*given-up*, and no group is listed.
 
 *rolled-back*, *cancelled*
 	No consumer gets it, and no group is listed.
 
 *unknown*
-	Damage may hide what became of it, or the broker has finished with it and no
-	copy shows how, or its transaction is kept in _rocksdbstore/_.
+	Damage may hide what happened to it. Or the broker has finished with it, and no
+	copy shows the result. Or its transaction is kept in _rocksdbstore/_.
 
 ## States of a group
 
-A group is judged by its last retry, or else by the copy in the topic.
+The state of a group comes from its last retry message, or else from the copy in
+the topic.
 
 *waiting*
 	Its offset has not passed the message, or the message is not in its topic yet.
@@ -67,14 +70,14 @@ A group is judged by its last retry, or else by the copy in the topic.
 	the copy and no retry followed. The reason says which.
 
 *retrying*
-	It failed, and a retry is delayed or ready.
+	Consuming it failed, and a retry is delayed or ready.
 
 *dead-letter*
-	The message is in the group's dead-letter topic.
+	The message is in the group's dead-letter queue.
 
 *in-flight*
 	It was popped and not acknowledged. Or a client reported that it received the
-	message, and no result yet.
+	message, but has reported no result yet.
 
 *unknown*
 	The evidence is missing, damaged or contradictory. The reason says how.
@@ -84,9 +87,9 @@ A group is judged by its last retry, or else by the copy in the topic.
 [[ *queued*, *committed*
 :[ Stored in its topic
 |  *delayed*, *timer*
-:  Held back
+:  Waiting for its delivery time
 |  *rolled*
-:  A distant timer was written again
+:  A timer far in the future was written again
 |  *cancelled*
 :  A record cancels its timer
 |  *half*, *checked*
@@ -94,11 +97,11 @@ A group is judged by its last retry, or else by the copy in the topic.
 |  *rolled-back*, *given-up*
 :  It ended with no commit
 |  *sent-back*
-:  A group failed, and its retry is held back
+:  A group failed, and its retry is delayed
 |  *retry*, *dead-letter*
 :  Stored in that topic of the group
 |  *popped*, *acked*
-:  Handed to a pop consumer; acknowledged
+:  Delivered to a pop consumer; acknowledged
 |  *time-changed*
 :  Its invisible time was changed
 |  *client-sent*
@@ -116,16 +119,16 @@ Client events have the times of the clients' clocks.
 
 ## Limits
 
-A broker that keeps pops in _kvStore/_ keeps only those in flight, so the others
-have no events. Orderly pops are not read: such a message is *waiting* until the
-offset passes it.
+A broker that keeps pops in _kvStore/_ keeps only the unfinished ones, so the
+others have no events. Orderly pops are not read: such a message is *waiting*
+until the offset passes it.
 
-The messages of an inner batch are found by reading the topics that have batch
-queues. Their retries and pops are followed only as far as those name the message
-itself. The Pub record of any batch is not found.
+The messages of an inner batch (a batch stored as one record) are found by
+reading the topics that have batch queues. Their retries and pops are followed
+only if they name the message itself. The Pub record of any batch is not found.
 
-Of a key with very many records, about the newest 30,000 are used, and a note says
-so.
+If a key has very many records, about the newest 30,000 are used, and a note
+says so.
 
 # OPTIONS
 
@@ -136,11 +139,11 @@ so.
 	Messages with this msgId, or the one that has a copy with this offsetMsgId.
 
 *-t*, *--topic* _TOPIC_
-	Only messages that were sent to this topic, or are in this light queue.
+	Only messages that were sent to this topic, or are in this LMQ.
 
 *--last* _N_
-	Of more messages, only the newest _N_, with a warning. The default is 100, and
-	the most is 10,000.
+	If more than _N_ messages match, show the newest _N_ and warn. The default is
+	100, and the maximum is 10,000.
 
 *-c*, *--broker-conf* _FILE_; *-j*, *--jobs* _N_; *--json*
 	See *mqstore*(1).
@@ -149,14 +152,14 @@ so.
 
 The JSON object has *messages*, *more* (older messages match too) and *notes*.
 
-Each message has *msgId*, *topic*, *tags*, *keys*, *state*, *reason*, *events* and
-*groups*. Each group has *group*, *state* and *reason*.
+Each message has *msgId*, *topic*, *tags*, *keys*, *state*, *reason*, *events*
+and *groups*. Each group has *group*, *state* and *reason*.
 
 Each event has *kind*, *timestamp*, *group*, *detail*, *reconsumeTimes* and
 *dueTimestamp* (the end of a delay or an invisible time). *topic*, *queueId* and
-*queueOffset* say where the copy lies that it is about. *commitLogOffset* is the
-record that shows it, which *mqstore dump --at* prints. A field that does not
-apply is null.
+*queueOffset* give the position of the copy that the event is about.
+*commitLogOffset* is the position of the record that shows the event;
+*mqstore dump --at* prints it. A field that does not apply is null.
 
 # EXIT STATUS
 
@@ -170,7 +173,7 @@ apply is null.
 	It could not do the job.
 
 *4*
-	Damage was met, so the answer may be incomplete.
+	Damage was found, so the answer may be incomplete.
 
 # EXAMPLES
 

@@ -10,42 +10,44 @@ mqstore-trim - free disk space without losing a backlog
 
 # DESCRIPTION
 
-Removes the oldest segments that nobody needs, and then the queue and index files
-that point only into them, as a broker's own expiry does. Every queue keeps its
-counter. It prints a plan, and acts only with *--execute*, for which the broker
-must be stopped. *mqstore-stat*(1) shows what it would gain.
+*trim* removes the oldest segments (CommitLog files) that are no longer needed.
+It then removes the ConsumeQueue files and IndexFiles that point only into them,
+as a broker does when files expire. Every queue keeps its max offset. It prints
+a plan, and changes the store only with *--execute*. For that, the broker must
+be stopped. *mqstore-stat*(1) shows how much space it would free.
 
 *Without --move-to, a trim cannot be undone.*
 
-It needs no free byte and no free inode, and takes a store that has crashed. The
-files go oldest first. If it is interrupted, a broker can start on the store, and
-the same command goes on.
+It needs no free disk space and no free inode, and it works on a crashed store.
+It removes the oldest files first. If it is interrupted, a broker can start on
+the store, and the same command continues the work.
 
-The report names who needs the first segment that stays:
+The report says why the first remaining segment is needed:
 
 *group*
-	A group's backlog, from its committed offset, with its retry topics. A queue
-	of its topics in which it has no offset counts from its start.
+	A group's backlog, from its consumer offset, with its retry topics. A queue of
+	its topics in which it has no offset counts from its start.
 
 *unconsumed-topic*
-	A topic or light queue in which no group has committed an offset. Of the
-	broker's own topics, only *TRANS_CHECK_MAX_TIME_TOPIC* counts.
+	A topic or LMQ in which no group has a consumer offset. Among the system
+	topics, only *TRANS_CHECK_MAX_TIME_TOPIC* counts.
 
 *dead-letters*
-	The same, for a dead-letter topic.
+	The same, for a dead-letter queue.
 
 *delay*, *timer*
-	Messages that still wait, retries included.
+	Messages that are not yet delivered, including retries.
 
 *transaction*
-	Half messages and op records that the broker has not yet passed.
+	Half messages and op messages that the broker has not yet processed.
 
 *pop*
-	Pop checkpoints that the broker has not yet settled, and the messages that
-	they lead to. Also the messages in flight that _kvStore/_ lists.
+	Pop checkpoints that the broker has not yet processed, and the messages that
+	they point to. Also the unacknowledged messages that _kvStore/_ lists.
 
 *dispatch*
-	Records that their queues lack, or that the replicas have not confirmed.
+	Records that have no ConsumeQueue entry, or that the replicas have not
+	confirmed.
 
 *time*
 	See *--before*.
@@ -53,37 +55,39 @@ The report names who needs the first segment that stays:
 *last-segment*
 	The segment with the newest record always stays.
 
-A store does not know the positions of broadcasting consumers, nor how far its
-replicas have got. Use *--before* to keep what they need.
+A store does not record the offsets of broadcasting consumers, or the progress
+of its replicas. Use *--before* to keep what they need.
 
-It refuses a store whose needs are in doubt: consumer offsets that cannot be read,
-damage that it meets in the log, queues that disagree with the log, an interrupted
-repair, or timers or transactions in _rocksdbstore/_.
+*trim* refuses if it cannot be sure which segments are needed. The causes are
+unreadable consumer offsets, damage that it finds in the CommitLog,
+ConsumeQueues that disagree with the CommitLog, an interrupted repair, or timers
+or transactions in _rocksdbstore/_.
 
 # OPTIONS
 
 *--execute*
-	Carry the plan out.
+	Execute the plan.
 
 *--before* _TIME_
-	Also keep every segment from the first with a message stored at or after
-	_TIME_. The report says which time was understood.
+	Also keep the first segment that has a message stored at or after _TIME_, and
+	all later segments. The report says how the time was read.
 
 *--ignore-group* _GROUP_
-	Give up this group's backlog, retry topics and dead letters. Its consumers
-	go on at the oldest message that is left. May be repeated.
+	Do not keep segments for this group's backlog, retry topics and dead-letter
+	queue. Its consumers continue at the oldest message that is left. May be
+	repeated.
 
 *--ignore-topic* _TOPIC_
-	Give up what groups have not consumed of this topic. Its delayed, timer and
-	half messages still count. May be repeated.
+	Do not keep segments for this topic's unconsumed messages. Its delayed, timer
+	and half messages are still kept. May be repeated.
 
 *--move-to* _DIR_
-	Move the files to _DIR_/commitlog/, _DIR_/consumequeue/ and so on, or for
-	other logs to _DIR_/commitlog.1/ or _DIR_/dledger/. *mqstore dump* reads each
-	of those log folders. _DIR_ is made if it is absent. On another
+	Move the files to _DIR_/commitlog/, _DIR_/consumequeue/ and so on, or for other
+	CommitLogs to _DIR_/commitlog.1/ or _DIR_/dledger/. *mqstore dump* reads each
+	of those CommitLog directories. _DIR_ is created if it is absent. On another
 	disk, each file is copied and synced before it is removed. Nothing is
-	overwritten. Until the store is next written, *mqstore repair --undo* moves
-	the files back.
+	overwritten. Until the store is next written, *mqstore repair --undo* moves the
+	files back.
 
 *-c*, *--broker-conf* _FILE_; *-j*, *--jobs* _N_; *--json*; *--wait* _SECONDS_
 	See *mqstore*(1).
@@ -92,9 +96,9 @@ repair, or timers or transactions in _rocksdbstore/_.
 
 The JSON object has *executed*, *segments* and their *bytes*, *otherFiles* and
 their *otherBytes*, *minCommitLogOffset* (afterwards), *neededBytes* (in _DIR_),
-*beforeTimestamp*, *movedTo*, *undoable* and *heldBy*. That lists the oldest need
-of each kind, group and topic: *kind*, *group*, *topic*, *queueId* and
-*commitLogOffset*. What does not apply is null.
+*beforeTimestamp*, *movedTo*, *undoable* and *heldBy*. *heldBy* lists the oldest
+needed position for each kind, group and topic: *kind*, *group*, *topic*,
+*queueId* and *commitLogOffset*. What does not apply is null.
 
 # EXIT STATUS
 
