@@ -88,7 +88,7 @@ gives the commands for both cases.
 	The brokers' settings, for both stores.
 
 *-j*, *--jobs* _N_
-	Threads to use. The default is one for each core.
+	Threads to use. The default is one per core, up to 8.
 
 *-h*, *--help*
 	Print the options.

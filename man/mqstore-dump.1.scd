@@ -151,7 +151,7 @@ except for *--tags*.
 	IndexFile sizes and delay levels.
 
 *-j*, *--jobs* _N_
-	Threads to use. The default is one for each core.
+	Threads to use. The default is one per core, up to 8.
 
 *--json*
 	Has no effect.
@@ -217,7 +217,7 @@ body.a.b is the field b of the object a in a JSON body, and body.items.0 is the
 first element of an array. A field keeps its JSON type. It is NULL if it is
 absent or the body is not JSON. RocketMQ itself has no such names.
 
-A property is read as the type of the literal beside it. So a > 1 fails on "1.5"
+A property is read as the type of the literal next to it. So a > 1 fails on "1.5"
 and on "3000000000", where a > 1.0 does not. A broker silently skips such a
 message. *dump* also skips it, and reports how many it skipped.
 

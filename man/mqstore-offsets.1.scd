@@ -77,7 +77,7 @@ no undo data. See *mqstore-append*(1).
 	The broker's settings. With enableLmq, offsets are in lmqConsumerOffset.json.
 
 *-j*, *--jobs* _N_
-	Threads to use. The default is one for each core.
+	Threads to use. The default is one per core, up to 8.
 
 *-h*, *--help*
 	Print the options.

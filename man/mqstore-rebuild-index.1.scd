@@ -16,7 +16,7 @@ disk space for two copies of the new index and one of the old; see "Undo data"
 in *mqstore-repair*(1). Like every writer, it first adds missing ConsumeQueue
 entries.
 
-After a crash, a broker deletes its newest index file and rebuilds only a part
+After a crash, a broker deletes its newest IndexFile and rebuilds only a part
 of it. This command also sets the checkpoint, so that the new index is kept.
 
 An IndexFile does not record its numbers of slots and entries. mqstore assumes

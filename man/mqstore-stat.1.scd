@@ -72,7 +72,7 @@ CommitLog that they do not cover.
 	The broker's settings, for what the files do not show.
 
 *-j*, *--jobs* _N_
-	Threads to use. The default is one for each core.
+	Threads to use. The default is one per core, up to 8.
 
 *-h*, *--help*
 	Print the options.

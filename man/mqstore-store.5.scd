@@ -6,9 +6,9 @@ mqstore-store - the files of a RocketMQ store, and those that mqstore adds
 
 # DESCRIPTION
 
-The CommitLog holds the messages, and each of its files is called a segment.
-ConsumeQueues and the key index (IndexFile) are derived from it. Integers are
-big-endian and signed, and times are epoch milliseconds.
+The CommitLog is the authoritative data, and each of its files is called a
+segment. ConsumeQueues and the key index (IndexFile) are derived from it.
+Integers are big-endian and signed, and times are epoch milliseconds.
 
 ```
 commitlog/START                   every message, in order of arrival
@@ -25,7 +25,7 @@ These files have their full size from the start and are sparse, so copy a store
 with *cp -a* or *tar -S*. A broker does not start if one of them has a wrong
 size or name.
 
-# QUEUES IN ROCKSDB
+# CONSUMEQUEUES IN ROCKSDB
 
 With storeType=defaultRocksDB, the ConsumeQueues are one RocksDB database in
 _consumequeue/_, or with useSeparateStorePathForRocksdbCQ in
@@ -65,7 +65,7 @@ rely on the tables is refused.
 
 ```
 size 4 | magic 4 | body CRC 4 | queue id 4 | flag 4 | queue offset 8 |
-own log offset 8 | sysFlag 4 | born time 8 | born host | store time 8 |
+own CommitLog offset 8 | sysFlag 4 | born time 8 | born host | store time 8 |
 store host | reconsume times 4 | prepared offset 8 |
 length 4, body | length 1, topic | length 2, properties
 ```
@@ -87,15 +87,16 @@ mqstore treats a record as intact if its magic, lengths, own offset and CRCs are
 correct. If no record follows it, its topic and properties must also be valid
 UTF-8 that does not end in zeros, because a write may have stopped inside them.
 
-# QUEUES AND INDEX
+# CONSUMEQUEUE AND INDEXFILE
 
 ```
-queue entry   log offset 8 | size 4 | tags code 8
+queue entry   CommitLog offset 8 | size 4 | tags code 8
 batch entry   the same | store time 8 | first offset 8 | count 2 | unused 8
-index file    header 40 | slots, 4 each | entries, 20 each
-index header  first and last time 8 | first and last log offset 8 |
+IndexFile     header 40 | slots, 4 each | entries, 20 each
+index header  first and last time 8 | first and last CommitLog offset 8 |
               slots in use 4 | entries + 1, 4
-index entry   hash 4 | log offset 8 | seconds after the first 4 | previous 4
+index entry   hash 4 | CommitLog offset 8 | seconds after the first 4 |
+              previous 4
 ```
 
 Entry n of a queue is for queue offset n, so a queue cannot have a gap. The
@@ -104,10 +105,11 @@ index holds the Java hash of _topic_#_key_ for UNIQ_KEY and each of KEYS; from
 
 # CHECKPOINT, ABORT AND LOCK
 
-_checkpoint_ starts with the store times up to which CommitLog, queues and index
-are flushed. _abort_ exists while a store is open, so a starting broker that
-finds it assumes a crash. The broker then scans the CommitLog from about the
-checkpoint's time, and deletes everything from the first bad record on.
+_checkpoint_ starts with the store times up to which the CommitLog,
+ConsumeQueues and index are flushed. _abort_ exists while a store is open, so a
+starting broker that finds it assumes a crash. The broker then scans the
+CommitLog from about the checkpoint's time, and deletes everything from the
+first bad record on.
 
 A broker holds an fcntl lock on byte 0 of _lock_. mqstore writers share that
 byte, and exclude each other with locks on byte 1 (the CommitLog), byte 2

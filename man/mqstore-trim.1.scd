@@ -83,9 +83,9 @@ or transactions in _rocksdbstore/_.
 
 *--move-to* _DIR_
 	Move the files to _DIR_/commitlog/, _DIR_/consumequeue/ and so on, or for other
-	CommitLogs to _DIR_/commitlog.1/ or _DIR_/dledger/. *mqstore dump* reads each
-	of those CommitLog directories. _DIR_ is created if it is absent. On another
-	disk, each file is copied and synced before it is removed. Nothing is
+	CommitLog directories to _DIR_/commitlog.1/ or _DIR_/dledger/. *mqstore dump*
+	reads each of those CommitLog directories. _DIR_ is created if it is absent. On
+	another disk, each file is copied and synced before it is removed. Nothing is
 	overwritten. Until the store is next written, *mqstore repair --undo* moves the
 	files back.
 

@@ -100,7 +100,7 @@ These errors do not fail the check, and are given as warnings, because a start
 does not make them worse:
 
 - a partly written end of the CommitLog after a crash, if the broker truncates
-  no intact message;
+  those bytes and nothing else;
 - damage before the part that the broker reads, if it is found at all;
 - a directory among the segments, such as lost+found, if the release ignores it;
 - *config-damaged*, *topic-unlisted* and *queue-disorder*.
@@ -163,7 +163,7 @@ A wrong setting is not damage, so *repair* corrects none of these.
 
 *broken-link*
 	An error. A directory of the store, or a segment, is a link whose target does
-	not exist. Repair refuses until its disk is mounted, or the link is removed.
+	not exist. *repair* refuses until its disk is mounted, or the link is removed.
 
 *log-path*
 	An error. A CommitLog directory overlaps the store's other files, holds only
@@ -209,7 +209,8 @@ A wrong setting is not damage, so *repair* corrects none of these.
 	*mqstore-repair*(1).
 
 *segment-size*, *queue-file-size*, *stray-file*
-	A CommitLog or queue directory holds a file that a broker refuses to load.
+	A CommitLog or ConsumeQueue directory holds a file that a broker refuses to
+	load.
 
 *segment-misnamed*, *record-misplaced*
 	Intact messages are in a segment that has the wrong name, or at the wrong place
@@ -219,8 +220,8 @@ A wrong setting is not damage, so *repair* corrects none of these.
 
 *segment-conflict*, *segment-far-off*
 	A copy of a segment seems to have another history than the CommitLog, or two
-	segments are too far apart to belong to one CommitLog. Repair refuses until you
-	resolve this.
+	segments are too far apart to belong to one CommitLog. *repair* refuses until
+	you resolve this.
 
 *surplus-segment*
 	An empty segment is so far beyond the end of the CommitLog that a recovery
@@ -231,7 +232,7 @@ A wrong setting is not damage, so *repair* corrects none of these.
 	type. See "Wrong headers" in *mqstore-repair*(1).
 
 *record-format*
-	The broker cannot read an intact record. Repair does not correct this.
+	The broker cannot read an intact record. *repair* does not correct this.
 
 *queue-mismatch*
 	Entries are wrong, zeroed, shifted, or left over after a queue's end.
@@ -249,11 +250,11 @@ A wrong setting is not damage, so *repair* corrects none of these.
 
 *queue-database*
 	The RocksDB database of ConsumeQueues is damaged, or the min offset that it has
-	stored hides messages. Repair builds a new one.
+	stored hides messages. *repair* builds a new one.
 
 *other-database*
 	_rocksdbstore/_, _kvStore/_ or a database of access rules cannot be opened.
-	Repair does not write those.
+	*repair* does not write those.
 
 *double-write*
 	The second copy of the ConsumeQueues, in RocksDB, disagrees with the CommitLog.
@@ -263,7 +264,7 @@ A wrong setting is not damage, so *repair* corrects none of these.
 
 *queue-disorder*
 	The queue offsets in the CommitLog go back or jump forward. A broker writes
-	such offsets after it has run on a ConsumeQueue with shifted entries. Repair
+	such offsets after it has run on a ConsumeQueue with shifted entries. *repair*
 	leaves that queue as it is.
 
 *index-damaged*, *index-ahead*
@@ -274,31 +275,31 @@ A wrong setting is not damage, so *repair* corrects none of these.
 
 *topic-unlisted*, *topic-type*
 	topics.json lacks a topic that has queues, or gives it the wrong
-	queue.type. Repair does not correct *topic-type*.
+	queue.type. *repair* does not correct *topic-type*.
 
 *position-ahead*
 	A consumer, delay or timer position is beyond the end of its queue. It is a
 	warning if the queue is new, as after its topic was created again.
 
 *ext-file*
-	A file in consumequeue_ext/ cannot be loaded, or the newest is lost. Repair
+	A file in consumequeue_ext/ cannot be loaded, or the newest is lost. *repair*
 	moves that queue's ext files into the undo data, and gives its entries their
 	tags codes.
 
 *dledger-index*
-	DLedger's index cannot be loaded, or disagrees with the CommitLog. Repair
+	DLedger's index cannot be loaded, or disagrees with the CommitLog. *repair*
 	rebuilds it. It is a warning if a start would do that too.
 
 *dledger-entry*
-	An entry's number or term does not fit its neighbours. Repair corrects this if
-	the neighbours or the index show the right values.
+	An entry's number or term does not fit its neighbours. *repair* corrects this
+	if the neighbours or the index show the right values.
 
 *dledger-committed*
 	The CommitLog ends before *committedIndex*. A peer may have those entries.
 	Without one, *repair* lowers the index.
 
 *dledger-state*
-	DLedger's checkpoint or term cannot be read. Repair does not correct this.
+	DLedger's checkpoint or term cannot be read. *repair* does not correct this.
 
 *epoch-file*, *epoch-boundary*
 	The list of epochs is lost, damaged or out of order; or an epoch starts inside
@@ -312,7 +313,7 @@ A wrong setting is not damage, so *repair* corrects none of these.
 	after a clean stop.
 
 *compaction-file*
-	A compacted log cannot be loaded. Repair does not correct this.
+	A compacted log cannot be loaded. *repair* does not correct this.
 
 *not-writable*
 	The owner of the store's directory cannot write some of its files.
@@ -358,7 +359,7 @@ A wrong setting is not damage, so *repair* corrects none of these.
 	messages.
 
 *index-dropped*
-	After a crash, a start deletes index files that are newer than the checkpoint,
+	After a crash, a start deletes IndexFiles that are newer than the checkpoint,
 	and indexes only the last segments again. A repair keeps the older keys.
 
 *index-empty-files*
@@ -367,7 +368,8 @@ A wrong setting is not damage, so *repair* corrects none of these.
 *delay-repeated*, *transaction-repeated*
 	A saved position is older than the CommitLog, so a broker would deliver delayed
 	messages again, or check finished transactions again. They are errors if the
-	position is more than five minutes old, because a crash does not explain that.
+	position is more than five minutes behind, because a crash does not explain
+	that.
 
 *timer-too-old*
 	A broker looks back only seven days, and would skip timers that were due
@@ -391,8 +393,8 @@ A wrong setting is not damage, so *repair* corrects none of these.
 
 *no-config*, *topic-queues*
 	There is no config/ or no consumerOffset.json; or a topic lists fewer queues
-	than have messages. Repair does not change that count, because an operator may
-	have shrunk the topic.
+	than have messages. *repair* does not change that count, because an operator
+	may have shrunk the topic.
 
 ## Notes
 

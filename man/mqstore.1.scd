@@ -84,7 +84,8 @@ Examples are a bad end in a cleanly closed store, a missing or misnamed segment,
 and a read error.
 
 Before a command overwrites or removes data, it saves the data in a journal.
-*mqstore repair --undo* undoes the last such change.
+*mqstore repair --undo* undoes the last such change. The exceptions are *trim*
+without *--move-to*, *erase --shred*, and *offsets* with *SOURCE_DATE_EPOCH*.
 
 Every command shows the same offset range, lag and backlog for a queue. They
 follow the CommitLog, even if the ConsumeQueue files lack entries.
