@@ -415,7 +415,8 @@ The codes of actions:
 
 *rebuild-queues*, *rebuild-index*, *remove-index*
 	Rebuild or remove files that are derived from the CommitLog. Entries of expired
-	messages are kept.
+	messages are kept. From a large index, only the keys of the lost messages are
+	removed, so the undo data stays small.
 
 *rebuild-queue-database*
 	Replace the RocksDB database of ConsumeQueues with a new one. The old one moves

@@ -144,6 +144,7 @@ _brokerIdentity_, _dledger-ID/currterm_
 # FILES OF MQSTORE
 
 Each file has a format version. Later releases read every earlier version.
+These are the usual ones; _docs/compatibility.md_ lists them all.
 
 _mqstore/broker.conf_
 	The settings with which the store was made. Any CommitLog paths are absolute,

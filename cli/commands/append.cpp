@@ -120,7 +120,7 @@ class Append : public Command {
 }  // namespace
 
 CommandInfo append_command() {
-  return {"append", "Write messages to a store, creating it if need be",
+  return {"append", "Write messages to a store, and create the store if needed",
           "  seq 100 | mqstore append ./store -t numbers\n"
           "  mqstore append ./store messages.jsonl\n"
           "  mqstore dump ~/store -t orders | mqstore append ./copy --keep-store-time\n"

@@ -100,7 +100,7 @@ class ResyncCommand : public Command {
 }  // namespace
 
 CommandInfo resync_command() {
-  return {"resync", "Make a stopped replica follow its master again, or seed a new one",
+  return {"resync", "Make a stopped replica follow its master again, or create a new one",
           "  mqstore resync /data/slave --from /mnt/master            # the plan\n"
           "  mqstore resync /data/slave --from /mnt/master --execute\n"
           "  mqstore resync /data/new --from /mnt/master -c slave.conf --execute\n",

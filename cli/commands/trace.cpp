@@ -112,7 +112,7 @@ class TraceCommand : public Command {
 }  // namespace
 
 CommandInfo trace_command() {
-  return {"trace", "Say what became of a message, for each group",
+  return {"trace", "Show what happened to a message, for each group",
           "  mqstore trace ~/store -k order-17\n"
           "  mqstore trace ~/store -k user-21 -t orders --last 3\n"
           "  mqstore trace ~/store --id 7F00000100002A9F0000000000000000 --json\n",

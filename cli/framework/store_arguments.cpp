@@ -11,7 +11,7 @@ void StoreArguments::declare(Options& declared, CommandInfo::Kind kind) {
   declared.text("STORE", "", "The broker's storePathRootDir", path).required();
   declared.text("-c,--broker-conf", "FILE", "The broker's conf, for what the files cannot tell",
                 options_.broker_conf);
-  declared.number<unsigned>("-j,--jobs", "N", "Threads to use (default: one per core)",
+  declared.number<unsigned>("-j,--jobs", "N", "Threads to use (default: one per core, at most 8)",
                             options_.jobs, 1, kMaxJobs);
   declared.flag("--json", "Print reports as one JSON object", json);
   if (kind == CommandInfo::Kind::reads) return;

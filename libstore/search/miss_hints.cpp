@@ -52,7 +52,7 @@ std::string say_where_key_is(const CommitLog& log, const Selection& selection) {
   if (std::ssize(places) > kPlacesShown) places.back() = "more";
   return fmt::format(
       "the {} is in the store, but no record of it meets the other conditions. It is in {}. "
-      "'mqstore trace' tells what became of the message",
+      "'mqstore trace' shows what happened to the message",
       s.id.empty() ? "key" : "id", fmt::join(places, ", and in "));
 }
 

@@ -4,6 +4,7 @@ import resource
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,7 +48,7 @@ def anonymous_bytes(pid):
     return 0
 
 
-def run(*command, watch_heap=False, stdin=subprocess.DEVNULL):
+def run(*command, watch_heap=False, stdin=subprocess.DEVNULL, code=0):
     """Runs a command to its end, with its output thrown away."""
     def cpu():
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -55,11 +56,12 @@ def run(*command, watch_heap=False, stdin=subprocess.DEVNULL):
 
     heap, cpu_before, start = 0, cpu(), time.perf_counter()
     process = subprocess.Popen([str(word) for word in command], stdin=stdin,
-                               stdout=subprocess.DEVNULL)
+                               stdout=subprocess.DEVNULL,
+                               stderr=subprocess.DEVNULL if code else None)
     while watch_heap and process.poll() is None:
         heap = max(heap, anonymous_bytes(process.pid))
         time.sleep(0.002)
-    if process.wait() != 0:
+    if process.wait() != code:
         raise RuntimeError(f"exit {process.returncode}: {command}")
     return Cost(time.perf_counter() - start, cpu() - cpu_before, heap)
 
@@ -100,6 +102,27 @@ def read_floor(store):
     seconds = run("cat", *full).seconds if full else 0
     return seconds + run("dd", f"if={last}", "bs=128K", "iflag=count_bytes", "status=none",
                          f"count={log_bytes(store) - int(last.name)}").seconds
+
+
+def cold_read_floor(store):
+    """The fastest of several ways to read the log from the disk, each with more readers."""
+    *full, last = sorted((store / "commitlog").iterdir())
+    ends = {**{path: path.stat().st_size for path in full}, last: log_bytes(store) - int(last.name)}
+    pieces = [(path, at, min(8 << 20, end - at)) for path, end in ends.items()
+              for at in range(0, end, 8 << 20)]
+
+    def read(piece):
+        path, at, size = piece
+        with open(path, "rb") as file, open(os.devnull, "wb") as nowhere:
+            os.sendfile(nowhere.fileno(), file.fileno(), at, size)
+
+    def seconds_with(readers):
+        evict(store)
+        start = time.perf_counter()
+        with ThreadPoolExecutor(readers) as pool:
+            list(pool.map(read, pieces))
+        return time.perf_counter() - start
+    return min(map(seconds_with, (1, 8)))
 
 
 def write_floor(path, size):

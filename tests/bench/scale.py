@@ -15,10 +15,13 @@ def measure_store(directory, workload, copies):
     costs = {"append": mqstore("append", store, *[messages] * copies, watch_heap=True)}
     remove(messages, store / "consumequeue", store / "index")
     for job in ("reput", "rebuild-index", "verify", "dump", "dump-cq", "stat --by tag",
-                "replay --dry-run", "offsets --clamp"):
+                "replay --dry-run", "offsets --clamp", "trace -k order-0", "trim",
+                "erase -k order-0"):
         command, *options = job.split()
         costs[job] = mqstore(command, store, *options, watch_heap=True)
     costs["diff with itself"] = mqstore("diff", store, store, watch_heap=True)
+    costs["copy"] = mqstore("copy", store, directory / "copy", watch_heap=True)
+    remove(directory / "copy")
     costs["floor: `cp` of the queue files"] = queue_files_floor(store, directory / "copy")
     disk_share = disk_bytes(store) / log_bytes(store)
 

@@ -6,8 +6,8 @@ import time
 from collections import defaultdict
 
 from harness import Release
-from measure import (Workload, copy_floor, evict, log_bytes, message_id, mqstore, read_floor,
-                     remove, write_floor)
+from measure import (Workload, cold_read_floor, copy_floor, evict, log_bytes, message_id, mqstore,
+                     read_floor, remove, write_floor)
 
 RELEASE = "5.3.3"
 LOOK_UPS_PER_ROUND = 15
@@ -53,9 +53,7 @@ class Versus:
                 evict(self.store)
         prepare()
         seconds = mqstore(command, self.store).seconds
-        if cold:
-            evict(self.store)
-        self.note(job, ours=seconds, floor=read_floor(self.store))
+        self.note(job, ours=seconds, floor=(cold_read_floor if cold else read_floor)(self.store))
 
     def copy(self, job, cold=False):
         copy = self.directory / "copy"

@@ -163,7 +163,7 @@ def test_every_code_of_the_source_is_in_the_manual_and_in_a_test():
                      "libstore/repair/placing.cpp", "libstore/repair/store_copy.cpp",
                      "libstore/journal/journal.hpp")
     codes = set(re.findall(r'(?<!command\()"([a-z]+(?:-[a-z]+)+|checkpoint)"', source))
-    codes -= {"stand-in", "finished-copy"}  # A noun, and a file.
+    codes -= {"stand-in", "finished-copy", "mqstore-trim"}  # A noun, and files.
     assert len(codes) > 50
     manual = text_of("man/mqstore-verify.1.scd", "man/mqstore-repair.1.scd")
     tests = text_of("tests/cli/*.py", "tests/unit/*.cpp")

@@ -1,4 +1,4 @@
-"""`copy`, judged by what RocketMQ read from the source, and by readers that share no code with it."""
+"""`copy`, judged by what RocketMQ read from the source, and by independent readers."""
 import fcntl
 import re
 import shutil
@@ -142,7 +142,8 @@ def test_delayed_messages_keep_due_times_that_only_the_entries_tell(unpack, stor
 
 
 @pytest.mark.parametrize("name, topic", [("broker-4.9.8", "orders"), ("broker-5.3.3", "orders"),
-                                         ("broker-5.3.3", "payments"), ("broker-5.3.3", "reminders")])
+                                         ("broker-5.3.3", "payments"),
+                                         ("broker-5.3.3", "reminders")])
 def test_a_topic_comes_with_its_parked_messages_and_with_nothing_else(unpack, store, name, topic):
     source = unpack(name)
     copy(source.store, store, "-t", topic)
@@ -184,7 +185,8 @@ def test_an_end_time_revives_nothing_that_was_settled_later(unpack, store):
     source = unpack("broker-5.3.3")
     truth = source.truth("messages")
     begin = truth[100]["storeTimestamp"]
-    end = next(one for one in truth if "TIMER_DEQUEUE_MS" in one["properties"])["storeTimestamp"] - 1
+    end = next(one["storeTimestamp"] - 1 for one in truth
+               if "TIMER_DEQUEUE_MS" in one["properties"])
     copy(source.store, store, "-b", begin, "-e", end)
     assert messages(store, "-t", "orders") == [
         unplaced(as_dumped(one)) for one in truth
@@ -222,7 +224,8 @@ def test_an_empty_selection_keeps_batch_and_light_counters(unpack, tmp_path):
         source = unpack(name)
         assert copy(source.store, tmp_path / name, "-b", "2100-01-01")["copied"] == 0
         assert ranges(tmp_path / name) == {
-            (one["topic"], one["queueId"]): (one["maxOffset"],) * 2 for one in source.truth("queues")}
+            (one["topic"], one["queueId"]): (one["maxOffset"],) * 2
+            for one in source.truth("queues")}
 
 
 def test_deleted_topics_stay_deleted(unpack, store, tmp_path):
@@ -238,7 +241,8 @@ def test_deleted_topics_stay_deleted(unpack, store, tmp_path):
         target = tmp_path / f"again{number}"
         copy(tmp_path / "remade", target, *options)
         at = {one.at: one for one in read_log(target)}
-        served = [at[entry[0]] for queue in read_queues(target).values() for entry in queue.values()]
+        served = [at[entry[0]] for queue in read_queues(target).values()
+                  for entry in queue.values()]
         assert sorted(map(key_of, served)) == sorted(map(key_of, new))
 
 
@@ -281,7 +285,8 @@ def test_redaction_leaves_the_shape_and_nothing_private(unpack, store, name):
     assert not re.findall(rb"7F000001|order-\d|eu-west|invoice|s3cret", everything)
     for host in {one[field] for one in truth for field in ("bornHost", "storeHost")}:
         address, port = host.rsplit(":", 1)
-        assert ip_address(address.strip("[]")).packed + struct.pack(">i", int(port)) not in everything
+        host = ip_address(address.strip("[]")).packed + struct.pack(">i", int(port))
+        assert host not in everything
     assert str(source.root.parent.parent).encode() not in everything
     if name.startswith("broker"):
         waiting = waiting_timers(read_log(store))

@@ -64,7 +64,8 @@ def test_other_spellings(broker, store):
     assert verified("V4_9_4") == verified("4.9.4")
 
     def planned(target):
-        return mqstore("offsets", broker.store, "-g", "billing", "-t", "orders", "--set", target).out
+        return mqstore("offsets", broker.store, "-g", "billing", "-t", "orders",
+                       "--set", target).out
     assert planned("earliest") == planned("min") != planned("max") == planned("latest")
     for size in ("1M", "1mb", "1024 k", "1MiB"):
         mqstore("append", store, "-t", "t", "--segment-size", size, stdin="x")

@@ -55,8 +55,8 @@ def with_groups(store, count, more=""):
 
 
 def offsets_of(store, group):
-    return [row["offset"] for row in mqstore("offsets", store, "-g", group, "--json").json["offsets"]
-            if row["committed"]]
+    rows = mqstore("offsets", store, "-g", group, "--json").json["offsets"]
+    return [row["offset"] for row in rows if row["committed"]]
 
 
 @pytest.mark.parametrize("more, seventh", [("", [1, 2, 3, 2]), (',"t@group7":{1:4}', [4])])

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from damage import read_log
-from support import (MQSTORE, TINY, Fixture, broker_files, contents, eventually, jsonl, mqstore, patch,
-                     patch_log, snapshot, start)
+from support import (MQSTORE, TINY, Fixture, broker_files, contents, eventually, jsonl, mqstore,
+                     patch, patch_log, snapshot, start)
 
 SEGMENT = 65536
 

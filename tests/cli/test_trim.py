@@ -77,7 +77,8 @@ def test_what_holds_the_first_segment(store, table, holder, release):
     assert (report["segments"], holders(report)) == (0, {holder})
     last = mqstore("dump", store, "--last", 1).json["commitLogOffset"]
     report = mqstore("trim", store, "--json", *release).json
-    assert (report["segments"], holders(report)) == (last // SEGMENT, {("last-segment", None, None)})
+    assert (report["segments"], holders(report)) == (last // SEGMENT,
+                                                     {("last-segment", None, None)})
 
 
 def test_before_keeps_more_and_says_which_time_it_took(unpack):

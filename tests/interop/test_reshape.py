@@ -128,7 +128,8 @@ def test_a_damaged_rocksdb_store_is_repaired_and_changed(rocketmq, tmp_path):
                 assert list(map(identity, pulled[:len(wanted)])) == list(map(identity, wanted))
             assert [one["body"] for one in broker.pull("fresh")] == ["first"]
             assert_consumers_carry_on(
-                broker, [*offsets, {"group": "late", "topic": "payments", "queueId": 1, "offset": 3}])
+                broker,
+                [*offsets, {"group": "late", "topic": "payments", "queueId": 1, "offset": 3}])
             broker.stop()
         mqstore("verify", store, "-c", fixture.conf)
 
@@ -144,7 +145,8 @@ def small_disk(tmp_path):
 
 def test_a_broker_on_a_full_disk_starts_after_trim(rocketmq, small_disk):
     store, traffic = small_disk / "store", Traffic(15)
-    conf = {**SMALL_FILES, **({"storeType": "defaultRocksDB"} if rocketmq.version == "5.5.0" else {})}
+    conf = {**SMALL_FILES,
+            **({"storeType": "defaultRocksDB"} if rocketmq.version == "5.5.0" else {})}
     (small_disk / "broker.conf").write_text("".join(f"{key}={conf[key]}\n" for key in conf))
     options = ["-c", small_disk / "broker.conf"]
     sent = [traffic.message("orders", queueId=n % 2, body=f"{n:<3000}") for n in range(4000)]
