@@ -28,7 +28,7 @@ endforeach()
 install(FILES completion/mqstore.bash RENAME mqstore
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES completion/_mqstore DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
-install(FILES README.md TYPE DOC)
+install(FILES README.md README.zh-CN.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 
