@@ -33,10 +33,19 @@ def test_a_page_defines_exactly_the_options_of_help(command):
     assert f"mqstore {command}" in text.split("Examples:")[1] and "# EXAMPLES" in page
 
 
-def test_the_transcript_in_the_readme_is_what_happens(tmp_path):
+@pytest.mark.parametrize("readme", ["README.md", "README.zh-CN.md"])
+def test_the_readme_lists_every_command(readme):
+    page = (PROJECT / readme).read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `([a-z-]+)` \|", page, re.M)) == set(COMMANDS)
+
+
+@pytest.mark.parametrize("readme", ["README.md", "README.zh-CN.md"])
+def test_the_transcript_in_the_readme_is_what_happens(tmp_path, readme):
     """Each `$` line is run, and must print the lines below it; `...` stands for any."""
     fixture = Fixture("broker-4.9.8", tmp_path)
-    [transcript] = re.findall(r"```console\n(.*?)```", (PROJECT / "README.md").read_text(), re.S)
+    page = (PROJECT / readme).read_text(encoding="utf-8")
+    transcript = "".join(re.findall(r"```console\n(.*?)```", page, re.S))
+    assert transcript
     for step in re.split(r"^\$ ", transcript, flags=re.M)[1:]:
         command, *lines = step.splitlines()
         printed = subprocess.run(["bash", "-c", command], cwd=fixture.root, env=ON_PATH,
