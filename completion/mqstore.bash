@@ -8,8 +8,9 @@ _mqstore_names() {
   for word in "${COMP_WORDS[@]:2}"; do
     word=${word/#\~\//$HOME/}
     [[ -d $word ]] || continue
-    timeout 5 "$1" stat --json -- "$word" 2>/dev/null |
-      LC_ALL=C grep -o "\"$2\":\"[A-Za-z0-9_%.+-]*\"" | cut -d'"' -f4 | sort -u
+    # A topic with no messages yet is only in the table.
+    { timeout 5 "$1" stat --json -- "$word"; cat -- "$word/config/topics.json"; } 2>/dev/null |
+      LC_ALL=C grep -ao "\"$2\(Name\)\?\": \?\"[A-Za-z0-9_%.+-]*\"" | cut -d'"' -f4 | sort -u
     return
   done
 }

@@ -121,7 +121,9 @@ except for *--tags*.
 	values.
 
 *--expect* _N_|_N_..
-	Exit 1 unless exactly _N_ records are selected, or with .. at least _N_.
+	Exit 1 unless exactly _N_ records are selected, or with .. at least _N_. A
+	misspelt topic or group selects nothing, with a warning. So test for *1..* too
+	before you rely on *0*.
 
 *--count*
 	Print only the number of records.
@@ -197,7 +199,8 @@ properties. A body with control characters is in bodyBase64.
 
 The file is UTF-8 and starts with a byte order mark, so that Excel shows Chinese
 text correctly. Text that starts with =, +, - or @ gets a ' in front, so that no
-cell is a formula. For the exact text, use *jsonl*.
+cell is a formula. Base64 can start with + too, so remove the ' before you decode
+bodyBase64. For the exact text, use *jsonl*.
 
 # SQL92
 
@@ -215,7 +218,8 @@ selects. NOT has higher precedence than a comparison, so write NOT (a = 1).
 
 body.a.b is the field b of the object a in a JSON body, and body.items.0 is the
 first element of an array. A field keeps its JSON type. It is NULL if it is
-absent or the body is not JSON. RocketMQ itself has no such names.
+absent or the body does not start with { or [. If the body starts so but is not
+standard JSON, the message is skipped, and *dump* reports how many were. RocketMQ itself has no such names.
 
 A property is read as the type of the literal next to it. So a > 1 fails on "1.5"
 and on "3000000000", where a > 1.0 does not. A broker silently skips such a

@@ -138,6 +138,14 @@ class Dump : public Command {
         format_ ? print_escaped(console, message.body) : table.add(message);
         return !interrupted();
       };
+    } else if (format_ == Format::csv && console.terminal().is_screen()) {
+      options.write = [&console](std::string_view rows) {
+        while (!rows.empty()) {
+          const std::string_view line = take_until(rows, '\n');
+          print_escaped(console, line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0)));
+        }
+        return !interrupted();
+      };
     } else {
       options.write = [&console](std::string_view text) {
         console.print(text);

@@ -76,7 +76,7 @@ Exit report_selection(Console& console, const SelectionReport& report) {
   if (report.filter_errors > 0) {
     console.warn(fmt::format(
         "skipped {} on which --where fails, as a broker would: a value does not read as the "
-        "type that it is compared with",
+        "type that it is compared with, or a body is not standard JSON in its --encoding",
         counted(report.filter_errors, "message")));
   }
   if (!report.note.empty()) console.note(report.note);

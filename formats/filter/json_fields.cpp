@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "formats/text.hpp"
 #include "formats/utf8.hpp"
 
 namespace mqstore {
@@ -25,7 +26,10 @@ void read_json_fields(std::string_view json, std::span<const std::string> pointe
   if (json.starts_with(kByteOrderMark)) json.remove_prefix(kByteOrderMark.size());
   thread_local simdjson::dom::parser parser;
   simdjson::dom::element root, field;
-  if (json.empty() || parser.parse(json.data(), json.size()).get(root) != simdjson::SUCCESS) return;
+  if (!trim(json).starts_with('{') && !trim(json).starts_with('[')) return;
+  if (parser.parse(json.data(), json.size()).get(root) != simdjson::SUCCESS) {
+    return std::fill(values.begin(), values.end(), sql::Failure{});
+  }
   for (std::size_t i = 0; i < pointers.size(); ++i) {
     if (root.at_pointer(pointers[i]).get(field) != simdjson::SUCCESS) continue;
     values[i] = value_of_element(field);

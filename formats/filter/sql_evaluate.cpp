@@ -146,7 +146,7 @@ Value evaluate(const Node& node, const Names& names) {
       return negate(operand(0));
     case Op::is_true: {  // A property is text, and text is never TRUE.
       const Value value = operand(0);
-      return is<Null>(value) ? value : is_exactly(value, true);
+      return is<Null>(value) || is<Failure>(value) ? value : is_exactly(value, true);
     }
     case Op::logical_not: {
       const Value value = operand(0);
@@ -166,7 +166,7 @@ Value evaluate(const Node& node, const Names& names) {
       return between(node, operand(0), names);
     case Op::in: {
       const Value value = operand(0);
-      if (is<Null>(value)) return value;
+      if (is<Null>(value) || is<Failure>(value)) return value;
       return is_listed(node, value) != node.negated;
     }
     case Op::contains:

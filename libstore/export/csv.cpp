@@ -38,7 +38,8 @@ bool fits_cell(std::string_view text) {
 bool is_plain_text(std::string_view text) {
   unsigned controls = 0;
   for (const unsigned char c : text) {
-    controls |= static_cast<unsigned>(c < ' ' && c != '\t' && c != '\n' && c != '\r');
+    controls |=
+        static_cast<unsigned>((c < ' ' && c != '\t' && c != '\n' && c != '\r') || c == 0x7F);
   }
   return controls == 0;
 }

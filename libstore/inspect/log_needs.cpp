@@ -248,7 +248,8 @@ class NeedFinder {
 
   void add_log_itself() {
     const CommitLog& log = model_.log;
-    add({Need::last_segment, {}, {}, probe_last(log).value_or(Probe{log.start()}).position});
+    const LogOffset last = probe_last(log).value_or(Probe{log.start()}).position;
+    add({Need::last_segment, {}, {}, last});
     if (model_.commit_point < model_.facts.end) add({Need::dispatch, {}, {}, model_.commit_point});
     if (io::is_present(epoch_path(store_))) {
       const LogOffset confirmed = read_checkpoint(store_).confirmed;

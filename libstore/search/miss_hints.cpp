@@ -52,7 +52,7 @@ std::string say_where_key_is(const CommitLog& log, const Selection& selection) {
   if (std::ssize(places) > kPlacesShown) places.back() = "more";
   return fmt::format(
       "the {} is in the store, but no record of it meets the other conditions. It is in {}. "
-      "'mqstore trace' shows what happened to the message",
+      "'mqstore trace', with no other selector, shows what happened to the message",
       s.id.empty() ? "key" : "id", fmt::join(places, ", and in "));
 }
 
@@ -79,7 +79,8 @@ std::string guess_at_mistake(const CommitLog& log, const Selection& selection) {
         for_each_property(match.record().properties(),
                           [&](std::string_view name, auto /*value*/) { properties.emplace(name); });
         if (fields.empty() && s.grep.empty()) return;
-        has_other_text = has_other_text || !is_utf8(match.body());
+        has_other_text |=
+            (!is_ascii(s.grep) || match.body().starts_with('{')) && !is_utf8(match.body());
         read_json_fields(match.body(), fields, values);
         for (std::size_t i = 0; i < fields.size(); ++i) {
           if (!std::holds_alternative<sql::Null>(values[i])) fields_seen.insert(fields[i]);

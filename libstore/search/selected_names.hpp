@@ -34,11 +34,14 @@ using NameSet = std::set<std::string, std::less<>>;
   return names_of(selection.unconsumed_by, selection.other_groups);
 }
 
-/// The id as it was given, and in capitals, as clients write it.
+/// As clients write it.
+[[nodiscard]] inline std::string id_in_capitals(std::string id) {
+  for (char& c : id) c = c >= 'a' && c <= 'f' ? static_cast<char>(c - 'a' + 'A') : c;
+  return id;
+}
+
 [[nodiscard]] inline NameSet ids_of(const Selection& selection) {
-  std::string capitals = selection.id;
-  for (char& c : capitals) c = c >= 'a' && c <= 'f' ? static_cast<char>(c - 'a' + 'A') : c;
-  return selection.id.empty() ? NameSet{} : NameSet{selection.id, capitals};
+  return selection.id.empty() ? NameSet{} : NameSet{selection.id, id_in_capitals(selection.id)};
 }
 
 }  // namespace mqstore

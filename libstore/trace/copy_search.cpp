@@ -160,6 +160,15 @@ class CopySearch {
         start_from(*record);
       }
     }
+    look_up_key();
+    const std::string capitals = id_in_capitals(query_.id);
+    if (named_ || capitals == query_.id || !copies_.items.empty() || !members_.items.empty())
+      return;
+    key_ = capitals;
+    look_up_key();
+  }
+
+  void look_up_key() {
     look_up({.key = key_}, {}, copies_);
     if (const QueueScope scope = batch_topics(); scope.topics && !key_.empty() && !named_) {
       look_up({.key = key_, .unpack = true}, scope, members_);

@@ -9,6 +9,7 @@ from datetime import datetime
 import pytest
 
 from support import TINY, as_dumped, body_of, jsonl, mqstore
+from terminal import on_terminal
 
 ORDER = '{"城市":"上海","total":12.5,"buyer":{"id":17,"vip":true},"items":["笔"]}'
 PROTOBUF = b"\x0a\x03abc\x10\xff\x01\x1a\x05order\x22\x06" + "订单".encode() + b"\xfe\x00end"
@@ -61,11 +62,12 @@ def test_a_named_character_set_is_searched_and_shown(store, encoding):
     ("body.buyer.id = 17", 1), ("body.buyer.id = '17'", 1), ("body.buyer.id > 17", 0),
     ("body.total > 12", 1), ("body.total BETWEEN 1 AND 12", 0), ("body.buyer.vip", 1),
     ("body.buyer.vip = FALSE", 0), ("body.items.0 = '笔'", 1), ("body.buyer.id IN ('1', '17')", 1),
-    ("body.buyer IS NOT NULL", 1), ("body.nothing IS NULL", 4), ("body.城市 STARTSWITH '上'", 1),
+    ("body.buyer IS NOT NULL", 1), ("body.nothing IS NULL", 2), ("body.城市 STARTSWITH '上'", 1),
     ("body.buyer.id = 17 AND KEYS = 'k1'", 0), ("body.total.x.y = 1 OR KEYS = 'k1'", 1)])
 def test_where_reads_the_fields_of_a_json_body(store, where, count):
     with_bodies(store, ORDER.encode(), PROTOBUF, ORDER.encode()[:-1], b"[" * 5000)
-    assert len(bodies(store, "--where", where)) == count
+    found = mqstore("dump", store, "--where", where)
+    assert len(found.lines) == count and "skipped 2 messages" in found.err
 
 
 def test_fields_of_compressed_bodies(unpack):
@@ -132,6 +134,11 @@ def test_no_cell_is_a_formula(store):
     table = rows(store, "--fields", "body,tags,properties.p,keys")
     assert [[*row.values()] for row in table] == [["'" + text] * 3 + ["'" + text.strip()]
                                                   for text in texts]
+
+
+def test_csv_cannot_drive_a_terminal(store):
+    shown = on_terminal("dump", with_bodies(store, "a\rb\x9b2J\u202e".encode()), "--format", "csv")
+    assert "2J" in shown and not set(shown.replace("\r\n", "")) & set("\r\x9b\u202e")
 
 
 def test_what_a_format_cannot_show_is_told(store):

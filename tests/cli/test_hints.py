@@ -37,7 +37,7 @@ def test_a_key_that_another_selector_dropped(broker, selector, place):
 @pytest.mark.parametrize("words, hint", [
     (["dump", "--where", "regoin = 'eu'", "-t", "orders"], "did you mean 'region'?"),
     (["dump", "--where", "city = 'x'", "-t", "orders"], "body.city"),
-    (["dump", "--where", "body.ctiy = 'x'", "-t", "orders"], "with the field body.ctiy"),
+    (["dump", "--where", "body.ctiy = 'x'"], "with the field body.ctiy"),
     (["dump", "--tags", "paid,created"], "write ||"),
     (["query-offset", "-g", "billing", "-t", "orders", "-q", 9], "has no queue 9")])
 def test_an_answer_that_hides_a_slip(broker, words, hint):
@@ -58,6 +58,8 @@ def test_other_spellings(broker, store):
     for given in (first["offsetMsgId"], first["properties"]["UNIQ_KEY"]):
         found = mqstore("dump", broker.store, "--id", given.lower()).lines
         assert found[0]["commitLogOffset"] == first["commitLogOffset"]
+        assert len(mqstore("trace", broker.store, "--id", given.lower(),
+                           "--json").json["messages"]) == 1
 
     def verified(version):
         return mqstore("verify", broker.store, "--broker-version", version, "--json").json

@@ -77,7 +77,8 @@ source completion/_mqstore"""
     (["dump"], ["dump", "dump-cq"]), (["append", "--in"], ["--input", "--index-slots",
                                                            "--index-entries"]),
     (["append", "--compress", "z"], ["zlib", "zstd"]),
-    (["dump", "STORE", "-t", "ord"], ["orders"]), (["trace", "STORE", "-g", "bil"], ["billing"])])
+    (["dump", "STORE", "-t", "ord"], ["orders"]), (["trace", "STORE", "-g", "bil"], ["billing"]),
+    (["dump", "STORE", "--topic", "TBW"], ["TBW102"])])
 def test_completion(unpack, shell, script, typed, offered):
     typed = [unpack("broker-4.9.8").store if word == "STORE" else word for word in typed]
     if not shutil.which(shell):
