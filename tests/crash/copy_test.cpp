@@ -89,6 +89,7 @@ TEST_CASE("copy") {
   std::size_t original = 0;
   const Action prepare = [&](Site& site) {
     make_expired_store(site);
+    site.ledger.allow_new_log_offsets();
     original = digest(read_image(site.store));
   };
   const Action check_copy = [&](Site& site) {

@@ -177,7 +177,7 @@ void Ledger::audit_records(const Path& store, const LogContent& log) {
         owed_.try_emplace(*number, Entry{queue, entry.queue_offset, entry.log_offset})
             .first->second;
     demand(owed.queue == queue && owed.queue_offset == entry.queue_offset &&
-               owed.log_offset == entry.log_offset,
+               (owed.log_offset == entry.log_offset || !checks_log_offsets_),
            "message {} has moved", *number);
   }
   std::set<std::pair<QueueKey, QueueOffset>> given;

@@ -32,6 +32,8 @@ class Ledger {
   void write_off_missing(const Path& store);
   /// Bytes of a torn tail, which must stay in the log or be saved.
   void owe_debris(std::string bytes) { debris_ = std::move(bytes); }
+  /// For a copy, which keeps only the queue offsets.
+  void allow_new_log_offsets() { checks_log_offsets_ = false; }
   /// Changes whenever more is promised.
   [[nodiscard]] std::size_t size() const { return owed_.size(); }
 
@@ -55,6 +57,7 @@ class Ledger {
   std::map<int, Entry> owed_;
   std::string debris_;
   int next_number_ = 0;
+  bool checks_log_offsets_ = true;
 };
 
 }  // namespace mqstore::crash
