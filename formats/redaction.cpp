@@ -68,8 +68,8 @@ std::uint64_t keyed_hash(std::array<std::uint64_t, 2> key, std::string_view text
   return v[0] ^ v[1] ^ v[2] ^ v[3];
 }
 
-/// Op records and pop's checkpoints and acks hold offsets, and names of topics and groups. A stand-in
-/// has nothing of a message.
+/// Op records and pop's checkpoints and acks hold offsets, and names of topics and groups. A
+/// stand-in has nothing of a message.
 bool has_brokers_body(const RecordView& record) {
   const std::string_view topic = record.topic();
   const bool is_parked = topic == topic_name::kTimer || topic == topic_name::kSchedule;

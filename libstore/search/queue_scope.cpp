@@ -28,8 +28,7 @@ Topics backlog_of(const Store& store, const ConsumerOffsets& offsets, const std:
 /// Each queue from the offset of the group that is furthest behind, of those that read its topic.
 Topics union_of_backlogs(const Store& store, const NameSet& groups) {
   if (store.is_bare_log()) {
-    fail(ErrorKind::bad_input,
-         "a CommitLog alone holds no consumer offsets; name the whole store");
+    fail(ErrorKind::bad_input, "a CommitLog alone holds no consumer offsets; name the whole store");
   }
   const ConsumerOffsets offsets(store, groups);
   Topics all;
