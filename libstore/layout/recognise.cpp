@@ -80,12 +80,10 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
   const std::string& name = path.native();
   if (!io::is_present(path)) return fmt::format("there is no store at {}: it does not exist", name);
   const io::FileStatus status = io::status_of(path).value_or(io::FileStatus{});
-  if (is_queue_or_its_file(path, status)) {
-    return fmt::format(
-        "{} is part of a ConsumeQueue, which holds only the places of messages. Name the store; "
-        "'mqstore dump-cq' prints the entries of a queue",
-        name);
-  }
+  const std::string_view of_queue =
+      is_queue_or_its_file(path, status)
+          ? "is part of a ConsumeQueue, whose entries 'mqstore dump-cq' prints. It "
+          : "";
   if (io::is_present(path / "mqstore" / "repair" / "incoming")) {
     return fmt::format(
         "{} is an unfinished replica, not a store. To finish it, run the same 'mqstore resync' "
@@ -113,9 +111,11 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
   for (int level = 0; level < kLevelsToLookUp; ++level) {
     above = above.parent_path();
     if (looks_like_store(above)) {
-      return fmt::format("{} is not a store, but lies inside one: use {}", name, above.native());
+      return fmt::format("{} {}is not a store, but lies inside one: use {}", name, of_queue,
+                         above.native());
     }
   }
+  if (!of_queue.empty()) return fmt::format("{} {}holds no messages", name, of_queue);
   if (!status.is_directory) {
     return fmt::format(
         "{} is a file, and not a RocketMQ store. If it is an archive, unpack it and name the "

@@ -40,7 +40,7 @@ class TimerRecovery {
     for (const TimerRecord& timer : history_.records) {
       if (timer.queue_offset < next) continue;
       // A starting broker fills its wheel before it delivers, so this one gets its old slot.
-      if (timer.due / precision_ < first_tick_) {
+      if (timer.due > 0 && timer.due / precision_ < first_tick_) {
         firings_[&timer].is_too_old = true;
       } else {
         schedule(timer, timer.due < now_, is_cancellation(timer));

@@ -80,8 +80,10 @@ void Diagnosis::check_tables_and_topics() {
   if (!survey_.is_live && survey_.facts.messages > 0 && !store.has_read_errors() &&
       has_lost_group_offsets(store)) {
     add({Severity::warning, "no-config", table_path(store, kOffsetsFile), std::nullopt,
-         "the consumer offsets are gone, so each group would start as a new one, and repeat or "
-         "skip messages",
+         fmt::format("{} gone, so each group would start as a new one, and repeat or skip messages",
+                     store.settings().config_store.database_of(kOffsetsFile).empty()
+                         ? "consumerOffset.json and its .bak are"
+                         : "the database of consumer offsets is"),
          "take it from a replica or a backup, or set each group with 'mqstore offsets'"});
   }
 

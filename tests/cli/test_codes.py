@@ -100,10 +100,6 @@ def test_a_wrong_queue_type_is_left_to_the_operator(victim):
     assert (report["actions"], [one["code"] for one in report["unmended"]]) == ([], ["topic-type"])
 
 
-def test_what_lies_in_rocksdb_is_said_to_be_unchecked(unpack):
-    assert findings(unpack("broker-5.3.3-rocksdb").store).count("not-checked") == 1
-
-
 def test_an_index_that_a_recovery_has_added_to_again(store):
     mqstore("append", store, *TINY, "-t", "t", stdin="one")
     [index] = (store / "index").iterdir()

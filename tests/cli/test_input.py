@@ -174,7 +174,8 @@ def test_endless_input_is_refused_under_a_cap_on_memory_and_time(store, options)
 @pytest.mark.parametrize("options", [
     ["-t", "../x"], ["-t", "t", "--tags", "a\x01b"], ["-t", "t", "--property", "novalue"],
     ["--input", "lines"], ["-t", "t", "absent.txt"], ["-t", "t", "-q", "-1"],
-    ["-t", "t", "--segment-size", "3GiB"], ["-t", "t", "--segment-size", "1MB"], ["--nonsense"]])
+    ["-t", "t", "--segment-size", "3GiB"], ["-t", "t", "--segment-size", "1XB"],
+    ["--nonsense"]])
 def test_bad_options_create_nothing(store, options):
     mqstore("append", store, *options, stdin="x", code=2)
     assert not store.exists()

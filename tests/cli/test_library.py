@@ -31,7 +31,8 @@ def output_of(*command):
 
 
 def test_the_program_includes_no_private_header_of_libstore():
-    assert [pair for pair in includes("cli") if "libstore/" in pair[1]] == []
+    assert [header for _, header in includes("cli") if "libstore/" in header] == [
+        "libstore/replay/entry_points.hpp"]  # Only pointers to public functions.
 
 
 def test_no_include_hides_its_folder_behind_a_relative_path():
@@ -60,10 +61,9 @@ def test_public_headers_include_only_each_other_and_the_standard_library():
     assert [pair for pair in pairs if not re.fullmatch(r"mqstore/\w+\.hpp|\w+", pair[1])] == []
 
 
-def test_the_program_links_both_shared_libraries_by_their_soname():
+def test_the_program_links_only_the_store_library_and_by_its_soname():
     needed = re.findall(r"NEEDED +(libmqstore\S*)", output_of("objdump", "-p", MQSTORE))
-    assert set(needed) == {f"{name}.so.{public_types.SOVERSION}"
-                           for name in ("libmqstore", "libmqstore_producer")}
+    assert needed == [f"libmqstore.so.{public_types.SOVERSION}"]
 
 
 def test_no_function_is_exported_by_both_libraries():

@@ -141,7 +141,8 @@ def test_repair_takes_a_lost_record_from_a_replica(rocks, unpack):
 def test_queues_follow_a_log_that_has_lost_its_end(rocks, unpack):
     kept = with_lost_log_end(rocks)
     assert "queue-ahead" in codes(rocks.store)
-    mqstore("repair", rocks.store, "--execute")
+    actions = mqstore("repair", rocks.store, "--execute", "--json").json["actions"]
+    assert "rebuild-queue-database" in [action["code"] for action in actions]
     assert entries(rocks.store) == kept and codes(rocks.store) == []
     mqstore("resync", rocks.store, "--from", unpack(ROCKSDB).store, "--execute")
     assert entries(rocks.store) == rocks.truth("cq") and not has_queue_files(rocks.store)

@@ -81,7 +81,7 @@ def test_the_version_is_said_to_be_assumed(long_log):
 @pytest.mark.parametrize("name, left_out", [
     ("broker-4.9.8", []), ("broker-5.5.0", ["rocksdbstore"]),
     ("store-5.3.3-cqext", ["consumequeue_ext"]), ("broker-5.3.3-compaction", ["compactionLog"]),
-    ("broker-5.3.3-rocksdb", ["config"])])
+    ("broker-5.3.3-rocksdb", [])])
 def test_a_verdict_names_what_it_leaves_out(unpack, name, left_out):
     store = unpack(name).store
     assert [os.path.basename(path) for path in verify(store)["unchecked"]] == left_out

@@ -1,4 +1,5 @@
 """Commands give on four threads what they give on one. `./dev tsan` runs this too."""
+import re
 import shutil
 
 import pytest
@@ -43,7 +44,8 @@ def test_readers_of_a_damaged_store(copy, command, code):
     patch_log(copy, 3 << 20, b"damage" * 500)
     name, *options = command.split()
     one, four = (mqstore(name, copy, *options, "-j", jobs, code=code) for jobs in (1, 4))
-    assert (four.code, four.out) == (one.code, one.out) and four.code != 2
+    printed = [re.sub(r'"freeBytes":\d+', "", result.out) for result in (one, four)]
+    assert (four.code, printed[1]) == (one.code, printed[0]) and four.code != 2
 
 
 def test_diff(original, copy):
