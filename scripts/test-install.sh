@@ -25,11 +25,10 @@ needed_by() { objdump -p "$@" | awk '$1 == "NEEDED" { print $2 }' | sort -u; }
 
 # uses_own_libraries PREFIX
 uses_own_libraries() {
-  local library loaded
-  loaded=$(env -i /usr/bin/ldd "$1/bin/mqstore")
-  for library in libmqstore libmqstore_producer; do
-    [[ $(awk -v name="$library.so." 'index($1, name) == 1 { print $3 }' <<<"$loaded") == "$1"/* ]]
-  done
+  local loaded
+  loaded=$(env -i LD_DEBUG=libs "$1/bin/mqstore" replay broker-5.3.3-rocksdb/store --dry-run 2>&1 |
+    grep -o 'calling init: .*libmqstore.*')
+  [[ $(grep -cF "$1/" <<<"$loaded") == 2 ]]
   echo "ok: the program loads the shared libraries that were installed with it"
 }
 
@@ -61,6 +60,10 @@ seq 3 | unshare --user --map-root-user --root=bare /mqstore append /store -t num
 [[ $(bare/mqstore dump bare/store --count) == 3 ]]
 unshare --user --map-root-user --root=bare /mqstore copy /store /rows --queue-store rocksdb >/dev/null
 [[ -f bare/rows/consumequeue/CURRENT && $(bare/mqstore dump-cq bare/rows | wc -l) == 3 ]]
+printf '\xb6\xa9\xb5\xa5' | bare/mqstore append bare/store -t gbk >/dev/null
+[[ $(unshare --user --map-root-user --root=bare /mqstore dump /store -t gbk --encoding GBK \
+  --format body) == 订单 ]]
+bare/mqstore replay bare/store --dry-run >/dev/null
 echo "ok: the single executable runs where there is no other file"
 
 cmake --install "$project/build" --prefix "$PWD/installed" >/dev/null
