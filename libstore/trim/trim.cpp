@@ -138,7 +138,8 @@ void count_moved(const Manifest& manifest, TrimReport& report) {
 std::unique_ptr<WriteSession> lock_unless_full(Store& store) {
   using Role = WriteSession::Role;
   try {
-    return std::make_unique<WriteSession>(store, std::initializer_list{Role::log, Role::dispatch});
+    return std::make_unique<WriteSession>(store,
+                                          std::initializer_list<Role>{Role::log, Role::dispatch});
   } catch (const Error& error) {
     const io::DiskSpace disk = io::disk_space_at(store.root());
     const bool has_lock_file =
