@@ -254,7 +254,7 @@ A wrong setting is not damage, so *repair* corrects none of these.
 
 *other-database*
 	_rocksdbstore/_, _kvStore/_ or a database of access rules cannot be opened.
-	*repair* does not write those.
+	*repair* does not write those. It is a warning if the database never had a row.
 
 *double-write*
 	The second copy of the ConsumeQueues, in RocksDB, disagrees with the CommitLog.

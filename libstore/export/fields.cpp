@@ -158,7 +158,7 @@ FieldValue Field::iso_time(Timestamp time) {
     text_.size() == kForm.size() ? void(text_.insert(kForm.size() - 2, ":")) : text_.clear();
   }
   if (text_.empty()) return {};
-  fmt::format_to(&text_[kForm.find('.') + 1], "{:03}", time % 1000);
+  std::to_string(1000 + time % 1000).copy(&text_[kForm.find('.') + 1], 3, 1);
   return text_value(text_);
 }
 

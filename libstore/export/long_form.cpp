@@ -13,7 +13,7 @@ void write_hex_lines(Buffer& out, std::string_view bytes) {
   for (std::size_t at = 0; at < bytes.size(); at += kPerLine) {
     std::string hex, text;
     for (const unsigned char byte : bytes.substr(at, kPerLine)) {
-      fmt::format_to(std::back_inserter(hex), "{:02x} ", byte);
+      hex += fmt::format("{:02x} ", byte);
       text += byte >= ' ' && byte <= '~' ? static_cast<char>(byte) : '.';
     }
     out.append(fmt::format("  {:08x}  {:<{}} |{}|\n", at, hex, 3 * kPerLine, text));

@@ -364,10 +364,12 @@ class OtherFilesCheck {
     std::ignore = rocks::open_database(database, errors_);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::damaged) return;
-    faults_.push_back({{Severity::error, "other-database", database, std::nullopt, error.what(),
-                        "restore it from a backup, or move it out of the store and lose its rows"},
-                       fmt::format("it cannot open {}", printable(database.native())),
-                       {5, 0, 0}});
+    // A 5.5.0 broker starts without it, and has one even if it never uses it.
+    const bool is_used = rocks::has_had_rows(database, errors_);
+    faults_.push_back(
+        {{is_used ? Severity::error : Severity::warning, "other-database", database, std::nullopt,
+          error.what(),
+          "restore it from a backup, or move it out of the store and lose its rows"}});
   }
 
   void name_unchecked() {

@@ -126,6 +126,10 @@ def test_a_database_that_is_only_read_must_open(unpack):
     store = unpack("rocksdb/5.5.0-rocksdbstore").store
     (store / "rocksdbstore/CURRENT").write_text("MANIFEST-999999\n")
     assert errors(store) == {"other-database"}
+    unused = unpack("broker-5.5.0").store
+    (unused / "rocksdbstore/CURRENT").write_text("MANIFEST-999999\n")
+    assert "other-database" in fault_codes(unused)
+    assert mqstore("verify", unused, "--json").json["restart"]["starts"]
 
 
 def test_a_damaged_write_ahead_log_loses_only_its_own_changes(unpack):
