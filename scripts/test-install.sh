@@ -46,7 +46,7 @@ depends=$(dpkg-deb --field "$project"/build/dist/*.deb Depends)
 mapfile -t our_libraries < <(find deb -type f -name '*.so*')
 for library in $(needed_by deb/usr/bin/mqstore "${our_libraries[@]}"); do
   [[ $library != libmqstore* ]] || continue
-  owner=$(dpkg-query --search "*/$library" | grep -F ":$(dpkg --print-architecture):" | head -n 1)
+  owner=$(dpkg-query --search "*/$library" | grep -F "/$(g++ -print-multiarch)/" | head -n 1)
   [[ $depends == *"${owner%%:*} "* ]] || { echo "the package lacks $library" >&2 && exit 1; }
 done
 uses_own_libraries "$PWD/deb/usr"
