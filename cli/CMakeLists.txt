@@ -31,7 +31,7 @@ add_custom_command(OUTPUT ${rocksdb_on_demand} DEPENDS ${rocksdb_archive}
 add_custom_target(mqstore_rocksdb_archive DEPENDS ${rocksdb_on_demand})
 add_dependencies(mqstore_static mqstore_cli mqstore_rocksdb_archive)
 target_link_directories(mqstore_static PRIVATE ${PROJECT_BINARY_DIR}/static)
-target_link_libraries(mqstore_static PRIVATE -static-pie -s -u mqstore_sending_functions
+target_link_libraries(mqstore_static PRIVATE -static-pie -s -Wl,--undefined=mqstore_sending_functions
   $<TARGET_FILE:mqstore_remoting> $<TARGET_FILE:mqstore_core>
   $<TARGET_FILE:mqstore_formats> ${rocksdb_on_demand} -lsnappy -lz -lbz2
   -lre2 -lssl -lcrypto -ldeflate -llz4 -lzstd -lsimdjson -lfmt -licuuc -licucharsets)
