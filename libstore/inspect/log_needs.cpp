@@ -140,9 +140,10 @@ class NeedFinder {
       const std::string& group = committed.first;
       if (is_own_group(group)) continue;
       for (const std::string& topic : offsets_.topics_of(group)) {
-        consumed_topics_.insert(topic);
+        const std::set<std::int32_t> ids = queues_.queue_ids(topic);
+        if (!ids.empty()) consumed_topics_.insert(topic);
         if (has(choices_.ignored_groups, group) || has(choices_.ignored_topics, topic)) continue;
-        for (const std::int32_t id : queues_.queue_ids(topic)) {
+        for (const std::int32_t id : ids) {
           const QueueKey key{topic, id};
           add(Need::group, group, key, offsets_.find(group, key).value_or(QueueOffset{}));
         }
