@@ -28,3 +28,11 @@ def unpack(tmp_path):
 def store(tmp_path):
     """A path where nothing is yet."""
     return tmp_path / "store"
+
+
+@pytest.fixture
+def cluster():
+    from fake_rocketmq import FakeCluster
+    fake = FakeCluster()
+    yield fake
+    fake.close()

@@ -15,13 +15,6 @@ PAIR = ["-g", "ahead", "-g", "behind", "--unconsumed", "--carry-offsets"]
 
 
 @pytest.fixture
-def cluster():
-    fake = FakeCluster()
-    yield fake
-    fake.close()
-
-
-@pytest.fixture
 def source(unpack):
     """Group billing is ahead of analytics, and has two retries to take and three that wait."""
     fixture = unpack("broker-4.9.8")

@@ -7,19 +7,12 @@ import time
 
 import pytest
 
-from fake_rocketmq import BUSY, ILLEGAL, FakeCluster, messages_in
+from fake_rocketmq import BUSY, ILLEGAL, messages_in
 from support import body_of, jsonl, mqstore, patch_log, snapshot, start
 
 STALE = {"CLUSTER", "WAIT", "DELAY", "REAL_TOPIC", "REAL_QID", "TRAN_MSG", "PGROUP", "RETRY_TOPIC",
          "TRANSACTION_CHECK_TIMES", "__transactionId__", "__CRC32#", "INNER_MULTI_QUEUE_OFFSET"}
 COMPRESSION = 0x701
-
-
-@pytest.fixture
-def cluster():
-    fake = FakeCluster()
-    yield fake
-    fake.close()
 
 
 @pytest.fixture
