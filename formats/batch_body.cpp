@@ -25,7 +25,7 @@ std::vector<BatchMember> decode_batch_body(std::string_view batch) {
   std::vector<BatchMember> members;
   const auto require = [&](std::size_t bytes) {
     if (bytes > batch.size()) {
-      fail(ErrorKind::bad_input, "member {} of the batch is cut short", members.size() + 1);
+      fail(ErrorKind::bad_input, "member {} of the batch is truncated", members.size() + 1);
     }
   };
   while (!batch.empty()) {

@@ -74,7 +74,7 @@ class BrokerJsonParser {
         at_ = std::min(text_.find('\n', at_), text_.size());
       } else if (start == "/*") {
         const std::size_t end = text_.find("*/", at_ + 2);
-        if (end == std::string_view::npos) refuse("a comment that ends");
+        if (end == std::string_view::npos) refuse("the end of the comment");
         at_ = end + 2;
       } else {
         return has_comment;
@@ -192,7 +192,7 @@ class BrokerJsonParser {
 
   void skip_spare_commas(bool is_by_number) {
     while (!is_by_number && take(',')) {
-      note(refusals.by_fastjson2, "a comma too many");
+      note(refusals.by_fastjson2, "an extra comma");
       skip_blanks();
     }
   }

@@ -19,7 +19,7 @@ void append_sized(std::string& out, std::string_view text) {
 }
 
 std::string_view take_bytes(std::string_view& bytes, std::size_t count) {
-  if (count > bytes.size()) fail(ErrorKind::bad_input, "the frame's header is cut short");
+  if (count > bytes.size()) fail(ErrorKind::bad_input, "the frame's header is truncated");
   const std::string_view taken = bytes.substr(0, count);
   bytes.remove_prefix(count);
   return taken;

@@ -137,9 +137,9 @@ bool are_same_keys(std::string_view a, std::string_view b) {
   } else if (error == simdjson::UTF8_ERROR) {
     why = "the text is not UTF-8; convert it with iconv, or put binary data in bodyBase64";
   } else if (trim(line).starts_with('[')) {
-    why = "this is a JSON array; give one object a line, for example with: jq -c '.[]'";
+    why = "this is a JSON array; give one object per line, for example with: jq -c '.[]'";
   } else if (!trim(line).starts_with('{')) {
-    why = "it does not start with '{'; for one body a line, give -t TOPIC or --input lines";
+    why = "it does not start with '{'; for one body per line, give -t TOPIC or --input lines";
   } else if (!trim(line).ends_with('}')) {
     why =
         "the object does not end on this line; if the JSON is pretty-printed, pass it through: "
@@ -165,7 +165,7 @@ class MessageJsonReader::Parser {
       for_each_field(document.get_object(),
                      [this](auto name, Value& value) { read_field(name, value); });
       if (document.current_location().error() == simdjson::SUCCESS) {
-        fail(ErrorKind::bad_input, "more follows the object; give one object a line");
+        fail(ErrorKind::bad_input, "there is more text after the object; give one object per line");
       }
     } catch (const simdjson::simdjson_error& error) {
       reject_line(line, error.error());

@@ -34,8 +34,10 @@ class Append : public Command {
                                {"fifo", TopicType::fifo},
                                {"delay", TopicType::delay},
                                {"transaction", TopicType::transaction}});
-    options.flag("--as-broker", "Park delayed, timer and half messages, and obey sharding keys",
-                 options_.as_broker);
+    options.flag(
+        "--as-broker",
+        "Hold delayed, timer and half messages as a broker does, and choose queues by sharding key",
+        options_.as_broker);
     options.flag("--by-key", "Choose the queue by the hash of the first key",
                  options_.queue_by_key);
     options.choice<Compression>(
@@ -48,10 +50,14 @@ class Append : public Command {
     options.flag("--quiet", "Print no summary and no progress", quiet_);
     options.flag("--keep-store-time", "Keep the input's storeTimestamp and storeHost",
                  append_.keep_store_time);
-    options.flag("--no-reput", "Leave queues and index to reput or a broker", no_reput_);
+    options.flag("--no-reput",
+                 "Write only the CommitLog; reput or a broker builds the ConsumeQueues and the "
+                 "IndexFile later",
+                 no_reput_);
     options.flag("--small", "Give a new store small files, as for a test", small_);
-    options.size("--segment-size", "Size of a log segment (default 1GiB)", options_.segment_bytes);
-    options.number("--queue-file-entries", "N", "Entries in a queue file (default 300000)",
+    options.size("--segment-size", "Size of a CommitLog file (default 1GiB)",
+                 options_.segment_bytes);
+    options.number("--queue-file-entries", "N", "Entries in a ConsumeQueue file (default 300000)",
                    options_.queue_file_entries, 1);
     declare_index_shape(options, options_.index);
   }

@@ -32,8 +32,8 @@ class CheckInDisk : public Command {
 
  private:
   [[nodiscard]] std::vector<Fact> facts(const InDiskAnswer& answer) const {
-    const Fact meaning{"Meaning",
-                       "This tells hot from cold, not whether the data is safe on disk."};
+    const Fact meaning{
+        "Meaning", "This says whether the data is hot or cold, not whether it is safely on disk."};
     if (!answer.log_offset) {
       return {
           {"In disk", fmt::format("no: offset {} is not found in the queue (min {}, max {})",

@@ -17,21 +17,23 @@ class Copy : public Command {
   void declare(Options& options) override {
     store_.declare(options, CommandInfo::Kind::writes);
     options.text("DEST", "", "An absent or empty directory", destination_).required();
-    options.add({"-t,--topic", "TOPIC", "Only this topic, with its parked and retried messages",
+    options.add({"-t,--topic", "TOPIC",
+                 "Only this topic, with its delayed, timer, half and retry messages",
                  Option::Arity::many,
                  [this](const std::string& text) { options_.topics.push_back(parse_name(text)); }});
-    options.time("-b,--begin", "Only what was stored at or after TIME, or still waits",
+    options.time("-b,--begin", "Only what was stored at or after TIME, or is still pending",
                  options_.begin);
     options.time("-e,--end", "Only what was stored at or before TIME", options_.end,
                  &NamedTime::last);
-    options.size("--segment-size", "Size of a log segment (default: as in STORE)",
+    options.size("--segment-size", "Size of a CommitLog file (default: as in STORE)",
                  options_.segment_bytes);
-    options.number("--queue-file-entries", "N", "Entries in a queue file (default: as in STORE)",
+    options.number("--queue-file-entries", "N",
+                   "Entries in a ConsumeQueue file (default: as in STORE)",
                    options_.queue_file_entries, 1);
     declare_index_shape(options, options_.index);
-    options.choice<QueueStore>("--queue-store", "How to keep the queues (default: as in STORE)",
-                               options_.queue_store,
-                               {{"files", QueueStore::files}, {"rocksdb", QueueStore::rocksdb}});
+    options.choice<QueueStore>(
+        "--queue-store", "How to store the ConsumeQueues (default: as in STORE)",
+        options_.queue_store, {{"files", QueueStore::files}, {"rocksdb", QueueStore::rocksdb}});
     options.flag("--redact", "Replace bodies, keys, user properties and addresses with filler",
                  options_.redact);
   }
@@ -47,7 +49,8 @@ class Copy : public Command {
  private:
   void warn(const CopyResult& result, Console& console) const {
     if (result.copied == 0 && (options_.begin || options_.end || !options_.topics.empty())) {
-      console.warn("no message was selected, so the copy has only the queues' counters");
+      console.warn(
+          "no message was selected, so the copy has only the next queue offset of each queue");
     }
     if (result.uncommitted > 0) {
       console.warn(fmt::format(
@@ -88,7 +91,7 @@ class Copy : public Command {
   }
 
   static constexpr std::string_view kIdsDiffer =
-      "Log offsets have changed, so offset ids (offsetMsgId) differ from the source's.";
+      "CommitLog offsets have changed, so offset ids (offsetMsgId) differ from the source's.";
 
   StoreArguments store_;
   std::filesystem::path destination_;

@@ -36,7 +36,7 @@ std::string describe_logs(const Comparison& comparison) {
   if (comparison.fork_offset) {
     text = fmt::format("they fork at {}", comparison.fork_offset->value);
   } else if (comparison.first_difference) {
-    text = fmt::format("they part at {}, with no fork", comparison.first_difference->value);
+    text = fmt::format("they first differ at {}, with no fork", comparison.first_difference->value);
   } else if (a.damaged_places + b.damaged_places > 0) {
     text = "the same where both are intact";
   }
@@ -73,7 +73,7 @@ std::string describe_surplus(const Comparison::Side& side, const char* other, bo
                    : "past the fork");
   text += fmt::format(". Unconsumed: {}", human_count(side.unconsumed));
   separator = "; of those, ";
-  add(side.waiting, "still parked (delayed, timer or half)");
+  add(side.waiting, "still pending (delayed, timer or half)");
   add(side.without_group, "in topics where no group has an offset");
   return text;
 }
@@ -81,7 +81,7 @@ std::string describe_surplus(const Comparison::Side& side, const char* other, bo
 /// Why no copy can be trusted alone.
 std::string doubt_of(const Comparison& comparison) {
   if (comparison.a.misplaced + comparison.b.misplaced > 0) {
-    return "messages lie in the wrong place, so compare them again after a repair";
+    return "messages are in the wrong place, so compare them again after a repair";
   }
   const Comparison::Side &a = comparison.a, &b = comparison.b;
   if (a.only_here > 0 && b.only_here > 0) return "each has messages that the other lacks";
@@ -110,7 +110,7 @@ Cell verdict_of(const Comparison& comparison, bool has_limits) {
     const bool is_same_log =
         !comparison.first_difference && comparison.a.log_start == comparison.b.log_start;
     return {fmt::format("the same messages, but {}{}",
-                        is_same_log ? "other committed offsets" : "not the same log", limits),
+                        is_same_log ? "different consumer offsets" : "not the same log", limits),
             Style::warning};
   }
   const bool is_a = trust == Trust::a;
@@ -185,7 +185,7 @@ std::string list_offsets(const Comparison& comparison, std::size_t limit,
     table.add(
         {one.group, one.queue.topic, to_string(one.queue.queue_id), text(one.a), text(one.b)});
   }
-  return heading(terminal, "Committed offsets that differ", std::ssize(comparison.offsets), shown) +
+  return heading(terminal, "Consumer offsets that differ", std::ssize(comparison.offsets), shown) +
          (shown == 0 ? "" : table.take());
 }
 

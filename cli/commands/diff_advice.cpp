@@ -93,11 +93,11 @@ void add_limits_of_side(const Comparison& comparison, bool is_a, std::vector<std
   };
   if (side.has_read_errors) say("has places that the disk fails to read; they were not compared");
   if (side.misplaced > 0) {
-    say(fmt::format("has {} in misnamed files or among damage, which neither log has",
+    say(fmt::format("has {} in misnamed files or inside damaged data, which neither log has",
                     counted(side.misplaced, "whole message")));
   }
   if (side.has_queues_ahead) {
-    say("has queue entries past the end of both logs, so both seem to have lost messages");
+    say("has ConsumeQueue entries past the end of both logs, so both seem to have lost messages");
   }
   if (side.is_live) say("is in use, and may have changed while it was read");
   switch (side.offset_table) {
@@ -105,21 +105,22 @@ void add_limits_of_side(const Comparison& comparison, bool is_a, std::vector<std
     case OffsetTable::rocksdb:
       break;
     case OffsetTable::backup:
-      say("has its offsets only in a .bak, which may be older");
+      say("has its consumer offsets only in a .bak, which may be older");
       break;
     case OffsetTable::unreadable:
-      say("has an unreadable offset table; offsets were not compared");
+      say("has an unreadable consumer offset table; offsets were not compared");
       break;
     case OffsetTable::bare_log:
-      say("is only a log; offsets were not compared");
+      say("is only a CommitLog; consumer offsets were not compared");
       break;
     case OffsetTable::absent:
-      if (other.offset_table != OffsetTable::absent) say("has no offset table");
+      if (other.offset_table != OffsetTable::absent) say("has no consumer offset table");
       break;
   }
   if (side.only_here > 0 && !has_offsets(side)) {
-    say(has_offsets(other) ? "has its unconsumed messages counted by the other's offsets"
-                           : "has no offsets to go by, so its messages count as unconsumed");
+    say(has_offsets(other) ? "has no consumer offsets, so those of the other replica were used to "
+                             "count its unconsumed messages"
+                           : "has no consumer offsets, so its messages count as unconsumed");
   }
   if (side.has_leftovers) say("has bytes past its end that a broker cut off; they are left out");
   if (side.uncommitted > 0) {
@@ -187,18 +188,18 @@ std::vector<std::string> limits_of(const Comparison& comparison) {
   if (comparison.replication == Replication::controller && !comparison.common_point) {
     limits.emplace_back(has_bare_log ? "Epochs were not compared"
                                      : "They have no common epoch, so a broker cannot tell where "
-                                       "they part; only their bytes were compared");
+                                       "they fork; only their bytes were compared");
   }
   if (comparison.master_is_by_time) {
-    limits.push_back(fmt::format(
-        "{} is taken for the master, since its messages past the fork were stored later. If that "
-        "is wrong, resync in the other direction",
-        a.is_master ? "A" : "B"));
+    limits.push_back(
+        fmt::format("{} is assumed to be the master, since its messages past the fork were stored "
+                    "later. If that is wrong, resync in the other direction",
+                    a.is_master ? "A" : "B"));
   }
   if (a.forked + b.forked > 0 && a.only_here + b.only_here > a.unconsumed + b.unconsumed) {
     limits.emplace_back(
         "Past the fork, one queue offset names a different message in each, and a slave copies its "
-        "master's offsets. So a message there may count as consumed though it never was");
+        "master's consumer offsets. So a message there may count as consumed though it never was");
   }
   return limits;
 }

@@ -54,17 +54,18 @@ class Dump : public Command {
     options.flag("-f,--follow", "Then wait for new messages", follow_);
     options.flag("--count", "Print only how many there are", count_);
     options.flag("--no-body", "Leave out the bodies", no_body_);
-    options.choice<std::optional<Format>>("--format",
-                                          "JSON Lines (the default), a table, each message whole, "
-                                          "CSV, each body as a line, or the bodies' exact bytes",
-                                          format_,
-                                          {{"jsonl", Format::json_lines},
-                                           {"json", Format::json_lines},
-                                           {"table", std::nullopt},
-                                           {"long", Format::long_form},
-                                           {"csv", Format::csv},
-                                           {"body", Format::bodies},
-                                           {"raw", Format::raw}});
+    options.choice<std::optional<Format>>(
+        "--format",
+        "JSON Lines (the default), a table, each message in full, CSV, each body as a line, or the "
+        "bodies' exact bytes",
+        format_,
+        {{"jsonl", Format::json_lines},
+         {"json", Format::json_lines},
+         {"table", std::nullopt},
+         {"long", Format::long_form},
+         {"csv", Format::csv},
+         {"body", Format::bodies},
+         {"raw", Format::raw}});
     options.parsed("--fields", "A,B", "Only these fields, each in every row", fields_,
                    parse_field_names);
     options.flag("--redact", "Hide bodies, keys, property values and addresses", redact_);
@@ -112,7 +113,7 @@ class Dump : public Command {
       fail(ErrorKind::bad_input, "--fields names the body, which --no-body leaves out");
     }
     if (!fields_.empty() && (!format_ || prints_only_bodies())) {
-      fail(ErrorKind::bad_input, "--fields goes with --format jsonl, csv or long");
+      fail(ErrorKind::bad_input, "--fields needs --format jsonl, csv or long");
     }
   }
 

@@ -38,7 +38,7 @@ class EraseCommand : public Command {
   void declare(Options& options) override {
     store_.declare(options, CommandInfo::Kind::writes);
     selectors_.declare(options);
-    options.flag("--execute", "Carry the plan out", execute_);
+    options.flag("--execute", "Apply the plan", execute_);
     options.flag("--shred", "Keep no copy in any file of the store; cannot be undone",
                  choices_.shred);
   }
@@ -88,15 +88,14 @@ class EraseCommand : public Command {
 
   [[nodiscard]] std::string outcome(const EraseReport& report) const {
     if (is_idle(report)) return "Nothing to erase.";
-    const char* undoing =
-        choices_.shred
-            ? "It cannot be undone, and after it no earlier change can be."
-            : "Until the store is next written, 'mqstore repair --undo' takes it back. The undo "
-              "data keeps the messages, unless you use --shred.";
-    const char* state =
-        !execute_ ? "That is the plan; nothing has been changed. Carry it out with --execute."
-        : report.not_cleaned.empty() ? "Done."
-                                     : "Done, except for the files named above.";
+    const char* undoing = choices_.shred
+                              ? "It cannot be undone, and after it no earlier change can be undone."
+                              : "Until the store is next written, 'mqstore repair --undo' can undo "
+                                "it. The undo data keeps the messages, unless you use --shred.";
+    const char* state = !execute_
+                            ? "That is the plan; nothing has been changed. Apply it with --execute."
+                        : report.not_cleaned.empty() ? "Done."
+                                                     : "Done, except for the files named above.";
     return fmt::format("{}\n{}\n{}", state, undoing, kCopiesElsewhere);
   }
 

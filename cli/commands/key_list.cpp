@@ -34,8 +34,9 @@ std::vector<std::string> read_key_list(const std::string& file) {
       fail(ErrorKind::bad_input, "{} is not UTF-8, as keys are; save it as UTF-8", file);
     }
     if (key.find_first_of(" \t") != std::string_view::npos) {
-      fail(ErrorKind::bad_input, "{} has the line '{}', but a key has no blanks; give one a line",
-           file, printable(key.substr(0, 80)));
+      fail(ErrorKind::bad_input,
+           "{} has the line '{}', but a key has no spaces; give one key per line", file,
+           printable(key.substr(0, 80)));
     }
     if (keys.size() == kMostKeys) refuse_more();
     if (!key.empty()) keys.emplace_back(key);

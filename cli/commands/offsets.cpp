@@ -18,7 +18,7 @@ using Kind = OffsetEdit::Kind;
 using std::to_string;
 
 std::string to_text(const std::vector<GroupOffset>& rows, const Terminal& terminal) {
-  if (rows.empty()) return "No committed offsets.\n";
+  if (rows.empty()) return "No consumer offsets.\n";
   Table table(terminal, {{"GROUP"},
                          {"TOPIC"},
                          {"Q", Column::number},
@@ -89,12 +89,12 @@ class Offsets : public Command {
                    edit_.time = options.take_time(text, &NamedTime::first);
                    choose(Kind::to_time);
                  }});
-    options.add({"--clamp", "", "Move offsets that are outside their queue into it",
+    options.add({"--clamp", "", "Move out-of-range consumer offsets into their queue's range",
                  Option::Arity::flag,
                  [this](const std::string& /*text*/) { choose(Kind::clamp); }});
     options.add({"--merge-max", "OTHER",
-                 "Raise offsets to those of a replica, or of its offsets file", Option::Arity::one,
-                 [this](const std::string& text) {
+                 "Raise consumer offsets to those of a replica, or of its offsets file",
+                 Option::Arity::one, [this](const std::string& text) {
                    edit_.other_store = text;
                    choose(Kind::merge_max);
                  }});

@@ -59,27 +59,29 @@ class Repair : public Command {
  public:
   void declare(Options& options) override {
     store_.declare(options, CommandInfo::Kind::writes);
-    options.flag("--execute", "Carry the plan out in place", execute_);
-    options.text("--output", "DIR", "Write a repaired copy there, and leave STORE alone", output_);
+    options.flag("--execute", "Apply the plan to STORE itself", execute_);
+    options.text("--output", "DIR", "Write a repaired copy there, and do not change STORE",
+                 output_);
     options.add({"--from", "PATH", "Take what is lost from this replica, backup or segment",
                  Option::Arity::many,
                  [this](const std::string& path) { choices_.from.emplace_back(path); }});
-    options.flag("--undo", "Take the last change back", undo_);
+    options.flag("--undo", "Undo the last change", undo_);
     options.choice<Holes>("--holes", "What fills a lost queue offset (default: stand-in)",
                           choices_.holes,
                           {{"stand-in", Holes::stand_in}, {"repeat", Holes::repeat}});
-    options.list("--restore-topic", "TOPIC", "Bring a deleted topic back from the log",
+    options.list("--restore-topic", "TOPIC", "Restore a deleted topic from the CommitLog",
                  choices_.restore_topics);
-    options.flag("--create-config", "List the topics even if the store has no config/",
+    options.flag("--create-config",
+                 "Add the topics to topics.json even if the store has no config/",
                  choices_.create_config);
-    options.flag("--log-is-gone", "Go on though a log directory is absent or empty",
+    options.flag("--log-is-gone", "Continue even if a CommitLog directory is absent or empty",
                  choices_.log_is_gone);
   }
 
   Exit run(Console& console) override {
     if (output_ && (execute_ || undo_ || output_->empty())) {
       fail(ErrorKind::bad_input,
-           "--output takes a directory, and goes with neither --execute nor --undo");
+           "--output takes a directory, and cannot be used with --execute or --undo");
     }
     if (undo_ && !choices_.from.empty()) fail(ErrorKind::bad_input, "--undo needs no --from");
     const RepairReport report = act(store_.options(console));
@@ -109,7 +111,8 @@ class Repair : public Command {
 
   [[nodiscard]] std::string outcome(const RepairReport& report) const {
     if (undo_ && report.actions.empty()) {
-      return "Only the draft of an interrupted change was removed; the store is as it was.";
+      return "Only the temporary files of an interrupted change were removed; the store is as it "
+             "was.";
     }
     if (undo_) return "Undone: the store is as it was before that change.";
     const std::string healed =
@@ -126,8 +129,8 @@ class Repair : public Command {
       return report.unmended.empty() ? "Nothing to repair." : "Nothing that repair can do.";
     if (!execute_) {
       return advice +
-             "That is the plan; nothing has been changed. Carry it out with --execute, or on a "
-             "copy with --output DIR.";
+             "That is the plan; nothing has been changed. Apply it with --execute, or on a copy "
+             "with --output DIR.";
     }
     const bool only_closed =
         report.actions.size() == 1 && report.actions.front().code == "close-store";
@@ -137,7 +140,7 @@ class Repair : public Command {
                : only_closed
                    ? "No message or queue was damaged; the store is now marked as cleanly closed."
                    : "Repaired.") +
-           " Until the store is next written, --undo takes this back.";
+           " Until the store is next written, --undo can undo this.";
   }
 
   StoreArguments store_;

@@ -77,13 +77,14 @@ bool explain_offsets(Console& console, const std::vector<CarriedOffset>& offsets
     if (set.held_back) {
       all_carried = false;
       console.warn(fmt::format(
-          "another producer wrote to {} of topic '{}' meanwhile. Group '{}' stands at offset {} so "
-          "as not to miss that, and will get some messages again",
+          "another producer wrote to {} of topic '{}' meanwhile. Group '{}' is set to offset {} so "
+          "that it does not miss those messages, and it will get some messages again",
           name_queue(set), set.topic, set.group, set.offset.value));
     } else if (set.unknown_passed > 0) {
       console.warn(fmt::format(
-          "in {} of topic '{}', group '{}' was also set past {} taken for copies from a try with "
-          "no answer. Any that another producer wrote there meanwhile would be among them",
+          "in {} of topic '{}', group '{}' was also set past {} assumed to be duplicates from a "
+          "send attempt with no answer. Any messages that another producer wrote there meanwhile "
+          "would be among them",
           name_queue(set), set.topic, set.group, counted(set.unknown_passed, "message")));
     }
   }
@@ -151,16 +152,19 @@ class Replay : public Command {
                  [this](const std::string& text) { add_mapping(replay_.topic_map, text); }});
     options.flag("--create-topics", "Create the topics that the target lacks",
                  replay_.create_topics);
-    options.flag("--carry-offsets", "Create the groups on the target, each where it had got to",
+    options.flag("--carry-offsets",
+                 "Create the groups on the target, with consumer offsets that match their progress",
                  replay_.carry_offsets);
     options.text("--cluster", "NAME", "Where to create them, if there are several clusters",
                  replay_.cluster);
-    options.parsed("--speed", "X", "Keep the original pacing, X times as fast", replay_.speed,
-                   parse_positive);
+    options.parsed("--speed", "X",
+                   "Keep the original intervals between messages, but X times as fast",
+                   replay_.speed, parse_positive);
     options.flag("--keep-born-time", "Keep each born time, at the cost of smaller batches",
                  replay_.keep_born_time);
-    options.text("--resume", "FILE", "Keep progress here, and go on from it", replay_.resume_file);
-    options.flag("--dry-run", "Say what would be sent; contact nobody", replay_.dry_run);
+    options.text("--resume", "FILE", "Save progress in this file, and resume from it",
+                 replay_.resume_file);
+    options.flag("--dry-run", "Show what would be sent; connect to no server", replay_.dry_run);
     sending_.declare(options);
   }
 
@@ -212,7 +216,9 @@ class Replay : public Command {
       error = "interrupted";
     }
     if (!error.empty() && !replay_.resume_file.empty()) {
-      error += "\nrun the same command again to go on from here";
+      error +=
+          "\n"
+          "run the same command again to continue from here";
     }
   }
 

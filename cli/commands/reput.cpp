@@ -22,7 +22,7 @@ class Reput : public Command {
     options.flag("--rebuild", "Rebuild every ConsumeQueue from the CommitLog", options_.rebuild);
     options.text("-t,--topic", "TOPIC", "Only this topic's queues", options_.topic);
     options.number<std::int32_t>("-q,--queue", "N", "Only this queue id", options_.queue_id);
-    options.flag("--follow", "Keep dispatching beside 'append --no-reput', until interrupted",
+    options.flag("--follow", "Keep dispatching while 'append --no-reput' runs, until interrupted",
                  follow_);
     options.flag("--dry-run", "Only count what would be done", options_.dry_run);
   }
@@ -50,16 +50,17 @@ class Reput : public Command {
     }
     if (!result.unlisted_topics.empty()) {
       console.warn(
-          fmt::format("topics.json lacks {}, which a broker will not serve; to bring a "
-                      "deleted topic back, use 'mqstore repair --restore-topic'",
+          fmt::format("topics.json lacks {}, which a broker will not serve; to restore a deleted "
+                      "topic, use 'mqstore repair --restore-topic'",
                       fmt::join(result.unlisted_topics, ", ")));
     }
     if (result.problems.empty()) return;
     for (std::size_t i = 0; i < std::min(result.problems.size(), kProblemsShown); ++i) {
       console.warn(result.problems[i]);
     }
-    console.warn(fmt::format("{} left behind the log, and not shifted; run 'mqstore repair'",
-                             counted(std::ssize(result.problems), "queue was", "queues were")));
+    console.warn(
+        fmt::format("{} left incomplete, so that no queue offset changes; run 'mqstore repair'",
+                    counted(std::ssize(result.problems), "queue was", "queues were")));
   }
 
   [[nodiscard]] std::string to_text(const ReputResult& result) const {

@@ -24,7 +24,7 @@ std::string not_compared_text(const std::vector<LogSpan>& spans) {
                          ? "and more"
                          : fmt::format("{} to {}", span.begin.value, span.end.value));
   }
-  return fmt::format("{} but for samples, at log offsets {}; --compare-all compares it",
+  return fmt::format("{} (except for samples), at log offsets {}; --compare-all compares it",
                      human_size(bytes), fmt::join(places, ", "));
 }
 
@@ -33,10 +33,11 @@ class ResyncCommand : public Command {
   void declare(Options& options) override {
     store_.declare(options, CommandInfo::Kind::writes);
     options.text("--from", "MASTER", "The master's store, which is only read", master_).required();
-    options.flag("--execute", "Carry the plan out", execute_);
+    options.flag("--execute", "Apply the plan", execute_);
     options.flag("--compare-all", "Compare every byte, and not only the end and samples",
                  choices_.compare_all);
-    options.text("--master-conf", "FILE", "The master's conf, if its log lies elsewhere",
+    options.text("--master-conf", "FILE",
+                 "The master's conf, if its CommitLog is in another directory",
                  choices_.master_conf);
   }
 
@@ -82,13 +83,13 @@ class ResyncCommand : public Command {
 
   [[nodiscard]] std::string outcome(const ResyncReport& report) const {
     if (!execute_ && !report.actions.empty()) {
-      return "That is the plan; nothing has been changed. Carry it out with --execute.";
+      return "That is the plan; nothing has been changed. Apply it with --execute.";
     }
     const std::string equal =
         fmt::format("he replica has the master's log up to offset {}{}.", report.log.end.value,
                     report.not_compared.empty() ? "" : ", as far as it was compared");
     if (report.actions.empty()) return "Nothing to do: t" + equal;
-    return "T" + equal + " Until it is next written, 'mqstore repair --undo' takes this back.";
+    return "T" + equal + " Until it is next written, 'mqstore repair --undo' can undo this.";
   }
 
   StoreArguments store_;

@@ -18,7 +18,8 @@ class Send : public Command {
   void declare(Options& options) override {
     input_.declare(options);
     options.flag("--by-key", "Choose the queue by the hash of the first key", by_key_);
-    options.choice<Compression>("--compress", "For bodies of 4 KiB and more (default zlib)",
+    options.choice<Compression>("--compress",
+                                "Compression for bodies of 4 KiB and more (default zlib)",
                                 sending_.producer.compression,
                                 {{"zlib", Compression::zlib},
                                  {"lz4", Compression::lz4},

@@ -31,16 +31,17 @@ void SelectorOptions::declare(Options& options) {
   options.repeated("-t,--topic", "TOPIC", "Only this topic; may be repeated", s.topic,
                    s.other_topics, parse_name);
   options.number<std::int32_t>("-q,--queue", "N", "Only this queue id", s.queue_id);
-  options.number<QueueOffset>("-o,--offset", "FROM", "From this offset of each queue",
+  options.number<QueueOffset>("-o,--offset", "FROM", "From this queue offset of each queue",
                               s.from_offset);
   options.time("-b,--begin", "Stored at or after TIME", s.begin);
   options.time("-e,--end", "Stored at or before TIME", s.end, &NamedTime::last);
   options.repeated("-k,--key", "KEY", "With exactly this key, or UNIQ_KEY; may be repeated", s.key,
                    s.other_keys, parse_text);
-  options.parsed("--keys-from", "FILE", "With one of these keys, one a line (-: standard input)",
+  options.parsed("--keys-from", "FILE", "With one of these keys, one per line (-: standard input)",
                  listed_keys_, read_key_list);
   options.parsed("--id", "ID", "With this msgId or offsetMsgId", s.id, parse_name);
-  options.number<LogOffset>("--at", "LOG_OFFSET", "The record that starts here", s.at);
+  options.number<LogOffset>("--at", "LOG_OFFSET", "The record that starts at this CommitLog offset",
+                            s.at);
   options.parsed("--tags", "EXPRESSION", "A tag subscription: 'A || B'", s.tags,
                  [this](std::string_view text) {
                    has_blank_tags_ = trim(text).empty();
@@ -48,21 +49,22 @@ void SelectorOptions::declare(Options& options) {
                  });
   options.parsed("--where", "SQL92", "A filter on properties, and on body.a.b of JSON", s.where,
                  parse_text);
-  options.parsed("--grep", "REGEX", "With a body that this matches", s.grep, parse_text);
+  options.parsed("--grep", "REGEX", "With a body that matches this regular expression", s.grep,
+                 parse_text);
   options.parsed("--encoding", "NAME", "The bodies' character set, such as GBK", s.encoding,
                  parse_name);
   options.repeated("-g,--group", "GROUP", "The group for --unconsumed; may be repeated",
                    s.unconsumed_by, s.other_groups, parse_name);
   options.flag("--unconsumed", "The group's backlog, with its retries", unconsumed_);
-  options.flag("--pending", "Delayed, timer and half messages that still wait", s.pending);
+  options.flag("--pending", "Delayed, timer and half messages that are still pending", s.pending);
   options.number("--limit", "N", "Only the first N", s.limit);
   options.number("--last", "N", "Only the last N", s.last);
-  options.flag("--scan", "Trust only the log: use no queue or index", s.scan);
+  options.flag("--scan", "Read only the CommitLog; use no ConsumeQueue or IndexFile", s.scan);
 }
 
 Selection SelectorOptions::selection() const {
   if (unconsumed_ == selection_.unconsumed_by.empty()) {
-    fail(ErrorKind::bad_input, "-g GROUP and --unconsumed go together");
+    fail(ErrorKind::bad_input, "-g GROUP and --unconsumed must be used together");
   }
   Selection selection = selection_;
   for (const std::string& key : listed_keys_) {
@@ -75,7 +77,7 @@ Exit report_selection(Console& console, const SelectionReport& report) {
   console.flush();
   if (report.filter_errors > 0) {
     console.warn(fmt::format(
-        "skipped {} on which --where fails, as a broker would: a value does not read as the "
+        "skipped {} on which --where fails, as a broker would: a value cannot be converted to the "
         "type that it is compared with, or a body is not standard JSON in its --encoding",
         counted(report.filter_errors, "message")));
   }
@@ -86,21 +88,20 @@ Exit report_selection(Console& console, const SelectionReport& report) {
 
 void InputOptions::declare(Options& options) {
   options.list("FILE", "", "Input files (default, or -: standard input)", input_.files);
-  options.choice<Input::Format>(
-      "--input",
-      "lines: one body a line (default with -t); jsonl: one message object a line (default "
-      "without); raw: each file is one body",
-      format_,
-      {{"lines", Input::Format::lines},
-       {"jsonl", Input::Format::json_lines},
-       {"raw", Input::Format::raw}});
+  options.choice<Input::Format>("--input",
+                                "lines: one body per line (default with -t); jsonl: one message "
+                                "object per line (default without); raw: each file is one body",
+                                format_,
+                                {{"lines", Input::Format::lines},
+                                 {"jsonl", Input::Format::json_lines},
+                                 {"raw", Input::Format::raw}});
   options.flag("--null", "Bodies end in NUL instead of a line break", input_.null_separated);
   options.text("-t,--topic", "TOPIC", "The topic of every message", input_.topic);
   options.number<std::int32_t>("-q,--queue", "N", "The queue id of every message", input_.queue_id);
   options.text("--tags", "TAG", "The tag of every message", tags_);
   options.list("-k,--key", "KEY", "A key for every message; may be repeated", keys_);
   options.list("--property", "K=V", "A property for every message; may be repeated", properties_);
-  options.flag("--skip-bad", "Report bad lines, go on, and exit 4", skip_bad_);
+  options.flag("--skip-bad", "Report bad lines, continue, and exit 4", skip_bad_);
 }
 
 const Input& InputOptions::input(Console& console) {
@@ -109,7 +110,7 @@ const Input& InputOptions::input(Console& console) {
     fail(ErrorKind::bad_input, "--input lines and --input raw need a topic; give -t");
   }
   if (input_.null_separated && input_.format != Input::Format::lines) {
-    fail(ErrorKind::bad_input, "--null goes with --input lines and -t");
+    fail(ErrorKind::bad_input, "--null needs --input lines and -t");
   }
   if (input_.topic) check_topic_name(*input_.topic);
 
@@ -151,9 +152,9 @@ void declare_hot_window(Options& options, HotWindow& window) {
 }
 
 void declare_index_shape(Options& options, IndexShape& shape) {
-  options.number<std::int32_t>("--index-slots", "N", "Slots in an index file (maxHashSlotNum)",
+  options.number<std::int32_t>("--index-slots", "N", "Slots in an IndexFile (maxHashSlotNum)",
                                shape.slots, 1);
-  options.number<std::int32_t>("--index-entries", "N", "Entries in an index file (maxIndexNum)",
+  options.number<std::int32_t>("--index-entries", "N", "Entries in an IndexFile (maxIndexNum)",
                                shape.entries, 2);
 }
 

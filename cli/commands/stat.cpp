@@ -51,7 +51,8 @@ class Stat : public Command {
  public:
   void declare(Options& options) override {
     store_.declare(options);
-    options.choice<By>("--by", "Who fills the log; this reads it", by_,
+    options.choice<By>("--by",
+                       "Show what uses the space in the CommitLog; this reads the CommitLog", by_,
                        {{"topic", By::topic},
                         {"queue", By::queue},
                         {"tag", By::tag},
@@ -71,7 +72,7 @@ class Stat : public Command {
  private:
   std::int64_t print_overview(Console& console) {
     if (!query_.topic.empty() || query_.begin || query_.end) {
-      fail(ErrorKind::bad_input, "-t, -b and -e narrow --by; add, for example, --by queue");
+      fail(ErrorKind::bad_input, "-t, -b and -e need --by; add, for example, --by queue");
     }
     const StoreSummary summary = summarize_by_group(store_.path, store_.options(console));
     console.print(store_.json ? json_line(summary)

@@ -51,7 +51,7 @@ std::string disk_line(const StoreSummary& summary) {
   if (!summary.trimmable_bytes) return free + "'mqstore trim' would refuse, and says why";
   return free + (summary.trimmable_bytes == 0
                      ? "nothing to trim"
-                     : "'mqstore trim' would gain " + human_size(*summary.trimmable_bytes));
+                     : "'mqstore trim' would free " + human_size(*summary.trimmable_bytes));
 }
 
 std::vector<Fact> facts_of(const StoreSummary& summary, Timestamp now) {

@@ -73,8 +73,8 @@ class TraceCommand : public Command {
                    parse_name);
     options.parsed("-t,--topic", "TOPIC", "The topic that it was sent to", query_.topic,
                    parse_name);
-    options.number("--last", "N", "Only the newest so many messages (default 100)", query_.last, 1,
-                   kMostTracedMessages);
+    options.number("--last", "N", "Only this number of the newest messages (default 100)",
+                   query_.last, 1, kMostTracedMessages);
   }
 
   Exit run(Console& console) override {

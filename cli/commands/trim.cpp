@@ -36,11 +36,13 @@ class TrimCommand : public Command {
  public:
   void declare(Options& options) override {
     store_.declare(options, CommandInfo::Kind::writes);
-    options.flag("--execute", "Carry the plan out", execute_);
+    options.flag("--execute", "Apply the plan", execute_);
     options.time("--before", "Keep all that was stored at or after TIME", choices_.before);
-    options.list("--ignore-group", "GROUP", "Give up this group's backlog; may be repeated",
+    options.list("--ignore-group", "GROUP",
+                 "Do not keep segments for this group's backlog; may be repeated",
                  choices_.ignored_groups);
-    options.list("--ignore-topic", "TOPIC", "Give up this topic's backlog; may be repeated",
+    options.list("--ignore-topic", "TOPIC",
+                 "Do not keep segments for this topic's backlog; may be repeated",
                  choices_.ignored_topics);
     options.parsed("--move-to", "DIR", "Keep the files there, so that it can be undone",
                    choices_.move_to, parse_text);
@@ -98,20 +100,20 @@ class TrimCommand : public Command {
         return need.kind <= LogNeed::Kind::dead_letters;
       };
       return std::all_of(report.held_by.begin(), report.held_by.end(), can_be_ignored)
-                 ? "Nothing to trim, unless --ignore-group or --ignore-topic gives up those needs."
+                 ? "Nothing to trim, unless you ignore those backlogs with --ignore-group or "
+                   "--ignore-topic."
                  : "Nothing to trim.";
     }
     const bool moves = !choices_.move_to.empty();
     if (execute_) {
       return moves ? fmt::format(
-                         "Trimmed; the files are in {}. Until the store is next written, "
-                         "'mqstore repair --undo' takes this back.",
+                         "Trimmed; the files are in {}. Until the store is next written, 'mqstore "
+                         "repair --undo' can undo this.",
                          printable(choices_.move_to.native()))
                    : "Trimmed. This cannot be undone.";
     }
-    return std::string(
-               "That is the plan; nothing has been changed. Carry it out with --execute.\n") +
-           (moves ? "'mqstore repair --undo' can then take it back."
+    return std::string("That is the plan; nothing has been changed. Apply it with --execute.\n") +
+           (moves ? "'mqstore repair --undo' can then undo it."
                   : "It cannot be undone, unless --move-to DIR keeps the files.");
   }
 

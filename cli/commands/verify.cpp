@@ -104,9 +104,11 @@ class Verify : public Command {
   void declare(Options& options) override {
     store_.declare(options);
     options.text("--broker-version", "V",
-                 "Whose start to predict (default: the worst that could have written the store)",
+                 "The broker version whose start is predicted (default: the worst case among the "
+                 "versions that could have written the store)",
                  broker_version_);
-    options.flag("--preflight", "Read only what a start would; exit 0 if that start is safe",
+    options.flag("--preflight",
+                 "Read only what a starting broker reads; exit 0 if that start is safe",
                  is_preflight_);
   }
 

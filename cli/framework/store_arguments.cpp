@@ -9,7 +9,8 @@ constexpr int kMaxJobs = 256;
 
 void StoreArguments::declare(Options& declared, CommandInfo::Kind kind) {
   declared.text("STORE", "", "The broker's storePathRootDir", path).required();
-  declared.text("-c,--broker-conf", "FILE", "The broker's conf, for what the files cannot tell",
+  declared.text("-c,--broker-conf", "FILE",
+                "The broker's conf, for settings that the store's files do not show",
                 options_.broker_conf);
   declared.number<unsigned>("-j,--jobs", "N", "Threads to use (default: one per core, at most 8)",
                             options_.jobs, 1, kMaxJobs);

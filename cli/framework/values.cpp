@@ -145,7 +145,8 @@ NamedTime parse_bare_time(std::string_view digits, std::int64_t number) {
     if (place == '0') rest.remove_prefix(1);
   }
   const auto time = parse_date(spelt);
-  if (!time) reject_value(digits, fmt::format("a time; it reads as {}, which is no date", spelt));
+  if (!time)
+    reject_value(digits, fmt::format("a time; it is read as {}, which is not a valid date", spelt));
   return {time->first, time->last, true};
 }
 

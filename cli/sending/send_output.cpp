@@ -117,8 +117,9 @@ std::vector<Fact> facts_of(const SendTotals& totals) {
 
 void finish_sending(Console& console, const SendTotals& totals, std::string_view report) {
   if (totals.unknown > 0) {
-    console.warn(fmt::format("{} had a try with no answer, which may have stored a copy",
-                             counted(totals.unknown, "message")));
+    console.warn(
+        fmt::format("{} had a send attempt with no answer, which may have stored a duplicate",
+                    counted(totals.unknown, "message")));
   }
   if (totals.not_durable > 0) {
     console.warn(fmt::format("a master stored {} but could not flush or replicate in time",

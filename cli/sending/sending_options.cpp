@@ -93,13 +93,15 @@ double parse_positive(std::string_view text) {
 
 void SendingOptions::declare(Options& declared) {
   declare_cluster(declared);
-  declared.choice<Mode>("--mode", "Wait for each reply, keep many in flight, or ask for none", mode,
+  declared.choice<Mode>("--mode",
+                        "Wait for each reply, send more while waiting, or ask for no reply", mode,
                         {{"sync", Mode::sync}, {"async", Mode::async}, {"oneway", Mode::oneway}});
-  declared.parsed("--timeout", "TIME", "For all tries of one message, such as 500ms or 3s",
+  declared.parsed("--timeout", "TIME",
+                  "Time limit for all attempts to send one message, such as 500ms or 3s",
                   producer.timeout, parse_timeout);
-  declared.number<int>("--retries", "N", "Tries after the first", producer.retries);
-  declared.flag("--latency-fault", "Keep away from slow and failed brokers",
-                producer.avoid_slow_brokers);
+  declared.number<int>("--retries", "N", "Number of retries after the first attempt",
+                       producer.retries);
+  declared.flag("--latency-fault", "Avoid slow and failed brokers", producer.avoid_slow_brokers);
   declared.flag("--batch", "Send many messages in one request", producer.auto_batch.enabled);
   declared.number<std::size_t>("--batch-size", "N", "At most N messages in a request (1024)",
                                batch_messages_, 1, 32'768);
@@ -130,8 +132,9 @@ void SendingOptions::declare_security(Options& declared) {
                 "$MQSTORE_SECRET_KEY)",
                 acl_file_);
   declared.flag("--tls", "Use TLS, and verify the servers", tls.enabled);
-  declared.text("--tls-ca", "FILE", "Trust these authorities, not the system's", tls.ca_file);
-  declared.text("--tls-cert", "FILE", "Show this client certificate", tls.certificate_file);
+  declared.text("--tls-ca", "FILE", "Trust these certificate authorities, not the system's",
+                tls.ca_file);
+  declared.text("--tls-cert", "FILE", "Use this client certificate", tls.certificate_file);
   declared.text("--tls-key", "FILE", "The key of that certificate", tls.key_file);
   declared.flag("--tls-insecure", "Use TLS, but accept any server", tls_insecure_);
 }

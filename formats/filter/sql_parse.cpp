@@ -197,7 +197,7 @@ class Parser {
     Node high = bound();
     if (!negated && is_constant(low) && is_constant(high) &&
         std::get<bool>(evaluate(make(Op::less, high, low), {}))) {
-      refuse(at, "the bounds of BETWEEN are in falling order");
+      refuse(at, "the first value of BETWEEN is greater than the second");
     }
     return make(Op::between, std::move(subject), std::move(low), std::move(high));
   }

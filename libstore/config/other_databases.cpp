@@ -25,7 +25,8 @@ void refuse_to_invalidate_rocksdbstore(const Store& store,
   const auto refuse = [&](std::string_view what, LogOffset at) {
     fail(ErrorKind::unsupported,
          "{} has {} at log offset {}, which would be wrong in the new log. mqstore does not write "
-         "that database, so it has written nothing. Let the broker settle what waits there; or {}",
+         "that database, so it has written nothing. Let the broker finish the pending timers and "
+         "transactions there; or {}",
          printable(directory.native()), what, at.value, kWayWithoutRocksdbstore);
   };
   constexpr std::size_t kOffsetBytes = sizeof(LogOffset), kSizeBytes = sizeof(std::int32_t);
@@ -60,7 +61,7 @@ void for_each_pop_in_flight(const Store& store,
       ->for_each("popState", {}, [&](std::string_view key, std::string_view value) {
         const auto popped = PopCheckpoint::from_row(key, value);
         if (!popped) {
-          fail(ErrorKind::damaged, "the RocksDB database in {} has a row that is not of a pop",
+          fail(ErrorKind::damaged, "the RocksDB database in {} has a row that is not a pop record",
                printable(directory.native()));
         }
         visit(*popped);

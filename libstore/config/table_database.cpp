@@ -97,7 +97,7 @@ TableInDatabase::TableInDatabase(const Path& config, ConfigStore store, std::str
   try {
     const auto database = rocks::open_database(directory, errors, rocks::LogDamage::refused);
     salvaged = rocks::find_later_state(*database, directory, errors);
-    problem = salvaged ? "its manifest is cut short, and does not name its newest tables" : "";
+    problem = salvaged ? "its manifest is truncated, and does not name its newest tables" : "";
     if (!salvaged) {
       document = read(*database);
       state = State::whole;

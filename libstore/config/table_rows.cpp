@@ -20,7 +20,9 @@ constexpr const char *kForbiddenFamily = "forbidden", *kForbiddenMember = "forbi
 constexpr std::array kVersionFields{"stateVersion", "timestamp", "counter"};
 constexpr std::string_view kSeparator = "\1", kIsJson = "\1";
 
-[[noreturn]] void reject_row() { fail(ErrorKind::bad_input, "a row is not of this table"); }
+[[noreturn]] void reject_row() {
+  fail(ErrorKind::bad_input, "a row does not belong to this table");
+}
 
 std::string_view take_bytes(std::string_view& bytes, std::size_t count) {
   if (bytes.size() < count) reject_row();

@@ -18,7 +18,8 @@ bool list_queue_entries(const std::filesystem::path& path, const QueueListing& l
   if (listing.topic) warn_if_unknown_topic(store, *listing.topic);
   if (has_abort_marker(store) && !store.is_live()) {
     store.warn(
-        "the store was not closed cleanly, so its queues may lag; 'mqstore reput' levels them");
+        "the store was not closed cleanly, so its ConsumeQueues may lack the newest messages; "
+        "'mqstore reput' adds them");
   }
 
   bool whole = true;

@@ -144,7 +144,7 @@ PullResult Reader::pull(const QueueKey& queue, QueueOffset offset, std::size_t m
       result.status = PullStatus::message_was_removing;
     } else if (result.messages.empty()) {
       fail(ErrorKind::damaged,
-           "queue offset {} leads to {}, at log offset {}; run 'mqstore verify'",
+           "queue offset {} points to {}, at log offset {}; run 'mqstore verify'",
            entry.queue_offset.value, describe(records.defect()), entry.log_offset.value);
     } else {
       has_stopped = true;

@@ -48,7 +48,7 @@ void check_chosen_topics(const Store& store, const CopyOptions& options) {
          printable(topic));
   }
   if (options.begin && options.end && *options.begin > *options.end) {
-    fail(ErrorKind::bad_input, "the begin time lies after the end time");
+    fail(ErrorKind::bad_input, "the begin time is after the end time");
   }
   if (options.topics.empty()) return;
   const std::vector<std::string> known = known_topics(store);

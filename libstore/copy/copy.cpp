@@ -57,7 +57,7 @@ void refuse_damage_in(const Survey& survey) {
           survey.store, fmt::format("{}: {}", printable(finding.file.native()), finding.message));
     }
   }
-  if (survey.before_placing) refuse_damaged_source(survey.store, "records lie in the wrong place");
+  if (survey.before_placing) refuse_damaged_source(survey.store, "records are in the wrong place");
 }
 
 /// One try at writing the copy's log.
@@ -216,7 +216,7 @@ class CopyJob {
                   std::move(rules));
     survey.for_each_batch(range, [this](const DispatchBatch& batch) {
       if (attempt_.value().copier.copy(batch)) return true;
-      refuse_damaged_source(source_, "the queue offsets in its log do not follow each other");
+      refuse_damaged_source(source_, "the queue offsets in its log are not consecutive");
     });
   }
 

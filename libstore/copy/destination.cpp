@@ -39,7 +39,7 @@ void Destination::check(const Store& source, const Path& root) {
       continue;
     }
     fail(ErrorKind::bad_input,
-         "{} holds an unfinished copy, but also {}, which is no part of one; move that away",
+         "{} holds an unfinished copy, but also {}, which is not part of a copy; move that away",
          root.native(), printable(entry.name));
   }
 }

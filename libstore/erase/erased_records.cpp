@@ -264,10 +264,10 @@ class CopyFinder {
       }
     }
     if (left.count() == 0) return;
-    log_.store().warn(fmt::format(
-        "{} the id and content of a selected message, but may have been sent apart from it, and "
-        "will stay: at log offset {}",
-        quantity(left.count(), "other record has", "other records have"), left.text()));
+    log_.store().warn(
+        fmt::format("{} the id and content of a selected message, but may have been sent "
+                    "separately, and will stay: at log offset {}",
+                    quantity(left.count(), "other record has", "other records have"), left.text()));
   }
 
   void choose_cancellations() {

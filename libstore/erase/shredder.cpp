@@ -95,7 +95,7 @@ void Shredder::list(const Path& directory, bool may_overwrite) {
     std::error_code ignored;
     if (segment != nullptr && fs::equivalent(path, segment->path, ignored)) continue;
     if (fs::is_symlink(path)) {
-      name(path, "this link leads out of the store's own files, and was not followed");
+      name(path, "this link points outside the store's own files, and was not followed");
     } else if (entry.is_directory) {
       list(path, may_overwrite);
     } else if (is_packed(path)) {
@@ -234,8 +234,8 @@ void Shredder::clean(const OtherFile& file) {
   }
   if (!file.may_overwrite) {
     return name(file.path,
-                "this file holds bytes or a key of an erased message; it is no file "
-                "that mqstore may overwrite");
+                "this file holds bytes or a key of an erased message; mqstore must not overwrite "
+                "this kind of file");
   }
   if (!will_change(file.path)) return;
   const io::Attributes attributes = io::attributes_of(file.path);
@@ -324,7 +324,7 @@ void Shredder::run(bool writes, EraseReport& report) {
     if (erased_.empty() || (index.geometry() && file.size == index.geometry()->file_bytes()))
       continue;
     name(file.path,
-         "the shape of this index file is not known, so it keeps the hashes of the keys; "
+         "the number of slots in this IndexFile is not known, so it keeps the hashes of the keys; "
          "'mqstore rebuild-index' makes a new one");
   }
   report.cleaned = {cleaned_.begin(), cleaned_.end()};

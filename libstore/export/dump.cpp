@@ -171,8 +171,8 @@ SelectionReport dump_messages(const std::filesystem::path& path, const Selection
       options.keep_waiting ? search.follow(log, output, options.keep_waiting) : search.run(output);
   if (shortfalls.has_long_cell) {
     store.warn(
-        fmt::format("some cells have over {} characters. The CSV has them whole, but Excel "
-                    "shows no more than that",
+        fmt::format("some cells have over {} characters. The CSV has them in full, but Excel shows "
+                    "no more than that",
                     kMostCellCharacters));
   }
   if (shortfalls.has_hidden_body) {

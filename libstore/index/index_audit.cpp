@@ -46,7 +46,7 @@ void IndexAudit::close_file() {
     for (std::int32_t i = 0; i < count; ++i) {
       differences |= load_be<std::int32_t>(&bytes_[i * IndexGeometry::kSlotBytes]) ^ expected[i];
     }
-    if (differences != 0) note_flaw("a slot does not lead to its newest entry");
+    if (differences != 0) note_flaw("a slot does not point to its newest entry");
   }
   file_.reset();
 }

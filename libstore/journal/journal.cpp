@@ -87,7 +87,7 @@ Journal::Journal(const Store& store, Path directory)
     for (const Change& change : manifest_.changes) std::ignore = parts_.path_of(change.name);
   } catch (const Error& error) {
     fail(error.kind(),
-         "the undo data in {} cannot be used: {}. To go on without it, move it out of the store",
+         "the undo data in {} cannot be used: {}. To continue without it, move it out of the store",
          directory_.native(), error.what());
   }
 }
@@ -237,8 +237,8 @@ void Journal::check_saved_bytes(Direction direction) const {
     if (checksum(pointer_to(saved), change.extents) != side.checksum ||
         (change.is_moved && !saved)) {
       fail(ErrorKind::bad_input,
-           "the undo data in {} cannot be used: what it holds of {} is damaged. To go on without "
-           "it, move it out of the store",
+           "the undo data in {} cannot be used: what it holds of {} is damaged. To continue "
+           "without it, move it out of the store",
            directory_.native(), printable(change.name));
     }
   }

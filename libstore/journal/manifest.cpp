@@ -94,7 +94,8 @@ void parse_line(std::string_view line, Manifest& manifest) {
   } else if (kind == "moved") {
     Change& change = manifest.changes.emplace_back(parse_change(line, false));
     change.is_moved = true;
-    if (change.before.exists == change.after.exists) reject("a moved file neither comes nor goes");
+    if (change.before.exists == change.after.exists)
+      reject("a moved file is neither added nor removed");
   } else if (kind == "resync") {
     const LogOffset fork{take_number(line, -1)};
     manifest.resync = {fork.value < 0 ? std::nullopt : std::optional(fork),
@@ -122,7 +123,7 @@ void parse_line(std::string_view line, Manifest& manifest) {
     const std::int64_t count = take_number(line, 0, kMostBytes);
     manifest.lost.push_back({{std::string(line), id}, first, count});
   } else if (manifest.lost.empty() || !parse_lost_detail(kind, line, manifest.lost.back())) {
-    reject("a line is of no known kind");
+    reject("a line has an unknown type");
   }
 }
 
@@ -168,7 +169,7 @@ std::string print_manifest(const Manifest& manifest) {
 
 Manifest parse_manifest(std::string_view text) {
   std::string_view head = take_until(text, '\n');
-  if (take_until(head, '\t') != kMagic) reject("it does not begin as one");
+  if (take_until(head, '\t') != kMagic) reject("its first line is wrong");
   if (const auto version = take_until(head, '\t'); version != kVersion && version != "1") {
     fail(ErrorKind::unsupported, "another version of mqstore wrote it; use that version");
   }

@@ -88,7 +88,7 @@ Path StoreParts::top_of(std::string_view name) const {
     if (part.name == first) return part.top;
   }
   fail(ErrorKind::bad_input,
-       "'{}' is no part of this store; if the repair was run with -c, pass the same conf",
+       "'{}' is not part of this store; if the repair was run with -c, pass the same conf",
        printable(name));
 }
 
@@ -113,7 +113,7 @@ Path path_below(const Path& top, std::string_view relative) {
   do {
     const std::string_view step = take_until(rest, '/');
     if (step.empty() || step == "." || step == ".." || step.find('\0') != std::string_view::npos) {
-      fail(ErrorKind::bad_input, "the name '{}' leads out of {}", printable(relative),
+      fail(ErrorKind::bad_input, "the name '{}' points outside {}", printable(relative),
            top.native());
     }
     path /= step;

@@ -55,7 +55,7 @@ std::string remark_on(const BrokerConf& conf, std::string_view key, std::string_
             key, quoted_value(value));
       }
       if (keys == kFlagKeys && conf.flag(key) != true && !equal_but_for_case(value, "false")) {
-        return fmt::format("a broker takes {} as false: {} is not exactly 'true'", key,
+        return fmt::format("a broker reads {} as false: {} is not exactly 'true'", key,
                            quoted_value(value));
       }
     }
@@ -124,7 +124,8 @@ std::vector<std::string> ignored_in(const BrokerConf& conf, bool old_size_keys) 
         fmt::format("a broker ignores {}, and keeps {}/ under storePathRootDir", key, name));
   }
   if (conf.flag("enableMultiDispatch") == true && conf.flag("enableLmq") != true) {
-    remarks.emplace_back("enableMultiDispatch gives no light message queues without enableLmq");
+    remarks.emplace_back(
+        "enableMultiDispatch creates no LMQ (light message queue) without enableLmq");
   }
   return remarks;
 }
@@ -140,7 +141,7 @@ std::string why_unusable(const BrokerConf& conf, bool old_size_keys) {
   }
   const auto levels = conf.text("messageDelayLevel");
   if (!levels || parse_delay_levels(*levels)) return {};
-  return fmt::format("messageDelayLevel is {}, but must be like '1s 30s 5m 2h', with single blanks",
+  return fmt::format("messageDelayLevel is {}, but must be like '1s 30s 5m 2h', with single spaces",
                      quoted_value(*levels));
 }
 
@@ -235,7 +236,7 @@ std::string offsets_file_conflict(const Store& store) {
                          other = offsets_file_name(!uses_light);
   if (last_saved(store, other) <= last_saved(store, loaded)) return {};
   return fmt::format(
-      "the groups' progress was last saved in config/{}, but with enableLmq={} a broker loads {}",
+      "the consumer offsets were last saved in config/{}, but with enableLmq={} a broker loads {}",
       other, uses_light, loaded);
 }
 

@@ -97,8 +97,8 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
           printable(log_directory.native()));
     }
     return fmt::format(
-        "{} has no commitlog/. Mount its disk; or if its log lies elsewhere, pass a conf that has "
-        "storePathCommitLog with -c",
+        "{} has no commitlog/. Mount its disk; or if its CommitLog is elsewhere, pass a conf that "
+        "has storePathCommitLog with -c",
         name);
   }
   for (const auto& entry : io::list_directory(path)) {
@@ -111,7 +111,7 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
   for (int level = 0; level < kLevelsToLookUp; ++level) {
     above = above.parent_path();
     if (looks_like_store(above)) {
-      return fmt::format("{} {}is not a store, but lies inside one: use {}", name, of_queue,
+      return fmt::format("{} {}is not a store, but is inside one: use {}", name, of_queue,
                          above.native());
     }
   }

@@ -131,7 +131,8 @@ void Store::stop_at_read_errors() {
   read_errors_ = std::make_shared<io::ReadErrors>([rescue](const Path& path, io::Extent range) {
     fail(ErrorKind::io,
          "I/O error: the disk fails to read {} ({}). It may be intact, so it was not overwritten. "
-         "Try again if the error may pass; else rescue the store to another disk with '{}'",
+         "Try again if the error may be temporary; otherwise rescue the store to another disk with "
+         "'{}'",
          printable(path.native()), io::describe({&range, 1}), rescue);
   });
 }

@@ -314,7 +314,7 @@ void RetryingSend::finish() {
                     routed_.request.topic, result_.tries, result_.tries == 1 ? "try" : "tries",
                     elapsed().count(), fmt::join(brokers_tried_, ", "), printable(queue_.broker),
                     printable(address_), last_error_,
-                    result_.unanswered_tries > 0 ? "; it may have been stored all the same" : "");
+                    result_.unanswered_tries > 0 ? "; it may still have been stored" : "");
   }
   routed_.done(std::move(result_));
 }

@@ -172,7 +172,8 @@ void QueueDatabase::add_bound(std::string_view key, std::string_view value) {
 }
 
 void QueueDatabase::refuse_row() const {
-  fail(ErrorKind::damaged, "the RocksDB database in {} is damaged (a row is none of a queue)",
+  fail(ErrorKind::damaged,
+       "the RocksDB database in {} is damaged (a row does not belong to a queue)",
        printable(directory_.native()));
 }
 

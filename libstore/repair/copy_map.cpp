@@ -67,7 +67,7 @@ std::string print_copy_map(const CopyMap& map) {
 CopyMap parse_copy_map(std::string_view text) {
   using Stage = CopyMap::Stage;
   std::string_view head = take_until(text, '\n');
-  if (take_until(head, '\t') != kCopyMapMagic) reject_copy_map("it does not begin as one");
+  if (take_until(head, '\t') != kCopyMapMagic) reject_copy_map("its first line is wrong");
   if (take_until(head, '\t') != kCopyMapVersion) {
     fail(ErrorKind::unsupported, "another version of mqstore began it");
   }
@@ -77,7 +77,7 @@ CopyMap parse_copy_map(std::string_view text) {
   for (take_line_end(text); !text.empty(); take_line_end(text)) {
     CopyItem item = take_copy_item(text);
     const auto length = static_cast<std::size_t>(take_field(text, 1));
-    if (length > text.size()) reject_copy_map("a name is cut short");
+    if (length > text.size()) reject_copy_map("a name is truncated");
     map.items[std::string(text.substr(0, length))] = std::move(item);
     text.remove_prefix(length);
   }

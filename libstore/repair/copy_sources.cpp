@@ -86,7 +86,7 @@ void CopySources::add_log(const Path& directory, const std::string& wanted_name)
 void CopySources::add(const Path& path, const std::string& name, int depth) {
   namespace fs = std::filesystem;
   if (depth > kDeepestDirectory) {
-    fail(ErrorKind::io, "the links at {} lead in a circle", path.native());
+    fail(ErrorKind::io, "the links at {} form a loop", path.native());
   }
   const fs::file_status status = fs::status(path);
   if (!fs::is_directory(status) && !fs::is_regular_file(status)) return;

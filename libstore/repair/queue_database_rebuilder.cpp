@@ -63,7 +63,7 @@ void QueueDatabaseRebuilder::add(const DispatchBatch& batch) {
     const QueueRef key = batch.queue_of(request);
     if (request.is_inner_batch && target_.has_rocksdb_queues()) {
       fail(ErrorKind::unsupported,
-           "queue {} holds inner batches, and queues in RocksDB have no place for those",
+           "queue {} holds inner batches, and queues in RocksDB cannot hold those",
            describe(key.key()));
     }
     if (const auto found = queues_.find(key); found == queues_.end()) {

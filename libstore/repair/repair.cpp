@@ -30,7 +30,7 @@ std::vector<RepairAction> actions_of(const Journal& journal, const Store& store)
 void refuse_if_live(const Store& store) {
   if (!store.is_live()) return;
   fail(ErrorKind::in_use,
-       "{} is in use. Stop the broker or writer first; 'mqstore verify' works beside it",
+       "{} is in use. Stop the broker or writer first; 'mqstore verify' works while it runs",
        store.root().native());
 }
 
@@ -167,7 +167,7 @@ RepairReport repair_copy(const Path& store_path, const Path& output, const Repai
   check_sources(store, choices.from);
   for (const Path& source : choices.from) {
     if (!io::relative_within(io::resolved(output), io::resolved(source))) continue;
-    fail(ErrorKind::bad_input, "{} lies inside the source {}, which is only read", output.native(),
+    fail(ErrorKind::bad_input, "{} is inside the source {}, which is only read", output.native(),
          source.native());
   }
   if (may_have_wrong_log_setting(store))
@@ -182,7 +182,7 @@ RepairReport repair_copy(const Path& store_path, const Path& output, const Repai
     copying.save_true_sizes();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unsupported && error.kind() != ErrorKind::damaged) {
-      fail(error.kind(), "{}. The copy in {} is unfinished; a second run goes on with it",
+      fail(error.kind(), "{}. The copy in {} is unfinished; a second run continues it",
            error.what(), output.native());
     }
     // No further run would help, and the copy may be all that is left to read messages from.

@@ -127,7 +127,7 @@ void StoreCopy::resume(std::string_view map_text) {
     refuse(error.kind(), error.what());
   }
   const auto refuse_change = [&](const std::string& name) {
-    refuse(ErrorKind::bad_input, fmt::format("it is of another store, or {} has changed since",
+    refuse(ErrorKind::bad_input, fmt::format("it belongs to another store, or {} has changed since",
                                              printable(sources_.original_of(name).native())));
   };
   const CopyItems& now = sources_.items();
@@ -226,8 +226,8 @@ void StoreCopy::read_in_passes() {
     save();
     if (answers) continue;
     fail(ErrorKind::io,
-         "I/O error: the disk of {} no longer reads anything. Attach or mount it again, and run "
-         "the same command: it goes on with the copy in {}",
+         "I/O error: the disk of {} can no longer be read at all. Attach or mount it again, and "
+         "run the same command: it continues the copy in {}",
          store_.root().native(), output_.native());
   }
 }

@@ -24,8 +24,8 @@ void UnfinishedCopy::check_place(const Store& source, const Path& root) {
   if (root.empty()) fail(ErrorKind::bad_input, "the path of the copy is empty");
   const auto status = io::status_of(root);
   if (status && !io::is_present(mark) && !(status->is_directory && holds_only(root, is_harmless))) {
-    fail(ErrorKind::bad_input, "{} is in the way; the copy needs an absent or empty directory",
-         root.native());
+    fail(ErrorKind::bad_input,
+         "{} exists and is not empty; the copy needs an absent or empty directory", root.native());
   }
   std::vector<Path> parts = source.log_directories();
   parts.push_back(source.root());
@@ -36,7 +36,7 @@ void UnfinishedCopy::check_place(const Store& source, const Path& root) {
   }
   for (const Path& part : parts) {
     if (!io::relative_within(io::resolved(root), io::resolved(part))) continue;
-    fail(ErrorKind::bad_input, "{} lies inside the store; put the copy elsewhere", root.native());
+    fail(ErrorKind::bad_input, "{} is inside the store; put the copy elsewhere", root.native());
   }
 }
 

@@ -34,12 +34,13 @@ Selection CarriedGroups::whole_backlogs(const Selection& selection, const Replay
   if (s.queue_id || s.from_offset || s.begin || s.end || !s.key.empty() || !s.id.empty() || s.at ||
       !s.tags.empty() || !s.where.empty() || !s.grep.empty() || s.pending || s.last || s.limit) {
     fail(ErrorKind::bad_input,
-         "--carry-offsets goes with no selector but -g, --unconsumed, -t and --scan: a group would "
+         "--carry-offsets allows only the selectors -g, --unconsumed, -t and --scan: a group would "
          "miss what the others leave out");
   }
   if (options.follow) {
     fail(ErrorKind::bad_input,
-         "--carry-offsets does not go with --follow: the groups are set once everything is sent");
+         "--carry-offsets cannot be used with --follow: the consumer offsets are set after "
+         "everything is sent");
   }
   return {.unconsumed_by = s.unconsumed_by, .scan = s.scan, .other_groups = s.other_groups};
 }
@@ -51,9 +52,9 @@ CarriedGroups::CarriedGroups(ReplaySource& source, const Selection& selection,
   for (const std::string& name : backlog_groups(selection)) {
     if (popping.contains(name)) {
       fail(ErrorKind::bad_input,
-           "cannot carry group '{}': it has popped messages that it may not have acknowledged, and "
-           "would miss those. Let the broker run without its consumers until their invisible time "
-           "is over",
+           "cannot carry the consumer offsets of group '{}': it has popped messages that it may "
+           "not have acknowledged, and would miss those. Let the broker run without its consumers "
+           "until their invisible time is over",
            name);
     }
     add_group(name, source.group(name));
@@ -67,10 +68,10 @@ void CarriedGroups::add_group(const std::string& name, SourceGroup source) {
   for (const auto& committed : group.source.offsets) {
     const std::string& topic = committed.first.topic;
     if (is_lmq(topic)) {
-      fail(
-          ErrorKind::bad_input,
-          "cannot carry group '{}': it reads the LMQ '{}', and the target gives an LMQ new offsets",
-          name, printable(topic));
+      fail(ErrorKind::bad_input,
+           "cannot carry the consumer offsets of group '{}': it reads the LMQ '{}', and the target "
+           "gives an LMQ new offsets",
+           name, printable(topic));
     }
     if (is_retry_topic(topic) || is_system_topic(topic)) continue;
     if (!is_selected(topic)) continue;
@@ -82,7 +83,8 @@ void CarriedGroups::add_group(const std::string& name, SourceGroup source) {
     source_topics_[target] = topic;
   }
   if (group.target_topics.empty()) {
-    fail(ErrorKind::bad_input, "cannot carry group '{}': it has committed no offset in {}", name,
+    fail(ErrorKind::bad_input,
+         "cannot carry the consumer offsets of group '{}': it has committed no offset in {}", name,
          only_topics_.empty() ? "any ordinary topic" : "an ordinary topic that -t names");
   }
   group.target_topics.insert(on_target(group.retry_topic));
@@ -115,7 +117,8 @@ void CarriedGroups::add(const Match& match, const Routing& routing) {
     Share& share = stream.shares[i];
     const auto refuse = [&](std::string_view cause) {
       fail(ErrorKind::bad_input,
-           "cannot carry group '{}': the message at log offset {} goes from '{}' to '{}', {}",
+           "cannot carry the consumer offsets of group '{}': the message at log offset {} goes "
+           "from '{}' to '{}', {}",
            group.name, record.log_offset().value, printable(queue.topic), stream.target_topic,
            cause);
     };
@@ -126,8 +129,8 @@ void CarriedGroups::add(const Match& match, const Routing& routing) {
     } else if (share.reads) {
       if (share.gets_any) {
         refuse(
-            "and is not for this group, but would lie behind messages that are. Move the groups to "
-            "separate topics, and map no two topics to one");
+            "and is not for this group, but would come after messages that are for it. Move the "
+            "groups to separate topics, and do not map two topics to the same one");
       }
       if (!find_property(record.properties(), producer::kPriority).empty()) {
         refuse("where its priority chooses the queue, so the group cannot be set past it");

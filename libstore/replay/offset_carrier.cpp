@@ -54,8 +54,8 @@ void OffsetCarrier::place_streams(const ResumePoints& earlier) {
       if (streams.size() > 1) {
         fail(ErrorKind::send_failed,
              "cannot carry the offsets: source queues {} and {} both go to {}, where one offset "
-             "cannot say how far a group was in each. Give the topic as many queues as it has in "
-             "the source",
+             "cannot say the progress of a group in both. Give the topic as many queues as it has "
+             "in the source",
              streams.begin()->queue_id, streams.rbegin()->queue_id, queue.describe());
       }
       const auto saved = earlier.find(stream);
@@ -118,15 +118,16 @@ OffsetCarrier::Position OffsetCarrier::find_position(std::size_t group, const Ta
   }
   if (position.offset < place.start) {
     fail(ErrorKind::send_failed,
-         "cannot carry group '{}': in {} it has not consumed offsets {} to {}, and would miss them "
-         "if it were set past what it had consumed in the source. Let it consume them first, or "
-         "use --map-topic. If an earlier replay sent them, go on with its --resume file",
+         "cannot carry the consumer offsets of group '{}': in {} it has not consumed offsets {} to "
+         "{}, and would miss them if it were set past what it had consumed in the source. Let it "
+         "consume them first, or use --map-topic. If an earlier replay sent them, continue with "
+         "its --resume file",
          name, queue.describe(), position.offset.value, place.start.value - 1);
   }
   if (target_groups_.has_consumers(name, queue)) {
     fail(ErrorKind::send_failed,
-         "cannot carry group '{}': it has consumers on the target, which would get again what it "
-         "had consumed. Stop them first",
+         "cannot carry the consumer offsets of group '{}': it has consumers on the target, which "
+         "would get again what it had consumed. Stop them first",
          name);
   }
   position.needs_commit = true;  // If that is not allowed, it should fail now.

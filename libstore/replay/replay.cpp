@@ -297,7 +297,9 @@ class Replayer {
   void set_groups(OffsetCarrier& carrier) {
     std::string& error = job_.result.totals.error;
     if (job_.result.stopped) {
-      error += error.empty() ? "interrupted; the groups are not set" : "\nthe groups are not set";
+      error += error.empty() ? "interrupted; the consumer offsets are not set"
+                             : "\n"
+                               "the consumer offsets are not set";
       return;
     }
     try {
@@ -459,8 +461,7 @@ ReplayResult replay_messages(const std::filesystem::path& store, const Selection
   if (options.carry_offsets) job.carried.emplace(*source, selection, job.options);
   if (!options.resume_file.empty()) {
     if (io::relative_within(io::resolved(options.resume_file), io::resolved(store))) {
-      fail(ErrorKind::bad_input,
-           "the resume file {} must lie outside the store, which is only read",
+      fail(ErrorKind::bad_input, "the resume file {} must be outside the store, which is only read",
            options.resume_file.native());
     }
     job.resume_from = replay::load_resume_points(options.resume_file);

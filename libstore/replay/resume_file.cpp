@@ -125,7 +125,7 @@ ResumePoints load_resume_points(const std::filesystem::path& file) {
 
 void refuse_resume(const std::filesystem::path& file, const QueueKey& stream) {
   fail(ErrorKind::bad_input,
-       "{} records other messages for topic '{}', queue {}, than are selected now, so going on "
+       "{} records other messages for topic '{}', queue {}, than are selected now, so continuing "
        "could leave a gap. Use the same store and selectors, with absolute times, or a new file to "
        "start over",
        file.native(), stream.topic, stream.queue_id);

@@ -20,8 +20,10 @@
 namespace mqstore {
 namespace {
 
-constexpr std::string_view kArgumentOrder = "The replica comes first, and the master after --from";
-constexpr std::string_view kSeedAnew = "move the replica's directory away and seed an empty one";
+constexpr std::string_view kArgumentOrder =
+    "Give the replica as the first argument, and the master after --from";
+constexpr std::string_view kSeedAnew =
+    "move the replica's directory away and run the resync into an empty directory";
 
 /// Whether samples show both to have messages in the shared range, and none of them the same.
 bool seems_unrelated(const LogPair& pair) {
@@ -63,7 +65,7 @@ void check_epoch_order(const LogPair& pair) {
   const std::int32_t theirs = pair.master_epochs.empty() ? 0 : pair.master_epochs.back().number;
   if (theirs >= ours || (theirs == 0 && role_of(pair.replica) != StoreRole::controlled)) return;
   fail(ErrorKind::bad_input,
-       "the replica has reached epoch {}, but {} {}, so it is not the master of today. {}", ours,
+       "the replica has reached epoch {}, but {} {}, so it is not the current master. {}", ours,
        printable(pair.master.root().native()),
        theirs == 0 ? "has no epochs" : fmt::format("is of the older epoch {}", theirs),
        kArgumentOrder);
@@ -144,7 +146,7 @@ class DifferenceJudge {
     if (longer_ > 0 && pair_.has_torn_master && !report_.fork_offset) {
       refuse_damaged_master(
           pair_,
-          fmt::format("has a torn end at log offset {}, and the replica has {} from there on",
+          fmt::format("has a torn tail at log offset {}, and the replica has {} from there on",
                       pair_.master_span.end.value, quantity(longer_, "intact message")));
     }
     if (longer_ > 0) {
@@ -215,7 +217,7 @@ class DifferenceJudge {
     if (!is_committed && has_later_term()) return;
     fail(ErrorKind::bad_input,
          "from log offset {} on, the replica has DLedger entries that the peer lacks, and {}. They "
-         "are not cut. Take the leader as the peer; or if the peer has lost them, run '{}'",
+         "are not cut. Use the leader as the peer; or if the peer has lost them, run '{}'",
          cut_at_.value, is_committed ? "they are committed" : "the peer has no later term",
          pair_.healing_command());
   }
@@ -239,7 +241,7 @@ class DifferenceJudge {
 }  // namespace
 
 void refuse_damaged_master(const LogPair& pair, std::string_view what) {
-  fail(ErrorKind::damaged, "the master {}. Nothing was changed. Mend the master first: see '{}'",
+  fail(ErrorKind::damaged, "the master {}. Nothing was changed. Repair the master first: see '{}'",
        what, pair.is_replica_empty() ? command_for(pair.master, "repair") : pair.healing_command());
 }
 
@@ -267,8 +269,8 @@ void check_kinship(const LogPair& pair) {
                 probe(*pair.master_log, pair.master_span.begin).value_or(Probe{}).time;
   if (!is_unrelated) return;
   fail(ErrorKind::bad_input,
-       "{} and {} have no history in common: they are unrelated stores, or have parted before the "
-       "oldest record that both have. Check the paths; to make a replica all the same, {}",
+       "{} and {} have no history in common: they are unrelated stores, or they forked before the "
+       "oldest record that both have. Check the paths; to make a replica anyway, {}",
        printable(pair.replica.root().native()), printable(pair.master.root().native()), kSeedAnew);
 }
 

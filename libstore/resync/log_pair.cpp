@@ -16,8 +16,8 @@ void open_master_log(LogPair& pair) {
   const CommitLog found(pair.master);
   if (found.segments().empty() || !probe_last(found)) {
     fail(ErrorKind::bad_input,
-         "the master {} has no message, so there is nothing to copy. The replica comes first, and "
-         "the master after --from; if its log lies elsewhere, pass --master-conf",
+         "the master {} has no message, so there is nothing to copy. Give the replica as the first "
+         "argument, and the master after --from; if its CommitLog is elsewhere, pass --master-conf",
          printable(pair.master.root().native()));
   }
   const LogOffset end = find_end_of_log(found);

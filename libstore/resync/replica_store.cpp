@@ -51,14 +51,14 @@ Store open_master(const Path& root, const ResyncChoices& choices, StoreOptions o
   }
   if (io::is_present(root) && is_vacant(root)) {
     fail(ErrorKind::bad_input,
-         "the master {} is empty, so there is nothing to copy. The replica comes first, and the "
-         "master after --from",
+         "the master {} is empty, so there is nothing to copy. Give the replica as the first "
+         "argument, and the master after --from",
          printable(root.native()));
   }
   Store master(root, std::move(options), Store::Access::source);
   if (master.is_bare_log()) {
     fail(ErrorKind::bad_input,
-         "{} is no store: a resync needs the master's queues and tables too. Name the master's "
+         "{} is not a store: a resync needs the master's queues and tables too. Name the master's "
          "storePathRootDir",
          printable(root.native()));
   }

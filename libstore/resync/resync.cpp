@@ -172,7 +172,7 @@ class Resync {
     }
     fail(ErrorKind::io,
          "the master deletes its segments faster than they are read. Run the same command again: "
-         "it goes on with what it has copied");
+         "it keeps what it has copied and continues");
   }
 
   /// Nothing if what it has learnt calls for another plan.

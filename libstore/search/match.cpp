@@ -48,8 +48,8 @@ void for_each_member_record(const RecordView& batch, std::string_view plain_body
 }
 
 std::string describe_bad_body(const RecordView& record, std::string_view problem) {
-  return fmt::format("the body at log offset {} is taken as stored: {}", record.log_offset().value,
-                     problem);
+  return fmt::format("the body at log offset {} is used as it is stored: {}",
+                     record.log_offset().value, problem);
 }
 
 }  // namespace mqstore

@@ -129,7 +129,8 @@ Miss explain_miss(const CommitLog& log, const Selection& selection) {
             : fmt::format("found no message with id {}", printable(selection.id));
   if (!selection.other_keys.empty()) why += ", or with any other of the keys";
   if (log.start().value > 0) {
-    why += fmt::format("; it may have expired, with all before log offset {}", log.start().value);
+    why += fmt::format("; it may have expired, like everything before log offset {}",
+                       log.start().value);
   }
   return {why};
 }

@@ -41,7 +41,7 @@ void add_copy_events(const MessageCopy& copy, std::vector<TraceEvent>& events) {
   const bool has_offset = copy.kind != Kind::prepared && copy.kind != Kind::rollback;
   std::string detail;
   if (copy.is_shared) {
-    detail = "may be a copy of an equal message";
+    detail = "may be a copy of an identical message";
   } else if (copy.offsets_taken > 1) {
     detail = fmt::format("a batch of {}", copy.offsets_taken);
   }

@@ -48,10 +48,10 @@ std::vector<std::string> notes_on(const CommitLog& log, const FoundMessages& fou
   const bool has_reports =
       any(found.messages, [](const auto& one) { return !one.reports.empty(); });
   note_if(has_groups,
-          "A committed offset is not proof of processing. It also passes messages that a reset or "
-          "a late start skipped.");
+          "A consumer offset is not proof of processing. It also moves past messages that a reset "
+          "or a late start skipped.");
   note_if(has_groups,
-          "A group's filter is not stored, so a group may pass over a message that is not for it.");
+          "A group's filter is not stored, so a group may skip a message that is not for it.");
   note_if(offsets == nullptr, "No consumer offsets were read, so groups may be missing.");
   note_if(offsets != nullptr && !has_groups &&
               any(report.messages,
@@ -65,16 +65,16 @@ std::vector<std::string> notes_on(const CommitLog& log, const FoundMessages& fou
         store.is_live() ? "The store is in use" : "The broker did not stop cleanly"));
   }
   note_if(log.start().value > 0,
-          fmt::format("Earlier copies may have expired, with all before log offset {}.",
+          fmt::format("Earlier copies may have expired, like everything before log offset {}.",
                       log.start().value));
   note_if(has_reports,
-          "Client events have the clients' times. Some may be lost, or lie on another broker.");
+          "Client events have the clients' times. Some may be lost, or be on another broker.");
   note_if(
       any(found.messages, [](const auto& one) { return one.shares_id && !one.reports.empty(); }),
-      "Several messages have one id. Their client events cannot be told apart, and decide "
-      "nothing.");
+      "Several messages have one id. It is not known which message each client event belongs to, "
+      "so these events do not affect the result.");
   note_if(found.unread_trace_entries > 0, "Some entries of trace records could not be read.");
-  note_if(report.selection.damaged_places > 0, "Damage was met, so events may be missing.");
+  note_if(report.selection.damaged_places > 0, "Damaged data was found, so events may be missing.");
   note_if(found.has_dropped_records, "Too many records matched, so early events may be missing.");
   return notes;
 }

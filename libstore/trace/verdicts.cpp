@@ -104,7 +104,8 @@ TraceVerdicts::OfMessage TraceVerdicts::of_message(const MessageHistory& history
   }
   const auto is_retry = [](const MessageCopy& copy) { return !copy.group.empty(); };
   if (last == nullptr || std::any_of(history.copies.begin(), history.copies.end(), is_retry)) {
-    return {MessageState::queued, "A group has had it, but its copy in the topic was not found."};
+    return {MessageState::queued,
+            "A group has received it, but its copy in the topic was not found."};
   }
   if (last->kind == Kind::rollback) return {MessageState::rolled_back, "It is a rollback record."};
   if (last->is_undecided()) return of_transaction(history, *last);
@@ -131,7 +132,7 @@ TraceVerdicts::OfMessage TraceVerdicts::of_transaction(const MessageHistory& his
   }
   if (last.kind == MessageCopy::Kind::given_up) {
     return {MessageState::half,
-            "The broker has given up asking its producer to commit or roll back. No consumer gets "
+            "The broker has stopped asking its producer to commit or roll back. No consumer gets "
             "it unless it is sent again."};
   }
   if (last.kind == MessageCopy::Kind::prepared) {
@@ -168,7 +169,7 @@ TraceVerdicts::OfMessage TraceVerdicts::of_parked(const MessageCopy& last) const
   }
   return {MessageState::delayed,
           is_long_past(due) ? "It is overdue; 'mqstore verify' says whether it will be delivered."
-                            : "The broker holds it back until it is due."};
+                            : "The broker keeps it until it is due."};
 }
 
 std::set<std::string> TraceVerdicts::groups_of(const MessageHistory& history) const {
@@ -206,7 +207,7 @@ TraceVerdicts::OfGroup TraceVerdicts::of_group(const MessageHistory& history,
             "Without the copy in the topic, the group's offset tells nothing."};
   }
   if (last->is_shared) {
-    return {GroupState::unknown, "Its last copy may be that of another, equal message."};
+    return {GroupState::unknown, "Its last copy may be that of another, identical message."};
   }
   if (last->is_parked()) {
     auto [state, reason] = of_parked(*last);

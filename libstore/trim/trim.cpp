@@ -58,13 +58,14 @@ void check_trim_destination(const Store& store, const Path& directory) {
   own.insert(own.end(), {store.root(), store.dledger_directory().value_or(store.root())});
   for (const Path& place : own) {
     if (io::relative_within(io::resolved(directory), io::resolved(place))) {
-      refuse("it lies inside the store; name a directory outside");
+      refuse("it is inside the store; name a directory outside");
     }
   }
   if (!io::is_present(directory.parent_path() / ".")) {
     refuse("the directory above it does not exist; is its disk mounted?");
   }
-  if (io::is_present(directory) && !io::is_present(directory / ".")) refuse("it is no directory");
+  if (io::is_present(directory) && !io::is_present(directory / "."))
+    refuse("it is not a directory");
   if (io::is_present(directory / "checkpoint") || io::is_present(directory / "lock")) {
     refuse("it is a store; name an empty directory");
   }

@@ -106,7 +106,7 @@ class BrokerStart {
       }
     }
     for (const TableFault& file : survey_.config.leftovers) {
-      refuse(fmt::format("it cannot read config/{}, which lies beside its database", file.name));
+      refuse(fmt::format("it cannot read config/{}, which is next to its database", file.name));
     }
     for (const TopicFault& topic : survey_.config.topics) {
       const bool is_unlisted_batch =

@@ -24,7 +24,8 @@ class ConfCheck {
       : survey_(survey), store_(survey.store), conf_(store_.settings().conf), version_(version) {
     if (!store_.settings().unused_log_directories.empty() && !find_wrong_log_path(store_)) {
       add(Severity::warning, "conf-elsewhere",
-          describe_unused_log_paths(store_) + ". The forecast is for a broker that finds that log");
+          describe_unused_log_paths(store_) +
+              ". The prediction is for a broker that finds that log");
     }
     check_table_syntax();
     check_links();
@@ -106,12 +107,12 @@ class ConfCheck {
       add(Severity::error, "conf-mismatch",
           fmt::format("a {} broker reads storePathRootDir as '{}', which is not this store",
                       version_.text(), printable(root->native())),
-          "remove any blank after the path, and write letters outside ASCII as \\uXXXX");
+          "remove any space after the path, and write letters outside ASCII as \\uXXXX");
       effect.misses_log = !conf_.text("storePathCommitLog");
     }
     if (conf_.text("mqstoreFormat") && conf_.text("storePathRootDir") == "..") {
       add(Severity::warning, "conf-ignored",
-          "its paths are relative, and a broker starts them at its working directory, where it "
+          "its paths are relative, and a broker resolves them from its working directory, where it "
           "finds no log",
           "give the broker a conf with absolute paths");
     }
@@ -120,7 +121,8 @@ class ConfCheck {
   void miss_log(const std::string& why, std::string fix) {
     effect.misses_log = true;
     add(Severity::error, "conf-mismatch",
-        fmt::format("{}, so it would not load that log, and would delete the queues' entries", why),
+        fmt::format("{}, so it would not load that log, and would delete the ConsumeQueue entries",
+                    why),
         std::move(fix));
   }
 
@@ -132,7 +134,7 @@ class ConfCheck {
         effect.misses_log = find_wrong_log_path(store_).has_value();
         return;
       }
-      return miss_log("the log is DLedger's, which this conf does not make a broker use",
+      return miss_log("the CommitLog is a DLedger log, but this conf does not enable DLedger",
                       "set enableDLegerCommitLog=true and its other keys in the conf");
     }
     if (const auto wrong = find_wrong_log_path(store_)) {
@@ -156,8 +158,9 @@ class ConfCheck {
       paths.writable = {is_at_home ? "~/store/commitlog" : store_.root() / "commitlog"};
     }
     if (!version_.since({4, 9, 2}) && paths.writable.size() > 1) {
-      return miss_log("the log is in several directories, but a broker before 4.9.2 takes one",
-                      "move the segments into one directory");
+      return miss_log(
+          "the log is in several directories, but a broker before 4.9.2 supports only one",
+          "move the segments into one directory");
     }
     paths.writable.insert(paths.writable.end(), paths.read_only.begin(), paths.read_only.end());
     const std::vector<Path> read = store_.log_directories();
@@ -172,7 +175,7 @@ class ConfCheck {
       return miss_log(
           fmt::format("the log is in {}, but a {} broker looks in '{}'",
                       printable(directory.native()), version_.text(), printable(instead->native())),
-          "set storePathCommitLog with no blanks, and with letters outside ASCII as \\uXXXX");
+          "set storePathCommitLog with no spaces, and with letters outside ASCII as \\uXXXX");
     }
   }
 

@@ -51,11 +51,12 @@ void Diagnosis::check_tables_and_topics() {
         {table.has_backup && table.is_missing ? Severity::warning : Severity::error,
          table.has_backup ? "config-damaged" : "config-lost", table_path(store, table.name),
          std::nullopt,
-         table.has_backup ? fmt::format("{}; {} can, but may be older", problem,
+         table.has_backup ? fmt::format("{}; {} can be used, but may be older", problem,
                                         backup_name(table.is_in_database))
                           : fmt::format("{}{}, {}", problem,
-                                        table.is_in_database ? ". Without it"
-                                                             : ", nor can its .bak. Without them",
+                                        table.is_in_database
+                                            ? ". Without it"
+                                            : ", and its .bak cannot be used either. Without them",
                                         table.loss)},
         {.restore_tables = {&table}});
     if (table.name != kTopicsFile || table.has_backup) continue;
@@ -65,9 +66,9 @@ void Diagnosis::check_tables_and_topics() {
   for (const TableFault& file : config.leftovers) {
     const Path path = store.config_path(file.name);
     add({Severity::error, "config-damaged", path, std::nullopt,
-         fmt::format(
-             "this table is in RocksDB, but a broker also reads the old {}, and cannot ({})",
-             file.name, printable(file.problem))},
+         fmt::format("this table is in RocksDB, but a broker also loads the old {}, and cannot "
+                     "read it ({})",
+                     file.name, printable(file.problem))},
         {.set_aside = {path}});
   }
   if (config.is_absent && (survey_.facts.messages > 0 || !config.topics.empty())) {
@@ -96,14 +97,14 @@ void Diagnosis::check_tables_and_topics() {
   }
   if (forgotten.names.count() > 0) {
     add({Severity::warning, "topic-unlisted", path, std::nullopt,
-         "config v2 keeps no topic that the broker made by itself, so after a start nobody can "
-         "consume these until they are made again: " +
+         "config v2 does not save topics that the broker created automatically, so after a start "
+         "nobody can consume these until they are created again: " +
              forgotten.names.text(),
          "create them with 'mqadmin updateTopic'"});
   }
   if (too_few.names.count() > 0) {
     add({Severity::warning, "topic-queues", path, std::nullopt,
-         "messages lie in queues beyond the readQueueNums of " + too_few.names.text() +
+         "messages are in queues beyond the readQueueNums of " + too_few.names.text() +
              ", where no consumer reads them",
          "nothing, if the topic was shrunk on purpose; else raise it with 'mqadmin updateTopic'"});
   }
@@ -129,7 +130,7 @@ void Diagnosis::check_positions() {
     add({all_left_over ? Severity::warning : Severity::error, "position-ahead",
          table_path(survey_.store, first.file), first.offset.value,
          fmt::format("{} beyond the end of the queue, so that new messages could be skipped: {}",
-                     quantity(names.count(), "saved position lies", "saved positions lie"),
+                     quantity(names.count(), "saved offset is", "saved offsets are"),
                      names.text())},
         std::move(remedy));
   }
@@ -166,7 +167,7 @@ void Diagnosis::check_state() {
   if (survey_.is_live) {
     add({Severity::note, "in-use", store.root() / "lock", std::nullopt,
          "the store is being written: config files and undispatched records were not checked, and "
-         "the forecast is for a crash at this moment"});
+         "the prediction is for a crash at this moment"});
   } else if (const auto journal = Journal::find_unfinished(store)) {
     add({Severity::error, "repair-unfinished", *journal, std::nullopt,
          "a repair, its undo, or a writer's change was interrupted"},
@@ -174,7 +175,7 @@ void Diagnosis::check_state() {
   } else if (io::is_visible(incoming_directory(store))) {
     add({Severity::error, "repair-unfinished", incoming_directory(store), std::nullopt,
          "a resync was interrupted before it changed the log",
-         "run the same 'mqstore resync' again, or give it up with " + command("repair", "--undo")});
+         "run the same 'mqstore resync' again, or cancel it with " + command("repair", "--undo")});
   } else if (survey_.has_abort) {
     add({Severity::note, "not-closed", store.abort_path(), {}, "the store was not closed cleanly"},
         {.closes_store = true});

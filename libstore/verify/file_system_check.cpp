@@ -139,7 +139,7 @@ void check_space(const Reconciliation& survey, std::vector<OtherFault>& faults) 
   faults.push_back(
       {{Severity::warning, "disk-full", store.root(), std::nullopt,
         fmt::format("the disk is {}% full, so a broker {}{}{}", *percent,
-                    takes_none ? "takes no messages" : "", takes_none && deletes ? ", and " : "",
+                    takes_none ? "accepts no messages" : "", takes_none && deletes ? ", and " : "",
                     deletes ? "deletes its oldest segments, consumed or not" : ""),
         fix}});
 }

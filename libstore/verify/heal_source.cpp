@@ -85,7 +85,8 @@ HealSource::HealSource(Path path, const Store& healed)
   if (std::filesystem::is_regular_file(path_, ignored) &&
       !start_in_name(path_.filename().native()) && !segment_in(path_, 1, store_.read_errors())) {
     fail(ErrorKind::not_a_store,
-         "the source {} is no segment: it holds no record. If it is an archive, unpack it first",
+         "the source {} is not a CommitLog segment: it holds no record. If it is an archive, "
+         "unpack it first",
          printable(path_.native()));
   }
 }

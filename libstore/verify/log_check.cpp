@@ -133,15 +133,17 @@ void Diagnosis::check_records() {
     }
   }
   if (wrong.count() > 0) {
-    add_log_error("record-label", *rewriting.rewrite_headers.begin(),
-                  fmt::format("queue entries or neighbours contradict the header of {}: {}",
-                              quantity(wrong.count(), "record"), wrong.text()),
-                  rewriting, Harm::to_log);
+    add_log_error(
+        "record-label", *rewriting.rewrite_headers.begin(),
+        fmt::format("ConsumeQueue entries or neighbouring records contradict the header of {}: {}",
+                    quantity(wrong.count(), "record"), wrong.text()),
+        rewriting, Harm::to_log);
   }
   if (set_aside.count() > 0) {
     add({Severity::warning, "record-shadowed", survey_.file_at(first_set_aside),
          first_set_aside.value,
-         fmt::format("no consumer can get {} whose place in a queue is taken or in doubt: {}",
+         fmt::format("no consumer can get {} whose queue offset is used by another record or is "
+                     "uncertain: {}",
                      quantity(set_aside.count(), "record"), set_aside.text()),
          command("dump", fmt::format("--at {}", first_set_aside.value))});
   }
@@ -149,13 +151,13 @@ void Diagnosis::check_records() {
   if (facts.odd_times > 0) {
     add({Severity::warning, "store-time", survey_.file_at(facts.first_odd_time),
          facts.first_odd_time.value,
-         fmt::format("the store time of {} is over a day from both neighbours', which can mislead "
-                     "a search by time",
+         fmt::format("the store time of {} differs by more than a day from the records before and "
+                     "after, which can mislead a search by time",
                      quantity(facts.odd_times, "record"))});
   }
   if (facts.erased > 0) {
     add({Severity::note, "erased", survey_.file_at(facts.start).parent_path(), std::nullopt,
-         fmt::format("an erase left {} for messages that were taken out on purpose",
+         fmt::format("an erase left {} for messages that were removed on purpose",
                      quantity(facts.erased, "stand-in"))});
   }
   if (facts.stand_ins > 0) {
@@ -177,7 +179,7 @@ void Diagnosis::check_record_formats() {
     for (const FirstWithTraits& first : survey_.facts.first_with_traits) {
       if ((first.traits & restart_.unreadable & trait) == 0) continue;
       add({Severity::error, "record-format", survey_.file_at(first.at), first.at.value,
-           fmt::format("a record {}, which this broker takes for damage", what), fix});
+           fmt::format("a record {}, which this broker treats as damage", what), fix});
       break;
     }
   }
@@ -221,7 +223,9 @@ void Diagnosis::check_files() {
       add({Severity::error, "stray-file", fault.path, std::nullopt,
            "this file does not belong here. It has the name of a segment that is missing or "
            "damaged, but no record is taken from it",
-           "if it is a packed or partial copy, put a whole one beside it; then " + repair_},
+           "if it is a compressed or partial copy, put a complete, uncompressed one next to it; "
+           "then " +
+               repair_},
           {.remove = {&fault}}, Harm::to_log);
     } else if (fault.kind == FileFault::Kind::stray) {
       strays.insert(&fault);
@@ -249,16 +253,17 @@ void Diagnosis::check_files() {
     Remedy remedy;
     for (const FileFault* file : queue_files) remedy.add(resizing_queue_file(survey_, *file));
     add({Severity::error, "queue-file-size", (*queue_files.begin())->path, std::nullopt,
-         fmt::format("{} the wrong size: {}",
-                     quantity(std::ssize(queue_files), "queue file has", "queue files have"),
-                     names(queue_files))},
+         fmt::format(
+             "{} the wrong size: {}",
+             quantity(std::ssize(queue_files), "ConsumeQueue file has", "ConsumeQueue files have"),
+             names(queue_files))},
         std::move(remedy));
   }
   if (!surplus.empty()) {
-    add_log_error("surplus-segment", survey_.facts.end,
-                  "a recovery could pass the log's end and go on in " + names(surplus),
-                  {.drops_segments_from = (*surplus.begin())->segment_start.value()},
-                  Harm::to_log_end);
+    add_log_error(
+        "surplus-segment", survey_.facts.end,
+        "a recovery could read past the end of the CommitLog and continue in " + names(surplus),
+        {.drops_segments_from = (*surplus.begin())->segment_start.value()}, Harm::to_log_end);
     note_that_last_explains_end();
   }
 }

@@ -68,12 +68,12 @@ std::optional<Finding> find_absent_log(const Survey& survey) {
     const bool may_be_at_home = root_in(conf) && !conf.text("storePathCommitLog");
     return log_absent(
         *absent,
-        fmt::format("and {} is missing. Most likely its disk is not mounted, or the log lies "
-                    "elsewhere{}. Do not start a broker: it would delete queue entries",
+        fmt::format("and {} is missing. Most likely its disk is not mounted, or the CommitLog is "
+                    "elsewhere{}. Do not start a broker: it would delete ConsumeQueue entries",
                     segments.empty() ? "the store's log" : "a part of the log",
                     may_be_at_home ? " (up to 4.9.3, in ~/store/commitlog)" : ""),
-        fmt::format("mount the disk, or {}. Only if those files are lost for good, run repair with "
-                    "--log-is-gone",
+        fmt::format("mount the disk, or {}. Only if those files are lost permanently, run repair "
+                    "with --log-is-gone",
                     conf.path().empty() ? "pass the broker's conf with -c"
                                         : "correct the path in the conf"));
   }
@@ -84,7 +84,7 @@ std::optional<Finding> find_absent_log(const Survey& survey) {
   for (const Path& directory : survey.store.settings().log_directories) {
     if (io::is_present(directory)) continue;
     return log_absent(directory, "and may have held the oldest part of the log",
-                      "mount its disk; or create the directory, if it is new or lost for good");
+                      "mount its disk; or create the directory, if it is new or lost permanently");
   }
   return std::nullopt;
 }
@@ -150,7 +150,7 @@ std::optional<WrongLogPath> find_log_of_other_store(const Store& store) {
     }
     return WrongLogPath{
         directory,
-        fmt::format("the log directory {} lies in another store, and this one has a log of its own",
+        fmt::format("the log directory {} is in another store, and this one has a log of its own",
                     printable(directory.native())),
         fmt::format("correct storePathCommitLog in the conf; or if {} is not in use, move it away",
                     printable(own.native()))};
@@ -185,9 +185,9 @@ std::optional<Finding> find_unread_segment(const Survey& survey) {
           fmt::format("{} has segment {}, which the log lacks, but it is not among the log's "
                       "directories",
                       printable(directory.native()), printable(file.name)),
-          "if it belongs to the log, pass a conf that has it in storePathCommitLog; else "
-          "copy the lacking segments back. Only if it is of another store, run repair "
-          "with --log-is-gone"};
+          "if it belongs to the log, pass a conf that has it in storePathCommitLog; otherwise copy "
+          "the missing segments back. Only if it belongs to another store, run repair with "
+          "--log-is-gone"};
     }
   }
   return std::nullopt;
@@ -221,8 +221,8 @@ std::optional<Finding> find_regular_gaps(const Survey& survey) {
       fmt::format("one segment in every {} is missing. Most likely the log has a directory "
                   "that was not read",
                   period / size),
-      "pass a conf that has all the log's directories in storePathCommitLog. Only if "
-      "that one is lost for good, run repair with --log-is-gone"};
+      "pass a conf that has all the log's directories in storePathCommitLog. Only if that one is "
+      "lost permanently, run repair with --log-is-gone"};
 }
 
 }  // namespace
@@ -251,7 +251,7 @@ std::optional<Finding> find_broken_link(const Store& store) {
                    fmt::format("{} is a link to {}, which does not exist. Most likely its disk is "
                                "not mounted. A broker could neither load nor write it",
                                printable(path.native()), printable(target.native())),
-                   "mount the disk. Only if that is lost for good, remove the link"};
+                   "mount the disk. Only if that is lost permanently, remove the link"};
   }
   return std::nullopt;
 }

@@ -192,16 +192,17 @@ class OtherFilesCheck {
     const bool is_read_by_start = !audit.has_index || segments.size() <= 3 ||
                                   audit.first_wrong >= segments[segments.size() - 3].start;
     if (audit.unloadable) {
-      add_error("dledger-index", *audit.unloadable,
-                fmt::format("DLedger's index must be a gapless chain of files of {} bytes",
-                            DledgerIndex::kFileBytes));
+      add_error(
+          "dledger-index", *audit.unloadable,
+          fmt::format("DLedger's index must consist of files of {} bytes, with no gap between them",
+                      DledgerIndex::kFileBytes));
       stop_broker(*audit.unloadable);
     } else if (audit.out_of_turn) {
       return;
     } else if (audit.wrong_units > 0) {
       Finding& finding =
           add_error("dledger-index", index,
-                    fmt::format("DLedger's index lacks the right unit of {}; {}",
+                    fmt::format("DLedger's index lacks the correct unit for {}; {}",
                                 quantity(audit.wrong_units, "entry", "entries"),
                                 is_read_by_start ? "a start reads the log from there to add them"
                                                  : "a start does not read the first of them, so "
@@ -211,7 +212,7 @@ class OtherFilesCheck {
       if (is_read_by_start) finding.severity = Severity::warning;
     } else if (audit.has_units_beyond) {
       OtherFault& fault =
-          add_error("dledger-index", index, "DLedger's index goes on after the log's last entry");
+          add_error("dledger-index", index, "DLedger's index continues after the log's last entry");
       fault.finding.severity = Severity::warning;
       fault.is_ahead_of_log = true;
     }
@@ -238,7 +239,7 @@ class OtherFilesCheck {
     const Path checkpoint = directory / "checkpoint", term = directory / "currterm";
     const std::string committed = read_dledger_state(checkpoint, "committedIndex", errors_);
     if (!committed.empty() && !parse_decimal(committed)) {
-      add_error("dledger-state", checkpoint, "its committedIndex is no number",
+      add_error("dledger-state", checkpoint, "its committedIndex is not a number",
                 "remove it and its .bak; the leader then tells this node what is committed");
       stop_broker(checkpoint);
     }
@@ -269,7 +270,7 @@ class OtherFilesCheck {
                 "hold the only copy of its messages");
     };
     if (!parse_decimal<std::int32_t>(log.filename().native())) {
-      add_problem(log, "this folder's name is no queue id");
+      add_problem(log, "this folder's name is not a queue id");
       faults_.back().finding.fix = "move it out of the store";
       return stop_broker(log, kFirstWithCompaction);
     }
@@ -281,13 +282,16 @@ class OtherFilesCheck {
               directory,
               is_known ? bytes : io::FileChain({directory}, bytes, 1, errors_).file_bytes(),
               errors_)) {
-        return add_problem(*bad, "for this file's size or name, a broker does not serve its queue");
+        return add_problem(
+            *bad,
+            "a broker does not serve this file's queue, because the file's size or name is wrong");
       }
     }
     for (const auto& [one, other] : {std::pair(log, queue), {queue, log}}) {
       for (const auto& file : io::list_directory(one, errors_)) {
         if (file.is_directory || io::is_present(other / file.name)) continue;
-        add_problem(other / file.name, "each compacted log file needs a queue file of its name");
+        add_problem(other / file.name,
+                    "each compacted log file needs a queue file with the same name");
         return stop_broker(one, kFirstWithCompaction);
       }
     }
@@ -327,7 +331,7 @@ class OtherFilesCheck {
     }
     return fmt::format(
         "the list of epochs is {}, and {}", is_absent(files.file) ? "missing" : "damaged",
-        epochs.empty() ? "there is no sound .bak" : "its .bak may lack the newest epoch");
+        epochs.empty() ? "there is no usable .bak" : "its .bak may lack the newest epoch");
   }
 
   void check_epochs() {
@@ -336,12 +340,13 @@ class OtherFilesCheck {
     add_unchecked(path, "where this replica cuts its log to follow its master");
     if (!conf_.text("storePathEpochFile").value_or("").empty() &&
         !own_path_in(conf_, "storePathEpochFile", store_.root()) && !io::is_present(path)) {
-      return add_unchecked(conf_.path(), "the epoch file, which lies outside this copy,");
+      return add_unchecked(conf_.path(), "the epoch file, which is outside this copy,");
     }
     const EpochFiles files = read_epochs(store_);
     const std::string problem = problem_of(files);
     if (problem.empty()) return;
-    add_error("epoch-file", path, problem + "; a replica cuts its log by that list",
+    add_error("epoch-file", path,
+              problem + "; a replica uses that list to decide where to cut its log",
               fmt::format("on a slave, run {}; on a master, copy the file from a replica that was "
                           "in sync with it{}",
                           command_for(store_, "resync", "--from MASTER"),

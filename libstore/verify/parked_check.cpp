@@ -57,10 +57,10 @@ void Diagnosis::check_transactions() {
       (assumed_start_time() - std::max<Timestamp>(*transactions.oldest_born, 0)) / kMsInHour;
   if (hours < reserved_ms(store) / kMsInHour) return;
   add({Severity::note, "transaction-too-old", store.options().broker_conf, std::nullopt,
-       fmt::format("an open transaction is {} old, and a broker gives up those that are older than "
-                   "fileReservedTime without asking the producer",
+       fmt::format("an open transaction is {} old, and a broker discards half messages that are "
+                   "older than fileReservedTime without asking the producer",
                    quantity(hours, "hour")),
-       fmt::format("set fileReservedTime={} until they are settled", hours + 24)});
+       fmt::format("set fileReservedTime={} until they are committed or rolled back", hours + 24)});
 }
 
 }  // namespace mqstore

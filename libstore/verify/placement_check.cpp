@@ -24,8 +24,8 @@ std::vector<Finding> doubts_about_segments(const Survey& survey) {
   for (const auto& [file, at] : survey.found().placement.conflicts) {
     doubts.push_back(
         {Severity::error, "segment-conflict", file, at.value,
-         fmt::format("{} has records for log offset {} that seem to be of another history than the "
-                     "log's: from another store, or from before a truncation",
+         fmt::format("{} has records for log offset {} that seem to come from another history than "
+                     "the CommitLog's: from another store, or from before a truncation",
                      name_in_store(survey, file), at.value),
          "compare the two with 'mqstore dump'. Move the file that does not belong out of the "
          "store, or give the one that does its segment's name"});
@@ -47,8 +47,8 @@ std::vector<Finding> doubts_about_segments(const Survey& survey) {
     };
     doubts.push_back(
         {Severity::error, "segment-far-off", file_of(*after_widest), after_widest->start.value,
-         fmt::format("{} and {} are {} apart, too far to be of one log; repair would have to make "
-                     "{} files",
+         fmt::format("{} and {} are {} apart, too far to belong to one CommitLog; repair would "
+                     "have to make {} files",
                      name_in_store(survey, file_of(*(after_widest - 1))),
                      name_in_store(survey, file_of(*after_widest)), quantity(widest, "segment"),
                      missing),
@@ -98,13 +98,14 @@ void Diagnosis::check_placement() {
       if (move.kind != kind) continue;
       if (first == nullptr) first = &move;
       messages += move.messages;
-      names.add(fmt::format(fmt::runtime(kind == Kind::misdirected ? "{} has some of log offset {}"
-                                                                   : "{} holds segment {:020}"),
-                            name_in_store(survey_, move.file), move.to.value));
+      names.add(fmt::format(
+          fmt::runtime(kind == Kind::misdirected ? "{} has records that belong at log offset {}"
+                                                 : "{} holds segment {:020}"),
+          name_in_store(survey_, move.file), move.to.value));
     }
     if (first == nullptr) continue;
     add({Severity::error, code, first->file, first->to.value,
-         fmt::format("{} {}: {}", quantity(messages, "intact message lies", "intact messages lie"),
+         fmt::format("{} {}: {}", quantity(messages, "intact message is", "intact messages are"),
                      where, names.text()),
          fix + repair_},
         {.places_records = true}, Harm::to_log);

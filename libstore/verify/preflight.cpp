@@ -123,7 +123,8 @@ class Gate {
       Finding& finding = findings[i];
       if (finding.code == "in-use") {
         finding.severity = Severity::error;
-        finding.message = "a second broker would cut the log under the one that is writing it";
+        finding.message =
+            "a second broker would cut the CommitLog while the first one is writing it";
         finding.fix = "stop the broker or writer that holds this lock";
         report.restart.starts = false;
         report.restart.obstacle = "the store is in use";
@@ -216,7 +217,7 @@ VerifyReport first_start(const Path& path, std::span<const BrokerVersion> versio
     }
     report.findings.push_back(
         {Severity::note, "not-checked", report.conf, std::nullopt,
-         "the conf was not checked, since there are no files to hold it against"});
+         "the conf was not checked, since there are no files to compare it with"});
   }
   return report;
 }

@@ -75,9 +75,10 @@ void Diagnosis::check_queue_entries() {
   }
   const Store& store = survey_.store;
   if (wrong.total > 0 && !is_in_damaged_database(survey_)) {
-    add(wrong.finding(store, Severity::error, "queue-mismatch",
-                      quantity(wrong.total, "queue entry disagrees", "queue entries disagree") +
-                          " with the log"),
+    add(wrong.finding(
+            store, Severity::error, "queue-mismatch",
+            quantity(wrong.total, "ConsumeQueue entry disagrees", "ConsumeQueue entries disagree") +
+                " with the log"),
         wrong.rebuilding());
   }
   if (ahead.total > 0) {
@@ -97,15 +98,15 @@ void Diagnosis::check_queue_entries() {
     }
   }
   if (repeats.total > 0) {
-    add(repeats.finding(
-        store, Severity::warning, "queue-repeats",
-        "a neighbour is delivered again in place of " + quantity(repeats.total, "lost message")));
+    add(repeats.finding(store, Severity::warning, "queue-repeats",
+                        "a neighbouring message is delivered again in place of " +
+                            quantity(repeats.total, "lost message")));
   }
   if (disorder.total > 0) {
     add(disorder.finding(
         store, Severity::error, "queue-disorder",
-        "the queue offsets in the log go back or leap, as after a broker has rebuilt its queues "
-        "across lost records, so no queue can hold each message at its own offset",
+        "the queue offsets in the log go back or jump forward, as after a broker has rebuilt its "
+        "queues across lost records, so no queue can hold each message at its own offset",
         "consume these queues to their end, or move their messages with dump and append"));
   }
 }
@@ -131,15 +132,16 @@ void Diagnosis::check_queue_lag() {
     (catches_up ? pending : behind).add(queue, queue.first_missing.offset, queue.overdue());
   }
   if (behind.total > 0) {
-    add(behind.finding(store, Severity::error, "queue-behind",
-                       quantity(behind.total, "message has", "messages have") +
-                           " no queue entry, and a broker's start cannot be relied on to add any"),
+    add(behind.finding(
+            store, Severity::error, "queue-behind",
+            quantity(behind.total, "message has", "messages have") +
+                " no ConsumeQueue entry, and a starting broker may not add the missing entries"),
         behind.rebuilding());
   }
   if (pending.total > 0) {
     add(pending.finding(store, Severity::warning, "dispatch-pending",
                         quantity(pending.total, "message has", "messages have") +
-                            " yet to be dispatched, which a broker's start would do"),
+                            " not been dispatched yet; a starting broker would do that"),
         pending.rebuilding());
   }
 }
@@ -164,7 +166,7 @@ void Diagnosis::check_topic_history() {
         "if one was lost and not deleted: " + command("repair", "--restore-topic TOPIC");
   }
   add_note(remade, "topic-remade",
-           "the log still holds messages from before these topics were made again: ");
+           "the log still holds messages from before these topics were created again: ");
 }
 
 void Diagnosis::check_index() {

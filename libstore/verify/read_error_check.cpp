@@ -69,8 +69,8 @@ void Diagnosis::check_read_errors() {
   for (Fault& fault : faults_) {
     if (fault.finding.code != "read-error") continue;
     fault.finding.fix =
-        "verify again if the error may pass; else rescue the store to another "
-        "disk with " +
+        "verify again if the error may be temporary; otherwise rescue the store to another disk "
+        "with " +
         command("repair", "--output DIR");
   }
   const bool is_version_assumed = restart_.forecast.is_version_assumed;

@@ -81,7 +81,8 @@ void Diagnosis::check_epochs_and_confirm_offset() {
     note_that_last_explains_end();
   } else if (!survey_.has_abort && is_inside_record(confirmed)) {
     add({Severity::warning, "confirm-offset", store.checkpoint_path(), confirmed.value,
-         "a start goes on dispatching at the confirm offset, and no record starts there"},
+         "a starting broker continues to dispatch at the confirm offset, and no record starts "
+         "there"},
         {.closes_store = true});
   }
   if (!facts.last || facts.last->at < survey_.commit_point) return;

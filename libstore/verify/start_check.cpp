@@ -50,7 +50,8 @@ void Diagnosis::check_empty_queue_files() {
   }
   if (first.empty()) return;
   add({Severity::error, "queue-file-empty", first, std::nullopt,
-       "a broker exits, or skips a queue offset, where a queue's last file has only zeros: " +
+       "a broker exits, or skips a queue offset, where the last file of a ConsumeQueue has only "
+       "zeros: " +
            names.text()},
       std::move(remedy));
 }
@@ -71,7 +72,7 @@ void Diagnosis::check_index_files() {
   // One is normal: a broker makes it for any record, even one without keys.
   if (const auto count = std::ssize(empty.set_aside); count > 1) {
     add({Severity::warning, "index-empty-files", survey_.store.index_directory(), std::nullopt,
-         fmt::format("{} index files hold no key, and a broker maps all {} MiB of them", count,
+         fmt::format("{} IndexFiles hold no key, and a broker maps all {} MiB of them", count,
                      empty_bytes / kMiB)},
         empty);
   }
@@ -79,7 +80,7 @@ void Diagnosis::check_index_files() {
   const LogOffset kept_from = std::min(restart_.dispatches_from, survey_.facts.end);
   if (std::max(dropped->header.begin_offset, survey_.facts.start) >= kept_from) return;
   add({Severity::warning, "index-dropped", dropped->path, kept_from.value,
-       "after this crash a start deletes the index from this file on, and makes it again only from "
+       "after this crash a start deletes the index from this file on, and rebuilds it only from "
        "this log offset, so older messages would not be found by key"},
       {.closes_store = true});
 }
@@ -89,20 +90,20 @@ void Diagnosis::check_recovery() {
   if (forecast.cuts_only_queues) {
     add({Severity::error, "start-cuts-queues", survey_.store.abort_path(),
          forecast.cuts_at.value().value,
-         fmt::format("after a crash, a {} broker with DLedger drops the queue entries of {}, and "
-                     "gives their queue offsets out again",
+         fmt::format("after a crash, a {} broker with DLedger drops the ConsumeQueue entries of "
+                     "{}, and uses their queue offsets again",
                      forecast.broker_version, quantity(forecast.discards_messages, "message"))},
         {.closes_store = true});
   }
   if (restart_.has_bad_checkpoint_offset) {
     add({Severity::error, "checkpoint", survey_.store.checkpoint_path(), std::nullopt,
-         "with enableAcceleratedRecovery, a start after a crash goes on from the checkpoint's log "
-         "offset, and no record starts there"},
+         "with enableAcceleratedRecovery, a start after a crash continues from the checkpoint's "
+         "log offset, and no record starts there"},
         {.closes_store = true});
   }
   if (const auto at = restart_.lacks_dup_info) {
     add({Severity::error, "record-format", survey_.file_at(*at), at->value,
-         "a record has no DUP_INFO property, which this broker takes for damage",
+         "a record has no DUP_INFO property, which this broker treats as damage",
          "turn duplicationEnable off"});
   }
 }

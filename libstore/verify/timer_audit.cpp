@@ -118,7 +118,7 @@ std::string TimerAudit::harm() const {
   };
   add(outcome.lost.count + outcome.too_old.count, "never deliver {}");
   add(are_files_current ? 0 : outcome.repeated.count + outcome.scheduled_again,
-      "deliver {} again, or though cancelled");
+      "deliver {} again, or after cancellation");
   add(outcome.mistimed.count, "deliver {} at the wrong time");
   if (files && files->is_read_time_ahead()) parts.emplace_back("skip new timers");
   if (outcome.may_stall || outcome.has_bad_chain || outcome.unusable.count > 0) {

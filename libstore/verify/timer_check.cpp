@@ -89,13 +89,13 @@ void Diagnosis::check_timers() {
   const std::size_t faults_before = faults_.size();
   if (timers.files->is_read_time_ahead()) {
     add({grave, "timer-file", store.config_path(kTimerFile), std::nullopt,
-         "the read time in timercheck lies in the future, and no timer before it would fire"},
+         "the read time in timercheck is in the future, and no timer before it would fire"},
         rebuild);
     return;
   }
   if (outcome.has_bad_chain) {
     add({grave, "timer-stall", TimerFiles::wheel_path(store), std::nullopt,
-         "the timer wheel leads to units that the timer log does not have, which can stop all "
+         "the timer wheel points to units that the timer log does not have, which can stop all "
          "timers or fire new ones early"},
         rebuild);
   } else if (outcome.stray_units > 0 && !is_log_damaged) {
@@ -103,22 +103,22 @@ void Diagnosis::check_timers() {
          outcome.first_stray.value,
          fmt::format(
              "in the timer log, {} to no timer record{}",
-             quantity(outcome.stray_units, "unit leads", "units lead"),
+             quantity(outcome.stray_units, "unit points", "units point"),
              outcome.may_stall ? ", which can stop all timers or fire new ones early" : "")},
         rebuild);
   }
   add_timers(grave, "timer-stall", outcome.unusable,
-             "would stop all later ones, for want of a time or a destination");
+             "would stop all later timers, because the time or the destination is missing");
   add_timers(grave, "timer-lost", outcome.lost, "would never be delivered");
   add_timers(grave, "timer-lost", outcome.mistimed, "would be delivered at the wrong time");
   add_timers(Severity::warning, "timer-too-old", outcome.too_old,
              "would be skipped by a broker that starts now, because it looks back only seven days");
   add_timers(timers.are_files_current ? Severity::note : grave, "timer-repeated", outcome.repeated,
-             "would be delivered again, or though cancelled");
+             "would be delivered again, or after cancellation");
   if (outcome.scheduled_again > 0) {
     add({timers.are_files_current ? Severity::note : grave, "timer-repeated",
          store.config_path(kTimerFile), std::nullopt,
-         fmt::format("{} would be put on the wheel a second time",
+         fmt::format("{} would be put on the timer wheel a second time",
                      quantity(outcome.scheduled_again, "older timer"))},
         rebuild);
   }
@@ -128,8 +128,8 @@ void Diagnosis::check_timers() {
       BrokerVersion::parse(forecast.broker_version).since({5, 5, 0}) &&
       !store.settings().conf.flag("appendTopicForTimerDeleteKey").value_or(false)) {
     add({Severity::warning, "timer-repeated", directory, some.first->at.value,
-         phrase_timers(timers.history, some) +
-             " would be delivered though cancelled, because this release names timers differently",
+         phrase_timers(timers.history, some) + " would be delivered after cancellation, because "
+                                               "this release names timers differently",
          "set appendTopicForTimerDeleteKey=true"});
   }
   if (timers.ends_early && faults_.size() == faults_before) {

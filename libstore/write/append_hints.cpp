@@ -14,7 +14,7 @@ void AppendHints::warn_of_new(const AppendHints& found, const Store& store) {
     store.warn(fmt::format(
         "property {} is stored, but has no effect. To {}, give --as-broker", ignored_property,
         ignored_property == property::kShardingKey ? "choose the queue by it"
-                                                   : "hold the message back as a broker would"));
+                                                   : "delay the message as a broker would"));
   }
   if (found.lacks_key && !std::exchange(lacks_key, true)) {
     store.warn(

@@ -52,7 +52,7 @@ Appender::Appender(const Path& store, const WriterOptions& options,
   first_undispatched_ = opened.undispatched;
   if (store_.is_reproducible() && store_.now() < ends_.last_store_time) {
     store_.warn(
-        "SOURCE_DATE_EPOCH lies before the store's last message. Store times will go back, and a "
+        "SOURCE_DATE_EPOCH is before the store's last message. Store times will go back, and a "
         "broker's look-ups by time can then miss messages");
   }
   const CommitLog log(store_);

@@ -23,7 +23,7 @@ std::string describe_disorder(const QueueVerdict& queue, const Claim& claim) {
     return fmt::format("there is a gap: the log has no records for offsets {} to {}",
                        queue.due_at_disorder.value, claim.offset.value - 1);
   }
-  return fmt::format("the record at log offset {} claims queue offset {}, out of turn",
+  return fmt::format("the record at log offset {} claims queue offset {}, which is out of order",
                      claim.at.value, claim.offset.value);
 }
 
@@ -134,8 +134,8 @@ class CatchUp {
     if (survey.commit_point != kNoLimit && survey.facts.last &&
         survey.facts.last->at >= survey.commit_point) {
       const char* what = store_.dledger_directory()
-                             ? "the DLedger log goes on past its committed index"
-                             : "the log goes on past its confirm offset";
+                             ? "the DLedger log continues past its committed index"
+                             : "the log continues past its confirm offset";
       if (job_.reput.keep_following) {
         fail(ErrorKind::unsupported, "{}, so only its broker can follow it", what);
       }
@@ -147,7 +147,8 @@ class CatchUp {
   /// What neither a crash nor lag explains; empty if there is nothing.
   [[nodiscard]] std::string problem_of(const QueueVerdict& queue) {
     for (const FileFault* file : files_[queue.queue]) {
-      if (file->kind == FileFault::Kind::stray) return file->path.native() + " is no queue file";
+      if (file->kind == FileFault::Kind::stray)
+        return file->path.native() + " is not a ConsumeQueue file";
       if (file->bytes == 0) continue;
       return fmt::format("{} has {} bytes, not {}", file->path.native(), file->bytes,
                          file->right_bytes);

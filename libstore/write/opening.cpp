@@ -62,7 +62,7 @@ void warn_if_replica(const Store& store) {
     store.warn(
         "this is a replica in controller mode. Appending confirms its whole log, and adds to its "
         "last epoch. Unless it is the next master, it cuts these messages to follow the master, or "
-        "differs from it unnoticed. Send them to the running group instead");
+        "differs from the master without any warning. Send them to the running group instead");
   }
 }
 
@@ -101,7 +101,8 @@ bool create_or_check_shape(Store& store, const WriterOptions& options) {
   TopicTable(store).file().require_readable();
   const CommitLog log(store);
   for (const std::string& stray : log.strays()) {
-    store.warn(fmt::format("{} is no segment, and will keep a broker from starting", stray));
+    store.warn(fmt::format("{} is not a CommitLog segment, and will prevent a broker from starting",
+                           stray));
   }
   check_agrees("segment size", options.segment_bytes, log.segment_bytes());
   check_agrees("number of entries in a queue file", options.queue_file_entries,

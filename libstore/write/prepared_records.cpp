@@ -39,7 +39,7 @@ void check_fan_out(std::string_view names, std::string_view own_topic) {
     const std::string_view name = take_until(names, ',');
     if (!is_safe_directory_name(name) || !seen.insert(name).second) {
       fail(ErrorKind::bad_input,
-           "INNER_MULTI_DISPATCH names '{}', which is no queue name or is there already",
+           "INNER_MULTI_DISPATCH names '{}', which is not a valid LMQ name or is listed twice",
            printable(name.substr(0, 80)));
     }
   }

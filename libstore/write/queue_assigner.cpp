@@ -129,12 +129,13 @@ QueueAssigner::Choice QueueAssigner::choose(const PreparedRecords& records,
 QueueAssigner::Choice QueueAssigner::choose_in(std::string_view name,
                                                const PreparedRecords::Item& item) {
   if (item.is_inner_batch && store_.has_rocksdb_queues()) {
-    fail(ErrorKind::bad_input, "queues in RocksDB have no place for an inner batch (sysFlag 0x80)");
+    fail(ErrorKind::bad_input, "queues in RocksDB cannot hold an inner batch (sysFlag 0x80)");
   }
   Topic& topic = topic_for(name, item.is_inner_batch);
   if (item.is_inner_batch && topic.kind != QueueKind::batch) {
     fail(ErrorKind::bad_input,
-         "an inner batch (sysFlag 0x80) needs a topic with queue.type BatchCQ, and '{}' is none",
+         "an inner batch (sysFlag 0x80) needs a topic with queue.type BatchCQ, and '{}' has "
+         "another type",
          name);
   }
   for (std::int32_t tries = 1;; ++tries) {
@@ -154,11 +155,10 @@ QueueAssigner::Choice QueueAssigner::choose_in(std::string_view name,
     }
     if (!topic.ends[id]->is_blocked) return {.queue_id = id, .end = topic.ends[id]};
     if (item.queue_id || item.key_hash || tries == topic.queues) {
-      fail(
-          ErrorKind::bad_input,
-          "queue {} of '{}' takes no messages, because its offsets in the log go back or leap; see "
-          "'mqstore verify'",
-          id, name);
+      fail(ErrorKind::bad_input,
+           "queue {} of '{}' takes no messages, because its offsets in the log go back or jump "
+           "forward; see 'mqstore verify'",
+           id, name);
     }
   }
 }

@@ -47,7 +47,7 @@ CaughtUp catch_up_to_follow(Store& store, WriteSession& session, const CatchUpJo
 
 ReputResult reput_and_follow(Store& store, const ReputOptions& options) {
   if (options.topic || options.queue_id) {
-    fail(ErrorKind::bad_input, "following takes all queues, not some");
+    fail(ErrorKind::bad_input, "following works only on all queues, not on selected ones");
   }
   store.require_plain_log();
   WriteSession session(store, {WriteSession::Role::dispatch});

@@ -327,7 +327,7 @@ def test_wrong_places_and_a_store_in_use_are_refused(small, store, tmp_path):
     (tmp_path / "link").symlink_to(small)
     for inside in (small / "copy", tmp_path / "link/commitlog/copy"):
         assert "inside" in mqstore("copy", small, inside, code=2).err
-    assert "in the way" in mqstore("copy", small, tmp_path, code=2).err
+    assert "is not empty" in mqstore("copy", small, tmp_path, code=2).err
     with open(small / "lock", "r+") as lock:
         fcntl.lockf(lock, fcntl.LOCK_EX, 1)
         mqstore("copy", small, store, code=3)

@@ -299,7 +299,7 @@ def test_committed_offsets(pair):
 def test_what_was_left_out_stands_beside_the_verdict(pair):
     a, b = pair
     text = mqstore("diff", a.store, b.store / "commitlog").out
-    assert "identical, within the limits" in text and "B is only a log" in text
+    assert "identical, within the limits" in text and "B is only a CommitLog" in text
     with open(b.store / "lock", "r+b") as lock:
         fcntl.lockf(lock, fcntl.LOCK_EX, 1)
         assert "B is in use" in mqstore("diff", a.store, b.store).out
@@ -309,7 +309,7 @@ def test_what_was_left_out_stands_beside_the_verdict(pair):
     assert (report["identical"], report["b"]["offsetTable"]) == (False, "unreadable")
     assert advice(report, a, b) == ["repair B --from A"]
     (b.store / "config/consumerOffset.json").unlink()
-    assert diff(a, b, code=1)["limits"] == ["B has no offset table"]
+    assert diff(a, b, code=1)["limits"] == ["B has no consumer offset table"]
 
 
 def test_a_read_error_is_not_taken_for_zeros(pair):

@@ -99,7 +99,7 @@ def test_several_keys_and_topics(unpack, tmp_path, how):
 
 @pytest.mark.parametrize("content, cause", [
     (b"\r\n", "has no keys"), ("k".encode("utf-16"), "UTF-16"), ("键".encode("gbk"), "not UTF-8"),
-    (b"k1\tk2", "one a line"), (b"k\n" * 500001, "500000 keys")], ids=range(5))
+    (b"k1\tk2", "one key per line"), (b"k\n" * 500001, "500000 keys")], ids=range(5))
 def test_a_bad_list_of_keys_selects_nothing(store, content, cause):
     with_bodies(store, b"x")
     for command in ("dump", "erase"):
@@ -152,7 +152,7 @@ def test_what_a_format_cannot_show_is_told(store):
     for options, cause in ((["--fields", "topc"], "did you mean 'topic'"),
                            (["--fields", "body,body"], "twice"), (["--fields", ","], "list"),
                            (["--fields", "body", "--no-body"], "--no-body"),
-                           (["--fields", "topic", "--format", "raw"], "goes with")):
+                           (["--fields", "topic", "--format", "raw"], "needs --format")):
         refused = mqstore("dump", store, *options, code=2)
         assert cause in refused.err and refused.out == ""
 

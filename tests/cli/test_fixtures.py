@@ -122,8 +122,8 @@ def test_index_files_sort_before_those_of_a_broker_in_any_zone(store):
 
 def test_an_epoch_before_the_last_message_is_warned_of(store):
     assert mqstore("append", store, "-t", "t", stdin="x", env=at("")).err == ""
-    assert "SOURCE_DATE_EPOCH lies before" in mqstore("append", store, "-t", "t", stdin="x",
-                                                      env=at(EPOCH)).err
+    assert "SOURCE_DATE_EPOCH is before" in mqstore("append", store, "-t", "t", stdin="x",
+                                                    env=at(EPOCH)).err
 
 
 @pytest.mark.parametrize("value", ["yesterday", "-1", "1.5", "1700000000000", "12 "])

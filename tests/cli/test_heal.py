@@ -460,8 +460,8 @@ class TestSources:
         before = contents(pair.store)
         for path, words in [(tmp_path / "absent", "does not exist"),
                             (tmp_path / "empty", "no commitlog"),
-                            (tmp_path / "backup.tar", "no segment"), (tmp_path / "link", "own log"),
-                            (pair.victim.segments[1], "own log")]:
+                            (tmp_path / "backup.tar", "holds no record"),
+                            (tmp_path / "link", "own log"), (pair.victim.segments[1], "own log")]:
             error = mqstore("repair", pair.store, "--execute", "--from", path, code=2).err
             assert words in error and str(path) in error
         assert contents(pair.store) == before

@@ -113,7 +113,7 @@ def message(**fields):
 
 BAD_LINES = {
     "not a JSON object": '{"topic":"t","body":"x"',
-    "more follows": message() + message(),
+    "more text after": message() + message(),
     "unknown field 'tag'": message(tag="a"),
     "no topic": '{"body":"x"}',
     "no body": '{"topic":"t"}',

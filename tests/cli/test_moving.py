@@ -208,7 +208,7 @@ def test_two_queues_share_one_only_if_no_group_must_pass_messages(cluster, sourc
         ["-q", 0], ["--tags", "paid"], ["-b", "1h"], ["--limit", 5], ["--pending"]]),
     ([*CARRY, "-g", "biling"], "group 'biling': it has committed no offset"),
     ([*CARRY, "-t", "payments"], "group 'analytics': it has committed no offset"),
-    ([*CARRY, "--map-topic", "payments=orders"], "would lie behind"),
+    ([*CARRY, "--map-topic", "payments=orders"], "would come after"),
     ([*CARRY, "--map-topic", "%RETRY%billing=orders"], "moves with its group"),
 ])
 def test_what_cannot_be_carried_is_refused_before_any_contact(cluster, source, arguments, cause):
@@ -234,7 +234,7 @@ def test_a_group_with_popped_messages_is_refused(cluster, unpack, name, group):
 def test_a_pop_consumers_retries_go_to_their_first_topic(cluster, unpack):
     fixture = unpack("broker-5.3.3")
     carry = ["-g", "shipping", "--unconsumed", "--carry-offsets", "--create-topics"]
-    assert "would lie behind" in replay(cluster, fixture.store, *carry, "-g", "billing", code=2).err
+    assert "would come after" in replay(cluster, fixture.store, *carry, "-g", "billing", code=2).err
     offsets = fixture.store / "config/consumerOffset.json"
     saved = offsets.read_text()
     offsets.write_text(saved.replace("CID_RMQ_SYS_REVIVE_GROUP", "other"))
@@ -256,7 +256,7 @@ def test_no_group_is_set_past_a_message_with_a_priority(cluster, pair):
 def test_offsets_are_set_after_a_resume_and_never_moved_back(cluster, pair, tmp_path, refused):
     arguments = [pair, *PAIR, "--batch-size", 3, "--resume", tmp_path / "progress"]
     cluster.intercept = lambda request: ILLEGAL if len(cluster.sends()) == refused else None
-    assert "groups are not set" in replay(cluster, *arguments, code=2).err
+    assert "offsets are not set" in replay(cluster, *arguments, code=2).err
     assert set(cluster.committed.values()) == {0}
     assert "warning" not in replay(cluster, *arguments).err
     assert bodies(gets(cluster, "ahead")) == "6 7 8 9"

@@ -140,7 +140,7 @@ def test_in_disk_means_further_behind_than_the_threshold(unpack):
         "maxOffset": sum((e["topic"], e["queueId"]) == ("orders", 0) for e in fixture.truth("cq"))}
     assert mqstore(*ask, "--memory", behind, "--quiet", code=1).out == ""
     mqstore(*ask, "--memory", behind - 1, "--quiet")
-    assert "not whether the data is safe" in mqstore(*ask).out
+    assert "not whether it is safely on disk" in mqstore(*ask).out
 
 
 def test_an_offset_outside_the_queue_is_not_in_disk(unpack):

@@ -137,8 +137,8 @@ def link_saved_file_elsewhere(journal):
 
 
 TAMPERING = {
-    "leads out of": lambda journal: forge(journal, "\tabort\n", "\tconfig/../../outside\n"),
-    "no part of this store": lambda journal: forge(journal, "\tabort\n", f"\t{journal}/x\n"),
+    "points outside": lambda journal: forge(journal, "\tabort\n", "\tconfig/../../outside\n"),
+    "not part of this store": lambda journal: forge(journal, "\tabort\n", f"\t{journal}/x\n"),
     "out of range": lambda journal: forge(journal, "file\t1\t262144", "file\t1\t-1"),
     "fails its CRC": lambda journal: patch(journal / "manifest", 60, b"#"),
     "another version": lambda journal: patch(journal / "manifest", 15, b"3"),
@@ -191,7 +191,7 @@ def test_output_keeps_several_log_directories(unpack, tmp_path):
 
 
 def test_output_needs_a_place_of_its_own(victim, tmp_path):
-    for output, complaint in ((tmp_path, "in the way"), (victim.store / "x", "inside the store")):
+    for output, complaint in ((tmp_path, "is not empty"), (victim.store / "x", "inside the store")):
         assert complaint in mqstore("repair", victim.store, "--output", output, code=2).err
     mqstore("repair", victim.store, "--output", tmp_path / "copy", "--execute", code=2)
 

@@ -205,7 +205,7 @@ def test_a_longer_replica_is_cut_only_with_a_warning_and_not_for_a_torn_master(p
     assert f"mqstore repair {master} --from {replica}" in resync(replica, master).out
     end = own[0]["commitLogOffset"]
     patch_log(master, end, b"\0\0\1\2")
-    assert "torn end" in refusal(replica, master)
+    assert "torn tail" in refusal(replica, master)
     patch_log(master, end, bytes(4))
     report = mend(replica, master)
     assert saved(report) == own and [one["code"] for one in report["warnings"]] == ["replica-ahead"]
@@ -262,12 +262,12 @@ def test_arguments_that_make_no_sense(pair, tmp_path):
     assert "does not exist" in refusal(master, tmp_path / "absent")
     assert "no history in common" in refusal(tmp_path / "unrelated", master)
     assert "mappedFileSizeCommitLog" in refusal(tmp_path / "large", master)
-    assert "lies inside one" in refusal(tmp_path / "unrelated/config", master)
+    assert "is inside one" in refusal(tmp_path / "unrelated/config", master)
     assert "storePathRootDir" in refusal(replica, master / "commitlog")
     append(master, 700, options=[])
     for number in range(6):
         segment(master, number).unlink()
-    assert "The replica comes first" in refusal(master, replica)
+    assert "replica as the first argument" in refusal(master, replica)
 
 
 def test_a_replica_in_use(pair):

@@ -86,7 +86,7 @@ def test_a_backup_beside_the_log_counts_only_if_it_has_what_is_lost(v4, tmp_path
     segments[0].unlink()
     verify(v4.store, code=0)
     segments[-1].unlink()
-    assert_refused(v4, "copy the lacking segments back", tmp_path / "out")
+    assert_refused(v4, "copy the missing segments back", tmp_path / "out")
 
 
 def test_preflight_does_not_call_the_only_copy_of_an_old_segment_foreign(v4):
@@ -164,7 +164,7 @@ def test_the_log_of_another_store_is_not_repaired(v4, unpack, tmp_path):
     other = unpack("broker-4.9.8-killed").store
     add_to_conf(v4, f"storePathRootDir={v4.store}\nstorePathCommitLog={other}/commitlog")
     assert codes(verify(v4.store, "-c", v4.conf, code=1))[0] == "log-path"
-    assert_refused(v4, "lies in another store", tmp_path / "out")
+    assert_refused(v4, "is in another store", tmp_path / "out")
 
 
 def test_preflight_passes_a_log_that_has_a_disk_of_its_own(unpack):

@@ -80,7 +80,7 @@ TEST_CASE_FIXTURE(Rig, "a frozen broker leaves time for another, within one budg
   const SendResult failed = send();
   CHECK(network.now() - start == 3s);
   CHECK(failed.tries == 3);
-  CHECK(contains(failed.error, "may have been stored"));
+  CHECK(contains(failed.error, "may still have been stored"));
 }
 
 TEST_CASE_FIXTURE(Rig, "a lone broker gets the whole budget, and no second copy") {
@@ -251,7 +251,7 @@ TEST_CASE_FIXTURE(Rig, "cut, oversized and nonsense replies give errors within t
   CHECK(contains(error_for("\0\0\0\0"s), "a frame claims 4 bytes"));
   CHECK(contains(error_for("HTTP/1.1 400 Bad Request\r\n"), "not RocketMQ's protocol"));
   CHECK(contains(error_for("\0\0\0\4\7\0\0\0"s), "unknown header type 7"));
-  CHECK(contains(error_for("\0\0\0\4\1\0\0\x09"s), "cut short"));
+  CHECK(contains(error_for("\0\0\0\4\1\0\0\x09"s), "truncated"));
   CHECK(contains(error_for("\0\0\0\6\0\0\0\2{}"s), "no 32-bit 'code'"));
   CHECK(contains(error_for(encode_frame({.flag = 1, .opaque = -5}, "")), "no reply in"));
 

@@ -137,7 +137,7 @@ TEST_CASE("rescue: a disk that stops answering is not taken for damage") {
       is_gone = is_gone || (path == site.segment && range.begin > kMiB / 2);
       return is_gone && path.native().starts_with(site.store.native()) ? EIO : 0;
     });
-    CHECK(mentions(error_of([&] { repair_copy(site.store, site.copy); }), "no longer reads"));
+    CHECK(mentions(error_of([&] { repair_copy(site.store, site.copy); }), "can no longer be read"));
   }
   CHECK(repair_copy(site.store, site.copy).actions.empty());
   CHECK(messages_of(site.copy) == messages_of(site.store));
