@@ -82,8 +82,8 @@ std::vector<SavedPosition> plan_parked(RepairPlan& plan) {
   std::string message = fmt::format("have the broker check open transactions from offset {} of {}",
                                     half.offset.value, half.queue.topic);
   if (closed > 0) {
-    message += fmt::format(", and append {} so that it passes over the rest",
-                           quantity(closed, "op record"));
+    message +=
+        fmt::format(", and append {} so that it skips the rest", quantity(closed, "op record"));
   }
   if (const std::int64_t left = std::ssize(transactions.to_close) - closed; left > 0) {
     message += fmt::format("; it would also check {} again, and might deliver one twice{}",

@@ -66,7 +66,7 @@ void plan_placing(RepairPlan& plan) {
   }
   for (const Path& file : placement.emptied) {
     plan.report.actions.push_back(
-        {"remove-segment", file, "remove this file, whose name lies outside the log"});
+        {"remove-segment", file, "remove this file, whose name is an offset outside the log"});
   }
 }
 

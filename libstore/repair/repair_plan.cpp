@@ -42,7 +42,7 @@ void plan_patches(RepairPlan& plan, Holes holes) {
     add(plan, "fill-damage", survey.file_at(begin),
         fmt::format("fill {} {} log offset {}{}", quantity(bytes, "byte"),
                     count == 1 ? "at" : fmt::format("in {} places from", count), begin.value,
-                    offsets == 0 ? "" : ", standing in for " + quantity(offsets, "message")));
+                    offsets == 0 ? "" : ", with stand-ins for " + quantity(offsets, "message")));
     i += count;
   }
 }
@@ -70,8 +70,8 @@ void plan_headers(RepairPlan& plan) {
 
 void name_doubtful_record(RepairPlan& plan, LogOffset at, const QueueFields& claim) {
   add(plan, "set-aside", plan.survey.file_at(at),
-      fmt::format("leave the record at log offset {0} as it is, with no entry: its claim to {1} "
-                  "is in doubt. 'mqstore dump --at {0}' prints it",
+      fmt::format("leave the record at log offset {0} as it is, with no ConsumeQueue entry: it is "
+                  "uncertain whether it belongs at {1}. 'mqstore dump --at {0}' prints it",
                   at.value, phrase(claim)));
 }
 
@@ -113,15 +113,14 @@ void plan_tail(RepairPlan& plan) {
   }
   for (const Segment& segment : survey.log.segments()) {
     if (segment.start < plan.remedy.drops_segments_from) continue;
-    add(plan, "remove-segment", segment.path,
-        "remove this segment, which lies after the log's end");
+    add(plan, "remove-segment", segment.path, "remove this segment, which is after the log's end");
   }
 }
 
 void plan_files(RepairPlan& plan) {
   for (const FileFault* file : plan.remedy.resize) {
     add(plan, "resize-file", file->path,
-        fmt::format("bring it from {} to {} bytes", file->bytes, file->right_bytes));
+        fmt::format("resize it from {} to {} bytes", file->bytes, file->right_bytes));
   }
   for (const Path& path : plan.remedy.set_aside) {
     if (io::is_present(path)) add(plan, "set-aside", path, "move this into the undo data");
@@ -154,14 +153,15 @@ void plan_queues_and_index(RepairPlan& plan) {
         fmt::format("rebuild {} from the log: {}", quantity(names.count(), "queue"), names.text()));
   }
   if (plan.remedy.index == Remedy::Index::rebuild) {
-    add(plan, "rebuild-index", store.index_directory(), "make the key index again from the log");
+    add(plan, "rebuild-index", store.index_directory(),
+        "rebuild the key index (IndexFile) from the log");
   } else if (plan.remedy.index == Remedy::Index::prune) {
     add(plan, "rebuild-index", store.index_directory(),
         "remove the keys of the lost messages from the index");
   } else if (plan.remedy.index == Remedy::Index::remove) {
     add(plan, "remove-index", store.index_directory(),
-        "remove the key index, which is switched off or of unknown shape; 'mqstore rebuild-index' "
-        "makes a new one");
+        "remove the key index, which is switched off or has an unknown number of slots; 'mqstore "
+        "rebuild-index' makes a new one");
   }
 }
 
@@ -194,7 +194,8 @@ void plan_table(RepairPlan& plan, const TableFault& table) {
     plan.config_files[table.name] = print_groups(groups_in_use(plan.survey));
   const bool is_rebuilt = table.name == kGroupsFile || table.name == kTopicsFile;
   add(plan, "reset-config", path,
-      fmt::format("{}; {}", is_rebuilt ? "rebuild it from the store" : "set it aside", table.loss));
+      fmt::format("{}; {}", is_rebuilt ? "rebuild it from the store" : "move it into the undo data",
+                  table.loss));
 }
 
 void plan_topics(RepairPlan& plan) {
@@ -259,9 +260,10 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   if (rebuilds_queue_database()) {
     add(*this, "rebuild-queue-database", survey.store.queue_database_directory(),
         survey.queue_database.damage.empty() || survey.facts.start.value == 0
-            ? "build a new RocksDB database of queues, and swap it in"
-            : "build a new RocksDB database of queues, and swap it in. A queue whose messages have "
-              "all expired starts again at offset 0 if its end can no longer be read");
+            ? "build a new RocksDB database of queues, and replace the old one with it"
+            : "build a new RocksDB database of queues, and replace the old one with it. A queue "
+              "whose messages have all expired starts again at offset 0 if its end can no longer "
+              "be read");
   }
   plan_timers(*this);
   plan_replica_state(*this);

@@ -43,7 +43,7 @@ void plan_epochs(RepairPlan& plan) {
         path, kept.empty() ? std::nullopt : std::optional(encode_epochs(kept)));
     plan.report.actions.push_back(
         {"drop-epochs", path,
-         fmt::format("drop {} that the log, which ends at offset {}, holds nothing of",
+         fmt::format("drop {} with no data in the log, which ends at offset {}",
                      quantity(std::ssize(old) - std::ssize(kept), "epoch"), end.value)});
   }
 }
@@ -154,12 +154,12 @@ std::string meaning_of_shorter_log(const RepairPlan& plan, StoreRole role) {
   const auto& audit = plan.remedy.dledger;
   if (audit && audit->committed > audit->last) {
     return fmt::format(
-        "Entries {} to {} were committed, so a peer comes first. Without them, this node can help "
-        "to elect a leader that lacks them, and the group then drops them",
+        "Entries {} to {} were committed, so restore them from a peer first. Without them, this "
+        "node can help to elect a leader that lacks them, and the group then drops them",
         audit->last + 1, audit->committed);
   }
-  return "No entry after it is recorded as committed, but that record lags. A leader that has such "
-         "entries sends them again";
+  return "No entry after it is recorded as committed, but the committed index may be out of date. "
+         "A leader that has such entries sends them again";
 }
 
 void warn_of_replicas(RepairPlan& plan, StoreRole role, bool is_shorter) {
@@ -180,8 +180,8 @@ void warn_of_replicas(RepairPlan& plan, StoreRole role, bool is_shorter) {
     const LogOffset end = survey.facts.end;
     plan.report.warnings.push_back({Severity::warning, "log-shortened", survey.file_at(end),
                                     end.value,
-                                    fmt::format("the log is left to end at offset {}. {}",
-                                                end.value, meaning_of_shorter_log(plan, role)),
+                                    fmt::format("the log will end at offset {}. {}", end.value,
+                                                meaning_of_shorter_log(plan, role)),
                                     fix});
   }
   const auto& headers = plan.remedy.rewrite_headers;

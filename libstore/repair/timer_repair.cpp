@@ -31,8 +31,8 @@ void plan_timers(RepairPlan& plan) {
     if (timer.state == State::unusable) unusable.add(std::to_string(timer.at.value));
   }
   std::string message = fmt::format(
-      "make the timer log and wheel again, with {}; start the broker within six days, or else "
-      "repair again",
+      "rebuild the timer log and wheel, with {}; start the broker within six days, or else repair "
+      "again",
       quantity(waiting, "waiting timer"));
   if (settings.is_file_size_assumed && waiting + doubtful.count() > 0) {
     message += ". If the broker's conf sets mappedFileSizeTimerLog, pass it with -c";

@@ -246,7 +246,7 @@ void DerivedFiles::describe(ResyncReport& report) const {
   const int copies = pair_.is_replica_empty() ? 2 : 3;
   report.needed_bytes += copies * in_all(entries_) * entry_bytes(QueueKind::simple);
   if (replica_.settings().index_enabled) {
-    add("rebuild-index", replica_.index_directory(), "make the key index again, " + from);
+    add("rebuild-index", replica_.index_directory(), "rebuild the key index (IndexFile), " + from);
     const KeyIndex index(replica_);
     const IndexGeometry geometry = index.require_geometry();
     const std::int64_t last =
@@ -256,10 +256,10 @@ void DerivedFiles::describe(ResyncReport& report) const {
         (geometry.entry_at(in_all(keys_) + std::min<std::int64_t>(last, geometry.entries)));
   }
   if (has_timers() && has_rocksdb_timers()) {
-    warn(replica_.root() / "rocksdbstore", "the timers seem to be in RocksDB, and are left alone");
+    warn(replica_.root() / "rocksdbstore", "the timers seem to be in RocksDB, and are not changed");
   } else if (has_timers()) {
     add("rebuild-timers", TimerFiles::log_directory(replica_),
-        "make the timer log and wheel again; start the broker within six days, or else repair");
+        "rebuild the timer log and wheel; start the broker within six days, or else repair");
   }
   if (io::is_present(table_path(master_, kTopicsFile))) {
     add("take-tables", replica_.root() / "config",

@@ -152,15 +152,16 @@ class DifferenceJudge {
     if (longer_ > 0) {
       warn(
           "replica-ahead", pair_.master_span.end,
-          fmt::format("the replica goes on for {} after the master's end. The master has probably "
-                      "lost them, and a resync takes them out of the only log that has them",
-                      quantity(longer_, "message")),
+          fmt::format(
+              "the replica continues for {} after the master's end. The master has probably lost "
+              "them, and a resync takes them out of the only log that has them",
+              quantity(longer_, "message")),
           fmt::format("heal the master instead, while it is stopped: {}", pair_.healing_command()));
     }
     if (misplaced > 0) {
       warn("misplaced", std::nullopt,
-           fmt::format("the replica has {} in misnamed files or among damage, which neither log "
-                       "has. The master may have lost them",
+           fmt::format("the replica has {} in misnamed files or inside damaged data, which neither "
+                       "log has. The master may have lost them",
                        quantity(misplaced, "whole message")),
            fmt::format("put them in their place first, and then compare the two: {}",
                        command_for(pair_.replica, "repair")));
@@ -168,7 +169,7 @@ class DifferenceJudge {
     if (older_ > 0) {
       warn("older-dropped", pair_.replica_span.begin,
            fmt::format("the replica loses {} that the master has let expire, since they do not "
-                       "lead up to the master's log without a gap or damage",
+                       "connect to the master's log without a gap or damage",
                        quantity(older_, "old message")));
     }
     if (altered_.count() > 0) {

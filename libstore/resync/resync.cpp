@@ -55,9 +55,9 @@ void describe_log_changes(const LogPair& pair, const LogChanges& changes, const 
   if (const auto fork = report.fork_offset) {
     const Segment* own = pair.replica_log->segment_at_or_after(*fork);
     add("cut-fork", own != nullptr ? own->path : pair.replica.root(),
-        fmt::format("give up the replica's own history, which parts from the master's at log "
-                    "offset {}",
-                    fork->value));
+        fmt::format(
+            "discard the replica's own history, which forks from the master's at log offset {}",
+            fork->value));
   }
   if (!changes.removed.empty()) {
     add("remove-segments", changes.removed.front()->path.parent_path(),

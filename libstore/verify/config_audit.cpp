@@ -31,8 +31,8 @@ std::vector<Table> tables_of(const Store& store) {
                   "the log cannot tell empty topics and queues, permissions, attributes, or which "
                   "topics had been deleted"},
                  {ConsumerOffsets::file_name(store),
-                  "every group's progress is lost, and it starts where its consumeFromWhere says, "
-                  "or at 0; set offsets with 'mqstore offsets' before starting the broker"},
+                  "all consumer offsets are lost, and each group starts where its consumeFromWhere "
+                  "says, or at 0; set offsets with 'mqstore offsets' before starting the broker"},
                  {std::string(kGroupsFile), "each group's own settings are lost"}});
   return tables;
 }

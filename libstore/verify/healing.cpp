@@ -195,8 +195,8 @@ class HealingRound {
     } else if (offer.verdict == Verdict::unproven) {
       warnings_.add(
           source, "source-unproven", offer.span.begin,
-          fmt::format("{} from log offset {} on cannot be proven to be the store's, and "
-                      "not taken: this source {}",
+          fmt::format("{} from log offset {} on cannot be proven to be the store's, and will not "
+                      "be taken: this source {}",
                       quantity(offer.messages, "message"), offer.span.begin.value, offer.why));
     } else if (!offer.why.empty()) {
       warnings_.add(source, "source-forked", offer.span.end,
@@ -204,11 +204,10 @@ class HealingRound {
                                 offer.span.end.value, offer.why));
     }
     if (offer.has_older && !offer.is_refused()) {
-      warnings_.add(
-          source, "source-older", std::nullopt,
-          "its oldest segments are not taken: they lie before the store's start, and "
-          "the store's queues or their age show that they have expired or were never here",
-          {}, Severity::note);
+      warnings_.add(source, "source-older", std::nullopt,
+                    "its oldest segments are not taken: they are before the store's start, and the "
+                    "store's queues or their age show that they have expired or were never here",
+                    {}, Severity::note);
     }
   }
 
@@ -221,7 +220,7 @@ class HealingRound {
         fmt::format("this source and {} have different histories from log offset {} on. {}",
                     printable(other.path().native()), dispute.at.value,
                     dispute.winner != nullptr
-                        ? "The evidence speaks for that other one"
+                        ? "The evidence supports the other source"
                         : "Nothing shows which is the store's, so neither is taken there"),
         dispute.winner != nullptr ? "" : "name only the source that you trust");
   }
@@ -272,11 +271,10 @@ class HealingRound {
       const LogOffset at = std::max(one.span.begin, proven_end);
       return warnings_.add(
           *one.source, "history-one-sided", at,
-          fmt::format(
-              "from log offset {} on, this source's history is proven on one side only: the "
-              "store has no later record to compare. Nothing speaks against it, but a fork "
-              "that begins there would look the same",
-              at.value),
+          fmt::format("from log offset {} on, this source's history is proven on one side only: "
+                      "the store has no later record to compare. Nothing contradicts it, but a "
+                      "fork that begins there would look the same",
+                      at.value),
           "make sure that the source was a replica of this store until the fault");
     }
   }
@@ -294,7 +292,7 @@ class HealingRound {
     }
     if (kept == first) return;
     warnings_.add(*first->source, "source-older", std::nullopt,
-                  "its oldest segments are not taken: they lie before the store's start, and have "
+                  "its oldest segments are not taken: they are before the store's start, and have "
                   "damage that no source can repair, which a DLedger log cannot have");
     takes_.erase(first, kept);
   }
@@ -372,8 +370,8 @@ class HealingRound {
                                        at.value));
     }
     warnings_.add(*first.source, "source-doubtful", at,
-                  fmt::format("the record at log offset {} is not taken: its id, times, "
-                              "index or term are not those that the store knows of",
+                  fmt::format("the record at log offset {} is not taken: its id, times, index or "
+                              "term differ from those that the store has recorded",
                               at.value));
   }
 
@@ -545,7 +543,7 @@ void open_logs(std::deque<SourceState>& sources, std::int64_t segment_bytes,
     if (state.is_open) continue;
     warnings.add(source, "source-unused", std::nullopt,
                  "this source has no log with intact records in segments of the store's size",
-                 "if its log lies elsewhere, name that directory");
+                 "if its CommitLog is elsewhere, name that directory");
   }
 }
 

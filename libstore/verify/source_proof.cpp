@@ -379,7 +379,7 @@ void SourceProof::weigh_offer(SourceOffer& offer, const LogGap& gap, const Tally
       by_entries == false) {
     return refuse_offer(
         offer, Verdict::forked,
-        "has other records than the store's queues, index or damaged bytes tell of");
+        "has records that do not match the store's ConsumeQueues, IndexFiles or damaged bytes");
   }
   const auto by_neighbours = by_entries ? std::nullopt : tally.history->agrees_with_neighbours();
   const std::int64_t room = gap.end - offer.span.end;
@@ -392,7 +392,7 @@ void SourceProof::weigh_offer(SourceOffer& offer, const LogGap& gap, const Tally
   offer.verdict = Verdict::proven;
   if (by_rest == false || (tally.last_odd >= tally.confirmed_end.first && !offer.has_same_after)) {
     std::tie(offer.span.end, offer.messages) = tally.confirmed_end;
-    offer.why = "has other records than the store's queues or index tell of";
+    offer.why = "has records that do not match the store's ConsumeQueues or IndexFiles";
   }
   if ((offer.has_same_before && offer.has_same_after) || tally.is_identified) return;
   if (!tally.fits_in_time) {
@@ -575,7 +575,8 @@ std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, co
   }
   for (const auto& [follower, leader] : followers) {
     if (leader->is_refused() || leader->leaves_out(follower->span.begin)) {
-      refuse_offer(*follower, Verdict::unproven, "only adjoins records whose history is in doubt");
+      refuse_offer(*follower, Verdict::unproven,
+                   "connects only to records whose history is uncertain");
     }
   }
   return disputes;

@@ -109,7 +109,7 @@ def test_a_torn_end_is_cut(node, first_lost, kept_bytes, committed):
     plan = mqstore("repair", node.store, "--json").json
     assert sum(one.get("count", 1) for one in plan["lost"]) == LAST + 1 - first_lost
     [warning] = plan["warnings"]
-    assert ("a peer comes first" in warning["message"]) == (committed == LAST)
+    assert ("from a peer first" in warning["message"]) == (committed == LAST)
 
     assert "lower-committed-index" in repair_and_undo(node.store)
     for name in ("checkpoint", "checkpoint.bak"):

@@ -290,7 +290,7 @@ def test_config_comes_from_its_backup_or_the_log(victim):
 def test_lost_consumer_offsets_are_spelt_out(victim):
     for path in victim.store.glob("config/consumerOffset.json*"):
         damage.zero_file(path)
-    assert "every group's progress is lost" in json.dumps(repair(victim))
+    assert "all consumer offsets are lost" in json.dumps(repair(victim))
 
 
 def test_a_store_without_config_gets_one_on_request(unpack):
