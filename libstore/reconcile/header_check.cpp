@@ -157,6 +157,7 @@ HeaderVerdict check_headers(const HeaderEvidence& evidence, bool may_move) {
   }
   verdict.is_final = verdict.corrections.empty();
   if (!verdict.is_final) return verdict;
+  verdict.unproven = signs.stray_entries;
   for (const QueueOutline& outline : outlines) {
     set_aside_the_rest(outline, evidence, verdict.corrections);
   }

@@ -23,12 +23,20 @@ struct HeaderEvidence {
   std::function<void(const std::function<void(const DispatchBatch&)>&)> read_again;
 };
 
+/// The entry of an offset that has no record, which leads to a record that no other entry confirms.
+struct StrayEntry {
+  std::size_t queue;  ///< Its number in the model.
+  QueueEntry entry;
+};
+
 /// Further corrections for the records whose topic, queue id, queue offset or transaction type is
 /// wrong or in doubt.
 struct HeaderVerdict {
   Corrections corrections;
   /// Else records were moved, and a pass with those corrections may bring more to light.
   bool is_final = true;
+  /// If it is final: the entries that did not prove where their records belong.
+  std::vector<StrayEntry> unproven;
 };
 
 /// With `may_move` false, every record that does not fit is set aside.

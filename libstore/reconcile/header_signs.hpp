@@ -9,12 +9,6 @@
 
 namespace mqstore {
 
-/// The entry of an offset that has no record, which leads to a record that no other entry confirms.
-struct StrayEntry {
-  std::size_t queue;  ///< Its number in the model.
-  QueueEntry entry;
-};
-
 [[nodiscard]] std::set<LogOffset> records_of(std::span<const StrayEntry> entries);
 
 /// What the model's own pass shows of wrong headers. Most stores, damaged or not, have no sign, and

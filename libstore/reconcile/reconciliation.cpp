@@ -194,6 +194,9 @@ void Reconciliation::correct_headers(const Options& options, Reading reading) {
         check_headers({log, of_what_is_read, model.value(), corrections, topics,
                        options.restore_topics, compared_until_, has_crashed(store), read_again},
                       round < kMostRounds);
+    for (const StrayEntry& stray : verdict.unproven) {
+      unproven_entries_.emplace(model->queues()[stray.queue].key, stray.entry);
+    }
     if (verdict.corrections.empty()) return;
     for (auto& [at, correction] : verdict.corrections) corrections[at] = std::move(correction);
     pass_over_log(options, reading);
@@ -334,6 +337,18 @@ std::vector<LostMessages> Reconciliation::lost() const {
       if (hole.is_new || hole.is_unexplained) all.push_back({queue.key(), hole.first, hole.count});
     }
     if (queue.lost_at_tail > 0) all.push_back({queue.key(), queue.end, queue.lost_at_tail});
+    // Either such an entry is wrong, or the header of its record is. A repair removes the entry,
+    // so the message is listed. More than a few are the files of another queue.
+    if (queue.stale == 0 || queue.stale > kFewRecords) continue;
+    for (auto [one, end] = unproven_entries_.equal_range(queue.key()); one != end; ++one) {
+      const QueueEntry& entry = one->second;
+      if (entry.queue_offset < queue.end + queue.lost_at_tail || entry.batch_size <= 0 ||
+          entry.queue_offset - queue.end >= kFewRecords * entry.batch_size ||
+          entry.log_offset <= queue.last_record) {
+        continue;
+      }
+      all.push_back({queue.key(), entry.queue_offset, entry.batch_size});
+    }
   }
   return all;
 }

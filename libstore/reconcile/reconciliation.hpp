@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 
 #include "libstore/config/topic_table.hpp"
@@ -109,6 +110,8 @@ class Reconciliation {
   bool check_last_record();
   bool check_property_crcs();
 
+  /// Entries that lead to an intact record which names another place, and has no entry there.
+  std::multimap<QueueKey, QueueEntry> unproven_entries_;
   LogOffset compared_until_ = kNoLimit;
   LogOffset log_end_;  ///< Known only if a short cut is considered.
 };

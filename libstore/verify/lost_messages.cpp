@@ -66,9 +66,9 @@ class LossExaminer {
     const QueueVerdict& queue = *find_verdict(std::span(store_.queues), lost.queue);
     const auto hole = std::find_if(queue.holes.begin(), queue.holes.end(),
                                    [&](const Hole& one) { return one.first == lost.first; });
-    const bool is_at_tail = hole == queue.holes.end();
-    const LogRange whole =
-        is_at_tail ? LogRange{store_.facts.end} : LogRange{hole->after, hole->before};
+    const LogRange whole = hole != queue.holes.end() ? LogRange{hole->after, hole->before}
+                           : queue.lost_at_tail > 0  ? LogRange{store_.facts.end}
+                                                     : LogRange{queue.last_record};
     const QueueOffset end = lost.first + lost.count;
     for (QueueOffset offset = lost.first; offset < end;) {
       LostMessages part{lost.queue, offset, end - offset};
@@ -140,7 +140,9 @@ class LossExaminer {
     const LogFacts& facts = store_.facts;
     const auto spans = facts.spans_between(place.from, place.until);
     if (spans.empty()) {
-      if (facts.last) lost.stored_from = facts.last->time;
+      const RecordView* before = place.from < facts.end ? records_.at(place.from) : nullptr;
+      if (before != nullptr) lost.stored_from = before->store_timestamp();
+      if (place.from >= facts.end && facts.last) lost.stored_from = facts.last->time;
       return;
     }
     if (spans.front().begin > facts.start) lost.stored_from = spans.front().time;

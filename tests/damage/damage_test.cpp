@@ -144,6 +144,7 @@ TEST_CASE("rare combinations of faults are repaired as well" *
           242430,  // It would follow on from one whose topic is mended, but not its queue id.
           245218,  // It would fit into damage, and the record before it has two wrong fields.
           254082,  // It would follow on from a wrong topic, once the record before that is mended.
+          255885,  // The only record of an expired queue has a wrong id, and only its entry tells.
           274829,  // A single message in a batch queue comes before a wrong offset.
           277279,  // Many bits are wrong in the offset of a queue's only record, in an expired log.
       });
