@@ -112,11 +112,13 @@ void stage_erase(const CommitLog& log, std::span<const ErasedRecord> records, Jo
                                             [&](const auto& one) { return one.log_offset < at; });
     return found != records.end() && found->log_offset == at;
   };
+  if (records.empty()) return;
+  const LogSpan within{records.front().log_offset, records.back().log_offset + 1};
   const KeyIndex index(log.store());
   const auto& geometry = index.geometry();
   for (const IndexFile& file : index.files()) {
     if (geometry && file.size == geometry->file_bytes()) {
-      stage_without_keys(file, *geometry, is_erased, draft);
+      stage_without_keys(file, *geometry, within, is_erased, draft);
     }
   }
 }

@@ -1,25 +1,28 @@
 #include "libstore/repair/index_edits.hpp"
 
 #include "libstore/journal/file_edits.hpp"
+#include "libstore/runtime/zeroed_memory.hpp"
 
 namespace mqstore {
 
 // Entries cannot be taken out, so they get the hash 0 and move to that slot's chain. The chains
 // are made again from the entries, which trusts nothing else in the file.
-void stage_without_keys(const IndexFile& file, IndexGeometry geometry,
+void stage_without_keys(const IndexFile& file, IndexGeometry geometry, LogSpan within,
                         const std::function<bool(LogOffset)>& is_gone, JournalDraft& draft) {
   const IndexFileReader reader(file, geometry);
   const std::int64_t filled = io::File::open(file.path).end_of_content() - geometry.entry_at(0);
   const std::int64_t end =
       std::min<std::int64_t>(filled / IndexEntry::kBytes + 1, geometry.entries);
   const auto has_key = [&](const IndexEntry& entry) {
-    return entry.hash != 0 && is_gone(entry.log_offset);
+    return entry.log_offset >= within.begin && entry.log_offset < within.end && entry.hash != 0 &&
+           is_gone(entry.log_offset);
   };
   if (reader.for_each_entry(1, end, [&](const IndexEntry& entry) { return !has_key(entry); }))
     return;
 
   FileEdits edits(draft);
-  std::vector<std::int32_t> newest(geometry.slots);
+  runtime::ZeroedMemory slots(geometry.slots * sizeof(std::int32_t));
+  const std::span newest(slots.data<std::int32_t>(), geometry.slots);
   std::vector<bool> is_changed(geometry.slots);
   std::int32_t number = 0;
   reader.for_each_entry(1, end, [&](const IndexEntry& stored) {

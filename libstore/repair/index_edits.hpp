@@ -7,9 +7,9 @@
 
 namespace mqstore {
 
-/// Records the index file without the keys of the records that are gone. Only the entries and
-/// slots that change take room in the journal.
-void stage_without_keys(const IndexFile& file, IndexGeometry geometry,
+/// Records the index file without the keys of the records that are gone, which all lie `within`.
+/// Only the entries and slots that change take room in the journal.
+void stage_without_keys(const IndexFile& file, IndexGeometry geometry, LogSpan within,
                         const std::function<bool(LogOffset)>& is_gone, JournalDraft& draft);
 
 }  // namespace mqstore

@@ -11,6 +11,7 @@
 #include "libstore/repair/queue_database_rebuilder.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
 #include "libstore/repair/repair_plan.hpp"
+#include "libstore/repair/stand_in_entries.hpp"
 #include "libstore/verify/dledger_audit.hpp"
 
 namespace mqstore {
@@ -82,7 +83,7 @@ void stage_op_records(const RepairPlan& plan, JournalDraft& draft, SegmentEdits&
       at = record.log_offset();
       writer = SegmentWriter(survey, draft, at);
     }
-    // Whatever a segment beyond the log's end holds is debris.
+    // Whatever a segment beyond the log's end holds is left over.
     if (at.value % survey.segment_bytes == 0) edits[at].push_back({0, survey.segment_bytes});
     writer.add(bytes);
     at = at + std::ssize(bytes);
@@ -171,9 +172,9 @@ DispatchBatch batch_of_op_records(const RepairPlan& plan) {
   return batch;
 }
 
-/// Visits the log as it will be once it is mended.
-void dispatch_mended_log(const RepairPlan& plan,
-                         const std::function<bool(const DispatchBatch&)>& visit) {
+/// Visits the log as it will be once it is repaired.
+void dispatch_repaired_log(const RepairPlan& plan,
+                           const std::function<bool(const DispatchBatch&)>& visit) {
   const Survey& survey = plan.survey;
   const auto rules = DispatchBatch::Rules::of(survey.store);
   LogOffset done = survey.facts.start;
@@ -219,7 +220,10 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
   io::SyncSet synced_on_publishing;
   QueueMap<QueueRebuilder> queues;
   const bool has_files = !survey.store.has_rocksdb_queues();
-  const auto& in_files = has_files ? plan.remedy.rebuild_queues : std::set<const QueueVerdict*>();
+  auto in_files = has_files ? plan.remedy.rebuild_queues : std::set<const QueueVerdict*>();
+  if (options.keeps_tags_codes) {
+    for (const QueueVerdict* queue : stage_stand_in_entries(plan, draft)) in_files.erase(queue);
+  }
   for (const QueueVerdict* queue : in_files) {
     queues.try_emplace(queue->key(), survey, *queue, draft, synced_on_publishing,
                        options.keeps_tags_codes && !plan.remedy.without_ext.contains(queue));
@@ -242,7 +246,7 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
   if (!index && !database && queues.empty()) return;
 
   std::size_t buffered = 0;
-  dispatch_mended_log(plan, [&](const DispatchBatch& batch) {
+  dispatch_repaired_log(plan, [&](const DispatchBatch& batch) {
     if (index) index->dispatch(batch);
     if (database) database->add(batch);
     for (const auto& request : batch.queue_requests()) {
@@ -271,7 +275,8 @@ void prune_index(const RepairPlan& plan, JournalDraft& draft) {
   for (const IndexFile& file : plan.survey.index.files()) {
     const auto patch = patch_from(file.header.begin_offset);
     if (patch == plan.patches.end() || patch->begin > file.header.end_offset) continue;
-    stage_without_keys(file, plan.survey.index.require_geometry(), is_lost, draft);
+    stage_without_keys(file, plan.survey.index.require_geometry(),
+                       {plan.patches.front().begin, plan.patches.back().end}, is_lost, draft);
   }
 }
 
