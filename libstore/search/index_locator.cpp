@@ -29,6 +29,10 @@ namespace {
 constexpr std::int64_t kQuickEntryBytes = 8 * kMiB, kThoroughEntryBytes = 64 * kMiB;
 /// Scanning this much of the log costs as much as following one entry to its record.
 constexpr std::int64_t kScanBytesPerEntry = 16 * kKiB, kShortChain = 1024;
+/// Of one file. Each hit takes memory.
+constexpr std::int64_t kMostEntriesFollowed = 1'000'000;
+/// A key with so many entries may be in the first bytes of the log, where a scan finds it sooner.
+constexpr std::int64_t kEntriesOfHotKey = 64, kHotKeyScanBytes = 256 * kKiB;
 
 bool ends_agree(const IndexFile& file, IndexGeometry geometry) {
   const IndexHeader& header = file.header;
@@ -54,11 +58,26 @@ class FileLookUp {
  public:
   FileLookUp(const CommitLog& log, const IndexFile& file, IndexGeometry geometry,
              std::span<const std::int32_t> hashes)
-      : records_(log),
+      : steps_left_(std::min(
+            kShortChain + (file.header.end_offset - file.header.begin_offset) / kScanBytesPerEntry,
+            kMostEntriesFollowed)),
+        records_(log),
         reader_(file, geometry),
         header_(file.header),
         geometry_(geometry),
         hashes_(hashes) {}
+
+  [[nodiscard]] bool has_hot_key() const {
+    std::int64_t steps = 0, hits = 0;
+    for (const std::int32_t hash : hashes_) {
+      reader_.follow_chain(hash, [&](std::int32_t /*number*/, const IndexEntry& entry) {
+        hits += entry.hash == hash ? 1 : 0;
+        return ++steps < 2 * kEntriesOfHotKey;
+      });
+      if (steps >= 2 * kEntriesOfHotKey) break;
+    }
+    return hits >= kEntriesOfHotKey;
+  }
 
   /// The log offsets of the hits, ascending. Nothing if the file may hide one, or if a scan costs
   /// less. Takes the bytes of the entries from `budget_bytes` if it reads them all.
@@ -92,15 +111,13 @@ class FileLookUp {
 
  private:
   bool follow_chain(std::int32_t hash) {
-    std::int64_t steps_left =
-        kShortChain + (header_.end_offset - header_.begin_offset) / kScanBytesPerEntry;
     return reader_.follow_chain(hash, [&](std::int32_t number, const IndexEntry& entry) {
       if (number >= header_.next_entry) return true;  // Added by a live broker since the listing.
       // With a number of slots that is a power of two, a damaged hash can keep its slot.
       if (is_near(entry.hash, hash)) ++hits_[{entry.log_offset, entry.hash}];
       exact_hits_ += entry.hash == hash ? 1 : 0;
       // Zeros that start at this entry's link go on into the next entry.
-      return --steps_left >= 0 && entry.hash != 0 &&
+      return --steps_left_ >= 0 && entry.hash != 0 &&
              reader_.entry(number - 1).log_offset <= entry.log_offset &&
              (number + 1 == header_.next_entry ||
               entry.log_offset <= reader_.entry(number + 1).log_offset);
@@ -167,6 +184,7 @@ class FileLookUp {
     return found;
   }
 
+  std::int64_t steps_left_;  ///< For all chains together.
   RecordReader records_;
   const IndexFileReader reader_;
   const IndexHeader header_;
@@ -199,6 +217,10 @@ class IndexLocator final : public Locator {
       const LogOffset end = std::min(frame_start(log_, file.header.end_offset), range.until);
       if (!visitor.wants_more() || file.header.begin_offset >= range.until) break;
       if (end <= position) continue;
+      if (visitor.has_limit() && has_hot_key(file)) {
+        position = visitor.scan({position, std::min(position + kHotKeyScanBytes, end)});
+        if (!visitor.wants_more()) break;
+      }
       const std::optional<std::vector<LogOffset>>& hits = hits_in(file);
       if (!hits) continue;
       position = visitor.scan({position, std::min(file.header.begin_offset + 1, end)});
@@ -212,15 +234,20 @@ class IndexLocator final : public Locator {
   }
 
  private:
+  [[nodiscard]] bool has_hot_key(const IndexFile& file) const try {
+    return FileLookUp(log_, file, index_.geometry, hashes_).has_hot_key();
+  } catch (const Error&) {
+    return false;
+  }
+
   const std::optional<std::vector<LogOffset>>& hits_in(const IndexFile& file) {
-    const auto [known, is_new] = hits_.try_emplace(&file);
+    if (std::exchange(file_of_hits_, &file) == &file) return hits_;
     try {
-      if (is_new)
-        known->second = FileLookUp(log_, file, index_.geometry, hashes_).run(check_, budget_bytes_);
+      hits_ = FileLookUp(log_, file, index_.geometry, hashes_).run(check_, budget_bytes_);
     } catch (const Error&) {
-      known->second.reset();  // The file has expired, or cannot be read.
+      hits_.reset();  // The file has expired, or cannot be read.
     }
-    return known->second;
+    return hits_;
   }
 
   const CommitLog& log_;
@@ -228,7 +255,8 @@ class IndexLocator final : public Locator {
   const Check check_;
   std::int64_t budget_bytes_;
   std::vector<std::int32_t> hashes_;
-  std::map<const IndexFile*, std::optional<std::vector<LogOffset>>> hits_;
+  const IndexFile* file_of_hits_ = nullptr;
+  std::optional<std::vector<LogOffset>> hits_;
 };
 
 }  // namespace
@@ -239,7 +267,7 @@ UsableIndex::UsableIndex(const CommitLog& log) {
   try {
     const KeyIndex index(store);
     geometry = index.require_geometry();
-    const bool crashed = has_abort_marker(store) && !store.is_live();
+    const bool crashed = has_crashed(store);
     const Timestamp flushed = crashed ? read_checkpoint(store).index_time : 0;
     RecordReader records(log);
     for (const IndexFile& file : index.files()) {

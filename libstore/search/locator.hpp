@@ -20,6 +20,8 @@ class RecordVisitor {
   /// Looks at the records with these offsets, which ascend.
   virtual void fetch(std::span<const LogOffset> offsets) = 0;
   [[nodiscard]] virtual bool wants_more() const = 0;
+  /// Whether it stops after some number of matches.
+  [[nodiscard]] virtual bool has_limit() const = 0;
 };
 
 /// A way to reach every record that might be wanted. It may offer others too, so it decides only

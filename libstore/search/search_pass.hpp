@@ -55,6 +55,7 @@ class SearchPass final : public RecordVisitor {
   LogOffset scan(LogRange range) override;
   void fetch(std::span<const LogOffset> offsets) override;
   [[nodiscard]] bool wants_more() const override { return summary_.messages < limit_; }
+  [[nodiscard]] bool has_limit() const override { return limit_ != INT64_MAX; }
 
   /// Damage is counted by the DamageReport.
   [[nodiscard]] const SelectionSummary& summary() const { return summary_; }
