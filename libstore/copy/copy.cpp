@@ -154,7 +154,7 @@ class CopyJob {
       start_attempt(pass, pass.log.start().value > 0,
                     {[this, &pass](const QueueKey& key) { return begin_queue(pass, key); }});
     };
-    hooks.on_batch = [this](const DispatchBatch& batch) {
+    hooks.on_facts = [this](const DispatchBatch& batch) {
       if (is_narrowed(options_)) window_.follow(batch, options_);
       if (attempt_ && !attempt_->copier.copy(batch)) attempt_.reset();
     };

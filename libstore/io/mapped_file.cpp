@@ -1,16 +1,17 @@
 #include "libstore/io/mapped_file.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <boost/interprocess/mapped_region.hpp>
-#include <cassert>
 #include <cerrno>
 #include <mutex>
 #include <thread>
 
 #include "formats/failure.hpp"
+#include "formats/invariant.hpp"
 #include "libstore/io/read_errors.hpp"
 
 namespace mqstore::io {
@@ -126,7 +127,7 @@ MappedFile::MappedFile(File file, std::int64_t size, std::span<const Layer> laye
 // Whole pages are mapped from the layer's file, and only the others take memory.
 void MappedFile::lay_over(const Layer& layer) {
   const auto [begin, end] = layer.extent;
-  assert(begin >= 0 && end <= std::ssize(bytes_));
+  assert_that(begin >= 0 && end <= std::ssize(bytes_), "a layer lies within its file");
   const auto file = layer.file.empty() ? std::nullopt : std::optional(File::open(layer.file));
   const std::int64_t shift = layer.position - begin;
   const auto map = [&](std::int64_t from, std::int64_t until, int protection, const File* source) {
@@ -160,7 +161,6 @@ void MappedFile::lay_over(const Layer& layer) {
 }
 
 MappedFile::~MappedFile() {
-  assert(*slot_ == this);
   *slot_ = nullptr;
   while (running_handlers > 0) std::this_thread::yield();  // One may still be looking at this.
 }
@@ -214,14 +214,48 @@ void MappedFile::check_size() const {
 
 void MappedFile::prefetch(Extent range) const {
   const auto pages = whole_pages(*region_, range);
-  ::madvise(pages.data(), pages.size(), MADV_POPULATE_READ);  // Older kernels refuse; no harm.
+  // Kernels before 5.14 refuse the call, which does no harm.
+  if (::madvise(pages.data(), pages.size(), MADV_POPULATE_READ) == 0 || errno == EINVAL) return;
+  // One bad sector fails a whole block, so the blocks here are read again as single pages.
+  constexpr std::int64_t kLargeBlockBytes = 2 * kMiB;
+  ::madvise(region_->get_address(), region_->get_size(), MADV_NOHUGEPAGE);
+  const std::int64_t begin = range.begin - range.begin % kLargeBlockBytes;
+  ::posix_fadvise(file_.descriptor(), begin, range.end + 3 * kLargeBlockBytes - begin,
+                  POSIX_FADV_DONTNEED);
+}
+
+void MappedFile::read_in_large_blocks() const {
+  // Without MADV_POPULATE_READ, prefetch() would not learn of a block that has failed.
+  if (!has_faulted() && ::madvise(region_->get_address(), 0, MADV_POPULATE_READ) == 0) {
+    ::madvise(region_->get_address(), region_->get_size(), MADV_HUGEPAGE);
+  }
+}
+
+std::vector<Extent> MappedFile::uncached(Extent range) const {
+  const auto pages = whole_pages(*region_, range);
+  std::vector<unsigned char> states((pages.size() + page_bytes - 1) / page_bytes);
+  if (::mincore(pages.data(), pages.size(), states.data()) != 0) return {};
+  std::vector<Extent> extents;
+  std::int64_t at = pages.data() - bytes_.data();
+  for (const unsigned char state : states) {
+    if ((state & 1) == 0) {
+      if (extents.empty() || extents.back().end != at) extents.push_back({at});
+      extents.back().end = at + page_bytes;
+    }
+    at += page_bytes;
+  }
+  return extents;
 }
 
 bool MappedFile::is_resident(Extent range) const {
+  return range.begin < std::min<std::int64_t>(range.end, std::ssize(bytes_)) &&
+         uncached(range).empty();
+}
+
+void MappedFile::evict(Extent range) const {
   const auto pages = whole_pages(*region_, range);
-  std::vector<unsigned char> states((pages.size() + page_bytes - 1) / page_bytes);
-  return !states.empty() && ::mincore(pages.data(), pages.size(), states.data()) == 0 &&
-         std::all_of(states.begin(), states.end(), [](unsigned char s) { return (s & 1) != 0; });
+  ::madvise(pages.data(), pages.size(), MADV_DONTNEED);
+  ::posix_fadvise(file_.descriptor(), range.begin, range.end - range.begin, POSIX_FADV_DONTNEED);
 }
 
 }  // namespace mqstore::io

@@ -62,8 +62,15 @@ class MappedFile final : public Mapping {
 
   /// Maps a range that is about to be read in one call instead of many faults, and reads ahead.
   void prefetch(Extent range) const;
-  /// Whether all pages of the range are in the page cache. Does not bring them there.
+  /// From now on the kernel reads 2 MiB at a time, for a tenth of the CPU time of single pages.
+  void read_in_large_blocks() const;
+  /// The parts of the range that are not in the page cache, as whole pages. Does not bring them
+  /// there. The kernel shows none to a user who neither owns the file nor may write it.
+  [[nodiscard]] std::vector<Extent> uncached(Extent range) const;
   [[nodiscard]] bool is_resident(Extent range) const;
+  /// Takes the range out of the page cache, except for pages that are dirty or mapped elsewhere.
+  /// Not for a file with layers.
+  void evict(Extent range) const;
 
  private:
   MappedFile(File file, std::optional<std::int64_t> shown_bytes);

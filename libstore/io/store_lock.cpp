@@ -132,7 +132,7 @@ void StoreLock::acquire(Role role, std::chrono::milliseconds wait) {
            "{} is in use: another mqstore is {}. Let it finish, or wait longer with --wait",
            file_->file.path().parent_path().native(),
            role != Role::dispatch ? "writing it"
-                                  : "dispatching (beside it, append needs --no-reput)");
+                                  : "dispatching (while it runs, append needs --no-reput)");
     }
     std::this_thread::sleep_for(kRetryPause);
   }

@@ -1,7 +1,9 @@
 #include "libstore/log/parallel_scan.hpp"
 
 #include <algorithm>
-#include <cassert>
+
+#include "formats/invariant.hpp"
+#include "libstore/log/scan_pages.hpp"
 
 namespace mqstore::detail {
 namespace {
@@ -13,7 +15,7 @@ struct ChunkRead {
   LogRange range;
   std::optional<LogOffset> first;  ///< The record from which it was read, if it has been.
   LogOffset stop;
-  bool log_ended = false;
+  bool log_ended = false, is_delivered = false;
 };
 
 }  // namespace
@@ -23,11 +25,13 @@ struct ChunkRead {
 // bytes of a record, the chunk is read again from the right place.
 LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads, Progress progress,
                          const std::function<void(Scanner&, unsigned)>& read,
-                         const std::function<bool(unsigned)>& deliver) {
+                         const std::function<bool(unsigned)>& deliver,
+                         const std::vector<std::function<void(unsigned)>>& later_steps) {
   const LogOffset begin = Scanner(log, range.from).position();
   const LogOffset content_end = range.until == kNoLimit ? log.end_of_content() : range.until;
   LogOffset unclaimed = begin, position = begin;
   std::vector<ChunkRead> reads(runtime::Pipeline::lanes_for(threads));
+  ScanPages pages(log, begin, content_end);
 
   const auto read_from = [&](Scanner& scanner, unsigned lane) {
     ChunkRead& done = reads[lane];
@@ -45,6 +49,7 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
     LogOffset until = range.until;
     if (segment != nullptr && unclaimed < content_end) {
       until = std::min({std::max(unclaimed + kChunkBytes, segment->start), segment->end, until});
+      pages.enter(*segment);
     }
     reads[lane] = {{unclaimed, until}};
     unclaimed = until;
@@ -58,19 +63,26 @@ LogOffset scan_in_chunks(const CommitLog& log, LogRange range, unsigned threads,
     if (scanner.seek()) read_from(scanner, lane);
   };
   pipeline.deliver = [&](unsigned lane) {
-    const ChunkRead& done = reads[lane];
+    ChunkRead& done = reads[lane];
     if (position >= done.range.until) return true;
     if (done.first != position) {
       Scanner scanner(log, position, done.range.until);
       read_from(scanner, lane);
     }
-    assert(done.stop >= position);
+    assert_that(done.stop >= position, "a scan goes forward");
     position = done.stop;
+    done.is_delivered = true;
+    pages.leave_behind(position);
     if (progress == Progress::report) {
       log.store().report_progress(position - begin, content_end - begin);
     }
     return deliver(lane) && !done.log_ended;
   };
+  for (const auto& step : later_steps) {
+    pipeline.later_steps.emplace_back([&reads, &step](unsigned lane) {
+      if (reads[lane].is_delivered) step(lane);
+    });
+  }
   pipeline.run(content_end - begin > kChunkBytes ? threads : 1);
   return position;
 }

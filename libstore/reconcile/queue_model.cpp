@@ -421,8 +421,8 @@ void QueueModel::rewind() {
 [[gnu::noinline]] Run& QueueModel::start_run(ComparedQueue& queue, const Claim& claim) {
   if (++runs_ > queues_.size() + kMostBreaks) {
     fail(ErrorKind::unsupported,
-         "the queue offsets in the log break off more than {} times, which is beyond checking; "
-         "'mqstore dump' still reads it",
+         "the queue offsets in the CommitLog are not consecutive in more than {} places, which is "
+         "too many to check; 'mqstore dump' still reads it",
          kMostBreaks);
   }
   queue.next_slot = queue.stored->slot_of(claim.offset);

@@ -252,6 +252,11 @@ void Reconciliation::pass_over_log(const Options& options, Reading reading) {
 
 LogOffset Reconciliation::scan(LogRange range, const Options& options) {
   const auto rules = DispatchBatch::Rules::of(store);
+  std::vector<std::function<void(const ScannedChunk&)>> steps;
+  if (model) steps.emplace_back([this](const ScannedChunk& chunk) { model->add(chunk.batch); });
+  for (const auto& follow : options.on_batch) {
+    steps.emplace_back([&follow](const ScannedChunk& chunk) { follow(chunk.batch); });
+  }
   return parallel_scan<ScannedChunk>(
       log, range,
       [&](Scanner& scanner, ScannedChunk& chunk) {
@@ -259,11 +264,11 @@ LogOffset Reconciliation::scan(LogRange range, const Options& options) {
       },
       [&](const ScannedChunk& chunk) {
         add_to_facts(chunk, facts);
-        if (model) model->add(chunk.batch);
-        if (options.on_batch) options.on_batch(chunk.batch);
+        if (options.on_facts) options.on_facts(chunk.batch);
         return true;
       },
-      range.from == log.start() && range.until == kNoLimit ? Progress::report : Progress::quiet);
+      range.from == log.start() && range.until == kNoLimit ? Progress::report : Progress::quiet,
+      steps);
 }
 
 void Reconciliation::for_each_batch(LogRange range,

@@ -48,9 +48,13 @@ class Reconciliation {
     /// Gives the segment before which the log is not read, and its entries are taken as right. It
     /// is called once `log` and the model's stored queues are there.
     std::function<LogOffset(const Reconciliation&)> read_from;
-    /// Called before each pass, and then with each batch of it in log order.
+    /// Called before each pass.
     std::function<void(const Reconciliation&)> on_pass;
-    std::function<void(const DispatchBatch&)> on_batch;
+    /// Each gets the batches of the pass in log order. They run at the same time as each other, and
+    /// as the updates of `model` and `facts`.
+    std::vector<std::function<void(const DispatchBatch&)>> on_batch;
+    /// The same, but `facts` covers the log up to the end of the batch, and does not change.
+    std::function<void(const DispatchBatch&)> on_facts;
     /// The segments to read, in place of the files as they are.
     const std::vector<Segment>* overlay = nullptr;
     /// Ignores the confirm offset, as a replica does when it becomes the master.

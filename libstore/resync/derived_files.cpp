@@ -115,11 +115,10 @@ void DerivedFiles::reconcile(const std::vector<Segment>& future_log, LogOffset f
       master_,
       Reconciliation::Options{.read_from = [from](const Reconciliation&) { return from; },
                               .on_pass = [this](const Reconciliation&) { entries_ = keys_ = 0; },
-                              .on_batch =
-                                  [this](const DispatchBatch& batch) {
-                                    entries_ += std::ssize(batch.queue_requests());
-                                    keys_ += std::ssize(batch.hashes());
-                                  },
+                              .on_batch = {[this](const DispatchBatch& batch) {
+                                entries_ += std::ssize(batch.queue_requests());
+                                keys_ += std::ssize(batch.hashes());
+                              }},
                               .overlay = &future_log,
                               .confirms_all = !takes_epochs()});
 }

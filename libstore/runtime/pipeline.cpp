@@ -1,7 +1,6 @@
 #include "libstore/runtime/pipeline.hpp"
 
 #include <algorithm>
-#include <cassert>
 #include <condition_variable>
 #include <deque>
 #include <exception>
@@ -11,6 +10,7 @@
 #include <vector>
 
 #include "formats/failure.hpp"
+#include "formats/invariant.hpp"
 
 namespace mqstore::runtime {
 namespace {
@@ -18,14 +18,18 @@ namespace {
 /// Each thread takes whichever step is due, the later steps first.
 class Run {
  public:
-  Run(const Pipeline& steps, unsigned lanes) : steps_(steps), lanes_(lanes) {
+  Run(const Pipeline& steps, unsigned lanes)
+      : steps_(steps), lanes_(lanes), later_(steps.later_steps.size()) {
     while (lanes > 0) free_.push_back(--lanes);
   }
 
   void run_steps() {
     for (Lock lock(mutex_);;) {
-      if (!is_concluding_ && !delivered_.empty()) {
-        conclude(lock);
+      const auto due = std::find_if(later_.rbegin(), later_.rend(), [](const LaterStep& step) {
+        return !step.is_running && !step.waiting.empty();
+      });
+      if (due != later_.rend()) {
+        take_later_step(lock, later_.rend() - due - 1);
       } else if (!is_delivering_ && !is_stopped_ && !taken_.empty() &&
                  lanes_[taken_.front()].is_worked) {
         deliver(lock);
@@ -49,6 +53,11 @@ class Run {
   struct Lane {
     bool is_worked = false;
     std::exception_ptr failure;
+  };
+  struct LaterStep {
+    std::deque<unsigned> waiting;
+    bool is_running = false;
+    bool is_closed = false;  ///< A piece has failed here or further on, so later ones are dropped.
   };
 
   /// Returns what the step threw.
@@ -88,20 +97,29 @@ class Run {
     is_delivering_ = true;
     if (!failure) failure = run_unlocked(lock, [&] { goes_on = steps_.deliver(lane); });
     is_delivering_ = false;
-    if (failure_) return;  // An earlier piece could not be concluded.
-    if (!failure) (steps_.conclude ? delivered_ : free_).push_back(lane);
+    if (failure_) return;  // An earlier piece has failed in a later step.
+    if (!failure) pass_to(0, lane);
     if (!goes_on) stop(failure);
   }
 
-  void conclude(Lock& lock) {
-    const unsigned lane = delivered_.front();
-    delivered_.pop_front();
-    is_concluding_ = true;
-    const std::exception_ptr failure = run_unlocked(lock, [&] { steps_.conclude(lane); });
-    is_concluding_ = false;
-    free_.push_back(lane);
-    if (!failure) return;
-    delivered_.clear();
+  void pass_to(std::size_t step, unsigned lane) {
+    (step < later_.size() ? later_[step].waiting : free_).push_back(lane);
+  }
+
+  void take_later_step(Lock& lock, std::size_t number) {
+    LaterStep& step = later_[number];
+    const unsigned lane = step.waiting.front();
+    step.waiting.pop_front();
+    step.is_running = true;
+    const std::exception_ptr failure =
+        run_unlocked(lock, [&] { steps_.later_steps[number](lane); });
+    step.is_running = false;
+    if (step.is_closed) return;
+    if (!failure) return pass_to(number + 1, lane);
+    for (std::size_t earlier = 0; earlier <= number; ++earlier) {
+      later_[earlier].waiting.clear();
+      later_[earlier].is_closed = true;
+    }
     stop(failure);
   }
 
@@ -116,8 +134,9 @@ class Run {
   std::condition_variable changed_;
   std::vector<Lane> lanes_;
   /// The last to be freed is the first to be used again, while its buffers are in the cache.
-  std::deque<unsigned> free_, taken_, delivered_;
-  bool is_taking_ = false, is_delivering_ = false, is_concluding_ = false;
+  std::deque<unsigned> free_, taken_;
+  std::vector<LaterStep> later_;
+  bool is_taking_ = false, is_delivering_ = false;
   bool is_exhausted_ = false, is_stopped_ = false;
   std::exception_ptr failure_;
 };
@@ -125,7 +144,7 @@ class Run {
 }  // namespace
 
 void Pipeline::run(unsigned threads) const {
-  assert(threads > 0 && take && work && deliver);
+  assert_that(threads > 0 && take && work && deliver, "a pipeline has threads and steps");
   Run run(*this, lanes_for(threads));
   std::vector<std::jthread> others;
   try {

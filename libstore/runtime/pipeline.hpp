@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <thread>
+#include <vector>
 
 namespace mqstore::runtime {
 
@@ -15,9 +16,9 @@ struct Pipeline {
   std::function<void(unsigned lane)> work;
   /// One thread at a time, in the order of take(). False stops the pipeline.
   std::function<bool(unsigned lane)> deliver;
-  /// Optional: follows each deliver() that returned, in the same order and one thread at a time,
-  /// while later pieces are being delivered.
-  std::function<void(unsigned lane)> conclude;
+  /// A piece whose deliver() has returned goes through these in turn. Each takes one piece at a
+  /// time, in the same order, while other threads take later pieces through the earlier steps.
+  std::vector<std::function<void(unsigned lane)>> later_steps;
   /// Optional: called on stopping early, to wake a take() that is blocked.
   std::function<void()> cancel;
 

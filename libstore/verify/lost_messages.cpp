@@ -143,6 +143,8 @@ class LossExaminer {
       const RecordView* before = place.from < facts.end ? records_.at(place.from) : nullptr;
       if (before != nullptr) lost.stored_from = before->store_timestamp();
       if (place.from >= facts.end && facts.last) lost.stored_from = facts.last->time;
+      const RecordView* after = place.until < facts.end ? records_.at(place.until) : nullptr;
+      if (after != nullptr) lost.stored_until = after->store_timestamp();
       return;
     }
     if (spans.front().begin > facts.start) lost.stored_from = spans.front().time;

@@ -23,7 +23,8 @@ QueueDatabaseAudit::QueueDatabaseAudit(const Reconciliation& survey,
     without_files.settings().rocksdb_queues = true;
     without_files.settings().writes_queues_twice = false;
     options.on_pass = {};
-    options.on_batch = {};
+    options.on_batch.clear();
+    options.on_facts = {};
     options.read_from = [&survey](const Reconciliation&) { return survey.read_from; };
     const Reconciliation second(without_files, options);
     for (const QueueVerdict& queue : second.queues) {

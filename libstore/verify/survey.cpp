@@ -15,10 +15,9 @@ Reconciliation::Options IndexSurvey::following(Reconciliation::Options options, 
     if (index_facts.unchecked.empty()) audit_.emplace(index);
     if (options.on_pass) options.on_pass(pass);
   };
-  options.on_batch = [this, next = options.on_batch](const DispatchBatch& batch) {
+  options.on_batch.emplace_back([this](const DispatchBatch& batch) {
     if (audit_) audit_keys(batch, *audit_);
-    if (next) next(batch);
-  };
+  });
   return options;
 }
 

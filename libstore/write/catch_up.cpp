@@ -75,11 +75,12 @@ class CatchUp {
             .has_other_dispatcher = !may_dispatch_,
             .holds_dispatch_lock = session_ != nullptr && may_dispatch_,
             .on_pass = [this](const Reconciliation& pass) { begin_staging(pass); },
-            .on_batch =
-                [this](const DispatchBatch& batch) {
-                  if (staged_queues_) staged_queues_->dispatch(batch);
-                  if (staged_index_) staged_index_->dispatch(batch);
-                },
+            .on_batch = {[this](const DispatchBatch& batch) {
+                           if (staged_queues_) staged_queues_->dispatch(batch);
+                         },
+                         [this](const DispatchBatch& batch) {
+                           if (staged_index_) staged_index_->dispatch(batch);
+                         }},
             // New records take the queue offsets that follow those of all earlier ones.
             .confirms_all = job_.will_append || (job_.reput.keep_following && store_.is_live())};
   }

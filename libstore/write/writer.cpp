@@ -133,11 +133,11 @@ void Writer::append_input(const Input& input, const AppendInputOptions& options)
   pipeline.deliver = [&](unsigned i) {
     return append_block(lanes[i], appender, bool(input.on_bad_line), bool(options.on_stored));
   };
-  pipeline.conclude = [&](unsigned i) {
+  pipeline.later_steps.emplace_back([&](unsigned i) {
     appender.commit(lanes[i].log_end);
     if (!lanes[i].receipts.empty()) options.on_stored(lanes[i].receipts.view());
     reader.finish_block(lanes[i].block);
-  };
+  });
   pipeline.cancel = [&] { cancelled = true; };
   pipeline.run(threads);
   if (reader.stopped_early()) fail(ErrorKind::io, "interrupted before the end of the input");

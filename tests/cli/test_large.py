@@ -1,5 +1,8 @@
-"""What must not grow with a store: undo data, memory, and the libraries that a command loads."""
+"""What must not grow with a store: undo data, memory, the page cache and loaded libraries."""
+import ctypes
+import fcntl
 import json
+import mmap
 import os
 import struct
 
@@ -8,6 +11,7 @@ import pytest
 from support import MQSTORE, broker_files, fault_codes, jsonl, mqstore, patch_log, start
 
 COUNT = 140_000
+MIB = 1 << 20
 
 
 def used_bytes(directory):
@@ -46,6 +50,44 @@ def test_the_undo_data_of_one_page_is_small(store):
         assert (at in chain_of(index, 5000, index_hash(f"t#k{n}"))) == (not 1000 <= n < 1025)
     mqstore("repair", store, "--undo")
     assert broker_files(store) == before
+
+
+def cached_mib(path):
+    """The share of each MiB of the file that is in the page cache."""
+    with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as pages:
+        states = ctypes.create_string_buffer(len(pages) // mmap.PAGESIZE)
+        address = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+        assert ctypes.CDLL(None).mincore(ctypes.c_void_p(address), len(pages), states) == 0
+    step = MIB // mmap.PAGESIZE
+    return [sum(state & 1 for state in states.raw[at:at + step]) / step
+            for at in range(0, len(states), step)]
+
+
+@pytest.mark.parametrize("command", [["verify"], ["dump", "--scan", "--count"]])
+def test_beside_a_broker_a_scan_leaves_the_page_cache_as_it_was(store, command):
+    mqstore("append", store, "-t", "t", "--small", "--segment-size", "128MiB",
+            stdin=("x" * 4000 + "\n") * 24_000)
+    [segment] = store.glob("commitlog/*")
+    with open(segment, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        if any(cached_mib(segment)):
+            pytest.skip("this file system keeps its files in memory")
+        os.pread(file.fileno(), 16 * MIB, 64 * MIB)
+    with open(store / "lock", "r+b") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX, 1)
+        mqstore(command[0], store, *command[1:])
+    cached = cached_mib(segment)
+    # Reading the two ends of a log, before the scan, brings in a little.
+    assert sum(cached[16:64]) < 4 and sum(cached[64:80]) > 12
+    mqstore(command[0], store, *command[1:])
+    assert sum(cached_mib(segment)[16:64]) > 40
+
+
+def test_a_key_of_every_message_is_found_in_order(store):
+    mqstore("append", store, "-t", "t", "-k", "hot", stdin="".join(f"{n}\n" for n in range(9000)))
+    for limit in (1, 5000, 9001):
+        found = mqstore("dump", store, "-t", "t", "-k", "hot", "--limit", limit).lines
+        assert [one["body"] for one in found] == [str(n) for n in range(min(limit, 9000))]
 
 
 def with_groups(store, count, more=""):

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cerrno>
 #include <future>
+#include <numeric>
 #include <vector>
 
 #include "libstore/io/file.hpp"
@@ -31,14 +32,36 @@ TEST_CASE("a pipeline concludes in order all that was delivered before a failure
             failing.set_value();
             throw Error(ErrorKind::io, "full");
           },
-      .conclude =
-          [&](unsigned lane) {
-            // Ends only if later pieces are delivered meanwhile.
-            if (piece_of[lane] == 0) has_failed.wait();
-            concluded.push_back(piece_of[lane]);
-          }};
+      .later_steps = {[&](unsigned lane) {
+        // Ends only if later pieces are delivered meanwhile.
+        if (piece_of[lane] == 0) has_failed.wait();
+        concluded.push_back(piece_of[lane]);
+      }}};
   CHECK_THROWS_WITH(pipeline.run(kThreads), "full");
   CHECK(concluded == std::vector{0, 1, 2});
+}
+
+TEST_CASE("a failure in a later step ends the pieces after it, and not those before it") {
+  constexpr int kThreads = 4, kFailing = 40;
+  std::vector<int> piece_of(runtime::Pipeline::lanes_for(kThreads)), in_middle, in_last;
+  int next = 0;
+  const runtime::Pipeline pipeline{
+      .take = [&](unsigned lane) { return (piece_of[lane] = next++) < 100; },
+      .work = [](unsigned) {},
+      .deliver = [](unsigned) { return true; },
+      .later_steps = {[&](unsigned lane) {
+                        if (piece_of[lane] > kFailing) throw Error(ErrorKind::io, "later");
+                      },
+                      [&](unsigned lane) {
+                        if (piece_of[lane] == kFailing) throw Error(ErrorKind::io, "first");
+                        in_middle.push_back(piece_of[lane]);
+                      },
+                      [&](unsigned lane) { in_last.push_back(piece_of[lane]); }}};
+  CHECK_THROWS_WITH(pipeline.run(kThreads), "first");
+  std::vector<int> before_failure(kFailing);
+  std::iota(before_failure.begin(), before_failure.end(), 0);
+  CHECK(in_middle == before_failure);
+  CHECK(in_last == before_failure);
 }
 
 TEST_CASE("each of many jobs is done once") {
