@@ -12,7 +12,7 @@ parser.add_argument("--messages", type=int, default=5_000_000)
 parser.add_argument("--rounds", type=int, default=3, help="medians are taken over these")
 parser.add_argument("--no-java", action="store_true", help="compare only with the floor")
 parser.add_argument("--scale", action="store_true",
-                    help="instead, try ten times the messages, and 10,000 queues (needs 25 GB)")
+                    help="instead, try ten times the messages, and 10,000 queues (needs 40 GB)")
 parser.add_argument("--shapes", action="store_true",
                     help="instead, try many queues and groups, damage, and hard look-ups")
 parser.add_argument("--directory", help="on the disk to measure (default: the temporary one)")

@@ -16,7 +16,7 @@ def measure_store(directory, workload, copies):
     remove(messages, store / "consumequeue", store / "index")
     for job in ("reput", "rebuild-index", "verify", "dump", "dump-cq", "stat --by tag",
                 "replay --dry-run", "offsets --clamp", "trace -k order-0", "trim",
-                "erase -k order-0"):
+                "erase -k order-0", "verify --preflight"):
         command, *options = job.split()
         costs[job] = mqstore(command, store, *options, watch_heap=True)
     costs["diff with itself"] = mqstore("diff", store, store, watch_heap=True)
@@ -32,9 +32,16 @@ def measure_store(directory, workload, copies):
         costs[job] = mqstore(*arguments, watch_heap=True)
         costs[job].seconds = statistics.median(mqstore(*arguments).seconds for _ in range(5))
 
+    replica = directory / "replica"
+    costs["resync of a new replica"] = mqstore("resync", replica, "--from", store, "--execute",
+                                               watch_heap=True)
     with open(min((store / "commitlog").iterdir()), "r+b") as segment:
         segment.seek(4096)
         segment.write(bytes(4096))
+    costs["healing one lost page"] = mqstore("repair", store, "--from", replica, "--execute",
+                                             watch_heap=True)
+    remove(replica)
+    mqstore("repair", store, "--undo")
     costs["repair of one lost page"] = mqstore("repair", store, "--execute", watch_heap=True)
     remove(store)
     return costs, disk_share

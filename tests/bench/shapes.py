@@ -47,14 +47,16 @@ def many_queues(plain, messages):
     row(f"`verify`, {queues:,} queues", "16 queues", median_seconds("verify", store),
         median_seconds("verify", plain))
     row(f"`stat`, {queues:,} queues", "opening their files", median_seconds("stat", store),
-        seconds_to_open_queue_files(store))
+        statistics.median(seconds_to_open_queue_files(store) for _ in range(3)))
     remove(store)
 
 
 def missing_key(plain, messages):
     small = make(plain.with_name("small"), Workload(messages // 10))
-    row("A key that is not there", "a tenth of the log",
-        *(median_seconds("dump", store, "-k", "absent", code=1) for store in (plain, small)))
+    for job, topic in (("A key that is not there", []), ("The same, with `-t`", ["-t", "topic0"])):
+        row(job, "a tenth of the log",
+            *(median_seconds("dump", store, *topic, "-k", "absent", code=1)
+              for store in (plain, small)))
     remove(small)
 
 
@@ -71,11 +73,16 @@ def one_lost_page(plain):
     run("cp", "-r", plain, replica)
     verify = median_seconds("verify", plain)
     write_zeros(plain, 4096, 4096)
-    for job, options in (("Healing one page", ["--from", replica]), ("Repair of one page", [])):
+
+    def repair_and_undo(options):
         seconds = mqstore("repair", plain, *options, "--execute").seconds
-        row(job, "`verify`", seconds, verify,
-            f"undo data: {disk_bytes(plain / 'mqstore/repair') / MIB:.1f} MiB")
+        undo_bytes = disk_bytes(plain / "mqstore/repair")
         mqstore("repair", plain, "--undo")
+        return seconds, undo_bytes
+
+    for job, options in (("Healing one page", ["--from", replica]), ("Repair of one page", [])):
+        seconds, undo_bytes = statistics.median(repair_and_undo(options) for _ in range(3))
+        row(job, "`verify`", seconds, verify, f"undo data: {undo_bytes / MIB:.1f} MiB")
     remove(replica)
 
 
@@ -100,7 +107,8 @@ def hot_key(store, messages):
 
 def many_groups(store, messages):
     groups = min(messages, 1_000_000) * GROUPS_PER_MILLION // 1_000_000
-    rows = ",".join(f'"t@group{n}":{{0:1,1:2,2:3,3:4}}' for n in range(groups))
+    rows = ",".join(f'"t@group{n}":{{0:{n % 99},1:{n % 999},2:{n % 4999},3:4}}'
+                    for n in range(groups))
     (store / "config/consumerOffset.json").write_text(f'{{"offsetTable":{{{rows}}}}}')
     for command, *options in (["stat"], ["verify"], ["offsets", "-g", "group7"]):
         cost = mqstore(command, store, *options, watch_heap=True)
