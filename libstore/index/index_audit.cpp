@@ -75,7 +75,8 @@ void IndexAudit::follow_chains() {
 bool IndexAudit::load_block() {
   while (!file_ || next_number_ == end_number_) {
     close_file();
-    if (next_file_ == index_.files().size()) return false;
+    has_ended_ = next_file_ == index_.files().size();
+    if (has_ended_) return false;
     open_next_file();
   }
   const std::int32_t count = std::min(kBlockEntries, end_number_ - next_number_);

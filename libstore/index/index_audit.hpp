@@ -25,6 +25,7 @@ class IndexAudit {
 
   /// Call for each indexed record in log order, with its key hashes in the broker's order.
   [[nodiscard]] Coverage check(LogOffset record, std::span<const std::int32_t> hashes) {
+    if (has_ended_) return {0, true};
     // As a rule the next entries are just these keys, and the one after them is of a later record.
     const std::size_t count = hashes.size();
     bool is_usual = at_ + count < block_.size() && block_[at_ + count].log_offset > record;
@@ -78,6 +79,7 @@ class IndexAudit {
   std::vector<std::int32_t> run_;
   LogOffset previous_record_{-1};
   std::int64_t repeated_ = 0;
+  bool has_ended_ = false;
   std::optional<Flaw> flaw_;
 };
 

@@ -83,18 +83,22 @@ io::Extent IndexBuilder::slots_in_pages(std::size_t first, std::size_t end) cons
 void IndexBuilder::put(LogOffset record, Timestamp stored, std::span<const std::int32_t> hashes) {
   const std::int32_t seconds = seconds_between(header_.begin_time, stored);
   char* out = pending_entries_.extend(hashes.size() * IndexEntry::kBytes);
+  // Copies, since a write through `char*` would make the compiler load each member again.
+  const IndexGeometry geometry = geometry_;
+  char* const head = head_.data();
+  std::int32_t number = header_.next_entry, slots_used = header_.slots_used;
   for (const std::int32_t hash : hashes) {
-    const std::size_t at = IndexGeometry::slot_at(geometry_.slot_of(hash));
+    const std::size_t at = IndexGeometry::slot_at(geometry.slot_of(hash));
     if (pages_[at / kPageBytes] != Page::changed) begin_changing(at / kPageBytes);
-    char* slot = head_.data() + at;
-    const std::int32_t number = header_.next_entry++;
-    auto previous = load_be<std::int32_t>(slot);
+    auto previous = load_be<std::int32_t>(head + at);
     if (previous < 0 || previous >= number) previous = 0;
-    header_.slots_used += previous == 0 ? 1 : 0;
-    store_be(slot, number);
+    slots_used += previous == 0 ? 1 : 0;
+    store_be(head + at, number++);
     IndexEntry{hash, record, seconds, previous}.encode(out);
     out += IndexEntry::kBytes;
   }
+  header_.next_entry = number;
+  header_.slots_used = slots_used;
   header_.end_offset = record;
   header_.end_time = stored;
   unflushed_ = true;

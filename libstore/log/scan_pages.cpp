@@ -16,7 +16,7 @@ ScanPages::ScanPages(const CommitLog& log, LogOffset from, LogOffset until)
       from_(from),
       until_(until),
       is_long_(until - from > kWindowBytes),
-      evicts_(is_long_ && log.is_live()) {}
+      is_beside_broker_(is_long_ && log.is_live()) {}
 
 ScanPages::~ScanPages() { evict_before(until_); }
 
@@ -26,8 +26,9 @@ void ScanPages::enter(const Segment& segment) {
     return;
   auto file = log_.map(segment);
   if (!file) return;
-  file->read_in_large_blocks();
-  if (!evicts_ || !segment.source.empty()) return;
+  // A broker that writes into a large block must then flush all of that block.
+  if (!is_beside_broker_ || segment.end < until_) file->read_in_large_blocks();
+  if (!is_beside_broker_ || !segment.source.empty()) return;
   const auto uncached =
       file->uncached({std::max<std::int64_t>(from_ - segment.start, 0), until_ - segment.start});
   const std::lock_guard lock(mutex_);
@@ -36,7 +37,7 @@ void ScanPages::enter(const Segment& segment) {
 
 void ScanPages::leave_behind(LogOffset position) {
   // Later steps of the scan may still read the newest chunks.
-  if (evicts_) evict_before(position - position.value % kWindowBytes - 2 * kWindowBytes);
+  if (is_beside_broker_) evict_before(position - position.value % kWindowBytes - 2 * kWindowBytes);
 }
 
 void ScanPages::evict_before(LogOffset position) {

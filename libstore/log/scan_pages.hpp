@@ -34,7 +34,7 @@ class ScanPages {
 
   const CommitLog& log_;
   const LogOffset from_, until_;
-  const bool is_long_, evicts_;
+  const bool is_long_, is_beside_broker_;
   const Segment* newest_ = nullptr;
   std::mutex mutex_;
   std::deque<Entered> entered_;
