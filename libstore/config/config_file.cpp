@@ -7,6 +7,7 @@
 #include "formats/failure.hpp"
 #include "formats/filter/java_numbers.hpp"
 #include "formats/invariant.hpp"
+#include "formats/text.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
@@ -90,6 +91,15 @@ bool can_be_read_by_rows(const Path& path, std::string_view text, JsonRefusals& 
   return false;
 }
 
+/// Whether the file begins and ends as a JSON object does. It reads only the two ends.
+bool seems_whole(const Path& path, io::ReadErrors* errors) {
+  const io::File file = io::File::open(path, errors);
+  std::string head(kKiB, '\0'), tail(kKiB, '\0');
+  file.read_at(0, head);
+  file.read_at(std::max<std::int64_t>(file.size() - kKiB, 0), tail);
+  return trim(head).starts_with('{') && trim(tail).ends_with('}');
+}
+
 }  // namespace
 
 ConfigFile::ConfigFile(const Store& store, std::string_view name)
@@ -119,7 +129,17 @@ ConfigFile::ConfigFile(ConfigFile&&) noexcept = default;
 ConfigFile::~ConfigFile() = default;
 
 bool ConfigFile::load(const Path& path, std::string& problem) {
-  auto text = io::read_file(path, kMaxConfigBytes, store_.read_errors());
+  auto [text, unread, is_too_large] =
+      io::try_read_file(path, kMaxConfigBytes, store_.read_errors());
+  // A broker may be able to load it, so it must not be replaced as a damaged table is.
+  if (is_too_large && seems_whole(path, store_.read_errors())) {
+    fail(ErrorKind::bad_input, "{} seems to be a whole table, but mqstore cannot read it: {}",
+         printable(path.native()), unread);
+  }
+  if (!unread.empty()) {
+    problem = std::move(unread);
+    return false;
+  }
   if (store_.has_read_errors() && store_.read_errors()->has(path)) {
     problem = "the disk fails to read it";
     return false;
@@ -197,8 +217,9 @@ void ConfigFile::load_database(std::string_view name) {
 }
 
 bool ConfigFile::has_unusable_backup() const {
-  const auto text =
-      io::read_file(with_suffix(path_, ".bak"), kMaxConfigBytes, store_.read_errors());
+  const auto [text, unread, is_too_large] =
+      io::try_read_file(with_suffix(path_, ".bak"), kMaxConfigBytes, store_.read_errors());
+  if (!unread.empty()) return true;
   if (!text || text->empty()) return false;
   try {
     JsonRefusals of_backup;

@@ -31,7 +31,8 @@ class ConfigFile {
     unreadable,  ///< Neither is usable, though one exists; the document is an empty object.
   };
 
-  /// Never writes, and never fails for what the files hold. An empty name is an absent file.
+  /// Never writes. Damage to the files is a result; only a table that seems whole and is too large
+  /// to read throws bad_input. An empty name is an absent file.
   ConfigFile(const Store& store, std::string_view name);
   ConfigFile(ConfigFile&&) noexcept;
   ~ConfigFile();

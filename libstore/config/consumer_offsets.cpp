@@ -18,8 +18,6 @@ namespace {
 using nlohmann::json;
 
 constexpr const char* kGroupTable = "subscriptionGroupTable";
-/// Where timercheck has the timer queue's offset: the broker's own, and its master's.
-constexpr std::array<std::size_t, 2> kTimerOffsetsAt{16, 24};
 
 using VisitPosition = std::function<void(std::string_view, const QueueKey&, json&)>;
 
@@ -53,13 +51,6 @@ json& place_of_offset(json& document, std::string_view file, const std::string& 
   const std::string key = queue.topic + "@" + group;
   if (file.starts_with("lmq") && is_lmq(group)) return object_at(document, "lmqOffsetTable")[key];
   return object_at(object_at(document, "offsetTable"), key)[std::to_string(queue.queue_id)];
-}
-
-std::string read_timer_checkpoint(const Store& store) {
-  std::string bytes =
-      io::read_file(store.config_path(kTimerFile), kMiB, store.read_errors()).value_or("");
-  bytes.resize(std::max(bytes.size(), kTimerOffsetsAt.back() + sizeof(std::int64_t)));
-  return bytes;
 }
 
 // A broker that does not create groups by itself would refuse the group's consumers.
@@ -238,6 +229,13 @@ std::string offsets_as_in(const Store& store, std::string_view text) {
   return print_broker_json(document);
 }
 
+TimerCheckpoint read_timer_checkpoint(const Store& store) {
+  std::array<char, TimerCheckpoint::kBytes> bytes{};
+  const auto file = io::File::open_if_present(store.config_path(kTimerFile), store.read_errors());
+  if (file) file->read_at(0, bytes);
+  return TimerCheckpoint::decode(bytes.data());
+}
+
 void for_each_saved_position(const Store& store, const std::function<void(SavedPosition)>& visit) {
   const auto read_table = [&](const std::string& name) {
     ConfigFile file(store, name);
@@ -247,9 +245,8 @@ void for_each_saved_position(const Store& store, const std::function<void(SavedP
   };
   read_table(ConsumerOffsets::file_name(store));
   read_table(std::string(kDelayFile));
-  const std::string timer = read_timer_checkpoint(store);
-  const QueueOffset furthest{std::max(load_be<std::int64_t>(&timer[kTimerOffsetsAt[0]]),
-                                      load_be<std::int64_t>(&timer[kTimerOffsetsAt[1]]))};
+  const TimerCheckpoint timer = read_timer_checkpoint(store);
+  const QueueOffset furthest = std::max(timer.queue_offset, timer.master_queue_offset);
   visit({std::string(kTimerFile), {}, {std::string(topic_name::kTimer), 0}, furthest});
 }
 
@@ -265,11 +262,10 @@ std::map<std::int32_t, QueueOffset> read_delay_positions(const Store& store) {
 std::string with_positions(const Store& store, std::span<const SavedPosition> positions) {
   const SavedPosition& first = positions.front();
   if (first.file == kTimerFile) {
-    std::string bytes = read_timer_checkpoint(store);
-    for (const std::size_t at : kTimerOffsetsAt) {
-      store_be(&bytes[at], std::min(load_be<std::int64_t>(&bytes[at]), first.offset.value));
-    }
-    return bytes;
+    TimerCheckpoint timer = read_timer_checkpoint(store);
+    timer.queue_offset = std::min(timer.queue_offset, first.offset);
+    timer.master_queue_offset = std::min(timer.master_queue_offset, first.offset);
+    return timer.encode();
   }
   std::map<std::pair<std::string_view, QueueKey>, QueueOffset> wanted;
   for (const SavedPosition& one : positions) wanted[{one.group, one.queue}] = one.offset;

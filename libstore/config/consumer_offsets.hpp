@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/timer_layout.hpp"
 #include "libstore/config/config_file.hpp"
 #include "mqstore/offsets.hpp"
 
@@ -68,6 +69,9 @@ class ConsumerOffsets {
 
 /// Another broker's table of consumer offsets, in the form of ConsumerOffsets::file_name(store).
 [[nodiscard]] std::string offsets_as_in(const Store& store, std::string_view text);
+
+/// The start of timercheck. What the file lacks reads as zeros.
+[[nodiscard]] TimerCheckpoint read_timer_checkpoint(const Store& store);
 
 struct SavedPosition {
   std::string file;   ///< Its name in config/.

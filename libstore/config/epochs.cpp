@@ -23,12 +23,10 @@ std::string_view take_epoch_line(std::string_view& text) {
 }
 
 EpochText read_epoch_file(const Path& path, io::ReadErrors* errors) {
-  const auto status = io::status_of(path, errors);
-  if (!status) return {};
-  if (status->is_directory || status->size > kMostEpochFileBytes) {
-    return {EpochText::State::inconsistent};
-  }
-  return parse_epochs(io::read_file(path, kMostEpochFileBytes, errors).value_or(""));
+  if (!io::status_of(path, errors)) return {};
+  const io::SmallFile file = io::try_read_file(path, kMostEpochFileBytes, errors);
+  if (!file.problem.empty()) return {EpochText::State::inconsistent};
+  return parse_epochs(file.text.value_or(""));
 }
 
 }  // namespace

@@ -206,4 +206,14 @@ std::optional<std::string> read_file(const Path& path, std::int64_t limit_bytes,
   return text;
 }
 
+SmallFile try_read_file(const Path& path, std::int64_t limit_bytes, ReadErrors* errors) {
+  const auto status = status_of(path, errors);
+  if (!status) return {};
+  if (status->is_directory) return {.problem = "it is a directory"};
+  if (status->size <= limit_bytes) return {.text = read_file(path, limit_bytes, errors)};
+  return {.problem = fmt::format("it has {} bytes, and the limit for such a file is {}",
+                                 status->size, limit_bytes),
+          .is_too_large = true};
+}
+
 }  // namespace mqstore::io

@@ -69,4 +69,14 @@ class File {
 [[nodiscard]] std::optional<std::string> read_file(const Path& path, std::int64_t limit_bytes,
                                                    ReadErrors* errors = nullptr);
 
+struct SmallFile {
+  std::optional<std::string> text;
+  std::string problem;  ///< Such as "it is a directory". Empty if it was read, or is absent.
+  bool is_too_large = false;
+};
+
+/// Like read_file(), but a directory or a file beyond the limit is a result, and is not read.
+[[nodiscard]] SmallFile try_read_file(const Path& path, std::int64_t limit_bytes,
+                                      ReadErrors* errors = nullptr);
+
 }  // namespace mqstore::io

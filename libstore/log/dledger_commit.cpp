@@ -10,9 +10,7 @@ namespace mqstore {
 namespace {
 
 std::string read_dledger_text(const Path& path, io::ReadErrors* errors) {
-  const auto status = io::status_of(path);
-  if (!status || status->is_directory || status->size > kMiB) return {};
-  return io::read_file(path, kMiB, errors).value_or("");
+  return io::try_read_file(path, kMiB, errors).text.value_or("");
 }
 
 /// Without the index: it steps through the last segment that begins at or before that entry.

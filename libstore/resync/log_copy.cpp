@@ -27,7 +27,7 @@ LogCopy::LogCopy(const LogPair& pair, const LogChanges& changes) : pair_(pair), 
   source_ = fmt::format("mqstore-resync 1\n{}\n{}\n", io::resolved(pair.master.root()).native(),
                         own_files.value_or(io::FileStatus{}).modified_ns);
   is_of_same_source_ =
-      io::read_file(incoming_directory(pair.replica) / kSourceFile, kMiB) == source_;
+      io::try_read_file(incoming_directory(pair.replica) / kSourceFile, kMiB).text == source_;
   for (const Segment* segment : changes.added) bytes_to_fetch_ += bytes_lacking(*segment);
   for (const auto& [start, edit] : changes.edits) {
     const std::int64_t used = used_bytes(pair, *edit.segment);

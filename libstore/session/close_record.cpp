@@ -77,7 +77,7 @@ std::int64_t take_number(std::string_view& line) {
 
 std::optional<CloseRecord> read_close_record(const CommitLog& log) {
   const Store& store = log.store();
-  const std::string text = io::read_file(store.own_path(kName), kMaxBytes).value_or("");
+  const std::string text = io::try_read_file(store.own_path(kName), kMaxBytes).text.value_or("");
   std::string_view rest = text;
   const std::string_view first = take_until(rest, '\n');
   if (first != first_line(rest)) return std::nullopt;

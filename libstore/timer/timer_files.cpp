@@ -8,6 +8,7 @@
 
 #include "formats/text.hpp"
 #include "libstore/config/config_file.hpp"
+#include "libstore/config/consumer_offsets.hpp"
 #include "libstore/config/other_databases.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/read_errors.hpp"
@@ -51,12 +52,9 @@ std::map<std::int64_t, Path> TimerFiles::snapshots(const Store& store) {
 }
 
 TimerFiles::TimerFiles(const Store& store) : store_(store), wheel_(wheel_path(store)) {
-  if (const auto file =
-          io::File::open_if_present(store.config_path(kTimerFile), store.read_errors())) {
-    std::array<char, TimerCheckpoint::kBytes> bytes{};
-    file->read_at(0, bytes);
-    checkpoint_ = TimerCheckpoint::decode(bytes.data());
-    const Timestamp saved = io::status_of(file->path()).value_or(io::FileStatus{}).modified_ns;
+  if (const auto file = io::status_of(store.config_path(kTimerFile), store.read_errors())) {
+    checkpoint_ = read_timer_checkpoint(store);
+    const Timestamp saved = file->modified_ns;
     is_read_time_ahead_ =
         checkpoint_.read_time > std::max(assumed_start_time(), saved / kNsInMs) + kClockSkewMs;
   }

@@ -20,8 +20,8 @@ std::string refusal_key(const RecordView& record) {
 
 RefusedRecords::RefusedRecords(const Store& store) {
   const Path path = path_in(store);
-  auto lines =
-      parse_java_properties(io::read_file(path, 16 * kMiB, store.read_errors()).value_or(""));
+  auto lines = parse_java_properties(
+      io::try_read_file(path, 16 * kMiB, store.read_errors()).text.value_or(""));
   if (parse_decimal(lines["mqstoreFormat"]) > kRefusedFormat) {
     fail(ErrorKind::unsupported, "{} was written by a later mqstore; upgrade", path.native());
   }
