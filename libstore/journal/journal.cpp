@@ -90,6 +90,13 @@ Journal::Journal(const Store& store, Path directory)
          "the undo data in {} cannot be used: {}. To continue without it, move it out of the store",
          directory_.native(), error.what());
   }
+  const auto& changes = manifest_.changes;
+  for (std::size_t i = 1; i < changes.size(); ++i) {
+    if (changes[i - 1].is_directory && !changes[i].is_directory &&
+        changes[i - 1].name == changes[i].name) {
+      replaced_directories_.insert(changes[i].name);
+    }
+  }
 }
 
 std::optional<Journal> Journal::open_last(const Store& store) {
@@ -141,13 +148,26 @@ bool Journal::discard_draft(const Store& store) {
 }
 
 std::optional<io::File> Journal::open_side(const char* side, const Change& change) const {
+  if (std::string_view(side) == kBefore && replaced_directories_.contains(change.name))
+    return std::nullopt;
   return io::File::open_if_present(path_below(directory_, fmt::format("{}/{}", side, change.name)));
+}
+
+bool Journal::is_replaced_already(const Change& change, Direction direction) const {
+  return std::ranges::any_of(replaced_directories_, [&](const std::string& name) {
+    if (change.name != name && !change.name.starts_with(name + '/')) return false;
+    const auto status = io::status_of(parts_.path_of(name));
+    return status && status->is_directory == (direction == Direction::back);
+  });
 }
 
 bool Journal::fits(const Change& change, bool is_done) const {
   const Path path = parts_.path_of(change.name);
   const auto status = io::status_of(path);
   if (!status) return !change.after.exists || (!is_done && !change.before.exists);
+  if (status->is_directory != change.is_directory && replaced_directories_.contains(change.name)) {
+    return !is_done || change.is_directory;
+  }
   if (status->is_directory != change.is_directory || (is_done && !change.after.exists))
     return false;
   if (change.is_directory) return true;
@@ -284,6 +304,8 @@ void Journal::go(Direction direction) {
   for (std::size_t i = 0; i < order.size(); ++i) {
     const Change& change = *order[i];
     const Side& side = forward ? change.after : change.before;
+    // Never the last change of a part: the one that puts something in its place follows.
+    if (!side.exists && is_replaced_already(change, direction)) continue;
     const Path path = parts_.path_of(change.name);
     const Path& top = parts_.top_of(change.name);
     if (change.is_moved) {

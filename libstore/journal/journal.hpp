@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "libstore/journal/manifest.hpp"
 #include "libstore/journal/store_parts.hpp"
@@ -68,6 +69,8 @@ class Journal {
   [[nodiscard]] bool fits(const Change& change, bool is_done) const;
   void check_saved_bytes(Direction direction) const;
   void go(Direction direction);
+  /// Whether an earlier run has put a file in the place of this directory, or the reverse.
+  [[nodiscard]] bool is_replaced_already(const Change& change, Direction direction) const;
   /// Where a moved file lies while it is not in the store.
   [[nodiscard]] Path waiting_place(const Change& change) const;
   void move_file(const Change& change, bool into_store) const;
@@ -77,6 +80,7 @@ class Journal {
   StoreParts parts_;
   Path directory_;
   Manifest manifest_;
+  std::set<std::string> replaced_directories_;  ///< A file of the same name takes their place.
 };
 
 }  // namespace mqstore

@@ -108,6 +108,10 @@ void JournalDraft::record(const Path& target, Change change) {
       change.before.checksum = checksum(&saved, change.extents);
     }
   }
+  add_with_new_bytes(std::move(change));
+}
+
+void JournalDraft::add_with_new_bytes(Change change) {
   if (const MaybeFile mended =
           io::File::open_if_present(directory_ / Journal::kAfter / change.name)) {
     change.after.checksum = checksum(&*mended, change.extents);
@@ -147,7 +151,15 @@ void JournalDraft::replace(const Path& target) {
 void JournalDraft::write(const Path& target, std::string_view content) {
   io::File::open_for_writing(staged(target)).write_at(0, content);
   // As one extent, so that any later change to the file is noticed.
-  edit(target, std::ssize(content), {{0, std::ssize(content)}});
+  const std::vector<io::Extent> whole{{0, std::ssize(content)}};
+  if (!io::status_of(target).value_or(io::FileStatus{}).is_directory) {
+    return edit(target, std::ssize(content), whole);
+  }
+  // Journal finds these two changes by their equal names, one directly after the other.
+  remove(target);
+  Side after{true, std::ssize(content), attributes_for_new(target, false)};
+  after.attributes.modified_ns = io::attributes_of(staged(target)).modified_ns;
+  add_with_new_bytes({.name = parts_.name_of(target), .after = after, .extents = whole});
 }
 
 void JournalDraft::write(const ConfigTexts& texts) {

@@ -50,6 +50,7 @@ class JournalDraft {
  private:
   [[nodiscard]] Path side_path(const char* side, const std::string& name) const;
   void record(const Path& target, Change change);
+  void add_with_new_bytes(Change change);
   void add_directory(const Path& directory);
 
   const Store& store_;
