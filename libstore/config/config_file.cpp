@@ -12,6 +12,7 @@
 #include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/io/read_errors.hpp"
 
 namespace mqstore {
@@ -170,7 +171,7 @@ void ConfigFile::for_each_offset_row(const VisitJsonRow& visit) {
 }
 
 ConfigFile ConfigFile::beside_database(const Store& store, std::string_view name) {
-  return {store, std::filesystem::absolute(store.config_path(name)).native()};
+  return {store, io::absolute(store.config_path(name)).native()};
 }
 
 std::int64_t ConfigFile::version_to_import(const Store& store, std::string_view name) {

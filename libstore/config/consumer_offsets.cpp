@@ -10,6 +10,7 @@
 #include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/layout/conf_review.hpp"
 
 namespace mqstore {
@@ -112,7 +113,7 @@ ConsumerOffsets ConsumerOffsets::of_other_broker(const Store& store, const Path&
   }
   if (io::is_present(table / ".")) return in_copied_database(table);
   // An absolute path takes the place of the store's config/.
-  ConfigFile file(store, std::filesystem::absolute(table).native());
+  ConfigFile file(store, io::absolute(table).native());
   const json& document = file.document();
   if (file.source() == ConfigFile::Source::unreadable) {
     fail(ErrorKind::bad_input, "{} cannot be used as consumer offsets: {}",

@@ -8,6 +8,7 @@
 #include "libstore/config/other_databases.hpp"
 #include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/timer/timer_rebuild.hpp"
 #include "libstore/verify/wording.hpp"
@@ -271,9 +272,8 @@ void StateCopier::copy_compacted_topics() {
     }
   }
   if (!io::is_present(target_.root() / root)) return;
-  ConfigFile positions(
-      source_.store,
-      std::filesystem::absolute(source_.store.root() / root / "position-checkpoint").native());
+  ConfigFile positions(source_.store,
+                       io::absolute(source_.store.root() / root / "position-checkpoint").native());
   json& by_queue = object_at(positions.document(), "queueOffsetMap");
   for (auto row = by_queue.begin(); row != by_queue.end();) {
     const bool is_kept = choice_.keeps_topic(row.key().substr(0, row.key().rfind('_')));

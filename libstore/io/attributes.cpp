@@ -27,7 +27,8 @@ void set_attributes(const Path& path, const Attributes& attributes) {
   announce(Step::set_attributes, path);
   std::ignore = ::lchown(path.c_str(), static_cast<uid_t>(attributes.owner),
                          static_cast<gid_t>(attributes.group));
-  const mode_t allowed = std::filesystem::is_directory(path) ? ALLPERMS : ACCESSPERMS;
+  std::error_code ignored;
+  const mode_t allowed = std::filesystem::is_directory(path, ignored) ? ALLPERMS : ACCESSPERMS;
   ::chmod(path.c_str(), static_cast<mode_t>(attributes.mode) & allowed);
   const std::array<timespec, 2> times{
       {{0, UTIME_OMIT},

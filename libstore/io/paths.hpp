@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <optional>
 
 #include "libstore/io/seam.hpp"
@@ -7,16 +8,25 @@
 // Comparing paths that may be spelled in different ways.
 namespace mqstore::io {
 
+/// Throws an io Error where std::filesystem would throw: in a working directory that was deleted.
+[[nodiscard]] inline Path absolute(const Path& path) {
+  std::error_code error;
+  Path result = std::filesystem::absolute(path, error);
+  if (!error) return result;
+  errno = error.value();
+  fail_with_errno("find the working directory for", path);
+}
+
 /// Absolute, with no ".", ".." or final slash. Links stay as they are.
 [[nodiscard]] inline Path normal(const Path& path) {
-  const Path result = std::filesystem::absolute(path).lexically_normal();
+  const Path result = io::absolute(path).lexically_normal();
   return result.has_filename() ? result : result.parent_path();
 }
 
 /// With its links followed, as far as it exists.
 [[nodiscard]] inline Path resolved(const Path& path) {
   std::error_code error;  // Through /proc/PID/root, a path exists and its links lead nowhere.
-  const Path real = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+  const Path real = std::filesystem::weakly_canonical(io::absolute(path), error);
   return normal(error ? path : real);
 }
 

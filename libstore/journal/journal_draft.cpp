@@ -26,7 +26,8 @@ io::Attributes attributes_for_new(const Path& path, bool is_directory) {
   Path model;
   const auto is_no_model = [&](const io::DirectoryEntry& beside) {
     model = above / beside.name;
-    return !std::filesystem::is_regular_file(model);
+    std::error_code ignored;
+    return !std::filesystem::is_regular_file(model, ignored);
   };
   if (!is_directory && !io::for_each_entry(above, is_no_model)) return io::attributes_of(model);
   while (!io::is_present(above)) above = above.parent_path();

@@ -6,6 +6,7 @@
 
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/layout/segment_head.hpp"
 
 namespace mqstore {
@@ -107,7 +108,7 @@ std::string explain_why_no_store(const io::Path& path, const io::Path& log_direc
                          (path / entry.name).native());
     }
   }
-  io::Path above = std::filesystem::absolute(path).lexically_normal();
+  io::Path above = io::absolute(path).lexically_normal();
   for (int level = 0; level < kLevelsToLookUp; ++level) {
     above = above.parent_path();
     if (looks_like_store(above)) {

@@ -8,6 +8,7 @@
 #include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
+#include "libstore/io/paths.hpp"
 
 namespace mqstore::replay {
 namespace {
@@ -132,7 +133,7 @@ void refuse_resume(const std::filesystem::path& file, const QueueKey& stream) {
 }
 
 ResumeFile::ResumeFile(const std::filesystem::path& file, ResumePoints points)
-    : file_(std::filesystem::absolute(file)), points_(std::move(points)) {
+    : file_(io::absolute(file)), points_(std::move(points)) {
   save_resume_points(file_, points_);
   saver_ = std::thread([this] { keep_saving(); });
 }

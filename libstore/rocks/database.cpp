@@ -8,6 +8,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/io/read_errors.hpp"
 #include "libstore/rocks/engine.hpp"
 
@@ -76,10 +77,12 @@ io::Path module_path() {
   Dl_info self{};
   ::dladdr(reinterpret_cast<void*>(&module_path), &self);
   const io::Path file = self.dli_fname == nullptr ? "" : self.dli_fname;
+  std::error_code ignored;  // Loading then fails, and names the path.
   const io::Path libraries =
       file.filename().native().starts_with("libmqstore")
-          ? std::filesystem::weakly_canonical(file).parent_path()
-          : std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib";
+          ? io::resolved(file).parent_path()
+          : std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
+                "lib";
   return libraries / MQSTORE_ROCKSDB_MODULE;
 }
 
