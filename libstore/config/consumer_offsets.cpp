@@ -281,14 +281,11 @@ std::string with_positions(const Store& store, std::span<const SavedPosition> po
   for_each_offset_row(file.document(), each_position(first.file == kDelayFile, move));
   for (const auto& [place, offset] : absent) {
     const auto& [group, queue] = place;
-    json& table = object_at(file.document(), "offsetTable");
     if (first.file == kDelayFile) {
-      table[std::to_string(std::int64_t{queue.queue_id} + 1)] = offset.value;
-    } else {
-      object_at(
-          table,
-          std::string(queue.topic).append("@").append(group))[std::to_string(queue.queue_id)] =
+      object_at(file.document(), "offsetTable")[std::to_string(std::int64_t{queue.queue_id} + 1)] =
           offset.value;
+    } else {
+      place_of_offset(file.document(), first.file, std::string(group), queue) = offset.value;
     }
   }
   return file.print();
