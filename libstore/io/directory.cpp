@@ -53,10 +53,6 @@ std::optional<FileStatus> status_of(const Path& path, ReadErrors* errors) {
 
 bool is_visible(const Path& path) { return status_at(AT_FDCWD, path.c_str()).has_value(); }
 
-Path through_link(const Path& path) {
-  return std::filesystem::is_symlink(path) ? std::filesystem::weakly_canonical(path) : path;
-}
-
 bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit,
                     ReadErrors* errors) {
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(
@@ -92,6 +88,17 @@ std::vector<DirectoryEntry> list_directory(const Path& directory, ReadErrors* er
   std::sort(entries.begin(), entries.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
   return entries;
+}
+
+std::vector<Path> visible_paths_in(const Path& directory) {
+  std::vector<Path> paths;
+  if (announce_read(directory, {}) != 0) return paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
+       entry.increment(error)) {
+    paths.push_back(entry->path());
+  }
+  return paths;
 }
 
 bool make_directory(const Path& path, Links links) {

@@ -29,10 +29,6 @@ struct DirectoryEntry : FileStatus {
 /// Like is_present(), but false instead of an error where we may not look.
 [[nodiscard]] bool is_visible(const Path& path);
 
-/// Where `path` leads if it is itself a link. Any other path is left as it is: resolved, one
-/// through /proc/PID/root would lead out of that process's mounts.
-[[nodiscard]] Path through_link(const Path& path);
-
 /// Visits entries in no order, until `visit` returns false. Returns whether it got to the end, as
 /// it does at once if there is no such directory.
 bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit,
@@ -40,6 +36,9 @@ bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEnt
 /// Sorted by name; empty if there is no such directory.
 [[nodiscard]] std::vector<DirectoryEntry> list_directory(const Path& directory,
                                                          ReadErrors* errors = nullptr);
+
+/// In no order. It has broken links too, and stops silently where we may not look.
+[[nodiscard]] std::vector<Path> visible_paths_in(const Path& directory);
 
 enum class Links { follow, refuse };
 

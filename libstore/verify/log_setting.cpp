@@ -110,30 +110,19 @@ std::optional<WrongLogPath> find_directory_of_others(const Survey& survey) {
   return std::nullopt;
 }
 
-/// In no order. It has broken links too, and stops silently where we may not look.
-std::vector<Path> paths_in(const Path& directory) {
-  std::vector<Path> paths;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
-       entry.increment(error)) {
-    paths.push_back(entry->path());
-  }
-  return paths;
-}
-
 /// Where segments lie that were not read: the root, or a folder commitlog* in it or beside the log.
 std::set<Path> unread_log_directories(const Store& store) {
   const std::vector<Path> read = store.log_directories();
   std::set<Path> parents{store.root()}, unread{store.root()};
   for (const Path& directory : read) parents.insert(directory.parent_path());
   for (const Path& parent : parents) {
-    for (const Path& path : paths_in(parent)) {
+    for (const Path& path : io::visible_paths_in(parent)) {
       if (path.filename().native().starts_with("commitlog")) unread.insert(path);
     }
   }
   std::erase_if(unread, [&](const Path& path) {
     const auto is_it = [&](const Path& one) { return is_same_place(one, path); };
-    return std::any_of(read.begin(), read.end(), is_it) || paths_in(path).empty() ||
+    return std::any_of(read.begin(), read.end(), is_it) || io::visible_paths_in(path).empty() ||
            !io::is_visible(path / ".") || !holds_segments(path);
   });
   return unread;
@@ -195,10 +184,10 @@ std::optional<Finding> find_unread_segment(const Survey& survey) {
 
 /// A broker gives segments to its log directories in turn. So a directory that is not read leaves
 /// gaps of one segment, at equal distances, all along the log. Two gaps could be chance.
-std::optional<Finding> find_regular_gaps(const Survey& survey) {
-  const auto& segments = survey.log.segments();
-  if (segments.empty() || segments.back().is_dledger || survey.is_live) return std::nullopt;
-  const std::int64_t size = survey.log.segment_bytes();
+std::optional<Finding> find_regular_gaps(const CommitLog& log) {
+  const auto& segments = log.segments();
+  if (segments.empty() || segments.back().is_dledger) return std::nullopt;
+  const std::int64_t size = log.segment_bytes();
   std::vector<LogOffset> gaps;
   for (std::size_t i = 1; i < segments.size(); ++i) {
     const std::int64_t missing = segments[i].start - segments[i - 1].start - size;
@@ -216,7 +205,7 @@ std::optional<Finding> find_regular_gaps(const Survey& survey) {
   return Finding{
       Severity::error,
       std::string(kLogAbsent),
-      survey.store.log_directories().front(),
+      log.store().log_directories().front(),
       std::nullopt,
       fmt::format("one segment in every {} is missing. Most likely the log has a directory "
                   "that was not read",
@@ -235,7 +224,7 @@ std::optional<Finding> find_broken_link(const Store& store) {
     paths.insert(store.root() / name);
   }
   for (const Path& directory : store.log_directories()) {
-    for (const Path& path : paths_in(directory)) paths.insert(path);
+    for (const Path& path : io::visible_paths_in(directory)) paths.insert(path);
   }
   for (const Path& path : paths) {
     std::error_code error;
@@ -268,7 +257,7 @@ std::optional<Finding> find_wrong_log_setting(const Survey& survey) {
   if (auto link = find_broken_link(survey.store)) return link;
   if (auto absent = find_absent_log(survey)) return absent;
   if (auto unread = find_unread_segment(survey)) return unread;
-  return find_regular_gaps(survey);
+  return survey.is_live ? std::nullopt : find_regular_gaps(survey.log);
 }
 
 bool may_have_wrong_log_setting(const Store& store) {
@@ -276,7 +265,8 @@ bool may_have_wrong_log_setting(const Store& store) {
   const auto directories = dledger ? std::vector{*dledger / "data"} : store.log_directories();
   return find_wrong_log_path(store) || find_broken_link(store) ||
          !unread_log_directories(store).empty() ||
-         !std::all_of(directories.begin(), directories.end(), holds_segments);
+         !std::all_of(directories.begin(), directories.end(), holds_segments) ||
+         find_regular_gaps(CommitLog(store));
 }
 
 void refuse_wrong_log_setting(const Survey& survey, bool log_is_gone,
