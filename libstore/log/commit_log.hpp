@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "formats/dledger.hpp"
 #include "formats/record.hpp"
 #include "libstore/io/file_chain.hpp"
 #include "libstore/io/mapped_file.hpp"
@@ -83,5 +84,12 @@ class CommitLog final : public SegmentSource {
   mutable std::mutex cache_mutex_;
   mutable std::deque<std::pair<LogOffset, std::shared_ptr<const io::MappedFile>>> cache_;
 };
+
+/// Where the record starts that the scanner finds at `at`: after the entry's header, in a DLedger
+/// log. It is the inverse of frame_start().
+[[nodiscard]] inline LogOffset record_start(const CommitLog& log, LogOffset at) {
+  const Segment* segment = log.segment_at_or_after(at);
+  return segment != nullptr && segment->is_dledger ? at + dledger::kHeaderBytes : at;
+}
 
 }  // namespace mqstore

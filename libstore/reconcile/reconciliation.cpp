@@ -315,7 +315,8 @@ std::vector<DamagedRecord> Reconciliation::damaged_records() const {
   RecordReader reader(log);
   const auto walk = [&](const DamagedSpan& span) {
     RecordView record;
-    for (LogOffset at = span.begin; at < span.end; at = at + record.size()) {
+    for (LogOffset at = record_start(log, span.begin); at < span.end;
+         at = record_start(log, at + record.size())) {
       if (record.parse(reader.bytes_from(at)) != Defect::none || record.log_offset() != at) return;
       const QueueFields fields = QueueFields::of(record);
       // The topic may itself be what is damaged, so it cannot alone show that a queue existed.

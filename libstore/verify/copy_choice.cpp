@@ -56,9 +56,7 @@ void CopyChoice::note_taken(const RecordCopy& copy) {
 
 std::optional<CopyChoice::Neighbour> CopyChoice::next_of(const Candidate& candidate) const {
   RecordReader reader(candidate.source != nullptr ? candidate.source->log() : survey_.log);
-  const RecordCopy& copy = candidate.copy;
-  const auto next =
-      copy_at(reader, copy.record.end() + (copy.is_dledger ? dledger::kHeaderBytes : 0));
+  const auto next = copy_at(reader, record_start(reader.log(), candidate.copy.record.end()));
   return next ? std::optional(Neighbour(*next)) : std::nullopt;
 }
 

@@ -87,8 +87,8 @@ std::set<LogOffset> doubtful_records(const Survey& survey, std::span<const LogGa
     if (const auto before = records_before(survey.log, gap.begin); !before.empty()) {
       records.insert(before.back().position);
     }
-    if (const Segment* next = survey.log.segment_at_or_after(gap.end)) {
-      records.insert(gap.end + (next->is_dledger ? dledger::kHeaderBytes : 0));
+    if (survey.log.segment_at_or_after(gap.end) != nullptr) {
+      records.insert(record_start(survey.log, gap.end));
     }
   }
   for (const QueueVerdict& verdict : survey.queues) {

@@ -102,8 +102,8 @@ class LossExaminer {
     const auto& tail = store_.facts.torn_tail;
     RecordView record;
     if ((!spans.empty() || tail) &&
-        record.parse(records_.bytes_from(spans.empty() ? tail->begin : spans.front().begin)) ==
-            Defect::none &&
+        record.parse(records_.bytes_from(record_start(
+            store_.log, spans.empty() ? tail->begin : spans.front().begin))) == Defect::none &&
         record.queue_offset() == lost.first && record.queue_id() == lost.queue.queue_id &&
         record.topic() == lost.queue.topic) {
       return record.bytes();
@@ -148,7 +148,7 @@ class LossExaminer {
       return;
     }
     if (spans.front().begin > facts.start) lost.stored_from = spans.front().time;
-    const RecordView* next = records_.at(spans.back().end);
+    const RecordView* next = records_.at(record_start(store_.log, spans.back().end));
     if (next != nullptr) lost.stored_until = next->store_timestamp();
   }
 
