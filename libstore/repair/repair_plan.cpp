@@ -253,10 +253,15 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   plan_files(*this);
   if (remedy.index == Remedy::Index::prune && adds_keys(*this))
     remedy.index = Remedy::Index::rebuild;
-  plan_queues_and_index(*this);
+  const auto actions_before_queues = std::ssize(report.actions);
   for (const TableFault* table : remedy.restore_tables) plan_table(*this, *table);
   plan_topics(*this);
   plan_positions(*this);
+  // The positions can add the op queue to those that are rebuilt, so the queues are named only now.
+  const auto actions_so_far = std::ssize(report.actions);
+  plan_queues_and_index(*this);
+  const auto first = report.actions.begin();
+  std::rotate(first + actions_before_queues, first + actions_so_far, report.actions.end());
   if (rebuilds_queue_database()) {
     add(*this, "rebuild-queue-database", survey.store.queue_database_directory(),
         survey.queue_database.damage.empty() || survey.facts.start.value == 0
