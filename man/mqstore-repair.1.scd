@@ -386,6 +386,10 @@ The codes of warnings about sources:
 	The source's oldest segments have expired in the store, were never there, or
 	cannot be taken whole into a DLedger CommitLog.
 
+*source-unfinished*
+	The search stopped at its limit of rounds, and the source may have more. Run
+	the same *repair* again.
+
 *source-read-error*, *source-unused*
 	Parts of the source cannot be read, or it has nothing that the store needs.
 

@@ -77,7 +77,7 @@ void LogCopy::check_room() const {
     fail(ErrorKind::io,
          "the disk of {} has {} bytes free, too few for the {} bytes of the master's segments. "
          "Nothing was changed; make room, and run the same command again",
-         printable(place.native()), space.free_for_root, bytes_to_fetch_);
+         printable(place.native()), space.free_for_root, needed);
   }
 }
 

@@ -57,8 +57,8 @@ TimerUnit TimerRebuild::unit_of(const TimerRecord& timer) const {
   return unit;
 }
 
-// The last record always gets a unit, since a broker puts all that follows the last unit on the
-// wheel. If that record is done with, its slot lies before the read time and never fires.
+// If any record gets a unit, so does the last, since a broker puts all that follows the last unit
+// on the wheel. If that record is done with, its slot lies before the read time and never fires.
 void TimerRebuild::for_each_unit(const std::function<void(TimerUnit)>& visit) const {
   bool has_units = false;
   for (const TimerRecord& timer : history_.records) {

@@ -644,6 +644,17 @@ void borrow_lost_tables(Store& store, std::deque<SourceState>& sources,
   }
 }
 
+void warn_of_last_round(std::span<const HealingRound::Take> takes, SourceWarnings& warnings) {
+  for (const HealingRound::Take& take : takes) {
+    if (take.source == nullptr) continue;
+    warnings.add(*take.source, "source-unfinished", std::nullopt,
+                 fmt::format("the search stopped after {} rounds, and this source may have more "
+                             "that the store lacks",
+                             kMostHealingRounds),
+                 "after this repair, run it again with the same sources");
+  }
+}
+
 void add_last_warnings(const std::deque<SourceState>& sources, SourceWarnings& warnings) {
   for (const SourceState& state : sources) {
     const Store& store = state.source.store();
@@ -728,6 +739,7 @@ std::unique_ptr<Survey> survey_after_healing(Store& store, Survey::Options optio
     borrow_lost_tables(store, states, healing->tables);
     if (takes.empty() && healing->tables.size() == tables) break;
     add_pieces(takes, states, healing->pieces);
+    if (round + 1 == kMostHealingRounds) warn_of_last_round(takes, warnings);
     const std::vector<Segment> overlay =
         with_takes(*survey, takes, takes.empty() ? survey->log.segment_bytes() : segment_bytes);
     std::erase_if(placement.emptied, [&](const Path& file) {
