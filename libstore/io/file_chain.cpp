@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cassert>
 #include <tuple>
 
+#include "formats/invariant.hpp"
 #include "formats/text.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/file.hpp"
@@ -47,7 +47,7 @@ std::int64_t infer_file_bytes(const std::vector<FileChain::Member>& members,
 
 std::int64_t likeliest_file_bytes(const SizeWeights& weights, std::int64_t expected_bytes,
                                   std::int64_t unit_bytes) {
-  assert(unit_bytes > 0);
+  assert_that(unit_bytes > 0, "the units of a file have a size");
   auto best = std::tuple(0, true, expected_bytes);
   for (const auto& [bytes, weight] : weights) {
     if (bytes % unit_bytes != 0 || bytes > INT32_MAX) continue;

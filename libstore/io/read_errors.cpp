@@ -1,9 +1,9 @@
 #include "libstore/io/read_errors.hpp"
+#include "formats/invariant.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cassert>
 #include <cerrno>
 
 namespace mqstore::io {
@@ -28,7 +28,8 @@ void add_extent(std::vector<Extent>& extents, Extent range) {
 void remove_extent(std::vector<Extent>& extents, Extent range) {
   auto found = std::partition_point(extents.begin(), extents.end(),
                                     [&](Extent one) { return one.end <= range.begin; });
-  assert(found != extents.end() && found->begin <= range.begin && range.end <= found->end);
+  assert_that(found != extents.end() && found->begin <= range.begin && range.end <= found->end,
+              "a removed range lies in one extent");
   const Extent before{found->begin, range.begin};
   found->begin = range.end;
   if (found->begin == found->end) found = extents.erase(found);

@@ -1,10 +1,10 @@
 #include "libstore/io/rescue_reader.hpp"
 
 #include <algorithm>
-#include <cassert>
 #include <cerrno>
 
 #include "formats/failure.hpp"
+#include "formats/invariant.hpp"
 
 namespace mqstore::io {
 
@@ -25,7 +25,7 @@ std::int64_t RescueReader::next_data(std::int64_t position) {
 std::optional<std::string_view> RescueReader::read(Extent range) {
   constexpr std::int64_t kSector = 512;
   const std::int64_t size = range.end - range.begin;
-  assert(size > 0 && size <= kLargestRead);
+  assert_that(size > 0 && size <= kLargestRead, "a read fits in the buffer");
   if (!file_) return std::nullopt;
   const std::span<char> whole_sectors(block_->data(), (size + kSector - 1) / kSector * kSector);
   std::int64_t got = direct_ ? direct_->try_read_at(range.begin, whole_sectors) : -1;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cassert>
 
+#include "formats/invariant.hpp"
 #include "formats/record_encoder.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/commit_log.hpp"
@@ -55,7 +55,8 @@ void LogWriter::advance(std::int64_t bytes) {
 }
 
 void LogWriter::write(std::string_view records) {
-  assert(std::ssize(records) <= std::max<std::int64_t>(room(), record_layout::kBlankBytes));
+  assert_that(std::ssize(records) <= std::max<std::int64_t>(room(), record_layout::kBlankBytes),
+              "what is written fits in the segment");
   if (records.empty()) return;
   open_segment();
   const std::int64_t within = end_.value % segment_bytes_;

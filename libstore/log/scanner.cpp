@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cassert>
 #include <thread>
 #include <utility>
 
 #include "formats/dledger.hpp"
+#include "formats/invariant.hpp"
 #include "libstore/log/whole_records.hpp"
 
 namespace mqstore {
@@ -236,7 +236,8 @@ std::optional<Scanner::Step> Scanner::step_over_defect() {
 
   damage_ = {position_, resume.value_or(content_end), cause, !resume,
              has_read_error || cause == Defect::read_error};
-  assert(damage_.begin <= damage_.end && cause != Defect::none);
+  assert_that(damage_.begin <= damage_.end && cause != Defect::none,
+              "damage has a cause, and does not end before it begins");
   position_ = resume.value_or(position_);
   ended_ = !resume;
   return Step::damage;
@@ -274,7 +275,7 @@ inline bool Scanner::take_plain_record() {
       if (const auto step = step_over_defect()) return *step;
       continue;
     }
-    assert(after_found_ > position_);
+    assert_that(after_found_ > position_, "each step of a scan moves forward");
     position_ = after_found_;
     if (found != Found::record) continue;
     in_use_ = {record_.log_offset() - segment_->start, position_ - segment_->start};
