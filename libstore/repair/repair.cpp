@@ -13,6 +13,7 @@
 #include "libstore/verify/heal_source.hpp"
 #include "libstore/verify/healing.hpp"
 #include "libstore/verify/log_setting.hpp"
+#include "libstore/verify/source_warnings.hpp"
 #include "mqstore/check.hpp"
 
 namespace mqstore {
@@ -118,6 +119,7 @@ RepairReport report_of(const Journal& journal, const Store& store) {
   RepairReport report{actions_of(journal, store), journal.manifest().lost};
   report.healed = journal.manifest().healed;
   report.warnings = journal.manifest().warnings;
+  for (Finding& warning : report.warnings) warning.severity = severity_of_warning(warning.message);
   return report;
 }
 

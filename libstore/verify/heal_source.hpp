@@ -89,4 +89,12 @@ class MessageWalk {
 /// The intact record at `at`, valid until `reader` is used again.
 [[nodiscard]] std::optional<RecordCopy> copy_at(RecordReader& reader, LogOffset at);
 
+/// A source, and what the rounds of one repair have found out about it.
+struct SourceState {
+  SourceState(const Path& path, const Store& healed) : source(path, healed) {}
+
+  HealSource source;
+  bool is_open = false, shares_history = false, has_forked = false, is_used = false;
+};
+
 }  // namespace mqstore
