@@ -112,11 +112,10 @@ class Diagnosis {
   void check_queue_lag();
   void check_topic_history();
   void check_index();
+  void check_queue_database();
   // replica_check.cpp
   void check_epochs_and_confirm_offset();
   void keep_what_no_peer_heals();
-  // queue_database_audit.cpp
-  void check_queue_database();
   // conf_check.cpp
   void check_conf();
   // start_check.cpp

@@ -1,10 +1,6 @@
 #include "libstore/verify/queue_database_audit.hpp"
 
-#include <fmt/core.h>
-
 #include "libstore/queue/queue_database.hpp"
-#include "libstore/verify/diagnosis.hpp"
-#include "libstore/verify/wording.hpp"
 
 namespace mqstore {
 
@@ -44,46 +40,6 @@ QueueDatabaseAudit::QueueDatabaseAudit(const Reconciliation& survey,
   // Beside a broker, the survey may have seen an earlier state of it.
   if (damage.empty() && survey.catalog && survey.catalog->database() != nullptr) {
     damage = survey.catalog->database()->damage();
-  }
-}
-
-void Diagnosis::check_queue_database() {
-  const QueueDatabaseAudit& audit = survey_.queue_database;
-  const Path directory = survey_.store.queue_database_directory();
-  const auto names = [](const std::vector<QueueKey>& queues) {
-    NameList list;
-    for (const QueueKey& queue : queues) list.add(describe(queue));
-    return list.text();
-  };
-  Remedy anew{.rebuilds_queue_database = true};
-  if (!audit.unreadable.empty()) {
-    add({Severity::warning, "not-checked", directory, std::nullopt,
-         "the queues in RocksDB were not checked: " + audit.unreadable,
-         "use a later mqstore; or move the database out of the store, and make a new one with " +
-             command("reput")});
-  } else if (!audit.damage.empty()) {
-    for (const QueueVerdict& queue : survey_.queues) {
-      if (survey_.store.has_rocksdb_queues() && !queue.is_sound())
-        anew.rebuild_queues.insert(&queue);
-    }
-    add({Severity::error, "queue-database", directory, std::nullopt, audit.damage}, anew);
-  } else if (!audit.wrong_min.empty()) {
-    add({Severity::error, "queue-database", directory, std::nullopt,
-         "the stored min offset of these queues is too high, so a broker would not serve their "
-         "first messages: " +
-             names(audit.wrong_min)},
-        anew);
-  } else if (!audit.wrong.empty()) {
-    add({Severity::error, "double-write", directory, std::nullopt,
-         "the second copy of these queues, in RocksDB, disagrees with the log: " +
-             names(audit.wrong)},
-        anew);
-  } else if (!audit.lacking.empty() && !survey_.is_live) {
-    add({Severity::warning, "double-write", directory, std::nullopt,
-         "the second copy of these queues, in RocksDB, lacks entries, so a broker must not yet "
-         "read from it: " +
-             names(audit.lacking)},
-        anew);
   }
 }
 
