@@ -4,7 +4,7 @@
 #include "libstore/resync/log_changes.hpp"
 #include "mqstore/resync.hpp"
 
-// Whether the master may overrule the replica, and what the replica loses if it does.
+// What the replica loses when it takes the log of its master.
 //
 //   The replica has               and the master             A resync
 //   damage, stand-ins or nothing  records                    copies them
@@ -17,17 +17,11 @@
 //   older segments                has let them expire        keeps them, if they lead up to its own
 namespace mqstore {
 
-/// Throws bad_input if the master is no master of this replica, or is of an older epoch or term.
-/// Throws damaged if the epochs show that it has lost what the replica has.
-void check_kinship(const LogPair& pair);
-
-/// Whether the replica's segments from before the master's start are whole, and lead up to it.
-[[nodiscard]] bool can_keep_older_segments(const LogPair& pair);
-
 /// The messages of the replica that the changes take away. Never writes, but for save().
 class Discards {
  public:
-  /// Fills in the fork, the discarded messages and the warnings of `report`. Throws as above.
+  /// Fills in the fork, the discarded messages and the warnings of `report`. Throws where the
+  /// table above says that a resync refuses.
   Discards(const LogPair& pair, const LogChanges& changes, ResyncReport& report);
 
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
@@ -44,8 +38,5 @@ class Discards {
   std::vector<LogRange> ranges_;
   std::int64_t bytes_ = 0;
 };
-
-/// Throws damaged. `what` follows "the master".
-[[noreturn]] void refuse_damaged_master(const LogPair& pair, std::string_view what);
 
 }  // namespace mqstore
