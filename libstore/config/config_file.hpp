@@ -14,7 +14,9 @@ namespace mqstore {
 
 inline constexpr std::string_view kTopicsFile = "topics.json", kDelayFile = "delayOffset.json",
                                   kGroupsFile = "subscriptionGroup.json",
-                                  kOffsetsFile = "consumerOffset.json", kTimerFile = "timercheck";
+                                  kOffsetsFile = "consumerOffset.json",
+                                  kLmqOffsetsFile = "lmqConsumerOffset.json",
+                                  kTimerFile = "timercheck";
 
 /// By name in config/: a file's new content, or nothing to remove it.
 using ConfigTexts = std::map<std::string, std::optional<std::string>>;

@@ -291,4 +291,11 @@ std::string with_positions(const Store& store, std::span<const SavedPosition> po
   return file.print();
 }
 
+void put_positions(const Store& store, std::span<const SavedPosition> positions,
+                   ConfigTexts& texts) {
+  std::map<std::string, std::vector<SavedPosition>> by_file;
+  for (const SavedPosition& one : positions) by_file[one.file].push_back(one);
+  for (const auto& [file, of_file] : by_file) texts[file] = with_positions(store, of_file);
+}
+
 }  // namespace mqstore

@@ -88,5 +88,8 @@ void for_each_saved_position(const Store& store, const std::function<void(SavedP
 /// the timer are only ever lowered.
 [[nodiscard]] std::string with_positions(const Store& store,
                                          std::span<const SavedPosition> positions);
+/// The same for positions in any files. Each of those files is set in `texts`.
+void put_positions(const Store& store, std::span<const SavedPosition> positions,
+                   ConfigTexts& texts);
 
 }  // namespace mqstore

@@ -72,6 +72,10 @@ class Reconciliation {
     return dynamic_cast<const ConsumeQueue&>(*queue.stored);
   }
   [[nodiscard]] std::vector<LostMessages> lost() const;
+  /// The time that a clean shutdown leaves in the checkpoint.
+  [[nodiscard]] Timestamp closing_time() const {
+    return facts.last && facts.last->time > 0 ? facts.last->time : facts.latest_time;
+  }
 
   // Read in this order, so that beside a live broker nothing is ahead of what it describes.
   const Store& store;

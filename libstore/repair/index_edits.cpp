@@ -1,5 +1,6 @@
 #include "libstore/repair/index_edits.hpp"
 
+#include "libstore/io/directory.hpp"
 #include "libstore/journal/file_edits.hpp"
 #include "libstore/runtime/zeroed_memory.hpp"
 
@@ -55,6 +56,16 @@ void stage_without_keys(const IndexFile& file, IndexGeometry geometry, LogSpan w
   header.encode(bytes.data());
   edits.put(file.path, 0, bytes);
   edits.record();
+}
+
+Timestamp end_time_of_staged_index(const Path& staged) {
+  Timestamp end_time = 0;
+  for (const auto& file : io::list_directory(staged)) {
+    std::array<char, IndexHeader::kBytes> header{};
+    io::File::open(staged / file.name).read_at(0, header);
+    end_time = std::max(end_time, IndexHeader::decode(header.data()).end_time);
+  }
+  return end_time;
 }
 
 }  // namespace mqstore

@@ -12,4 +12,7 @@ namespace mqstore {
 void stage_without_keys(const IndexFile& file, IndexGeometry geometry, LogSpan within,
                         const std::function<bool(LogOffset)>& is_gone, JournalDraft& draft);
 
+/// The latest end time of the IndexFiles in a staged directory; 0 if there are none.
+[[nodiscard]] Timestamp end_time_of_staged_index(const Path& staged);
+
 }  // namespace mqstore

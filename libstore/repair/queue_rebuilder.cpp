@@ -115,4 +115,18 @@ void QueueRebuilder::finish() {
   for (const auto& file : io::list_directory(staged)) draft_.replace(directory_ / file.name);
 }
 
+void QueueFeeder::add(QueueRebuilder& queue, const QueueEntry& entry) {
+  constexpr std::size_t kMostEntriesBuffered = 1'000'000;
+  queue.add(entry);
+  if (++added_ % kMostEntriesBuffered != 0) return;
+  for (auto& one : queues_) one.second.flush();
+}
+
+void QueueFeeder::add(const DispatchBatch& batch) {
+  for (const auto& request : batch.queue_requests()) {
+    const auto queue = queues_.find(batch.queue_of(request));
+    if (queue != queues_.end()) add(queue->second, request.entry);
+  }
+}
+
 }  // namespace mqstore

@@ -52,4 +52,18 @@ class QueueRebuilder {
   std::int64_t next_slot_ = 0;
 };
 
+/// Gives entries to the rebuilders of several queues, and limits how many they hold in memory.
+class QueueFeeder {
+ public:
+  explicit QueueFeeder(QueueMap<QueueRebuilder>& queues) : queues_(queues) {}
+
+  void add(QueueRebuilder& queue, const QueueEntry& entry);
+  /// Passes over the requests for other queues.
+  void add(const DispatchBatch& batch);
+
+ private:
+  QueueMap<QueueRebuilder>& queues_;
+  std::size_t added_ = 0;
+};
+
 }  // namespace mqstore

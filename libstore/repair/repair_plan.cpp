@@ -215,19 +215,15 @@ void plan_topics(RepairPlan& plan) {
 
 void plan_positions(RepairPlan& plan) {
   const Store& store = plan.survey.store;
-  std::map<std::string, std::vector<SavedPosition>> by_file;
+  std::vector<SavedPosition> positions;
   for (const PositionAhead* position : plan.remedy.pull_back) {
     add(plan, "pull-back", table_path(store, position->file),
         fmt::format("move {} from offset {} back to {}, the end of its queue", phrase(*position),
                     position->offset.value, position->max.value));
-    by_file[position->file].push_back(
-        {position->file, position->group, position->queue, position->max});
+    positions.push_back({position->file, position->group, position->queue, position->max});
   }
-  for (const SavedPosition& position : plan_parked(plan))
-    by_file[position.file].push_back(position);
-  for (const auto& [file, positions] : by_file) {
-    plan.config_files[file] = with_positions(store, positions);
-  }
+  for (const SavedPosition& position : plan_parked(plan)) positions.push_back(position);
+  put_positions(store, positions, plan.config_files);
 }
 
 }  // namespace

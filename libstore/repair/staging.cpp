@@ -17,7 +17,7 @@
 namespace mqstore {
 namespace {
 
-constexpr std::size_t kRecordsInBatch = 4096, kMostEntriesBuffered = 1'000'000;
+constexpr std::size_t kRecordsInBatch = 4096;
 
 /// The extents that change, for each segment that does, by its start.
 using SegmentEdits = std::map<LogOffset, std::vector<io::Extent>>;
@@ -245,17 +245,11 @@ void stage_queues_and_index(const RepairPlan& plan, JournalDraft& draft, Staging
   }
   if (!index && !database && queues.empty()) return;
 
-  std::size_t buffered = 0;
+  QueueFeeder feeder(queues);
   dispatch_repaired_log(plan, [&](const DispatchBatch& batch) {
     if (index) index->dispatch(batch);
     if (database) database->add(batch);
-    for (const auto& request : batch.queue_requests()) {
-      const auto queue = queues.find(batch.queue_of(request));
-      if (queue == queues.end()) continue;
-      queue->second.add(request.entry);
-      if (++buffered % kMostEntriesBuffered != 0) continue;
-      for (auto& one : queues) one.second.flush();
-    }
+    feeder.add(batch);
     return true;
   });
   for (const QueueVerdict* queue : in_files) queues.at(queue->key()).finish();
@@ -286,13 +280,8 @@ Timestamp record_index(const Survey& survey, JournalDraft& draft) {
   for (const IndexFile& old : survey.index.files()) {
     if (!io::is_present(staged / old.path.filename())) draft.remove(old.path);
   }
-  Timestamp end_time = 0;
-  for (const auto& file : io::list_directory(staged)) {
-    std::array<char, IndexHeader::kBytes> header{};
-    io::File::open(staged / file.name).read_at(0, header);
-    end_time = std::max(end_time, IndexHeader::decode(header.data()).end_time);
-    draft.replace(directory / file.name);
-  }
+  const Timestamp end_time = end_time_of_staged_index(staged);
+  for (const auto& file : io::list_directory(staged)) draft.replace(directory / file.name);
   return end_time;
 }
 
@@ -324,11 +313,9 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
   draft.write(plan.config_files);
   const bool is_idle = !draft.has_changes() && remedy.remove.empty();
   if (remedy.closes_store && !(is_idle && options.closes_only_with_changes)) {
-    const auto& last = survey.facts.last;
-    const Timestamp time = last && last->time > 0 ? last->time : survey.facts.latest_time;
     draft.write(store.checkpoint_path(),
-                encode_checkpoint(
-                    Checkpoint::closed(time, index_time, plan.confirmed.value_or(plan.log_end))));
+                encode_checkpoint(Checkpoint::closed(survey.closing_time(), index_time,
+                                                     plan.confirmed.value_or(plan.log_end))));
     draft.remove(store.abort_path());
   } else {
     Checkpoint checkpoint = survey.checkpoint;

@@ -1,6 +1,7 @@
+#include "libstore/repair/timer_repair.hpp"
+
 #include "formats/failure.hpp"
 #include "libstore/repair/repair_plan.hpp"
-#include "libstore/timer/timer_rebuild.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
@@ -53,14 +54,16 @@ void plan_timers(RepairPlan& plan) {
 void stage_timers(const RepairPlan& plan, JournalDraft& draft) {
   const TimerAudit& timers = plan.survey.timers;
   if (!plan.remedy.rebuilds_timers || !timers.files) return;
-  const Path directory = TimerFiles::log_directory(plan.survey.store);
-  const Path wheel = TimerFiles::wheel_path(plan.survey.store);
-  TimerRebuild(*timers.files, timers.history, timers.now)
-      .write(draft.staged(directory), draft.staged(wheel));
+  stage_timer_files(plan.survey.store, TimerRebuild(*timers.files, timers.history, timers.now),
+                    draft);
+}
+
+void stage_timer_files(const Store& store, const TimerRebuild& rebuild, JournalDraft& draft) {
+  const Path directory = TimerFiles::log_directory(store), wheel = TimerFiles::wheel_path(store);
+  rebuild.write(draft.staged(directory), draft.staged(wheel));
   draft.replace_directory(directory);
   draft.replace(wheel);
-  for (const auto& snapshot : TimerFiles::snapshots(plan.survey.store))
-    draft.remove(snapshot.second);
+  for (const auto& snapshot : TimerFiles::snapshots(store)) draft.remove(snapshot.second);
 }
 
 }  // namespace mqstore

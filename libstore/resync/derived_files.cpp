@@ -10,10 +10,10 @@
 #include "libstore/queue/queues_end.hpp"
 #include "libstore/repair/queue_database_rebuilder.hpp"
 #include "libstore/repair/queue_rebuilder.hpp"
+#include "libstore/repair/timer_repair.hpp"
 #include "libstore/resync/dledger_peer.hpp"
 #include "libstore/resync/head_check.hpp"
 #include "libstore/resync/index_tail.hpp"
-#include "libstore/timer/timer_rebuild.hpp"
 #include "libstore/verify/diagnosis.hpp"
 
 namespace mqstore {
@@ -22,8 +22,8 @@ namespace {
 /// Those that a slave pulls from its master.
 constexpr std::array<std::string_view, 7> kPulledTables{kTopicsFile,
                                                         kGroupsFile,
-                                                        "consumerOffset.json",
-                                                        "lmqConsumerOffset.json",
+                                                        kOffsetsFile,
+                                                        kLmqOffsetsFile,
                                                         kDelayFile,
                                                         "messageRequestMode.json",
                                                         "topicQueueMapping.json"};
@@ -53,11 +53,11 @@ std::optional<std::string> text_of_table(const Store& store, std::string_view na
 template <typename Wants>
 void pull_back(const Store& store, const ConfigFacts& facts, const Wants& wants,
                ConfigTexts& texts) {
-  std::map<std::string, std::vector<SavedPosition>> by_file;
+  std::vector<SavedPosition> positions;
   for (const PositionAhead& one : facts.positions_ahead) {
-    if (wants(one.file)) by_file[one.file].push_back({one.file, one.group, one.queue, one.max});
+    if (wants(one.file)) positions.push_back({one.file, one.group, one.queue, one.max});
   }
-  for (const auto& [file, positions] : by_file) texts[file] = with_positions(store, positions);
+  put_positions(store, positions, texts);
 }
 
 }  // namespace
@@ -309,7 +309,6 @@ void DerivedFiles::remove_other_queues(JournalDraft& draft) const {
 }
 
 Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
-  constexpr std::size_t kMostEntriesBuffered = 1'000'000;
   const Reconciliation& model = *model_;
   const bool has_files = !replica_.has_rocksdb_queues();
   if (has_files) remove_other_queues(draft);
@@ -332,20 +331,12 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
                                 std::max<std::int64_t>(kept, 0)});
   }
   IndexTail index(replica_, model.log, model.read_from, draft);
-  std::size_t buffered = 0;
-  const auto add = [&](QueueRebuilder& queue, const QueueEntry& entry) {
-    queue.add(entry);
-    if (++buffered % kMostEntriesBuffered != 0) return;
-    for (auto& one : queues) one.second.flush();
-  };
+  QueueFeeder feeder(queues);
   const auto dispatch = [&](LogRange range, auto& keys) {
     model.for_each_batch(range, [&](const DispatchBatch& batch) {
       keys.dispatch(batch);
       if (database) database->add(batch);
-      for (const auto& request : batch.queue_requests()) {
-        const auto queue = queues.find(batch.queue_of(request));
-        if (queue != queues.end()) add(queue->second, request.entry);
-      }
+      feeder.add(batch);
       return true;
     });
   };
@@ -361,7 +352,7 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
     QueueRebuilder& rebuilder = queues.at(queue.key());
     QueueCursor cursor(own);
     for (std::int64_t slot = own.first_slot_from(head_.end); slot < end; ++slot) {
-      add(rebuilder, cursor.at(slot));
+      feeder.add(rebuilder, cursor.at(slot));
     }
   }
   dispatch({model.read_from, std::min(model.facts.end, model.commit_point)}, index);
@@ -387,12 +378,7 @@ void DerivedFiles::stage_timers(JournalDraft& draft, ConfigTexts& texts) const {
       TimerFiles::exist(replica_) || !replica_.options().broker_conf.empty();
   const TimerRebuild rebuild(has_own_settings ? ours : theirs, history, assumed_start_time());
   rebuild.add_config(texts, queue != nullptr ? queue->end : QueueOffset{});
-  const Path directory = TimerFiles::log_directory(replica_),
-             wheel = TimerFiles::wheel_path(replica_);
-  rebuild.write(draft.staged(directory), draft.staged(wheel));
-  draft.replace_directory(directory);
-  draft.replace(wheel);
-  for (const auto& snapshot : TimerFiles::snapshots(replica_)) draft.remove(snapshot.second);
+  stage_timer_files(replica_, rebuild, draft);
 }
 
 /// A slave serves no topic that its table lacks, and the master's may be old or absent.
@@ -414,7 +400,8 @@ ConfigTexts DerivedFiles::tables() const {
   const bool converts = master_.has_rocksdb_config() || replica_.has_rocksdb_config();
   const std::string their_offsets = ConsumerOffsets::file_name(master_);
   for (const std::string_view name : kPulledTables) {
-    if (converts && name.ends_with("onsumerOffset.json") && name != their_offsets) continue;
+    const bool has_offsets = name == kOffsetsFile || name == kLmqOffsetsFile;
+    if (converts && has_offsets && name != their_offsets) continue;
     if (auto text = text_of_table(master_, name)) texts[std::string(name)] = std::move(text);
   }
   // A running master has gone on since its end was taken.
@@ -450,12 +437,11 @@ void DerivedFiles::stage(JournalDraft& draft, LogOffset fork) const {
   stage_timers(draft, texts);
   draft.write(texts);
   stage_epochs(draft, fork);
-  const Timestamp time = facts.last && facts.last->time > 0 ? facts.last->time : facts.latest_time;
   // What the master has not confirmed is left to the broker to dispatch.
   const LogOffset confirmed =
       takes_epochs() ? std::min(facts.end, model_->commit_point) : facts.end;
   draft.write(replica_.checkpoint_path(),
-              encode_checkpoint(Checkpoint::closed(time, index_time, confirmed)));
+              encode_checkpoint(Checkpoint::closed(model_->closing_time(), index_time, confirmed)));
   draft.remove(replica_.abort_path());
 }
 

@@ -9,6 +9,7 @@
 #include "libstore/io/directory.hpp"
 #include "libstore/journal/sparse_bytes.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/repair/index_edits.hpp"
 
 namespace mqstore {
 namespace {
@@ -89,13 +90,7 @@ IndexTail::IndexTail(const Store& store, const CommitLog& log, LogOffset from, J
 
 Timestamp IndexTail::finish() {
   if (dispatcher_) dispatcher_->flush();
-  Timestamp end_time = 0;
-  const Path staged = draft_.staged(directory_);
-  for (const auto& file : io::list_directory(staged)) {
-    std::array<char, IndexHeader::kBytes> header{};
-    io::File::open(staged / file.name).read_at(0, header);
-    end_time = std::max(end_time, IndexHeader::decode(header.data()).end_time);
-  }
+  const Timestamp end_time = end_time_of_staged_index(draft_.staged(directory_));
   draft_.replace_directory(directory_, first_file_);
   return end_time;
 }

@@ -19,8 +19,7 @@ bool has_lost_group_offsets(const Store& store) {
     return io::is_visible(table_path(store, name)) || io::is_visible(store.config_path(name)) ||
            io::is_visible(store.config_path(name) += ".bak");
   };
-  return has(kGroupsFile) && has(kDelayFile) && !has(kOffsetsFile) &&
-         !has("lmqConsumerOffset.json");
+  return has(kGroupsFile) && has(kDelayFile) && !has(kOffsetsFile) && !has(kLmqOffsetsFile);
 }
 
 }  // namespace
