@@ -24,8 +24,7 @@ Path incoming_path(const Store& store, const Path& segment) {
 
 bool discard_incoming(const Store& store) {
   const bool was_there = io::is_present(incoming_directory(store));
-  std::vector<Path> places = store.log_directories();
-  if (const auto& dledger = store.dledger_directory()) places.push_back(*dledger / "data");
+  std::vector<Path> places = store.segment_directories();
   for (Path& place : places) place /= kIncomingInLog;
   places.push_back(path_below(store.root(), "mqstore/repair/incoming"));
   for (const Path& place : places) {

@@ -46,8 +46,7 @@ StoreParts::StoreParts(const Store& store) : root_(store.root()) {
     parts_.push_back(
         {parts_.empty() ? "commitlog" : fmt::format("commitlog.{}", parts_.size()), directory});
   }
-  if (const auto& dledger = store.dledger_directory())
-    parts_.push_back({"dledger", *dledger / "data"});
+  if (store.dledger_directory()) parts_.push_back({"dledger", store.dledger_data_directory()});
   for (const char* name : {"consumequeue", "batchconsumequeue", "consumequeue_rocksdb", "index",
                            "config", "checkpoint", "abort"}) {
     parts_.push_back({name, store.root() / name});

@@ -152,7 +152,7 @@ FileSizes sample_file_sizes(const Store& store) {
     add_sizes(directory, depth, found, left, store.read_errors());
   };
   for (const Path& directory : store.log_directories()) sample(directory, 0, sizes.segments);
-  if (const auto& dledger = store.dledger_directory()) sample(*dledger / "data", 0, sizes.segments);
+  if (store.dledger_directory()) sample(store.dledger_data_directory(), 0, sizes.segments);
   // Segments that were all cut short still lie their true size apart.
   if (const auto set = store.settings().segment_bytes;
       set && !sizes.segments.empty() && *sizes.segments.rbegin() < *set) {

@@ -210,6 +210,18 @@ std::vector<Path> Store::log_directories() const {
   return all;
 }
 
+std::vector<Path> Store::segment_directories() const {
+  std::vector<Path> all = log_directories();
+  if (dledger_) all.push_back(dledger_data_directory());
+  return all;
+}
+
+Path Store::directory_for_new_segment(LogOffset start, std::int64_t segment_bytes) const {
+  std::vector<Path> all = settings_.log_directories;
+  std::sort(all.begin(), all.end());
+  return all[start.value / segment_bytes % std::ssize(all)];
+}
+
 Path Store::prepare_own_path(std::string_view name) const {
   if (io::make_directory(root_ / "mqstore")) io::sync_directory(root_);
   return own_path(name);

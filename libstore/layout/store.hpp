@@ -49,6 +49,12 @@ class Store {
   [[nodiscard]] std::vector<Path> log_directories() const;
   /// dledger-ID/, if the store has one.
   [[nodiscard]] const std::optional<Path>& dledger_directory() const { return dledger_; }
+  /// The segments of the DLedger log. The store must have one.
+  [[nodiscard]] Path dledger_data_directory() const { return dledger_.value() / "data"; }
+  /// log_directories(), and then that of the DLedger log, if there is one.
+  [[nodiscard]] std::vector<Path> segment_directories() const;
+  /// For a segment of the plain log. A broker gives segments to its writable directories in turn.
+  [[nodiscard]] Path directory_for_new_segment(LogOffset start, std::int64_t segment_bytes) const;
   [[nodiscard]] Path queue_root(QueueKind kind) const {
     return root_ / (kind == QueueKind::simple ? "consumequeue" : "batchconsumequeue");
   }

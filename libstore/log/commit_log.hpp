@@ -25,6 +25,11 @@ struct Segment {
   std::vector<io::Layer> layers;
 };
 
+/// The start of the segment that holds `at`, in a log whose segments have this size.
+[[nodiscard]] inline LogOffset segment_start(LogOffset at, std::int64_t segment_bytes) {
+  return at - at.value % segment_bytes;
+}
+
 /// The segments that a Scanner reads. Its const functions may be called from several threads.
 class SegmentSource {
  public:

@@ -85,7 +85,7 @@ std::vector<Patch> empty_patches(const Survey& survey, const Remedy& remedy) {
   std::vector<Patch> patches;
   for (const DamagedSpan* span : remedy.fill) {
     for (LogOffset at = span->begin; at < span->end; at = patches.back().end) {
-      const LogOffset end = std::min(span->end, at - at.value % bytes + bytes);
+      const LogOffset end = std::min(span->end, segment_start(at, bytes) + bytes);
       patches.push_back(empty_patch(survey, {at, end}, std::max<Timestamp>(span->time, 1)));
       if (can_be_filled(patches.back())) continue;
       fail(ErrorKind::unsupported,

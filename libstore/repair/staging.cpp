@@ -25,7 +25,7 @@ using SegmentEdits = std::map<LogOffset, std::vector<io::Extent>>;
 class SegmentWriter {
  public:
   SegmentWriter(const Survey& survey, JournalDraft& draft, LogOffset at)
-      : start_(at - at.value % survey.segment_bytes),
+      : start_(segment_start(at, survey.segment_bytes)),
         begin_(at - start_),
         position_(begin_),
         file_(io::File::open_for_writing(draft.staged(survey.file_at(at)))) {}

@@ -90,11 +90,7 @@ Path LogPair::target_of(const Segment& segment) const {
   if (const Segment* own = own_segment(segment.start)) return own->path;
   const std::string name = io::FileChain::name_for(segment.start.value);
   if (segment.is_dledger) return replica_dledger / "data" / name;
-  // As a broker takes its directories in turn.
-  std::vector<Path> directories = replica.settings().log_directories;
-  std::sort(directories.begin(), directories.end());
-  const std::int64_t number = segment.start.value / (segment.end - segment.start);
-  return directories[number % std::ssize(directories)] / name;
+  return replica.directory_for_new_segment(segment.start, segment.end - segment.start) / name;
 }
 
 LogOffset LogPair::boundary_before(LogOffset offset) const {

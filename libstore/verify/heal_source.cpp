@@ -28,8 +28,7 @@ Store open_source(const Path& path, const Store& healed) try {
 
 std::vector<Path> places_of_log(const Store& store) {
   if (store.is_bare_log()) return {store.root()};
-  std::vector<Path> all = store.log_directories();
-  if (const auto& dledger = store.dledger_directory()) all.push_back(*dledger / "data");
+  std::vector<Path> all = store.segment_directories();
   return all;
 }
 

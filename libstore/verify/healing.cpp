@@ -62,12 +62,9 @@ void open_logs(std::deque<SourceState>& sources, std::int64_t segment_bytes,
   }
 }
 
-/// A broker gives segments to its directories in turn.
 Path directory_for_new(const Store& store, const Segment& segment) {
-  if (const auto& top = store.dledger_directory(); top && segment.is_dledger) return *top / "data";
-  std::vector<Path> all = store.settings().log_directories;
-  std::sort(all.begin(), all.end());
-  return all[segment.start.value / (segment.end - segment.start) % all.size()];
+  if (store.dledger_directory() && segment.is_dledger) return store.dledger_data_directory();
+  return store.directory_for_new_segment(segment.start, segment.end - segment.start);
 }
 
 std::vector<Segment> with_takes(const Survey& survey, std::span<const HealingTake> takes,
@@ -78,7 +75,7 @@ std::vector<Segment> with_takes(const Survey& survey, std::span<const HealingTak
     segments[segment.start] = segment;
   }
   for (const auto& [span, source, messages, is_replacement] : takes) {
-    const LogOffset start = span.begin - span.begin.value % segment_bytes;
+    const LogOffset start = segment_start(span.begin, segment_bytes);
     const Segment* theirs = source != nullptr ? source->log().segment_at_or_after(start) : nullptr;
     const auto [found, is_new] = segments.try_emplace(start);
     Segment& segment = found->second;

@@ -99,7 +99,7 @@ class HealingRound {
 
  private:
   [[nodiscard]] LogOffset segment_end(LogOffset at) const {
-    return at - at.value % segment_bytes_ + segment_bytes_;
+    return segment_start(at, segment_bytes_) + segment_bytes_;
   }
   [[nodiscard]] const LogGap& gap_at_or_after(LogOffset at) const {
     return *std::partition_point(gaps_.begin(), gaps_.end(),

@@ -33,7 +33,7 @@ std::optional<Path> find_absent_log_directory(const Survey& survey) {
     const bool had_log = any_queue(has_entries) ||
                          (survey.checkpoint.log_time > 0 && !survey.config.positions_ahead.empty());
     if (!had_log) return std::nullopt;
-    if (const auto& dledger = store.dledger_directory()) return *dledger / "data";
+    if (store.dledger_directory()) return store.dledger_data_directory();
     const Path named = dledger_directory_in_conf(store);
     return named.empty() ? directories.front() : named;
   }
@@ -261,8 +261,8 @@ std::optional<Finding> find_wrong_log_setting(const Survey& survey) {
 }
 
 bool may_have_wrong_log_setting(const Store& store) {
-  const auto& dledger = store.dledger_directory();
-  const auto directories = dledger ? std::vector{*dledger / "data"} : store.log_directories();
+  const auto directories = store.dledger_directory() ? std::vector{store.dledger_data_directory()}
+                                                     : store.log_directories();
   return find_wrong_log_path(store) || find_broken_link(store) ||
          !unread_log_directories(store).empty() ||
          !std::all_of(directories.begin(), directories.end(), holds_segments) ||

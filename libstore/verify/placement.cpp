@@ -7,6 +7,7 @@
 
 #include "libstore/inspect/log_difference.hpp"
 #include "libstore/io/directory.hpp"
+#include "libstore/io/paths.hpp"
 #include "libstore/io/read_errors.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/log/whole_records.hpp"
@@ -59,11 +60,6 @@ struct Offer {
   bool contradicts_other_copy = false;
 };
 
-bool is_within(const Path& file, const Path& folder) {
-  const Path relative = file.lexically_relative(folder);
-  return !relative.empty() && *relative.begin() != "..";
-}
-
 /// Damage before the log's record, `there`, may have ended with a sector inside its header, which
 /// no CRC covers. The copy is the better one if it has the record before, which the log lacks.
 bool has_better_header(const RecordView& copy, const RecordView& there, const Offer& offer,
@@ -115,7 +111,9 @@ class PlacementFinder {
   }
 
  private:
-  [[nodiscard]] LogOffset segment_of(LogOffset at) const { return at - at.value % segment_bytes_; }
+  [[nodiscard]] LogOffset segment_of(LogOffset at) const {
+    return segment_start(at, segment_bytes_);
+  }
 
   void add_gap(LogSpan gap) {
     if (gap.begin >= gap.end) return;
@@ -399,10 +397,11 @@ class PlacementFinder {
   /// Where a segment that the log lacks is made: on the disk that has its records, if it may be.
   [[nodiscard]] Path directory_for(const RecordGroup& group) const {
     const Store& store = log_.store();
-    if (const auto& top = store.dledger_directory(); top && group.is_dledger) return *top / "data";
+    if (store.dledger_directory() && group.is_dledger) return store.dledger_data_directory();
     const auto& all = store.log_directories();
-    const auto found = std::find_if(all.begin(), all.end(),
-                                    [&](const Path& one) { return is_within(group.file, one); });
+    const auto found = std::find_if(all.begin(), all.end(), [&](const Path& one) {
+      return io::relative_within(group.file, one).has_value();
+    });
     return found != all.end() ? *found : all.front();
   }
 
@@ -486,14 +485,17 @@ class PlacementFinder {
 }  // namespace
 
 bool Placement::explains(const Path& file) const {
-  const auto is_of_file = [&](const auto& one) { return is_within(one.file, file); };
+  const auto is_of_file = [&](const auto& one) {
+    return io::relative_within(one.file, file).has_value();
+  };
   return std::any_of(moves.begin(), moves.end(), is_of_file) ||
          std::any_of(conflicts.begin(), conflicts.end(), is_of_file);
 }
 
 std::string_view Placement::why_unused(const Path& file) const {
-  const auto found = std::find_if(unused.begin(), unused.end(),
-                                  [&](const Unused& one) { return is_within(one.file, file); });
+  const auto found = std::find_if(unused.begin(), unused.end(), [&](const Unused& one) {
+    return io::relative_within(one.file, file).has_value();
+  });
   if (found == unused.end()) return {};
   return found->has_expired
              ? "Its messages end before the log starts, with a gap between, so they count as "

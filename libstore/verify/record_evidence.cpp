@@ -218,14 +218,13 @@ void RecordEvidence::ask_dledger_index(const RecordCopy& copy, RecordFit& fit) {
     unit_block_.resize(kUnitBlockBytes);
     units_->read(unit_block_at_, unit_block_);
   }
-  constexpr std::int64_t kIndexAt = 16, kTermAt = 24;
   const char* unit = &unit_block_[within];
   if (load_be<std::int32_t>(unit) != dledger::kMagic ||
-      load_be<std::int64_t>(unit + kIndexAt) != index) {
+      load_be<std::int64_t>(unit + dledger::kUnitIndexAt) != index) {
     return;
   }
   const bool is_same =
-      load_be<std::int64_t>(unit + kTermAt) == copy.entry_field(dledger::kTermAt) &&
+      load_be<std::int64_t>(unit + dledger::kUnitTermAt) == copy.entry_field(dledger::kTermAt) &&
       load_be<std::int64_t>(unit + dledger::kUnitPositionAt) == copy.place().begin.value &&
       load_be<std::int32_t>(unit + dledger::kUnitSizeAt) == std::ssize(copy.bytes());
   ++(is_same ? fit.agreements : fit.objections);

@@ -502,7 +502,7 @@ std::strong_ordering SourceProof::compare_in_fork(const SourceOffer& a, const So
 }
 
 std::vector<SourceDispute> SourceProof::settle(std::span<SourceOffer> offers, const LogGap& gap) {
-  const auto segment_of = [this](LogOffset at) { return at - at.value % segment_bytes_; };
+  const auto segment_of = [this](LogOffset at) { return segment_start(at, segment_bytes_); };
   const auto is_proven = [](const SourceOffer& one) { return one.verdict == Verdict::proven; };
   // A blank lies between two records only if the second had no room.
   const auto meet = [&](LogOffset end, LogSpan next) {

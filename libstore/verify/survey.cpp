@@ -73,7 +73,7 @@ std::unique_ptr<Survey> survey_after_placing(const Store& store, Survey::Options
 
 Path Survey::file_at(LogOffset at) const {
   const Segment* next = log.segment_at_or_after(at);
-  const LogOffset start = at - at.value % segment_bytes;
+  const LogOffset start = segment_start(at, segment_bytes);
   if (next != nullptr && next->start <= at) return next->path;
   const bool in_dledger = next != nullptr && next->is_dledger;
   return (in_dledger ? next->path.parent_path() : store.log_directories().front()) /
