@@ -5,4 +5,4 @@ target_include_directories(mqstore_formats PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(mqstore_formats
   PUBLIC Boost::headers fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE PkgConfig::deflate PkgConfig::icu PkgConfig::lz4 PkgConfig::re2 PkgConfig::zstd
-          date::date simdjson::simdjson)
+          simdjson::simdjson)

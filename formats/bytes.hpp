@@ -11,6 +11,8 @@
 namespace mqstore {
 
 inline constexpr std::int64_t kKiB = 1024, kMiB = 1024 * kKiB, kGiB = 1024 * kMiB;
+/// The smallest page of memory, and the smallest part of a disk that is written whole.
+inline constexpr std::int64_t kPageBytes = 4 * kKiB, kSectorBytes = 512;
 inline constexpr std::size_t kCacheLineBytes = 64;
 
 template <typename Int>

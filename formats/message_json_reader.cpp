@@ -255,9 +255,7 @@ class MessageJsonReader::Parser {
         "bornHost storeTimestamp storeHost reconsumeTimes preparedTransactionOffset";
     if (std::find(kIgnoredFields.begin(), kIgnoredFields.end(), name) != kIgnoredFields.end())
       return;
-    for (std::string_view rest = kFields; !rest.empty();) {
-      if (take_until(rest, ' ') == name) return;
-    }
+    if (is_among(name, kFields)) return;
     fail(ErrorKind::bad_input, "unknown field '{}'; a message has: {}",
          printable(name.substr(0, 80)), kFields);
   }

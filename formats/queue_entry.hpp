@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 
@@ -15,6 +16,7 @@
 namespace mqstore {
 
 enum class QueueKind { simple, batch };
+inline constexpr std::array kQueueKinds{QueueKind::simple, QueueKind::batch};
 
 [[nodiscard]] constexpr std::int64_t entry_bytes(QueueKind kind) {
   return kind == QueueKind::simple ? 20 : 46;

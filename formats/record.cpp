@@ -9,8 +9,6 @@ namespace {
 
 using namespace record_layout;
 
-constexpr std::size_t kSectorBytes = 512;
-
 }  // namespace
 
 std::string_view describe(Defect defect) {

@@ -29,13 +29,6 @@ constexpr std::string_view kHarmlessProperties =
 constexpr std::string_view kIdProperties =
     "UNIQ_KEY __transactionId__ ORIGIN_MESSAGE_ID DLQ_ORIGIN_MESSAGE_ID";
 
-bool is_among(std::string_view name, std::string_view names) {
-  while (!names.empty()) {
-    if (take_until(names, ' ') == name) return true;
-  }
-  return false;
-}
-
 /// SipHash-2-4. Taking a keyed hash from OpenSSL would make every command load that library.
 std::uint64_t keyed_hash(std::array<std::uint64_t, 2> key, std::string_view text) {
   std::array<std::uint64_t, 4> v{key[0] ^ 0x736F6D6570736575, key[1] ^ 0x646F72616E646F6D,

@@ -26,6 +26,22 @@ template <typename Int = std::int64_t>
   return piece;
 }
 
+/// Removes a field that ends at a tab. Nothing unless it is a number from `min` to `max`.
+[[nodiscard]] inline std::optional<std::int64_t> take_number_field(std::string_view& text,
+                                                                   std::int64_t min,
+                                                                   std::int64_t max) {
+  const auto number = parse_decimal(take_until(text, '\t'));
+  return number && *number >= min && *number <= max ? number : std::nullopt;
+}
+
+/// Whether `word` is one of `words`, which single spaces separate.
+[[nodiscard]] inline bool is_among(std::string_view word, std::string_view words) {
+  while (!words.empty()) {
+    if (take_until(words, ' ') == word) return true;
+  }
+  return false;
+}
+
 /// Visits the non-empty pieces between separators.
 template <typename Visit>
 void for_each_piece(std::string_view text, char separator, Visit&& visit) {

@@ -4,6 +4,7 @@
 #include "formats/filter/java_numbers.hpp"
 #include "formats/filter/sql_tree.hpp"
 #include "formats/properties.hpp"
+#include "formats/text.hpp"
 
 namespace mqstore::sql {
 namespace {
@@ -25,17 +26,11 @@ double as_double(const Value& number) {
   return is<double>(number) ? std::get<double>(number) : static_cast<double>(as_long(number));
 }
 
-bool spells_true(std::string_view text) {
-  constexpr std::string_view kTrue = "true";
-  return std::equal(text.begin(), text.end(), kTrue.begin(), kTrue.end(),
-                    [](char c, char lower) { return (c | 0x20) == lower; });
-}
-
 // Text takes the type of what it is compared with.
 Value convert(const Value& value, const Value& like) {
   if (!is<std::string_view>(value)) return value;
   const auto text = std::get<std::string_view>(value);
-  if (is<bool>(like)) return spells_true(text);
+  if (is<bool>(like)) return equal_but_for_case(text, "true");
   if (is<std::int32_t>(like) || is<std::int64_t>(like)) {
     const std::optional<std::int64_t> number = parse_java_long(text);
     if (!number || (is<std::int32_t>(like) && *number != static_cast<std::int32_t>(*number))) {

@@ -13,7 +13,6 @@
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kPageBytes = 4 * kKiB;
 constexpr std::size_t kMostPendingBytes = kMiB;
 
 std::int32_t seconds_between(Timestamp begin, Timestamp stored) {

@@ -101,7 +101,7 @@ IndexEntry IndexFileReader::entry(std::int64_t number) const {
 }
 
 bool IndexFileReader::is_in_zeroed_sector(std::int32_t slot) const {
-  std::array<char, 512> sector{};
+  std::array<char, kSectorBytes> sector{};
   read(IndexGeometry::slot_at(slot) / std::ssize(sector) * std::ssize(sector), sector);
   return all_zero({sector.data(), sector.size()});
 }

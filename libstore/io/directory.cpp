@@ -76,6 +76,16 @@ bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEnt
   return true;
 }
 
+bool for_each_file_below(const Path& directory, int depth,
+                         const std::function<bool(const DirectoryEntry&)>& visit,
+                         ReadErrors* errors) {
+  const auto visit_entry = [&](const DirectoryEntry& entry) {
+    if (depth > 0) return for_each_file_below(directory / entry.name, depth - 1, visit, errors);
+    return entry.is_directory || entry.size == 0 || visit(entry);
+  };
+  return for_each_entry(directory, visit_entry, errors);
+}
+
 std::vector<DirectoryEntry> list_directory(const Path& directory, ReadErrors* errors) {
   std::vector<DirectoryEntry> entries;
   for_each_entry(

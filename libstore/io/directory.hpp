@@ -33,6 +33,10 @@ struct DirectoryEntry : FileStatus {
 /// it does at once if there is no such directory.
 bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit,
                     ReadErrors* errors = nullptr);
+/// The same for the files that are not empty, and lie `depth` folders below `directory`.
+bool for_each_file_below(const Path& directory, int depth,
+                         const std::function<bool(const DirectoryEntry&)>& visit,
+                         ReadErrors* errors);
 /// Sorted by name; empty if there is no such directory.
 [[nodiscard]] std::vector<DirectoryEntry> list_directory(const Path& directory,
                                                          ReadErrors* errors = nullptr);

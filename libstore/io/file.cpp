@@ -17,7 +17,7 @@
 namespace mqstore::io {
 namespace {
 
-constexpr std::int64_t kPageBytes = 4 * kKiB, kBlockBytes = 256 * kKiB;
+constexpr std::int64_t kBlockBytes = 256 * kKiB;
 // Without O_NONBLOCK, a FIFO in a file's place would hang the open.
 constexpr int kOpenFlags = O_CLOEXEC | O_NONBLOCK;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "formats/bytes.hpp"
 #include "formats/failure.hpp"
 #include "formats/invariant.hpp"
 
@@ -23,11 +24,11 @@ std::int64_t RescueReader::next_data(std::int64_t position) {
 }
 
 std::optional<std::string_view> RescueReader::read(Extent range) {
-  constexpr std::int64_t kSector = 512;
   const std::int64_t size = range.end - range.begin;
   assert_that(size > 0 && size <= kLargestRead, "a read fits in the buffer");
   if (!file_) return std::nullopt;
-  const std::span<char> whole_sectors(block_->data(), (size + kSector - 1) / kSector * kSector);
+  const std::span<char> whole_sectors(block_->data(),
+                                      (size + kSectorBytes - 1) / kSectorBytes * kSectorBytes);
   std::int64_t got = direct_ ? direct_->try_read_at(range.begin, whole_sectors) : -1;
   // A disk with larger sectors refuses a direct read of this size.
   if (got < 0 && (!direct_ || errno == EINVAL)) {

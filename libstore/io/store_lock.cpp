@@ -119,6 +119,11 @@ void StoreLock::release(Role role) {
   set_lock(*file_, static_cast<int>(role), F_UNLCK);  // Closing the file is the last resort.
 }
 
+bool StoreLock::holds(Role role) const {
+  const std::lock_guard guard(lock_files_mutex);
+  return held_.contains(role);
+}
+
 bool StoreLock::try_exclude_others() {
   const std::lock_guard guard(lock_files_mutex);
   return file_.use_count() == 1 && try_lock(*file_, kBrokerByte, F_WRLCK);

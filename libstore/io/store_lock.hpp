@@ -29,6 +29,7 @@ class StoreLock {
   void acquire(Role role, std::chrono::milliseconds wait);
   [[nodiscard]] bool try_acquire(Role role);
   void release(Role role);
+  [[nodiscard]] bool holds(Role role) const;
   /// Takes byte 0 as a broker does, unless another writer shares it. The file may then be removed.
   [[nodiscard]] bool try_exclude_others();
 

@@ -35,8 +35,8 @@ constexpr std::int64_t kMostBytes = std::int64_t{1} << 50;
 
 std::int64_t take_number(std::string_view& line, std::int64_t min = 0,
                          std::int64_t max = INT64_MAX) {
-  const auto number = parse_decimal(take_until(line, '\t'));
-  if (!number || *number < min || *number > max) reject("a number is out of range");
+  const auto number = take_number_field(line, min, max);
+  if (!number) reject("a number is out of range");
   return *number;
 }
 

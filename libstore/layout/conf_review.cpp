@@ -65,18 +65,12 @@ std::string remark_on(const BrokerConf& conf, std::string_view key, std::string_
 
 bool add_sizes(const Path& directory, int depth, std::set<std::int64_t>& sizes, int& left,
                io::ReadErrors* errors) {
-  return io::for_each_entry(
-      directory,
-      [&](const io::DirectoryEntry& entry) {
-        if (depth > 0) return add_sizes(directory / entry.name, depth - 1, sizes, left, errors);
-        if (entry.is_directory || entry.size == 0 ||
-            entry.name.find_first_not_of("0123456789") != std::string::npos) {
-          return true;
-        }
-        sizes.insert(entry.size);
-        return --left > 0;
-      },
-      errors);
+  const auto add = [&](const io::DirectoryEntry& file) {
+    if (file.name.find_first_not_of("0123456789") != std::string::npos) return true;
+    sizes.insert(file.size);
+    return --left > 0;
+  };
+  return io::for_each_file_below(directory, depth, add, errors);
 }
 
 std::string_view offsets_file_name(bool with_light_queues) {

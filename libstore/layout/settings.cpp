@@ -22,10 +22,10 @@ constexpr std::int64_t kMaxConfBytes = kMiB;
 
 /// Besides the timers' keys, those that a saved conf keeps though Settings has no field for them.
 constexpr std::string_view kKeptKeys =
-    " enableDLegerCommitLog dLegerSelfId enableConsumeQueueExt mappedFileSizeConsumeQueueExt "
+    "enableDLegerCommitLog dLegerSelfId enableConsumeQueueExt mappedFileSizeConsumeQueueExt "
     "mappedFileSizeTimerLog commitLogRecoverMaxNum duplicationEnable checkCRCOnRecover "
     "enableAcceleratedRecovery indexFileWriteEnable popConsumerKVServiceInit "
-    "popConsumerKVServiceEnable ";
+    "popConsumerKVServiceEnable";
 
 void apply_paths(const BrokerConf& conf, const fs::path& store_root, Settings& settings) {
   LogPaths paths = log_paths_in(conf, store_root);
@@ -223,8 +223,7 @@ std::string print_settings(const io::Path& store_root, const Settings& settings)
     const bool is_word = std::all_of(key.begin(), key.end(), [](char c) {
       return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
     });
-    if (is_word &&
-        (key.starts_with("timer") || kKeptKeys.find(" " + key + " ") != std::string::npos)) {
+    if (is_word && (key.starts_with("timer") || is_among(key, kKeptKeys))) {
       line(key, value);
     }
   }

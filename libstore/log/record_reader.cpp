@@ -19,7 +19,6 @@ std::string_view RecordReader::mapped_from(LogOffset offset) {
 
 std::string_view RecordReader::bytes_from(LogOffset offset) {
   using namespace record_layout;
-  constexpr std::size_t kPageBytes = 4 * kKiB;
   const std::string_view rest = mapped_from(offset);
   defect_ = rest.empty() ? Defect::missing_segment : Defect::none;
   if (rest.empty()) return rest;

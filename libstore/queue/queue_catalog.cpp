@@ -14,7 +14,6 @@
 namespace mqstore {
 namespace {
 
-constexpr std::array kKinds{QueueKind::simple, QueueKind::batch};
 constexpr int kFilesToSample = 9;
 
 template <typename T>
@@ -28,15 +27,11 @@ std::vector<T> sorted_unique(std::vector<T> values) {
 /// are wanted.
 bool sample_sizes(const Path& directory, int depth, io::SizeWeights& sizes, int& left,
                   io::ReadErrors* errors) {
-  return io::for_each_entry(
-      directory,
-      [&](const io::DirectoryEntry& entry) {
-        if (depth > 0) return sample_sizes(directory / entry.name, depth - 1, sizes, left, errors);
-        if (entry.is_directory || entry.size == 0) return true;
-        ++sizes[entry.size];
-        return --left > 0;
-      },
-      errors);
+  const auto count = [&](const io::DirectoryEntry& file) {
+    ++sizes[file.size];
+    return --left > 0;
+  };
+  return io::for_each_file_below(directory, depth, count, errors);
 }
 
 }  // namespace
@@ -59,7 +54,7 @@ std::vector<std::string> QueueCatalog::topics() const {
     for (const auto& [key, last] : database_->last_entries()) names.push_back(key.topic);
     return sorted_unique(std::move(names));
   }
-  for (const QueueKind kind : kKinds) {
+  for (const QueueKind kind : kQueueKinds) {
     for (auto& entry : io::list_directory(store_.queue_root(kind), store_.read_errors())) {
       if (entry.is_directory) names.push_back(std::move(entry.name));
     }
@@ -86,7 +81,7 @@ std::vector<QueueKey> QueueCatalog::queues_of(std::string_view topic) const {
     return keys;
   }
   if (!is_safe_directory_name(topic)) return keys;
-  for (const QueueKind kind : kKinds) {
+  for (const QueueKind kind : kQueueKinds) {
     for (const auto& entry :
          io::list_directory(store_.queue_root(kind) / topic, store_.read_errors())) {
       const std::int32_t id = parse_decimal<std::int32_t>(entry.name).value_or(-1);

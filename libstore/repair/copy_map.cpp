@@ -21,8 +21,8 @@ constexpr std::int64_t kLargestCopiedFile = std::int64_t{1} << 60;
 
 std::int64_t take_field(std::string_view& text, std::int64_t min = 0,
                         std::int64_t max = INT64_MAX) {
-  const auto number = parse_decimal(take_until(text, '\t'));
-  if (!number || *number < min || *number > max) reject_copy_map("a number is out of range");
+  const auto number = take_number_field(text, min, max);
+  if (!number) reject_copy_map("a number is out of range");
   return *number;
 }
 

@@ -24,7 +24,7 @@ using io::RescueReader;
 /// The size of a read in each pass. Each pass goes through all files before the next begins, and
 /// tries only what is still missing.
 constexpr std::array<std::int64_t, 6> kPassBytes{
-    RescueReader::kLargestRead, 32 * kKiB, 4 * kKiB, 512, 512, 512};
+    RescueReader::kLargestRead, 32 * kKiB, kPageBytes, kSectorBytes, kSectorBytes, kSectorBytes};
 /// After failures in a row, the first pass leaves ever more to the later ones, up to this much.
 constexpr std::int64_t kLongestSkip = 16 * kMiB;
 constexpr std::int64_t kMostUnsavedBytes = 256 * kMiB;
@@ -283,7 +283,6 @@ void StoreCopy::note_progress(std::int64_t bytes_written, std::int64_t bytes_pas
 /// this tries again some bytes that were read before.
 bool StoreCopy::disk_still_answers() const {
   constexpr int kMostProbes = 16;
-  constexpr std::int64_t kSectorBytes = kPassBytes.back();
   int probes = 0;
   for (const auto& [name, item] : map_.items) {
     if (item.kind != CopyItem::Kind::file || item.size == 0) continue;

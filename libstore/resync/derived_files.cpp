@@ -288,7 +288,7 @@ void DerivedFiles::describe(ResyncReport& report) const {
 }
 
 void DerivedFiles::remove_other_queues(JournalDraft& draft) const {
-  for (const QueueKind kind : {QueueKind::simple, QueueKind::batch}) {
+  for (const QueueKind kind : kQueueKinds) {
     const Path root = replica_.queue_root(kind);
     std::set<Path> wanted;
     for (const QueueVerdict& queue : model_->queues) {

@@ -23,7 +23,6 @@ class Cursor {
 
   /// Each returns whether it stands on a row. seek() goes to the first key that is not below `key`.
   virtual bool seek(std::string_view key) = 0;
-  virtual bool seek_at_or_before(std::string_view key) = 0;
   virtual bool next() = 0;
   /// Valid until the cursor moves.
   [[nodiscard]] virtual std::string_view key() const = 0;

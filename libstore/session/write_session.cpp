@@ -32,19 +32,17 @@ WriteSession::WriteSession(Store& store, std::initializer_list<Role> roles)
 
 void WriteSession::take(Role role) {
   lock_.acquire(role, store_.options().lock_wait);
-  held_.insert(role);
   store_.note_log_locked(holds(Role::log));
 }
 
 bool WriteSession::try_take(Role role) {
-  if (lock_.try_acquire(role)) held_.insert(role);
+  const bool is_held = lock_.try_acquire(role);
   store_.note_log_locked(holds(Role::log));
-  return holds(role);
+  return is_held;
 }
 
 void WriteSession::give_up(Role role) {
   lock_.release(role);
-  held_.erase(role);
   store_.note_log_locked(holds(Role::log));
 }
 

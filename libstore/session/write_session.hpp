@@ -23,7 +23,7 @@ class WriteSession {
   void give_up(Role role);
   /// False if another writer has the store or waits for it. Else none can come from now on.
   [[nodiscard]] bool try_exclude_others() { return lock_.try_exclude_others(); }
-  [[nodiscard]] bool holds(Role role) const { return held_.contains(role); }
+  [[nodiscard]] bool holds(Role role) const { return lock_.holds(role); }
 
   /// Applies a journal that was interrupted, and returns it. One that no longer fits the store is
   /// set aside with a warning.
@@ -55,7 +55,6 @@ class WriteSession {
  private:
   Store& store_;
   io::StoreLock lock_;
-  std::set<Role> held_;
 };
 
 /// Names the messages that a writer has cut off.

@@ -31,7 +31,6 @@
 namespace mqstore {
 namespace {
 
-constexpr std::int64_t kDiskSectorBytes = 512;
 constexpr auto kLeastRecordBytes = static_cast<std::int64_t>(record_layout::kMinBytes);
 
 /// What a group has to give.
@@ -65,12 +64,11 @@ struct Offer {
 bool has_better_header(const RecordView& copy, const RecordView& there, const Offer& offer,
                        LogSpan place) {
   if (offer.spans.empty() || offer.spans.back().end != place.begin) return false;
-  const std::int64_t in_first_sector =
-      kDiskSectorBytes - there.log_offset().value % kDiskSectorBytes;
+  const std::int64_t in_first_sector = kSectorBytes - there.log_offset().value % kSectorBytes;
   const auto start_of = [&](const RecordView& record) {
     return record.bytes().substr(0, static_cast<std::size_t>(in_first_sector));
   };
-  return in_first_sector < there.size() && in_first_sector < kDiskSectorBytes &&
+  return in_first_sector < there.size() && in_first_sector < kSectorBytes &&
          start_of(copy) != start_of(there);
 }
 
@@ -200,8 +198,8 @@ class PlacementFinder {
     const bool is_followed =
         blank_size(next, false) != 0 ||
         (next.size() >= kBlankBytes && is_record_magic(load_be<std::uint32_t>(&next[kMagicAt])));
-    if (!is_followed && !record.has_property_crc() && group.shift % kDiskSectorBytes == 0 &&
-        (file_end - 1) % kDiskSectorBytes < uncovered) {
+    if (!is_followed && !record.has_property_crc() && group.shift % kSectorBytes == 0 &&
+        (file_end - 1) % kSectorBytes < uncovered) {
       return false;
     }
     if (group.records > 1) return true;

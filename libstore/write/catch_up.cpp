@@ -15,8 +15,6 @@
 namespace mqstore {
 namespace {
 
-constexpr std::array kQueueKinds{QueueKind::simple, QueueKind::batch};
-
 std::string describe_disorder(const QueueVerdict& queue, const Claim& claim) {
   if (!is_possible(queue.key())) return "a record names it, but no queue can have that name";
   if (claim.offset > queue.due_at_disorder && claim.offset.value < kMaxQueueOffset) {

@@ -394,10 +394,6 @@ class RowCursor final : public Cursor {
     rows_->Seek(key);
     return stands_on_row();
   }
-  bool seek_at_or_before(std::string_view key) override {
-    rows_->SeekForPrev(key);
-    return stands_on_row();
-  }
   bool next() override {
     rows_->Next();
     return stands_on_row();
