@@ -7,7 +7,7 @@ namespace mqstore {
 namespace {
 
 /// Every broker has this topic, and nobody consumes it.
-constexpr std::string_view kNowhere = "SELF_TEST_TOPIC";
+constexpr std::string_view kUnconsumedTopic = "SELF_TEST_TOPIC";
 
 }  // namespace
 
@@ -30,7 +30,7 @@ StandIn::StandIn(std::string_view topic, QueueKind kind, QueueOffset first, std:
   }
   if (topic_ == topic_name::kSchedule || topic_ == topic_name::kTimer ||
       topic_ == topic_name::kHalf) {
-    append_property(properties_, property::kRealTopic, kNowhere);
+    append_property(properties_, property::kRealTopic, kUnconsumedTopic);
     append_property(properties_, property::kRealQueueId, "0");
   }
   if (topic_ == topic_name::kTimer) append_property(properties_, property::kTimerDue, "0");

@@ -11,7 +11,7 @@ namespace {
 
 namespace utf = boost::locale::utf;
 
-bool steers_terminal(char32_t point) {
+bool is_terminal_control(char32_t point) {
   return point < 0x20 || (point >= 0x7F && point < 0xA0) || (point >= 0x2028 && point <= 0x202E) ||
          (point >= 0x2066 && point <= 0x2069);
 }
@@ -42,9 +42,9 @@ std::string printable(std::string_view text) {
       out += "\\n";
     } else if (point == '\t') {
       out += "\\t";
-    } else if (length == 1 && (point == kReplacementCharacter || steers_terminal(point))) {
+    } else if (length == 1 && (point == kReplacementCharacter || is_terminal_control(point))) {
       out += fmt::format("\\x{:02x}", static_cast<unsigned char>(before.front()));
-    } else if (steers_terminal(point)) {
+    } else if (is_terminal_control(point)) {
       out += fmt::format("\\u{:04x}", static_cast<unsigned>(point));
     } else {
       out += before.substr(0, length);

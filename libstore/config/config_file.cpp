@@ -150,8 +150,8 @@ bool ConfigFile::load(const Path& path, std::string& problem) {
     return false;
   }
   try {
-    lacks_rows_ = can_be_read_by_rows(path, *text, refusals_);
-    if (!lacks_rows_) *document_ = parse_table(path, *text, refusals_);
+    are_rows_unparsed_ = can_be_read_by_rows(path, *text, refusals_);
+    if (!are_rows_unparsed_) *document_ = parse_table(path, *text, refusals_);
   } catch (const Error& error) {
     problem = error.what();
     return false;
@@ -161,12 +161,12 @@ bool ConfigFile::load(const Path& path, std::string& problem) {
 }
 
 nlohmann::json& ConfigFile::whole_document() const {
-  if (std::exchange(lacks_rows_, false)) *document_ = parse_broker_json(loaded_text_);
+  if (std::exchange(are_rows_unparsed_, false)) *document_ = parse_broker_json(loaded_text_);
   return *document_;
 }
 
 void ConfigFile::for_each_offset_row(const VisitJsonRow& visit) {
-  if (!lacks_rows_) return mqstore::for_each_offset_row(*document_, visit);
+  if (!are_rows_unparsed_) return mqstore::for_each_offset_row(*document_, visit);
   std::ignore = parse_without_offset_rows(loaded_text_, visit);
 }
 

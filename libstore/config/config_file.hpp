@@ -86,7 +86,7 @@ class ConfigFile {
   Path path_;
   Source source_ = Source::absent;
   bool is_in_database_, is_unsupported_ = false, is_saved_ = false;
-  mutable bool lacks_rows_ = false;  ///< They are only in `loaded_text_`.
+  mutable bool are_rows_unparsed_ = false;  ///< They are only in `loaded_text_`.
   std::string problem_, loaded_text_;
   JsonRefusals refusals_;
   std::unique_ptr<nlohmann::json> document_;

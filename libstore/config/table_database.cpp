@@ -39,9 +39,9 @@ class NewRows {
  public:
   NewRows(const Store& store, std::string_view name, json document, const rocks::Database* old)
       : rows_(store.settings().config_store.kind, name), document_(std::move(document)) {
-    const bool is_outranked =
+    const bool may_import_json_file =
         (old == nullptr || store.indexes_tags()) && io::is_present(store.config_path(name));
-    if (!is_outranked && rows_.version_family() != rocks::kDefaultFamily &&
+    if (!may_import_json_file && rows_.version_family() != rocks::kDefaultFamily &&
         (old == nullptr || !old->has_family(rows_.version_family()))) {
       document_.erase("dataVersion");
     }
@@ -154,9 +154,9 @@ void write_table_database(const Store& store, std::string_view database, const C
       document = parse_broker_json(*content);
     }
     // Or a broker would import the JSON file beside the database over these rows.
-    if (const std::int64_t rival = ConfigFile::version_to_import(store, name);
-        rival > data_version_of(document)) {
-      object_at(document, "dataVersion")["counter"] = rival;
+    if (const std::int64_t json_version = ConfigFile::version_to_import(store, name);
+        json_version > data_version_of(document)) {
+      object_at(document, "dataVersion")["counter"] = json_version;
     }
     tables.emplace_back(store, name, std::move(document), old.get()).add_families(families);
   }

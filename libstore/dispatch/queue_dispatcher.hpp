@@ -21,7 +21,7 @@ class QueueDispatcher {
   /// those in RocksDB are always the store's own.
   QueueDispatcher(const Store& store, Path root, Lacking lacking = {});
 
-  /// Under double write, the database gets the same entries. It must be level with the files.
+  /// Under double write, the database gets the same entries. It must end where the files do.
   void write_database_too();
   /// The record at `at` lacks an entry that this dispatcher will not add.
   void leave_to_broker(LogOffset at) { first_left_ = std::min(first_left_, at); }

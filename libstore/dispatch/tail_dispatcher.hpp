@@ -7,7 +7,7 @@
 
 namespace mqstore {
 
-/// Keeps queues and index level with a log that is growing. For one thread, which holds the
+/// Keeps queues and index up to date with a log that is growing. For one thread, which holds the
 /// dispatch lock.
 class TailDispatcher {
  public:

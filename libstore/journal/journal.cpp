@@ -189,10 +189,10 @@ bool Journal::fits(const Change& change, bool is_done) const {
   for (const io::Extent extent : change.extents) {
     for_each_difference(&file, pointer_to(before), extent,
                         [&](std::int64_t at, std::string_view found, std::string_view old) {
-                          std::string mended(found.size(), '\0');
-                          if (after) after->read_at(at, mended);
+                          std::string new_bytes(found.size(), '\0');
+                          if (after) after->read_at(at, new_bytes);
                           for (std::size_t i = 0; i < found.size(); ++i, ++at) {
-                            is_mixture &= found[i] == old[i] || found[i] == mended[i] ||
+                            is_mixture &= found[i] == old[i] || found[i] == new_bytes[i] ||
                                           (found[i] == 0 && at >= common_size);
                           }
                         });
@@ -291,7 +291,7 @@ void Journal::make_file(const Change& change, Direction direction) const {
   }
 }
 
-void Journal::go(Direction direction) {
+void Journal::make_changes(Direction direction) {
   const bool forward = direction == Direction::forward;
   std::vector<const Change*> order;
   for (const Change& change : manifest_.changes) order.push_back(&change);
@@ -339,7 +339,7 @@ void Journal::go(Direction direction) {
 void Journal::apply() {
   check_saved_bytes(Direction::forward);
   io::sync_directory(directory_.parent_path());
-  go(Direction::forward);
+  make_changes(Direction::forward);
   if (manifest_.resync) discard_incoming(store_);
   put_mark(directory_, kDone);
 }
@@ -349,7 +349,7 @@ void Journal::undo() {
   io::remove_path(directory_ / kDone);
   io::sync_directory(directory_);
   io::sync_directory(directory_.parent_path());
-  go(Direction::back);
+  make_changes(Direction::back);
   remove();
 }
 

@@ -68,7 +68,7 @@ class Journal {
   [[nodiscard]] std::optional<io::File> open_side(const char* side, const Change& change) const;
   [[nodiscard]] bool fits(const Change& change, bool is_done) const;
   void check_saved_bytes(Direction direction) const;
-  void go(Direction direction);
+  void make_changes(Direction direction);
   /// Whether an earlier run has put a file in the place of this directory, or the reverse.
   [[nodiscard]] bool is_replaced_already(const Change& change, Direction direction) const;
   /// Where a moved file lies while it is not in the store.

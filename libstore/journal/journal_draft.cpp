@@ -113,10 +113,10 @@ void JournalDraft::record(const Path& target, Change change) {
 }
 
 void JournalDraft::add_with_new_bytes(Change change) {
-  if (const MaybeFile mended =
+  if (const MaybeFile new_file =
           io::File::open_if_present(directory_ / Journal::kAfter / change.name)) {
-    change.after.checksum = checksum(&*mended, change.extents);
-    change.content_end = std::max(change.content_end, mended->end_of_content());
+    change.after.checksum = checksum(&*new_file, change.extents);
+    change.content_end = std::max(change.content_end, new_file->end_of_content());
   }
   manifest_.changes.push_back(std::move(change));
 }
@@ -134,18 +134,18 @@ void JournalDraft::edit(const Path& target, std::int64_t size, std::vector<io::E
 }
 
 void JournalDraft::replace(const Path& target) {
-  const io::File mended = io::File::open(staged(target));
+  const io::File new_file = io::File::open(staged(target));
   const MaybeFile old = io::File::open_if_present(target);
-  const std::int64_t size = mended.size();
+  const std::int64_t size = new_file.size();
   std::vector<io::Extent> extents;
-  for_each_difference(&mended, pointer_to(old), {0, size},
+  for_each_difference(&new_file, pointer_to(old), {0, size},
                       [&](std::int64_t at, std::string_view bytes, std::string_view) {
                         if (extents.empty()) extents.push_back({at});
                         extents.back().end = at + std::ssize(bytes);
                       });
-  if (old && old->size() == size && extents.empty()) return io::remove_path(mended.path());
+  if (old && old->size() == size && extents.empty()) return io::remove_path(new_file.path());
   if (StoreParts::is_text(parts_.name_of(target))) extents = {{0, size}};
-  if (old && !extents.empty()) keep_only(mended, extents.front());
+  if (old && !extents.empty()) keep_only(new_file, extents.front());
   edit(target, size, std::move(extents));
 }
 

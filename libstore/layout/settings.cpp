@@ -155,7 +155,7 @@ Settings load_settings(const io::Path& store_root, const io::Path& broker_conf,
   if (saved) apply_values(*saved, false, settings);
   if (!given) return settings;
   settings.has_old_size_keys = has_old_broker(settings);
-  // A broker with this conf can load the log, so any queue files made anew must suit it too.
+  // A broker with this conf can load the log, so any new queue files must suit it too.
   if (settings.segment_bytes == kSegmentSizeKey.bytes_in(*given, settings.has_old_size_keys)
                                     .value_or(kSegmentSizeKey.default_bytes)) {
     settings.queue_file_bytes = settings.batch_queue_file_bytes = std::nullopt;

@@ -39,16 +39,16 @@ LogOffset record_before(const std::vector<Piece>& pieces,
 }
 
 /// A record whose header could be rewritten.
-struct Suspect {
+struct MovableRecord {
   LogOffset at;
   QueueFields fields;
   std::int64_t count = 1;  ///< The offsets that it would take in a batch queue.
   std::optional<std::int64_t> inner_base;
-  QueueOutline* from = nullptr;   ///< Null if it is prepared or a rollback.
-  bool is_left_out = false;       ///< By the likeliest history of the queue that it names.
-  bool is_from_troubled = false;  ///< That history needs a fault.
+  QueueOutline* from = nullptr;  ///< Null if it is prepared or a rollback.
+  bool is_left_out = false;      ///< By the likeliest history of the queue that it names.
+  bool is_from_faulty = false;   ///< That history needs a fault.
   /// The offset of a neighbour that is left out too, and that it follows or leads.
-  std::optional<QueueOffset> mate;
+  std::optional<QueueOffset> adjacent_offset;
 
   [[nodiscard]] bool is_in_doubt() const {
     return from != nullptr && from->doubt != QueueOutline::Doubt::none;
@@ -63,30 +63,30 @@ struct Unplaced {
 };
 
 struct Move {
-  const Suspect* suspect;
+  const MovableRecord* movable;
   QueueOutline* to;
   QueueOffset offset;
   bool has_entry = false;  ///< The entry there leads to the record.
   Cost gain = 0;
 
   [[nodiscard]] bool touches(const QueueOutline* queue) const {
-    return queue != nullptr && (queue == to || queue == suspect->from);
+    return queue != nullptr && (queue == to || queue == movable->from);
   }
   [[nodiscard]] Piece piece() const {
-    return {.at = suspect->at,
-            .last_at = suspect->at,
+    return {.at = movable->at,
+            .last_at = movable->at,
             .offset = offset,
-            .end = offset + (to->queue->is_batch ? suspect->count : 1),
+            .end = offset + (to->queue->is_batch ? movable->count : 1),
             .is_confirmed = has_entry};
   }
 };
 
 /// What the fault costs that has put the record out of its place.
 Cost cost_of_fault(const Move& move) {
-  const QueueFields& found = move.suspect->fields;
-  const QueueKey& home = move.to->queue->key;
-  const std::array bits{bits_between(found.queue.topic, home.topic).value_or(8),
-                        differing_bits(found.queue.queue_id, home.queue_id),
+  const QueueFields& found = move.movable->fields;
+  const QueueKey& target = move.to->queue->key;
+  const std::array bits{bits_between(found.queue.topic, target.topic).value_or(8),
+                        differing_bits(found.queue.queue_id, target.queue_id),
                         differing_bits(found.offset.value, move.offset.value),
                         sys_flag::is_queued(found.sys_flag) ? 0 : 1};
   const bool is_absurd = !is_possible(found.queue) || found.offset.value < 0 ||
@@ -97,14 +97,16 @@ Cost cost_of_fault(const Move& move) {
   }
   // Two records that follow each other do so by no chance, unless one bit is stuck in both.
   // Then the first is moved, and the second in the next round.
-  if (const auto& mate = move.suspect->mate; mate && move.offset != found.offset) {
-    const std::int64_t moved_mate = mate->value ^ found.offset.value ^ move.offset.value;
-    const bool is_stuck =
-        *mate > found.offset && moved_mate - move.offset.value == *mate - found.offset;
+  if (const auto& adjacent_offset = move.movable->adjacent_offset;
+      adjacent_offset && move.offset != found.offset) {
+    const std::int64_t moved_adjacent =
+        adjacent_offset->value ^ found.offset.value ^ move.offset.value;
+    const bool is_stuck = *adjacent_offset > found.offset &&
+                          moved_adjacent - move.offset.value == *adjacent_offset - found.offset;
     if (!is_stuck) total += cost::kFlippedBit;
   }
   // At offset 0 it may instead be a prepared record, or the first of a topic that was made again.
-  if (!move.has_entry && move.suspect->is_from_troubled && found.offset.value == 0) {
+  if (!move.has_entry && move.movable->is_from_faulty && found.offset.value == 0) {
     total += cost::kProof;
   }
   // That such a header is wrong needs no assuming.
@@ -115,10 +117,10 @@ Cost cost_of_fault(const Move& move) {
 /// How two queues' records at the offsets around a move lie in the log. Producers take queues in
 /// turn, so one queue's record is always just before the other's.
 struct Turns {
-  Turns(const Move& move, LogOffset twin) {
-    const std::vector<Piece>&own = move.suspect->from->pieces, &home = move.to->pieces;
+  Turns(const Move& move, LogOffset other_record) {
+    const std::vector<Piece>&own = move.movable->from->pieces, &target = move.to->pieces;
     const auto near = [&](const std::vector<Piece>& pieces, QueueOffset offset) {
-      const auto middle = piece_from(pieces, twin);
+      const auto middle = piece_from(pieces, other_record);
       const auto first = middle - std::min(kPiecesAround, middle - pieces.begin());
       const auto last = middle + std::min(kPiecesAround, pieces.end() - middle);
       const auto found = std::find_if(first, last, [&](const Piece& piece) {
@@ -128,10 +130,11 @@ struct Turns {
     };
     LogOffset reached{-1};
     for (std::int64_t step = -kPiecesAround; step <= kPiecesAround; ++step) {
-      const auto moved = step == 0 ? move.suspect->at : near(home, move.offset + step);
-      const auto stays = step == 0 ? twin : near(own, move.offset + step);
+      const auto moved = step == 0 ? move.movable->at : near(target, move.offset + step);
+      const auto stays = step == 0 ? other_record : near(own, move.offset + step);
       if (!moved || !stays) continue;
-      if (step != 0) ++((*moved < *stays) == (move.suspect->at < twin) ? agreeing : opposing);
+      if (step != 0)
+        ++((*moved < *stays) == (move.movable->at < other_record) ? agreeing : opposing);
       is_strict &= reached < std::min(*moved, *stays);
       reached = std::max(*moved, *stays);
     }
@@ -151,7 +154,7 @@ class MoveFinder {
       : evidence_(evidence), outlines_(outlines), records_(evidence.log) {
     for (QueueOutline& outline : outlines) {
       if (!is_lmq(outline.queue->key.topic) && is_possible(outline.queue->key)) {
-        homes_.push_back(&outline);
+        targets_.push_back(&outline);
       }
     }
   }
@@ -159,14 +162,14 @@ class MoveFinder {
   Corrections find(std::span<const StrayEntry> stray_entries, bool may_use_neighbours) && {
     const std::set<LogOffset> strays = records_of(stray_entries);
     for (const StrayEntry& stray : stray_entries) refute_occupant(stray, strays);
-    find_suspects(strays);
+    find_movable_records(strays);
     for (const StrayEntry& stray : stray_entries) add_move_to_entry(stray);
-    for (const auto& [at, suspect] : suspects_) {
+    for (const auto& [at, movable] : movable_) {
       if (!may_use_neighbours) break;
       const bool is_odd =
-          suspect.from != nullptr ? suspect.is_from_troubled : suspect.fields.offset.value != 0;
-      for (QueueOutline* home : is_odd ? homes_ : troubled_homes_) {
-        if (++places_tried_ <= kMostPlacesTried) add_moves(suspect, *home);
+          movable.from != nullptr ? movable.is_from_faulty : movable.fields.offset.value != 0;
+      for (QueueOutline* target : is_odd ? targets_ : faulty_targets_) {
+        if (++places_tried_ <= kMostPlacesTried) add_moves(movable, *target);
       }
     }
     std::stable_sort(moves_.begin(), moves_.end(), [](const Move& a, const Move& b) {
@@ -174,7 +177,7 @@ class MoveFinder {
     });
     for (Move& move : moves_) {
       // A record is moved once. Its other fields may be wrong too, so it stays a rival.
-      if (proven_.contains(move.suspect->at) || evidence_.corrections.contains(move.suspect->at))
+      if (proven_.contains(move.movable->at) || evidence_.corrections.contains(move.movable->at))
         continue;
       const Cost first_gain = move.gain;
       if (!proven_.empty()) move.gain = gain_of(move);
@@ -189,42 +192,44 @@ class MoveFinder {
   }
 
  private:
-  Suspect* add_suspect(LogOffset at, QueueOutline* from, bool is_left_out) {
+  MovableRecord* add_movable(LogOffset at, QueueOutline* from, bool is_left_out) {
     const RecordView* record = records_.at(at);
     if (record == nullptr || record->has_property_crc() || record->is_from_repair()) return nullptr;
     const auto earlier = evidence_.corrections.find(at);
     const QueueFields fields =
         earlier != evidence_.corrections.end() ? earlier->second.right : QueueFields::of(*record);
     const DispatchProperties properties(record->properties());
-    return &suspects_
-                .try_emplace(at, Suspect{at, fields, offsets_taken(record->sys_flag(), properties),
-                                         parse_decimal(properties.inner_base), from, is_left_out,
-                                         troubled_.contains(from)})
+    return &movable_
+                .try_emplace(
+                    at, MovableRecord{at, fields, offsets_taken(record->sys_flag(), properties),
+                                      parse_decimal(properties.inner_base), from, is_left_out,
+                                      faulty_.contains(from)})
                 .first->second;
   }
 
   /// Records may have taken each other's places. Then the entries of both lead elsewhere.
   void refute_occupant(const StrayEntry& stray, const std::set<LogOffset>& strays) {
-    QueueOutline& home = outlines_[stray.queue];
+    QueueOutline& target = outlines_[stray.queue];
     const RecordView* record = records_.at(stray.entry.log_offset);
-    if (!home.trusts_entries || record == nullptr ||
-        QueueFields::of(*record).queue == home.queue->key)
+    if (!target.trusts_entries || record == nullptr ||
+        QueueFields::of(*record).queue == target.queue->key)
       return;
-    const auto middle = piece_from(home.pieces, stray.entry.log_offset) - home.pieces.cbegin();
-    const auto first = home.pieces.begin() + std::max<std::ptrdiff_t>(middle - kNeighboursTried, 0);
+    const auto middle = piece_from(target.pieces, stray.entry.log_offset) - target.pieces.cbegin();
+    const auto first =
+        target.pieces.begin() + std::max<std::ptrdiff_t>(middle - kNeighboursTried, 0);
     const auto last =
-        home.pieces.begin() + std::min(middle + kNeighboursTried, std::ssize(home.pieces));
+        target.pieces.begin() + std::min(middle + kNeighboursTried, std::ssize(target.pieces));
     for (Piece& piece : std::span(first, last)) {
       piece.is_refuted |= piece.offset == stray.entry.queue_offset && strays.contains(piece.at);
     }
   }
 
   /// Those that are left out, those at either end of a run, and those that a stray entry leads to.
-  void find_suspects(const std::set<LogOffset>& strays) {
+  void find_movable_records(const std::set<LogOffset>& strays) {
     for (QueueOutline& outline : outlines_) {
       const std::vector<Piece>& pieces = outline.pieces;
       const QueueHistory history = likeliest_history(outline, pieces, true, evidence_.facts);
-      if (history.cost >= cost::kProof) troubled_.insert(&outline);
+      if (history.cost >= cost::kProof) faulty_.insert(&outline);
       for (std::size_t i = 0; i < pieces.size(); ++i) {
         const Piece& piece = pieces[i];
         if (piece.records > 1 || piece.is_fan_out || piece.is_confirmed) continue;
@@ -234,63 +239,63 @@ class MoveFinder {
           unplaced_[piece.at] = {&outline, outline.queue->key.topic.size(), history.is_kept[i]};
         }
         if (follows && leads && history.is_kept[i] && !strays.contains(piece.at)) continue;
-        Suspect* suspect = add_suspect(piece.at, &outline, !history.is_kept[i]);
-        if (suspect == nullptr || history.is_kept[i] || !is_possible(outline.queue->key, piece))
+        MovableRecord* movable = add_movable(piece.at, &outline, !history.is_kept[i]);
+        if (movable == nullptr || history.is_kept[i] || !is_possible(outline.queue->key, piece))
           continue;
-        if (follows && !history.is_kept[i - 1]) suspect->mate = pieces[i - 1].offset;
-        if (leads && !history.is_kept[i + 1]) suspect->mate = pieces[i + 1].offset;
+        if (follows && !history.is_kept[i - 1]) movable->adjacent_offset = pieces[i - 1].offset;
+        if (leads && !history.is_kept[i + 1]) movable->adjacent_offset = pieces[i + 1].offset;
       }
     }
-    std::copy_if(homes_.begin(), homes_.end(), std::back_inserter(troubled_homes_),
-                 [this](QueueOutline* home) { return troubled_.contains(home); });
+    std::copy_if(targets_.begin(), targets_.end(), std::back_inserter(faulty_targets_),
+                 [this](QueueOutline* target) { return faulty_.contains(target); });
     for (const LogOffset at : evidence_.facts.unqueued_with_offset) {
-      if (const Suspect* suspect = add_suspect(at, nullptr, true))
-        unplaced_[at] = {nullptr, suspect->fields.queue.topic.size()};
+      if (const MovableRecord* movable = add_movable(at, nullptr, true))
+        unplaced_[at] = {nullptr, movable->fields.queue.topic.size()};
     }
-    for (const LogOffset at : evidence_.facts.unqueued_at_zero) add_suspect(at, nullptr, false);
+    for (const LogOffset at : evidence_.facts.unqueued_at_zero) add_movable(at, nullptr, false);
   }
 
   void add_move_to_entry(const StrayEntry& stray) {
-    QueueOutline& home = outlines_[stray.queue];
-    const auto found = suspects_.find(stray.entry.log_offset);
-    if (found == suspects_.end() || !home.trusts_entries) return;
-    const Suspect& suspect = found->second;
+    QueueOutline& target = outlines_[stray.queue];
+    const auto found = movable_.find(stray.entry.log_offset);
+    if (found == movable_.end() || !target.trusts_entries) return;
+    const MovableRecord& movable = found->second;
     const QueueOffset offset = stray.entry.queue_offset;
-    if (suspect.fields.queue.topic.size() != home.queue->key.topic.size() || offset.value < 0)
+    if (movable.fields.queue.topic.size() != target.queue->key.topic.size() || offset.value < 0)
       return;
-    const Move move{&suspect, &home, offset, true};
-    if (!suspect.is_left_out && !suspect.is_in_doubt() && suspect.from != nullptr) {
+    const Move move{&movable, &target, offset, true};
+    if (!movable.is_left_out && !movable.is_in_doubt() && movable.from != nullptr) {
       // Files that were copied from another queue lead to all of its records. Files that were
       // moved here from there would also have them at their own offsets.
-      const bool is_from_no_queue = !suspect.from->queue->exists &&
-                                    suspect.fields.queue.topic == home.queue->key.topic &&
-                                    suspect.fields.offset != offset;
+      const bool is_from_no_queue = !movable.from->queue->exists &&
+                                    movable.fields.queue.topic == target.queue->key.topic &&
+                                    movable.fields.offset != offset;
       // A shift never reaches a queue's first slot: a broker puts blanks before a later record.
-      const bool is_own_first_slot = suspect.from == &home && offset.value == 0;
-      const bool is_own_file = std::any_of(home.pieces.begin(), home.pieces.end(),
+      const bool is_own_first_slot = movable.from == &target && offset.value == 0;
+      const bool is_own_file = std::any_of(target.pieces.begin(), target.pieces.end(),
                                            [](const Piece& piece) { return piece.is_confirmed; }) ||
                                cost_of_fault(move) == cost::kFlippedBit || is_from_no_queue ||
                                is_own_first_slot ||
                                (evidence_.topics.is_authoritative() &&
-                                evidence_.topics.find(suspect.fields.queue.topic) == nullptr);
-      const bool is_whole_queue = home.pieces.empty() &&
-                                  std::ssize(suspect.from->pieces) > kFewRecords &&
-                                  !suspect.from->queue->exists;
+                                evidence_.topics.find(movable.fields.queue.topic) == nullptr);
+      const bool is_whole_queue = target.pieces.empty() &&
+                                  std::ssize(movable.from->pieces) > kFewRecords &&
+                                  !movable.from->queue->exists;
       if (!is_own_file || is_whole_queue) return;
       // A broker that rebuilds a queue across lost records puts the next one in their place.
-      const std::int64_t shift = bounded(suspect.fields.offset) - offset;
-      const QueueEntries& stored = *home.queue->stored;
-      const QueueEntry own = stored.entry(stored.slot_of(bounded(suspect.fields.offset)));
+      const std::int64_t shift = bounded(movable.fields.offset) - offset;
+      const QueueEntries& stored = *target.queue->stored;
+      const QueueEntry own = stored.entry(stored.slot_of(bounded(movable.fields.offset)));
       const bool may_be_shift =
-          shift > 0 && damage_explains(evidence_.facts, *home.queue, {-1}, suspect.at, shift) &&
+          shift > 0 && damage_explains(evidence_.facts, *target.queue, {-1}, movable.at, shift) &&
           (shift < kUnlikelyShift || cost_of_fault(move) > cost::kFlippedBit) &&
-          (!own.is_written() || own.log_offset == suspect.at ||
+          (!own.is_written() || own.log_offset == movable.at ||
            records_.at(own.log_offset) != nullptr);
       // And a repair repeats a record in the hole beside it.
       const bool may_be_repeat = shift < 0 && !own.is_written();
       // Neither happens in a batch queue, whose entries name their own offsets.
-      if (suspect.from == &home && !home.queue->is_batch && (may_be_shift || may_be_repeat) &&
-          saving_of({&suspect, &home, offset}) < cost::kFlippedBit) {
+      if (movable.from == &target && !target.queue->is_batch && (may_be_shift || may_be_repeat) &&
+          saving_of({&movable, &target, offset}) < cost::kFlippedBit) {
         return;
       }
     }
@@ -298,20 +303,20 @@ class MoveFinder {
   }
 
   /// Without an entry, the record must be right in all but one field.
-  void add_moves(const Suspect& suspect, QueueOutline& home) {
-    const QueueFields& found = suspect.fields;
-    const QueueKey& key = home.queue->key;
+  void add_moves(const MovableRecord& movable, QueueOutline& target) {
+    const QueueFields& found = movable.fields;
+    const QueueKey& key = target.queue->key;
     const bool is_same_topic = found.queue.topic == key.topic;
     const int wrong_fields = (is_same_topic ? 0 : 1) +
                              (found.queue.queue_id == key.queue_id ? 0 : 1) +
-                             (suspect.from != nullptr ? 0 : 1);
+                             (movable.from != nullptr ? 0 : 1);
     // A name or id that may itself be a flipped one attracts no record.
-    if ((!is_same_topic && home.doubt == QueueOutline::Doubt::name) ||
-        home.doubt == QueueOutline::Doubt::far_queue_id) {
+    if ((!is_same_topic && target.doubt == QueueOutline::Doubt::name) ||
+        target.doubt == QueueOutline::Doubt::far_queue_id) {
       return;
     }
     if (wrong_fields > 1 || found.queue.topic.size() != key.topic.size() ||
-        (!is_same_topic && !suspect.is_left_out && !suspect.is_in_doubt() &&
+        (!is_same_topic && !movable.is_left_out && !movable.is_in_doubt() &&
          !bits_between(found.queue.topic, key.topic))) {
       return;
     }
@@ -321,30 +326,31 @@ class MoveFinder {
       return;
     }
     std::set<QueueOffset> offsets{bounded(found.offset)};
-    const auto next = piece_from(home.pieces, suspect.at);
-    const auto first = next - std::min(kNeighboursTried, next - home.pieces.begin());
-    const auto last = next + std::min(kNeighboursTried, home.pieces.end() - next);
-    const std::int64_t count = home.queue->is_batch ? suspect.count : 1;
+    const auto next = piece_from(target.pieces, movable.at);
+    const auto first = next - std::min(kNeighboursTried, next - target.pieces.begin());
+    const auto last = next + std::min(kNeighboursTried, target.pieces.end() - next);
+    const std::int64_t count = target.queue->is_batch ? movable.count : 1;
     if (wrong_fields == 0) {
       for (auto piece = first; piece != last; ++piece) {
-        if (piece->at == suspect.at) continue;
+        if (piece->at == movable.at) continue;
         offsets.insert(piece < next ? piece->end : piece->offset - count);
       }
-      if (first == home.pieces.begin()) offsets.insert({});
+      if (first == target.pieces.begin()) offsets.insert({});
       // Beside damage, the right offset need not be next to another record's.
-      for (int bit = 0; bit < 64 && suspect.is_left_out; ++bit) {
+      for (int bit = 0; bit < 64 && movable.is_left_out; ++bit) {
         offsets.insert(bounded({found.offset.value ^ (std::int64_t{1} << bit)}));
       }
       offsets.erase(found.offset);
     }
     for (const QueueOffset offset : offsets) {
-      const Move move{&suspect, &home, offset};
+      const Move move{&movable, &target, offset};
       const bool contradicts_base =
-          offset != found.offset && suspect.inner_base && suspect.inner_base != offset.value;
+          offset != found.offset && movable.inner_base && movable.inner_base != offset.value;
       const auto is_before = [&](const Piece& piece) { return piece.end <= offset; };
       const auto is_after = [&](const Piece& piece) { return piece.offset >= offset + count; };
-      const bool has_room = (first == home.pieces.begin() || std::any_of(first, next, is_before)) &&
-                            (last == home.pieces.end() || std::any_of(next, last, is_after));
+      const bool has_room =
+          (first == target.pieces.begin() || std::any_of(first, next, is_before)) &&
+          (last == target.pieces.end() || std::any_of(next, last, is_after));
       if (offset.value >= 0 && offset.value < kMaxQueueOffset && has_room && !contradicts_base) {
         add(move);
       }
@@ -383,37 +389,37 @@ class MoveFinder {
   }
 
   Cost saving_of(const Move& move) {
-    const Suspect& suspect = *move.suspect;
-    const auto at_home = saving_in(*move.to, suspect.at, move.piece());
-    if (!at_home || suspect.from == move.to) return at_home.value_or(0);
-    if (suspect.from != nullptr) {
-      const auto at_source = saving_in(*suspect.from, suspect.at, std::nullopt);
-      return at_source ? *at_home + *at_source : 0;
+    const MovableRecord& movable = *move.movable;
+    const auto at_target = saving_in(*move.to, movable.at, move.piece());
+    if (!at_target || movable.from == move.to) return at_target.value_or(0);
+    if (movable.from != nullptr) {
+      const auto at_source = saving_in(*movable.from, movable.at, std::nullopt);
+      return at_source ? *at_target + *at_source : 0;
     }
     // A prepared record has offset 0.
-    const int bits = differing_bits(suspect.fields.offset.value, std::int64_t{0});
-    return *at_home + (bits == 0 ? 0 : bits == 1 ? cost::kFlippedBit : cost::kWrongHeader);
+    const int bits = differing_bits(movable.fields.offset.value, std::int64_t{0});
+    return *at_target + (bits == 0 ? 0 : bits == 1 ? cost::kFlippedBit : cost::kWrongHeader);
   }
 
   /// A queue whose head has expired may start anywhere, so of its only two records either may be
   /// the wrong one. That one of them would fit at the end of another queue does not tell which.
   bool is_one_of_two(const Move& move) {
-    const Suspect& suspect = *move.suspect;
-    return evidence_.facts.start.value > 0 && suspect.from != nullptr && !suspect.is_in_doubt() &&
-           suspect.from != move.to && suspect.from->pieces.size() == 2 &&
-           saving_in(*move.to, suspect.at, move.piece()).value_or(0) <= 0;
+    const MovableRecord& movable = *move.movable;
+    return evidence_.facts.start.value > 0 && movable.from != nullptr && !movable.is_in_doubt() &&
+           movable.from != move.to && movable.from->pieces.size() == 2 &&
+           saving_in(*move.to, movable.at, move.piece()).value_or(0) <= 0;
   }
 
   Cost gain_of(const Move& move) {
     if (!move.has_entry) return is_one_of_two(move) ? 0 : saving_of(move) - cost_of_fault(move);
-    const bool fits = saving_in(*move.to, move.suspect->at, move.piece()).has_value();
+    const bool fits = saving_in(*move.to, move.movable->at, move.piece()).has_value();
     return fits ? saving_of(move) + cost::kWrongEntry - cost_of_fault(move) : 0;
   }
 
   /// A record that fits where it is may fill a gap only if no unplaced record lies in that gap.
   /// The same holds for one that would drop back over the gap before it.
   [[nodiscard]] bool may_hide_other_record(const Move& move) const {
-    const Suspect& own = *move.suspect;
+    const MovableRecord& own = *move.movable;
     const std::int64_t drop = own.from == move.to ? bounded(own.fields.offset) - move.offset : 0;
     if (move.has_entry || (own.is_left_out && (drop <= 0 || drop > kFewRecords))) return false;
     const LogOffset at = own.at;
@@ -426,7 +432,7 @@ class MoveFinder {
 
   /// Nor is a gap beside it a reason to move it, if an unplaced record lies in that gap.
   [[nodiscard]] bool is_beside_other_record(const Move& move) const {
-    const Suspect& own = *move.suspect;
+    const MovableRecord& own = *move.movable;
     if (move.has_entry || own.is_left_out || own.from == nullptr) return false;
     const std::vector<Piece>& pieces = own.from->pieces;
     const auto piece = piece_from(pieces, own.at), next = std::next(piece);
@@ -439,7 +445,7 @@ class MoveFinder {
 
   /// Whether an unplaced record of another queue lies between these offsets, and has a topic of the
   /// same length.
-  [[nodiscard]] bool has_unplaced_record(const Suspect& own, LogOffset after,
+  [[nodiscard]] bool has_unplaced_record(const MovableRecord& own, LogOffset after,
                                          LogOffset before) const {
     return std::any_of(unplaced_.upper_bound(after), unplaced_.lower_bound(before),
                        [&](const auto& other) {
@@ -453,12 +459,12 @@ class MoveFinder {
   /// Whether the record would drop back over offsets, each of which a record just before it may
   /// have had, if its topic or queue id is wrong.
   [[nodiscard]] bool closes_claimed_gap(const Move& move) const {
-    const Suspect& own = *move.suspect;
+    const MovableRecord& own = *move.movable;
     const QueueOffset end = bounded(own.fields.offset);
     if (move.has_entry || own.from != move.to || end <= move.offset) return false;
     const LogOffset after = record_before(move.to->pieces, piece_from(move.to->pieces, own.at));
     QueueOffset claimed = move.offset;
-    for (auto other = suspects_.upper_bound(after); other->first < own.at; ++other) {
+    for (auto other = movable_.upper_bound(after); other->first < own.at; ++other) {
       const auto& [queue, offset, flags] = other->second.fields;
       const bool is_near = queue.topic == own.fields.queue.topic ||
                            (queue.queue_id == own.fields.queue.queue_id &&
@@ -473,7 +479,7 @@ class MoveFinder {
 
   /// Whether as many unplaced records lie just before it as the offsets that it would drop back by.
   [[nodiscard]] bool drops_over_unplaced_records(const Move& move) const {
-    const Suspect& own = *move.suspect;
+    const MovableRecord& own = *move.movable;
     const std::int64_t drop = bounded(own.fields.offset) - move.offset;
     if (move.has_entry || own.from != move.to || drop <= 0 || drop > kPiecesAround) return false;
     const std::vector<Piece>& pieces = move.to->pieces;
@@ -491,16 +497,16 @@ class MoveFinder {
   /// Whether both moves change one stretch of this queue.
   static bool are_close(const Move& move, const Move& other, const QueueOutline* queue) {
     return other.touches(queue) &&
-           std::abs(piece_from(queue->pieces, move.suspect->at) -
-                    piece_from(queue->pieces, other.suspect->at)) <= kPiecesAround;
+           std::abs(piece_from(queue->pieces, move.movable->at) -
+                    piece_from(queue->pieces, other.movable->at)) <= kPiecesAround;
   }
 
   bool has_rival(const Move& move) {
-    QueueOutline* const from = move.suspect->from;
+    QueueOutline* const from = move.movable->from;
     for (const Move& other : moves_) {
-      const bool is_same_record = other.suspect == move.suspect;
+      const bool is_same_record = other.movable == move.movable;
       const bool is_same_place = other.to == move.to && other.offset == move.offset;
-      if ((is_same_record && is_same_place) || proven_.contains(other.suspect->at) ||
+      if ((is_same_record && is_same_place) || proven_.contains(other.movable->at) ||
           (move.has_entry && (!other.has_entry || !(is_same_record || is_same_place))) ||
           !(is_same_record || are_close(move, other, move.to) || are_close(move, other, from))) {
         continue;
@@ -508,10 +514,10 @@ class MoveFinder {
       const Cost gain = proven_.empty() ? other.gain : gain_of(other);
       if (gain <= 0 || gain + cost::kProof <= move.gain) continue;
       if (is_same_record) return true;
-      if (is_same_place && from != nullptr && other.suspect->from == from && from != move.to) {
-        const Turns turns(move, other.suspect->at);
+      if (is_same_place && from != nullptr && other.movable->from == from && from != move.to) {
+        const Turns turns(move, other.movable->at);
         if (turns.prove_move()) continue;
-        const auto place = piece_from(from->pieces, move.suspect->at) - from->pieces.cbegin();
+        const auto place = piece_from(from->pieces, move.movable->at) - from->pieces.cbegin();
         from->pieces[static_cast<std::size_t>(place)].is_suspected =
             turns.agreeing > turns.opposing;
         return true;
@@ -522,7 +528,7 @@ class MoveFinder {
   }
 
   Cost gain_after(const Move& first, const Move& second) {
-    QueueOutline* const from = first.suspect->from != nullptr ? first.suspect->from : first.to;
+    QueueOutline* const from = first.movable->from != nullptr ? first.movable->from : first.to;
     const std::vector<Piece> source = from->pieces, target = first.to->pieces;
     change_outlines(first);
     const Cost gain = gain_of(second);
@@ -532,26 +538,26 @@ class MoveFinder {
   }
 
   static void change_outlines(const Move& move) {
-    if (QueueOutline* from = move.suspect->from) replace(from->pieces, move.suspect->at, {});
-    replace(move.to->pieces, move.suspect->at, move.piece());
+    if (QueueOutline* from = move.movable->from) replace(from->pieces, move.movable->at, {});
+    replace(move.to->pieces, move.movable->at, move.piece());
   }
 
   void make(const Move& move) {
-    const Suspect& suspect = *move.suspect;
+    const MovableRecord& movable = *move.movable;
     change_outlines(move);
-    unplaced_.erase(suspect.at);
-    proven_[suspect.at] = {
+    unplaced_.erase(movable.at);
+    proven_[movable.at] = {
         Correction::Kind::rewrite,
-        suspect.fields,
-        {move.to->queue->key, move.offset, suspect.fields.sys_flag & ~sys_flag::kPrepared}};
+        movable.fields,
+        {move.to->queue->key, move.offset, movable.fields.sys_flag & ~sys_flag::kPrepared}};
   }
 
   const HeaderEvidence& evidence_;
   std::vector<QueueOutline>& outlines_;
   RecordReader records_;
-  std::vector<QueueOutline*> homes_, troubled_homes_;  ///< Queues that a header can name.
-  std::set<const QueueOutline*> troubled_;
-  std::map<LogOffset, Suspect> suspects_;
+  std::vector<QueueOutline*> targets_, faulty_targets_;  ///< Queues that a header can name.
+  std::set<const QueueOutline*> faulty_;
+  std::map<LogOffset, MovableRecord> movable_;
   std::map<LogOffset, Unplaced> unplaced_;
   std::vector<Move> moves_;
   std::int64_t histories_ = 0, places_tried_ = 0;

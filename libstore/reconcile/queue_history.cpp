@@ -8,7 +8,7 @@ namespace {
 /// Offsets that damage accounts for. At the head of a queue, that must have hit all its records.
 constexpr Cost kLostInDamage = 1, kHeadLostInDamage = 2;
 /// It takes three records to outweigh a restart that has no witness, and six to outweigh disorder.
-constexpr Cost kRestart = 25, kWitnessedRestart = 4, kDisorder = 55;
+constexpr Cost kRestart = 25, kConfirmedRestart = 4, kDisorder = 55;
 /// The least for a leap over more records than the log has room for. It takes two.
 constexpr Cost kLeapWithoutRoom = 15;
 /// A queue that may be only a flipped name or id. Even so, keeping its record is the cheaper.
@@ -54,7 +54,7 @@ class Costs {
     }
     if (are_adjacent && to.follows_stored_disorder) return 0;
     if (!damage_explains(facts_, queue_, from.last_at, to.at, to.offset.value)) return kDisorder;
-    return (to.has_witness_of_restart ? kWitnessedRestart : kRestart) +
+    return (to.is_restart_confirmed ? kConfirmedRestart : kRestart) +
            (to.offset.value > 0 ? cost::kWrongHeader : 0);
   }
 

@@ -243,10 +243,10 @@ class VerdictBuilder {
     verdict_.undispatched += run.missing;
     verdict_.counted_before += run.counted_before;
     // A live broker may have deleted the entries of what expired, or be writing the newest.
-    const bool is_excused =
+    const bool may_be_live_change =
         is_live() && (run.last_wrong.at < evidence_.live_start ||
                       stored_.slot_of(run.first_wrong.offset) + 1 == stored_.end_slot());
-    if (run.wrong == 0 || is_excused) return;
+    if (run.wrong == 0 || may_be_live_change) return;
     add_wrong(run.first_wrong.offset, run.wrong);
     verdict_.conflicting += run.conflicting;
     verdict_.undispatched += run.wrong;

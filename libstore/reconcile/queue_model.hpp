@@ -140,7 +140,9 @@ struct QueueVerdict {
   /// Adding entries after the last one is all that it needs.
   [[nodiscard]] bool only_lags() const { return missing > 0 && wrong == 0 && !has_losses(); }
   /// It needs no change: it is sound, or lacks only records that are withheld.
-  [[nodiscard]] bool is_level() const { return wrong == 0 && overdue() == 0 && !has_losses(); }
+  [[nodiscard]] bool needs_no_change() const {
+    return wrong == 0 && overdue() == 0 && !has_losses();
+  }
   /// The offset that a broker would give to its next message.
   [[nodiscard]] QueueOffset next_offset() const { return is_deleted ? stored().max_offset() : end; }
 };

@@ -120,7 +120,7 @@ void find_witnesses_of_restarts(std::vector<QueueOutline>& outlines) {
     for (std::size_t i = 1; i < pieces.size(); ++i) {
       follows_confirmed |= pieces[i - 1].is_confirmed;
       if (follows_confirmed || pieces[i].offset >= pieces[i - 1].end) continue;
-      pieces[i].has_witness_of_restart = pieces[i].is_confirmed;
+      pieces[i].is_restart_confirmed = pieces[i].is_confirmed;
       if (pieces[i].offset.value != 0) continue;
       // The shorter side is what faults would have had to falsify.
       const std::int64_t records =
@@ -135,7 +135,7 @@ void find_witnesses_of_restarts(std::vector<QueueOutline>& outlines) {
            ++other) {
         if (other->after < one.first->at && one.after < other->first->at) records += other->records;
       }
-      one.first->has_witness_of_restart |= records > kFewRecords;
+      one.first->is_restart_confirmed |= records > kFewRecords;
     }
   }
 }

@@ -24,7 +24,7 @@ struct Piece {
   /// Its offset goes back, and the stored queue shows that a broker gave it out like that.
   bool follows_stored_disorder = false;
   /// It goes back to the start, and more than that shows that the topic was made again.
-  bool has_witness_of_restart = false;
+  bool is_restart_confirmed = false;
 };
 
 /// The records at both ends of each run of a queue, in log order.

@@ -7,7 +7,8 @@
 
 namespace mqstore {
 
-/// Stages one queue anew. What has expired is carried over, since the log no longer tells of it.
+/// Stages new files for one queue. What has expired is carried over, since the log no longer tells
+/// of it.
 class QueueRebuilder {
  public:
   /// The same queue in another store, which is to have the surveyed log.

@@ -122,7 +122,7 @@ void plan_files(RepairPlan& plan) {
     add(plan, "resize-file", file->path,
         fmt::format("resize it from {} to {} bytes", file->bytes, file->right_bytes));
   }
-  for (const Path& path : plan.remedy.set_aside) {
+  for (const Path& path : plan.remedy.remove_paths) {
     if (io::is_present(path)) add(plan, "set-aside", path, "move this into the undo data");
   }
   for (const FileFault* file : plan.remedy.remove) {

@@ -305,7 +305,7 @@ void stage(const RepairPlan& plan, JournalDraft& draft, StagingOptions options) 
       draft.edit(file->path, file->right_bytes, {});
     }
   }
-  for (const Path& path : remedy.set_aside) {
+  for (const Path& path : remedy.remove_paths) {
     // A new index has replaced all files of the old one.
     if (keeps_index || path.parent_path() != store.index_directory()) draft.remove(path);
   }

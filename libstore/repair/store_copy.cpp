@@ -51,7 +51,7 @@ bool is_same_original(const CopyItem& a, const CopyItem& b) {
   return a.size == b.size && a.attributes.modified_ns == b.attributes.modified_ns;
 }
 
-/// Whether repair notices zeros in this file, and mends them or says what they cost.
+/// Whether repair notices zeros in this file, and repairs them or says what they cost.
 bool repair_checks(std::string_view name) {
   const std::string_view top = take_until(name, '/');
   if (top == "config") {
@@ -83,7 +83,7 @@ std::int64_t write_sparsely(io::File& file, std::int64_t position, std::string_v
 
 /// No CRC need cover a record's topic and properties, so with zeros there it could pass for intact.
 /// Such a record gets a wrong body CRC. Zeros anywhere else either break it, or are right.
-void spoil_records_with_gaps(const Path& segment, std::span<const io::Extent> gaps) {
+void invalidate_records_with_gaps(const Path& segment, std::span<const io::Extent> gaps) {
   const io::MappedFile mapped(io::File::open(segment));
   const std::string_view bytes = mapped.bytes();
   io::File file = io::File::open_for_writing(segment);
@@ -314,7 +314,7 @@ void StoreCopy::mark_damage() {
     const Path path = copy_of(name);
     if (item.kind == CopyItem::Kind::file) {
       if (!item.missing.empty() && sources_.is_in_log(name)) {
-        spoil_records_with_gaps(path, item.missing);
+        invalidate_records_with_gaps(path, item.missing);
         unsynced_.add_file(path);
       }
       set_writable_attributes(path, item);

@@ -34,8 +34,8 @@ bool is_wanted(const QueueVerdict& queue) {
   return !queue.is_deleted && is_possible(queue.key()) && queue.end.value > 0;
 }
 
-const QueueVerdict* timer_queue(const Reconciliation& model) {
-  return find_verdict(std::span(model.queues), {std::string(topic_name::kTimer), 0});
+const QueueVerdict* timer_queue(const Reconciliation& reconciled) {
+  return find_verdict(std::span(reconciled.queues), {std::string(topic_name::kTimer), 0});
 }
 
 /// Nothing if neither the file nor its .bak is usable.
@@ -309,31 +309,31 @@ void DerivedFiles::remove_other_queues(JournalDraft& draft) const {
 }
 
 Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
-  const Reconciliation& model = *model_;
+  const Reconciliation& reconciled = *model_;
   const bool has_files = !replica_.has_rocksdb_queues();
   if (has_files) remove_other_queues(draft);
   std::optional<QueueDatabaseRebuilder> database;
   if (replica_.has_queue_database()) {
     const auto is_rebuilt = [](const QueueVerdict& one) { return is_wanted(one) && !one.disorder; };
-    database.emplace(model, replica_, draft, is_rebuilt, true);
+    database.emplace(reconciled, replica_, draft, is_rebuilt, true);
   }
   io::SyncSet synced_on_publishing;
   QueueMap<QueueRebuilder> queues;
-  for (const QueueVerdict& queue : model.queues) {
+  for (const QueueVerdict& queue : reconciled.queues) {
     if (!has_files || !is_wanted(queue)) continue;
     const ConsumeQueue own = own_queues_.open(queue.key(), queue.kind());
     const std::int64_t kept = gets_head(queue) ? -1 : kept_slots(queue, own).value_or(-1);
     if (kept == own.content_end_slot() && own.max_offset() == queue.end) continue;
     queues.try_emplace(
-        queue.key(), model, queue, draft, synced_on_publishing, true,
+        queue.key(), reconciled, queue, draft, synced_on_publishing, true,
         QueueRebuilder::Replica{queue_directory(replica_.queue_root(queue.kind()), queue.key()),
                                 own_queues_.file_bytes(queue.kind()), kept >= 0 ? &own : nullptr,
                                 std::max<std::int64_t>(kept, 0)});
   }
-  IndexTail index(replica_, model.log, model.read_from, draft);
+  IndexTail index(replica_, reconciled.log, reconciled.read_from, draft);
   QueueFeeder feeder(queues);
   const auto dispatch = [&](LogRange range, auto& keys) {
-    model.for_each_batch(range, [&](const DispatchBatch& batch) {
+    reconciled.for_each_batch(range, [&](const DispatchBatch& batch) {
       keys.dispatch(batch);
       if (database) database->add(batch);
       feeder.add(batch);
@@ -345,7 +345,7 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
     dispatch({head_.begin, head_.end}, index_head);
     index_head.finish();
   }
-  for (const QueueVerdict& queue : model.queues) {
+  for (const QueueVerdict& queue : reconciled.queues) {
     if (!is_wanted(queue) || !gets_head(queue)) continue;
     const ConsumeQueue own = own_queues_.open(queue.key(), queue.kind());
     const std::int64_t end = kept_slots(queue, own).value_or(0);
@@ -355,8 +355,8 @@ Timestamp DerivedFiles::stage_queues_and_index(JournalDraft& draft) const {
       feeder.add(rebuilder, cursor.at(slot));
     }
   }
-  dispatch({model.read_from, std::min(model.facts.end, model.commit_point)}, index);
-  for (const QueueVerdict& queue : model.queues) {
+  dispatch({reconciled.read_from, std::min(reconciled.facts.end, reconciled.commit_point)}, index);
+  for (const QueueVerdict& queue : reconciled.queues) {
     if (const auto found = queues.find(queue.key()); found != queues.end()) found->second.finish();
   }
   if (database) database->finish();

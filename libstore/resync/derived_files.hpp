@@ -35,7 +35,7 @@ class DerivedFiles {
   [[nodiscard]] bool takes_head();
   /// Whether the queue gets entries before those that the replica has.
   [[nodiscard]] bool gets_head(const QueueVerdict& queue) const;
-  /// How many slots of the replica's queue can stay; nothing if it must be made anew.
+  /// How many slots of the replica's queue can stay; nothing if it must be rebuilt.
   [[nodiscard]] std::optional<std::int64_t> kept_slots(const QueueVerdict& queue,
                                                        const ConsumeQueue& own) const;
   [[nodiscard]] bool takes_epochs() const;

@@ -7,23 +7,23 @@
 
 namespace mqstore {
 
-std::optional<std::int64_t> check_head(const Reconciliation& model, LogSpan head) {
+std::optional<std::int64_t> check_head(const Reconciliation& reconciled, LogSpan head) {
   struct Place {
     QueueCursor cursor;
     std::int64_t slot, end;
   };
   QueueMap<Place> places;
-  for (const QueueVerdict& queue : model.queues) {
+  for (const QueueVerdict& queue : reconciled.queues) {
     const QueueEntries& stored = queue.stored();
     places.try_emplace(queue.key(),
-                       Place{QueueCursor(stored, model.model.value().block_bytes()),
+                       Place{QueueCursor(stored, reconciled.model.value().block_bytes()),
                              stored.first_slot_from(head.begin), stored.first_slot_from(head.end)});
   }
   const auto is_stored = [&](QueueRef queue, const QueueEntry& wanted) {
     const auto found = places.find(queue);
     if (found == places.end()) {
       const std::string topic(queue.topic);
-      return model.topics.is_authoritative() && model.topics.find(topic) == nullptr &&
+      return reconciled.topics.is_authoritative() && reconciled.topics.find(topic) == nullptr &&
              !needs_no_listing(topic);
     }
     Place& place = found->second;
@@ -32,11 +32,11 @@ std::optional<std::int64_t> check_head(const Reconciliation& model, LogSpan head
            entry.queue_offset == wanted.queue_offset;
   };
 
-  const auto rules = DispatchBatch::Rules::of(model.store);
+  const auto rules = DispatchBatch::Rules::of(reconciled.store);
   std::int64_t keys = 0;
   bool agrees = true;
   parallel_scan<DispatchBatch>(
-      model.log, {head.begin, head.end},
+      reconciled.log, {head.begin, head.end},
       [&](Scanner& scanner, DispatchBatch& batch) { batch.fill(scanner, rules); },
       [&](const DispatchBatch& batch) {
         keys += std::ssize(batch.hashes());

@@ -11,6 +11,7 @@ namespace mqstore {
 
 /// Reads a part of the log whose entries `model` has taken as right. Returns the number of its
 /// keys; nothing if it is damaged, or the stored entries are not just those of its records.
-[[nodiscard]] std::optional<std::int64_t> check_head(const Reconciliation& model, LogSpan head);
+[[nodiscard]] std::optional<std::int64_t> check_head(const Reconciliation& reconciled,
+                                                     LogSpan head);
 
 }  // namespace mqstore

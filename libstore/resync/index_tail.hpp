@@ -5,7 +5,7 @@
 
 namespace mqstore {
 
-/// Stages a store's key index anew from one log offset on. The keys before it stay.
+/// Stages a new key index for a store, from one log offset on. The keys before it stay.
 class IndexTail {
  public:
   /// `log` is the store's log as it will be.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kArgumentOrder =
     "Give the replica as the first argument, and the master after --from";
-constexpr std::string_view kSeedAnew =
+constexpr std::string_view kStartWithEmptyReplica =
     "move the replica's directory away and run the resync into an empty directory";
 
 /// Whether samples show both to have messages in the shared range, and none of them the same.
@@ -68,7 +68,7 @@ void refuse_damaged_master(const LogPair& pair, std::string_view what) {
        what, pair.is_replica_empty() ? command_for(pair.master, "repair") : pair.healing_command());
 }
 
-void check_kinship(const LogPair& pair) {
+void check_master_of_replica(const LogPair& pair) {
   check_epoch_order(pair);
   if (pair.is_replica_empty()) return;
   if (pair.replica_span.begin >= pair.master_span.end) {
@@ -94,7 +94,8 @@ void check_kinship(const LogPair& pair) {
   fail(ErrorKind::bad_input,
        "{} and {} have no history in common: they are unrelated stores, or they forked before the "
        "oldest record that both have. Check the paths; to make a replica anyway, {}",
-       printable(pair.replica.root().native()), printable(pair.master.root().native()), kSeedAnew);
+       printable(pair.replica.root().native()), printable(pair.master.root().native()),
+       kStartWithEmptyReplica);
 }
 
 bool can_keep_older_segments(const LogPair& pair) {

@@ -24,14 +24,15 @@ namespace {
 constexpr const char* kSaveAction = "save-messages";
 
 /// Where the model has found the log to be damaged, if anywhere. A wrong header counts.
-std::optional<LogOffset> first_fault(const Reconciliation& model, LogOffset end) {
-  LogOffset first = model.facts.end < end ? model.facts.end : kNoLimit;
-  if (!model.facts.spans.empty()) first = std::min(first, model.facts.spans.front().begin);
-  for (const auto& [at, correction] : model.corrections) {
+std::optional<LogOffset> first_fault(const Reconciliation& reconciled, LogOffset end) {
+  LogOffset first = reconciled.facts.end < end ? reconciled.facts.end : kNoLimit;
+  if (!reconciled.facts.spans.empty())
+    first = std::min(first, reconciled.facts.spans.front().begin);
+  for (const auto& [at, correction] : reconciled.corrections) {
     if (correction.kind != Correction::Kind::set_aside) first = std::min(first, at);
   }
-  if (model.store.dledger_directory()) {
-    const DledgerAudit audit(model);
+  if (reconciled.store.dledger_directory()) {
+    const DledgerAudit audit(reconciled);
     if (!audit.right_headers.empty()) first = std::min(first, audit.right_headers.begin()->first);
     first = std::min(first, audit.out_of_turn.value_or(kNoLimit));
   }
@@ -125,7 +126,8 @@ class Resync {
 
   ResyncReport execute() && {
     if (replica_.is_new()) {
-      check_kinship(LogPair(replica_, master_, dledger_));  // Before the directory is made.
+      check_master_of_replica(
+          LogPair(replica_, master_, dledger_));  // Before the directory is made.
       io::make_directories(replica_.root());
     }
     io::sync_ancestors(io::normal(replica_.root()));
@@ -179,7 +181,7 @@ class Resync {
   /// Nothing if what it has learnt calls for another plan.
   std::optional<ResyncReport> try_once() {
     const LogPair pair(replica_, master_, dledger_);
-    check_kinship(pair);
+    check_master_of_replica(pair);
     const LogChanges changes =
         find_log_changes(pair, compares_all_, may_keep_older_ && can_keep_older_segments(pair));
     ResyncReport report{.not_compared = changes.not_compared};

@@ -6,9 +6,9 @@
 #include "libstore/log/commit_log.hpp"
 #include "libstore/queue/queue_map.hpp"
 
-// STORE/mqstore/closed: our word that we knew the whole store when we last closed it, so that the
-// next writer need not read the log. It carries a fingerprint of the files' names, sizes and times,
-// and is void once anything else has touched them. Losing it costs only a scan.
+// STORE/mqstore/closed: records that the whole store was checked when it was last closed, so that
+// the next writer need not read the log. It carries a fingerprint of the files' names, sizes and
+// times, and is invalid once anything else has changed them. Losing it costs only a scan.
 namespace mqstore {
 
 /// Where a queue stands, which is what a writer needs to know.
@@ -26,10 +26,10 @@ struct StoreEnds {
 
 struct CloseRecord {
   StoreEnds ends;
-  bool dispatched = false;  ///< Whether queues and index were level with the log.
+  bool dispatched = false;  ///< Whether queues and index had all records of the log.
 };
 
-/// Nothing if there is no record, or it no longer vouches for the store.
+/// Nothing if there is no record, or it no longer matches the store.
 [[nodiscard]] std::optional<CloseRecord> read_close_record(const CommitLog& log);
 
 /// Everything that it describes must be durable already. A reproducible store gets no record,

@@ -62,7 +62,7 @@ std::optional<Journal> WriteSession::finish_interrupted() {
 }
 
 void WriteSession::finish_own_interrupted() {
-  if (!try_take(Role::journal)) return;  // It is not interrupted, but in the hands of another.
+  if (!try_take(Role::journal)) return;  // Another writer is still applying it.
   if (Journal::find_unfinished(store_) && !Journal::open_last(store_).value().is_of_writer()) {
     store_.refuse_damage("a repair or its undo was interrupted");
   }

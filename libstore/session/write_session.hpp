@@ -45,7 +45,7 @@ class WriteSession {
   /// To be called before a record begins a segment while the store is open.
   void before_new_segment(Timestamp first_store_time);
 
-  /// Leaves the store as a broker's clean shutdown does. Log, queues and index are level and
+  /// Leaves the store as a broker's clean shutdown does. Log, queues and index are complete and
   /// durable.
   void mark_closed(const StoreEnds& ends);
 

@@ -107,7 +107,7 @@ class TimerRecovery {
       return;
     }
     if (unit.cancels() && !unit.rolls() && !is_cancellation(*timer)) return;
-    // A unit that rolls only has its record written again, to be put on the wheel anew.
+    // A unit that rolls only has its record written again, to be put on the wheel later.
     schedule(*timer, unit.rolls() && timer->due < now_, unit.cancels() || unit.rolls());
     const std::int64_t due_tick = timer->due / precision_;
     firings_[timer].is_mistimed |= (tick < due_tick && !unit.rolls()) ||

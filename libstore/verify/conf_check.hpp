@@ -15,7 +15,7 @@ struct ConfEffect {
 
 [[nodiscard]] ConfEffect effect_of_conf(const Survey& survey, BrokerVersion version);
 
-/// For a gate, which vouches for the next start: a broker with this conf would load another store.
+/// For --preflight, which checks the next start: a broker with this conf would load another store.
 /// A full check is often of a copy, so there this is no fault.
 [[nodiscard]] std::optional<Finding> find_other_root(const BrokerConf& conf, const Path& root);
 

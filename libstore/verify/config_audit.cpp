@@ -44,8 +44,13 @@ void check_database(const Store& store, const Table& table, const ConfigFile& fi
     facts.unsupported = file.problem();
   } else if (file.source() == Source::backup || file.source() == Source::unreadable) {
     const bool is_missing = !rocks::holds_database(table_path(store, table.name));
-    facts.tables.push_back({table.name, file.problem(), is_missing, file.source() == Source::backup,
-                            !is_missing, true, table.loss, true});
+    facts.tables.push_back({.name = table.name,
+                            .problem = file.problem(),
+                            .is_missing = is_missing,
+                            .has_backup = file.source() == Source::backup,
+                            .stops_broker = !is_missing,
+                            .loss = table.loss,
+                            .is_in_database = true});
   }
   if (store.settings().config_store.kind == ConfigStore::Kind::v2) return;
   const ConfigFile leftover = ConfigFile::beside_database(store, table.name);
@@ -67,9 +72,14 @@ void check_table(const Table& table, const ConfigFile& file, ConfigFacts& facts,
   if (file.source() == Source::file || file.source() == Source::absent) return;
   const auto backup = io::status_of(Path(file.path()) += ".bak", errors);
   const bool has_backup = file.source() == Source::backup;
-  facts.tables.push_back({table.name, file.problem(), !io::status_of(file.path(), errors),
-                          has_backup, table.is_needed && !has_backup && backup && backup->size > 0,
-                          table.is_read_by_4x, table.loss});
+  facts.tables.push_back(
+      {.name = table.name,
+       .problem = file.problem(),
+       .is_missing = !io::status_of(file.path(), errors),
+       .has_backup = has_backup,
+       .stops_broker = table.is_needed && !has_backup && backup && backup->size > 0,
+       .is_read_by_4x = table.is_read_by_4x,
+       .loss = table.loss});
 }
 
 void check_topics(const Store& store, const TopicTable& topics,

@@ -68,7 +68,7 @@ void Diagnosis::check_tables_and_topics() {
          fmt::format("this table is in RocksDB, but a broker also loads the old {}, and cannot "
                      "read it ({})",
                      file.name, printable(file.problem))},
-        {.set_aside = {path}});
+        {.remove_paths = {path}});
   }
   if (config.is_absent && (survey_.facts.messages > 0 || !config.topics.empty())) {
     add({Severity::warning, "no-config", store.root() / "config", std::nullopt,

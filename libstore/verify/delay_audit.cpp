@@ -53,15 +53,16 @@ bool is_not_due(const QueueVerdict& queue, QueueOffset offset, const LogFacts& f
 
 }  // namespace
 
-DelayAudit::DelayAudit(const Reconciliation& model) {
+DelayAudit::DelayAudit(const Reconciliation& reconciled) {
   std::map<std::int32_t, DelayLevel> levels;
   std::optional<std::map<std::int32_t, QueueOffset>> saved;
   LogOffset from = kNoLimit;
-  for (const QueueVerdict& queue : model.queues) {
-    if (model.is_live || queue.key().topic != topic_name::kSchedule || queue.disorder) continue;
-    if (!saved) saved = read_delay_positions(model.store);
+  for (const QueueVerdict& queue : reconciled.queues) {
+    if (reconciled.is_live || queue.key().topic != topic_name::kSchedule || queue.disorder)
+      continue;
+    if (!saved) saved = read_delay_positions(reconciled.store);
     const QueueOffset next = std::max((*saved)[queue.key().queue_id], queue.first);
-    if (next >= queue.end || is_not_due(queue, next, model.facts)) continue;
+    if (next >= queue.end || is_not_due(queue, next, reconciled.facts)) continue;
     levels[queue.key().queue_id] = {next, queue.end};
     from = std::min(from, place_of(queue, next));
   }
@@ -70,7 +71,7 @@ DelayAudit::DelayAudit(const Reconciliation& model) {
   // Of messages that are alike, the oldest is delivered first.
   std::multimap<std::uint64_t, DelayLevel::Message*> waiting;
   std::int64_t losses = 0;
-  for_each_event<DelayEvent>(model, from, delay_event_of, [&](const DelayEvent& event) {
+  for_each_event<DelayEvent>(reconciled, from, delay_event_of, [&](const DelayEvent& event) {
     if (event.kind == DelayEvent::Kind::loss) {
       ++losses;
     } else if (event.kind == DelayEvent::Kind::parked) {
@@ -91,7 +92,7 @@ DelayAudit::DelayAudit(const Reconciliation& model) {
     for (const DelayLevel::Message& message : level.messages) {
       if (message.offset >= level.end) break;
       if (message.delivered) {
-        is_stale = is_stale || !may_be_unsaved(model, *message.delivered, kDelayFile);
+        is_stale = is_stale || !may_be_unsaved(reconciled, *message.delivered, kDelayFile);
         next = message.offset + 1;
         ++repeated;
       } else if (message.losses_before == losses) {

@@ -25,7 +25,7 @@ void Remedy::add(Remedy other) {
   pull_back.merge(other.pull_back);
   closes_store |= other.closes_store;
   places_records |= other.places_records;
-  set_aside.merge(other.set_aside);
+  remove_paths.merge(other.remove_paths);
   without_ext.merge(other.without_ext);
   rebuilds_queue_database |= other.rebuilds_queue_database;
   rebuilds_timers |= other.rebuilds_timers;
@@ -81,7 +81,7 @@ Diagnosis::Diagnosis(const Survey& survey, std::span<const BrokerVersion> versio
         command("repair", survey.store.dledger_directory() ? "--from PEER" : "--from REPLICA"),
         repair_);
   }
-  keep_what_no_peer_heals();
+  drop_remedies_that_need_a_peer();
   check_read_errors();
   check_conf();  // Last, since it moves the other faults.
   std::stable_sort(faults_.begin(), faults_.end(), [](const Fault& a, const Fault& b) {

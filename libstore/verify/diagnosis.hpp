@@ -25,7 +25,7 @@ struct Remedy {
   std::set<const PositionAhead*> pull_back;
   bool closes_store = false;
   bool places_records = false;  ///< As the survey's Placement says.
-  std::set<Path> set_aside;
+  std::set<Path> remove_paths;
   std::set<const QueueVerdict*> without_ext;  ///< Their entries get tags codes for ext addresses.
   /// It is also rebuilt whenever one of its queues is.
   bool rebuilds_queue_database = false;
@@ -34,7 +34,7 @@ struct Remedy {
   bool keeps_log_end = false;                             ///< No record may be appended.
   /// Epochs, confirm offset or committed index show that the log was once longer.
   bool accepts_shorter_log = false;
-  std::shared_ptr<const DledgerAudit> dledger;  ///< All that it found is mended.
+  std::shared_ptr<const DledgerAudit> dledger;  ///< All that it found is repaired.
 
   void add(Remedy other);
   friend bool operator==(const Remedy&, const Remedy&) = default;
@@ -65,7 +65,8 @@ struct Fault {
   Harm harm = Harm::not_to_log;
 };
 
-/// The errors that leave it in doubt which files are the log. Nothing is mended while there is one.
+/// The errors that leave it in doubt which files are the log. Nothing is repaired while there is
+/// one.
 [[nodiscard]] std::vector<Finding> doubts_about_segments(const Survey& survey);
 
 /// Turns a survey into faults. Each kind of fault is coded once, in the *_check.cpp of its kind of
@@ -115,7 +116,7 @@ class Diagnosis {
   void check_queue_database();
   // replica_check.cpp
   void check_epochs_and_confirm_offset();
-  void keep_what_no_peer_heals();
+  void drop_remedies_that_need_a_peer();
   // conf_check.cpp
   void check_conf();
   // start_check.cpp

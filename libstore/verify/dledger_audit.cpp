@@ -22,12 +22,12 @@ bool is_in_turn(const DledgerUnit& earlier, const DledgerUnit& later) {
 
 class EntryAuditor {
  public:
-  EntryAuditor(const Reconciliation& store, const Path& directory, DledgerAudit& audit)
-      : facts_(store.facts),
+  EntryAuditor(const Reconciliation& reconciled, const Path& directory, DledgerAudit& audit)
+      : facts_(reconciled.facts),
         audit_(audit),
-        index_(directory, store.store.read_errors()),
+        index_(directory, reconciled.store.read_errors()),
         newest_term_(parse_decimal(read_dledger_state(directory / "currterm", "currTerm",
-                                                      store.store.read_errors()))
+                                                      reconciled.store.read_errors()))
                          .value_or(INT64_MAX)) {}
 
   [[nodiscard]] const io::FileChain& files() const { return index_.files(); }
@@ -98,13 +98,13 @@ class EntryAuditor {
 
 }  // namespace
 
-DledgerAudit::DledgerAudit(const Reconciliation& store) {
-  const Path& directory = store.store.dledger_directory().value();
-  io::ReadErrors* errors = store.store.read_errors();
+DledgerAudit::DledgerAudit(const Reconciliation& reconciled) {
+  const Path& directory = reconciled.store.dledger_directory().value();
+  io::ReadErrors* errors = reconciled.store.read_errors();
   committed = parse_decimal(read_dledger_state(directory / "checkpoint", "committedIndex", errors))
                   .value_or(-1);
-  EntryAuditor auditor(store, directory, *this);
-  for_each_dledger_entry(store, {store.read_from},
+  EntryAuditor auditor(reconciled, directory, *this);
+  for_each_dledger_entry(reconciled, {reconciled.read_from},
                          [&](const DledgerUnit& entry) { auditor.add(entry); });
   auditor.add(std::nullopt);
 
@@ -126,19 +126,19 @@ DledgerAudit::DledgerAudit(const Reconciliation& store) {
   }
 }
 
-void for_each_dledger_entry(const Reconciliation& store, LogRange range,
+void for_each_dledger_entry(const Reconciliation& reconciled, LogRange range,
                             const std::function<void(const DledgerUnit&)>& visit) {
-  RecordReader reader(store.log);
-  const auto& spans = store.facts.spans;
+  RecordReader reader(reconciled.log);
+  const auto& spans = reconciled.facts.spans;
   auto span = spans.begin();
-  for (LogOffset at = range.from; at < std::min(range.until, store.facts.end);) {
+  for (LogOffset at = range.from; at < std::min(range.until, reconciled.facts.end);) {
     while (span != spans.end() && span->end <= at) ++span;
     if (span != spans.end() && span->begin <= at) {
       at = span->end;
     } else if (const auto entry = DledgerUnit::of_entry(reader.bytes_from(at), at)) {
       visit(*entry);
       at = entry->end();
-    } else if (const Segment* segment = store.log.segment_at_or_after(at)) {
+    } else if (const Segment* segment = reconciled.log.segment_at_or_after(at)) {
       at = segment->start > at ? segment->start : segment->end;  // A blank, or a plain segment.
     } else {
       return;

@@ -19,7 +19,7 @@ namespace mqstore {
 
 struct DledgerAudit {
   /// The store must have a DLedger log. Never writes.
-  explicit DledgerAudit(const Reconciliation& store);
+  explicit DledgerAudit(const Reconciliation& reconciled);
 
   /// The numbers of the intact entries; -1 if there is none.
   std::int64_t first = -1, last = -1;
@@ -28,7 +28,7 @@ struct DledgerAudit {
   /// The entries at which a recovery that reads them ends the log.
   std::vector<LogOffset> breaks;
   std::map<LogOffset, DledgerUnit> right_headers;  ///< Of the entries whose header is wrong.
-  /// The first entry that is out of turn for no known reason. Nothing may be mended then.
+  /// The first entry that is out of turn for no known reason. Nothing may be repaired then.
   std::optional<LogOffset> out_of_turn;
 
   std::int64_t wrong_units = 0;
@@ -39,7 +39,7 @@ struct DledgerAudit {
 };
 
 /// Visits the entries that start in `range`, outside damage. It must begin at an entry or segment.
-void for_each_dledger_entry(const Reconciliation& store, LogRange range,
+void for_each_dledger_entry(const Reconciliation& reconciled, LogRange range,
                             const std::function<void(const DledgerUnit&)>& visit);
 
 }  // namespace mqstore

@@ -106,7 +106,7 @@ class ExtFilesCheck : public OtherFileChecker {
       if (!bad) continue;
       if (first.empty()) first = *bad;
       names.add(name_of(*bad));
-      fault.set_aside.push_back(directory);
+      fault.remove_paths.push_back(directory);
       if (!queue->disorder && !queue->is_deleted) fault.without_ext.push_back(queue);
     }
     if (first.empty()) return;

@@ -37,9 +37,12 @@ void check_segments(const CommitLog& log, const LogFacts& facts, std::vector<Fil
     const bool is_wrong = segment.file_bytes != right_bytes;
     if (!is_wrong && !out_of_place) continue;
     const bool sorts_last = &segment == &segments.back() && log.strays().empty();
-    faults.push_back({is_wrong ? FileFault::Kind::wrong_size : FileFault::Kind::surplus,
-                      segment.path, segment.file_bytes, right_bytes, false, sorts_last,
-                      segment.start});
+    faults.push_back({.kind = is_wrong ? FileFault::Kind::wrong_size : FileFault::Kind::surplus,
+                      .path = segment.path,
+                      .bytes = segment.file_bytes,
+                      .right_bytes = right_bytes,
+                      .sorts_last = sorts_last,
+                      .segment_start = segment.start});
   }
   add_strays(log.strays(), segments.empty() ? Path() : segments.back().path, nullptr, faults);
   for (FileFault& fault : faults) {
@@ -56,14 +59,12 @@ void check_queue(const ComparedQueue& queue, std::int64_t right_bytes,
   for (const auto& member : chain.members()) {
     if (member.size == right_bytes) continue;
     const bool sorts_last = &member == &chain.members().back() && chain.strays().empty();
-    faults.push_back({FileFault::Kind::wrong_size,
-                      chain.path_of(member),
-                      member.size,
-                      right_bytes,
-                      false,
-                      sorts_last,
-                      {},
-                      &queue});
+    faults.push_back({.kind = FileFault::Kind::wrong_size,
+                      .path = chain.path_of(member),
+                      .bytes = member.size,
+                      .right_bytes = right_bytes,
+                      .sorts_last = sorts_last,
+                      .queue = &queue});
   }
   if (chain.strays().empty()) return;
   add_strays(chain.strays(),
@@ -94,14 +95,14 @@ std::int64_t right_segment_bytes(const CommitLog& log, const LogFacts& facts) {
   return was_cut ? expected : log.segment_bytes();
 }
 
-std::vector<FileFault> check_file_sets(const Reconciliation& store) {
+std::vector<FileFault> check_file_sets(const Reconciliation& reconciled) {
   std::vector<FileFault> faults;
-  check_segments(store.log, store.facts, faults);
-  for (const QueueVerdict& queue : store.queues) {
-    check_queue(*queue.queue, store.catalog.value().file_bytes(queue.kind()), faults);
+  check_segments(reconciled.log, reconciled.facts, faults);
+  for (const QueueVerdict& queue : reconciled.queues) {
+    check_queue(*queue.queue, reconciled.catalog.value().file_bytes(queue.kind()), faults);
   }
   // A file is empty for a moment after its creation.
-  if (store.is_live) {
+  if (reconciled.is_live) {
     std::erase_if(faults, [](const FileFault& one) { return one.bytes == 0 && one.sorts_last; });
   }
   return faults;

@@ -25,6 +25,6 @@ struct FileFault {
 /// Unlike CommitLog::segment_bytes(), this sees when a log's only file has been cut short.
 [[nodiscard]] std::int64_t right_segment_bytes(const CommitLog& log, const LogFacts& facts);
 
-[[nodiscard]] std::vector<FileFault> check_file_sets(const Reconciliation& store);
+[[nodiscard]] std::vector<FileFault> check_file_sets(const Reconciliation& reconciled);
 
 }  // namespace mqstore

@@ -146,9 +146,9 @@ void check_space(const Reconciliation& survey, std::vector<OtherFault>& faults) 
 
 }  // namespace
 
-void check_file_system(const Reconciliation& store, std::vector<OtherFault>& faults) {
-  if (!store.is_live) OwnerCheck(store.store).run(faults);
-  check_space(store, faults);
+void check_file_system(const Reconciliation& reconciled, std::vector<OtherFault>& faults) {
+  if (!reconciled.is_live) OwnerCheck(reconciled.store).run(faults);
+  check_space(reconciled, faults);
 }
 
 }  // namespace mqstore

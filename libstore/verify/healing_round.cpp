@@ -88,7 +88,7 @@ class HealingRound {
     for (const LogGap& gap : gaps_) heal(gap);
     for (const LogOffset at : doubtful_records(survey_, gaps_)) replace_if_damaged(at);
     std::vector<Take> all;
-    // What is left of them could have the queue offsets of true records. A repair fills it anew.
+    // What is left of them could have the queue offsets of true records. A repair fills it again.
     for (const LogGap& gap : gaps_) {
       if (!replaced_fillers_.contains(gap.begin)) continue;
       for (const LogSpan filler : gap.fillers) all.push_back({filler});

@@ -114,12 +114,12 @@ std::optional<bool> HistoryEvidence::agrees_with_neighbours() const {
   return majority_of(balance);
 }
 
-bool has_one_history(const Reconciliation& store) {
+bool has_one_history(const Reconciliation& reconciled) {
   const auto is_at_odds = [](const QueueVerdict& one) {
     return one.conflicting > 0 || one.disorder.has_value();
   };
-  return store.corrections.empty() &&
-         std::none_of(store.queues.begin(), store.queues.end(), is_at_odds);
+  return reconciled.corrections.empty() &&
+         std::none_of(reconciled.queues.begin(), reconciled.queues.end(), is_at_odds);
 }
 
 bool HistoryEvidence::has_same_host() const {
@@ -158,13 +158,13 @@ std::pair<Timestamp, Timestamp> times_around(const CommitLog& log, LogSpan gap) 
   return {earliest, latest};
 }
 
-std::vector<LogSpan> find_fillers(const Reconciliation& store, LogSpan segment) {
-  std::int64_t repaired = store.facts.bytes_lost_between(segment.begin, segment.end);
-  for (const Damage& span : store.facts.spans_between(segment.begin, segment.end)) {
+std::vector<LogSpan> find_fillers(const Reconciliation& reconciled, LogSpan segment) {
+  std::int64_t repaired = reconciled.facts.bytes_lost_between(segment.begin, segment.end);
+  for (const Damage& span : reconciled.facts.spans_between(segment.begin, segment.end)) {
     repaired -= span.end - span.begin;
   }
   std::vector<LogSpan> fillers;
-  Scanner scanner(store.log, segment.begin, segment.end);
+  Scanner scanner(reconciled.log, segment.begin, segment.end);
   if (repaired == 0 || !scanner.seek()) return fillers;
   LogOffset begin = kNoLimit;
   const auto close = [&](LogOffset at) {

@@ -45,7 +45,7 @@ class HistoryEvidence {
 };
 
 /// Whether the log's intact records contradict neither each other nor the queues.
-[[nodiscard]] bool has_one_history(const Reconciliation& store);
+[[nodiscard]] bool has_one_history(const Reconciliation& reconciled);
 
 /// The last two intact records that start before `at`, as far as there are any within a GiB.
 [[nodiscard]] std::vector<Probe> records_before(const CommitLog& log, LogOffset at);
@@ -55,7 +55,7 @@ class HistoryEvidence {
 [[nodiscard]] std::pair<Timestamp, Timestamp> times_around(const CommitLog& log, LogSpan gap);
 
 /// The stretches of one segment that an earlier repair wrote.
-[[nodiscard]] std::vector<LogSpan> find_fillers(const Reconciliation& store, LogSpan segment);
+[[nodiscard]] std::vector<LogSpan> find_fillers(const Reconciliation& reconciled, LogSpan segment);
 
 /// How long a broker keeps a segment, by fileReservedTime.
 [[nodiscard]] Timestamp reserved_ms(const Store& store);

@@ -33,21 +33,21 @@ struct LostTimer {
 };
 
 /// In log order. A unit has only the hash of the topic, so that must be of just one known topic.
-std::vector<LostTimer> topics_of_lost_timers(const Reconciliation& store) {
+std::vector<LostTimer> topics_of_lost_timers(const Reconciliation& reconciled) {
   std::map<std::int32_t, std::string_view> by_hash;
   const auto know = [&](std::string_view topic) {
     const auto known = by_hash.try_emplace(java_hash(topic), topic).first;
     if (known->second != topic) known->second = {};
   };
-  for (const auto& listed : store.topics.topics()) know(listed.first);
-  for (const QueueVerdict& queue : store.queues) know(queue.key().topic);
+  for (const auto& listed : reconciled.topics.topics()) know(listed.first);
+  for (const QueueVerdict& queue : reconciled.queues) know(queue.key().topic);
 
   std::map<LogOffset, std::int32_t> hashes;
-  const TimerFiles files(store.store);
+  const TimerFiles files(reconciled.store);
   for (const auto& file : files.log().members()) {
     files.for_each_unit(file, [&](std::int64_t /*position*/, const TimerUnit& unit) {
-      if (unit.record >= store.facts.end ||
-          !store.facts.spans_between(unit.record, unit.record + 1).empty()) {
+      if (unit.record >= reconciled.facts.end ||
+          !reconciled.facts.spans_between(unit.record, unit.record + 1).empty()) {
         hashes[unit.record] = unit.topic_hash;
       }
     });
@@ -60,14 +60,15 @@ std::vector<LostTimer> topics_of_lost_timers(const Reconciliation& store) {
 
 class LossExaminer {
  public:
-  explicit LossExaminer(const Reconciliation& store) : store_(store), records_(store.log) {}
+  explicit LossExaminer(const Reconciliation& reconciled)
+      : reconciled_(reconciled), records_(reconciled.log) {}
 
   void add(const LostMessages& lost) {
-    const QueueVerdict& queue = *find_verdict(std::span(store_.queues), lost.queue);
+    const QueueVerdict& queue = *find_verdict(std::span(reconciled_.queues), lost.queue);
     const auto hole = std::find_if(queue.holes.begin(), queue.holes.end(),
                                    [&](const Hole& one) { return one.first == lost.first; });
     const LogRange whole = hole != queue.holes.end() ? LogRange{hole->after, hole->before}
-                           : queue.lost_at_tail > 0  ? LogRange{store_.facts.end}
+                           : queue.lost_at_tail > 0  ? LogRange{reconciled_.facts.end}
                                                      : LogRange{queue.last_record};
     const QueueOffset end = lost.first + lost.count;
     for (QueueOffset offset = lost.first; offset < end;) {
@@ -98,12 +99,12 @@ class LossExaminer {
  private:
   /// The damaged record that names this queue offset, among those that begin a damaged span.
   std::string_view record_with_header(const LostMessages& lost, LogRange place) {
-    const auto spans = store_.facts.spans_between(place.from, place.until);
-    const auto& tail = store_.facts.torn_tail;
+    const auto spans = reconciled_.facts.spans_between(place.from, place.until);
+    const auto& tail = reconciled_.facts.torn_tail;
     RecordView record;
     if ((!spans.empty() || tail) &&
         record.parse(records_.bytes_from(record_start(
-            store_.log, spans.empty() ? tail->begin : spans.front().begin))) == Defect::none &&
+            reconciled_.log, spans.empty() ? tail->begin : spans.front().begin))) == Defect::none &&
         record.queue_offset() == lost.first && record.queue_id() == lost.queue.queue_id &&
         record.topic() == lost.queue.topic) {
       return record.bytes();
@@ -126,7 +127,7 @@ class LossExaminer {
 
   /// What the timer log says of the timer at `place`, or else of number `nth` of the `count` there.
   std::string topic_of_timer(LogRange place, std::int64_t nth, std::int64_t count) {
-    if (!timer_topics_) timer_topics_ = topics_of_lost_timers(store_);
+    if (!timer_topics_) timer_topics_ = topics_of_lost_timers(reconciled_);
     const auto by_offset = [](const LostTimer& one, LogOffset at) { return one.at < at; };
     const auto& timers = *timer_topics_;
     const auto first = std::lower_bound(timers.begin(), timers.end(), place.from, by_offset);
@@ -137,7 +138,7 @@ class LossExaminer {
 
   /// From the intact records on both sides of the damage in `place`.
   void set_window(LogRange place, LostMessages& lost) {
-    const LogFacts& facts = store_.facts;
+    const LogFacts& facts = reconciled_.facts;
     const auto spans = facts.spans_between(place.from, place.until);
     if (spans.empty()) {
       const RecordView* before = place.from < facts.end ? records_.at(place.from) : nullptr;
@@ -148,7 +149,7 @@ class LossExaminer {
       return;
     }
     if (spans.front().begin > facts.start) lost.stored_from = spans.front().time;
-    const RecordView* next = records_.at(record_start(store_.log, spans.back().end));
+    const RecordView* next = records_.at(record_start(reconciled_.log, spans.back().end));
     if (next != nullptr) lost.stored_until = next->store_timestamp();
   }
 
@@ -165,7 +166,7 @@ class LossExaminer {
     }
   }
 
-  const Reconciliation& store_;
+  const Reconciliation& reconciled_;
   RecordReader records_;
   std::optional<std::vector<LostTimer>> timer_topics_;
   std::int64_t examined_ = 0;
@@ -173,9 +174,9 @@ class LossExaminer {
 
 }  // namespace
 
-std::vector<LostMessages> describe_lost(const Reconciliation& store) {
-  LossExaminer examiner(store);
-  for (const LostMessages& lost : store.lost()) examiner.add(lost);
+std::vector<LostMessages> describe_lost(const Reconciliation& reconciled) {
+  LossExaminer examiner(reconciled);
+  for (const LostMessages& lost : reconciled.lost()) examiner.add(lost);
   return std::move(examiner.all);
 }
 

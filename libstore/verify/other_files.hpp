@@ -16,19 +16,19 @@ struct OtherFault {
   BrokerVersion stops_from;  ///< The first release that it stops.
   /// It is an empty file at the end of a chain, which some releases delete.
   bool is_empty_last_file = false;
-  std::vector<Path> set_aside;
+  std::vector<Path> remove_paths;
   /// These queues must be made again without their ext addresses.
   std::vector<const QueueVerdict*> without_ext;
-  std::shared_ptr<const DledgerAudit> dledger;  ///< Set if the fault can be mended by it.
+  std::shared_ptr<const DledgerAudit> dledger;  ///< Set if the fault can be repaired by it.
   std::vector<LogOffset> ends_recovery_at;      ///< Entries that DLedger takes for the log's end.
   bool is_ahead_of_log = false;                 ///< A lost end of the log explains it.
 };
 
 /// Ext files, DLedger's own files, compacted logs, the controller's files, RocksDB's folders, and
 /// the file system.
-[[nodiscard]] std::vector<OtherFault> check_other_files(const Reconciliation& store);
+[[nodiscard]] std::vector<OtherFault> check_other_files(const Reconciliation& reconciled);
 
 /// Free space, and whether the store's owner can write its files.
-void check_file_system(const Reconciliation& store, std::vector<OtherFault>& faults);
+void check_file_system(const Reconciliation& reconciled, std::vector<OtherFault>& faults);
 
 }  // namespace mqstore

@@ -117,16 +117,16 @@ class OtherFilesCheck : public OtherFileChecker {
 
 }  // namespace
 
-std::vector<OtherFault> check_other_files(const Reconciliation& store) {
+std::vector<OtherFault> check_other_files(const Reconciliation& reconciled) {
   std::vector<OtherFault> faults;
   // These and the epochs are rewritten, or are empty for a moment, while a broker runs.
-  if (!store.is_live) {
-    check_ext_files(store, faults);
-    check_dledger_files(store, faults);
-    check_compaction(store, faults);
+  if (!reconciled.is_live) {
+    check_ext_files(reconciled, faults);
+    check_dledger_files(reconciled, faults);
+    check_compaction(reconciled, faults);
   }
-  OtherFilesCheck(store, faults).check();
-  check_file_system(store, faults);
+  OtherFilesCheck(reconciled, faults).check();
+  check_file_system(reconciled, faults);
   return faults;
 }
 

@@ -15,38 +15,39 @@ namespace mqstore {
 namespace {
 
 /// Where the queues end in the log. Nothing if one lacks files, or would be cut at a gap.
-std::optional<LogOffset> reach_of_whole_queues(const Reconciliation& store) {
-  if (!store.model) return store.log.end_of_content();
-  const QueueDatabase* database = store.catalog.value().database();
+std::optional<LogOffset> reach_of_whole_queues(const Reconciliation& reconciled) {
+  if (!reconciled.model) return reconciled.log.end_of_content();
+  const QueueDatabase* database = reconciled.catalog.value().database();
   LogOffset reach = database != nullptr ? database->checkpoint() : LogOffset{-1};
-  for (const ComparedQueue& queue : store.model->queues()) {
+  for (const ComparedQueue& queue : reconciled.model->queues()) {
     const ConsumeQueue& stored = Reconciliation::files_of(queue);
     const QueueRecovery recovery(stored, false);
     const bool has_gap = database == nullptr && recovery.end_slot < queue.end_slot;
-    if (has_gap || stored.seems_to_lack_files(store.log.start())) return std::nullopt;
+    if (has_gap || stored.seems_to_lack_files(reconciled.log.start())) return std::nullopt;
     reach = std::max(reach, recovery.reach);
   }
   return reach;
 }
 
-LogOffset first_read_by_any(const Reconciliation& store, std::span<const BrokerVersion> versions) {
+LogOffset first_read_by_any(const Reconciliation& reconciled,
+                            std::span<const BrokerVersion> versions) {
   std::vector<const Segment*> loaded;
-  for (const Segment& segment : store.log.segments()) {
+  for (const Segment& segment : reconciled.log.segments()) {
     if (segment.file_bytes > 0) loaded.push_back(&segment);
   }
-  const auto reach = reach_of_whole_queues(store);
-  if (loaded.empty() || !reach) return store.log.start();
+  const auto reach = reach_of_whole_queues(reconciled);
+  if (loaded.empty() || !reach) return reconciled.log.start();
   LogOffset first = kNoLimit;
   for (const BrokerVersion version : versions) {
-    const RecoverySettings settings(store.store.settings(), version);
-    first = std::min(first, RecoveryStart(store.log, loaded, settings, *reach).first_read());
+    const RecoverySettings settings(reconciled.store.settings(), version);
+    first = std::min(first, RecoveryStart(reconciled.log, loaded, settings, *reach).first_read());
   }
   // Only an intact record shows that the log has not ended earlier.
   for (auto segment = loaded.rbegin(); segment != loaded.rend(); ++segment) {
     const LogOffset start = (*segment)->start;
-    if (start <= first && Scanner(store.log, start, start + 1).seek()) return start;
+    if (start <= first && Scanner(reconciled.log, start, start + 1).seek()) return start;
   }
-  return store.log.start();
+  return reconciled.log.start();
 }
 
 /// Whether a saved position names a delayed or half message that was not read, and that a broker
@@ -85,9 +86,10 @@ bool is_any_of(const Finding& finding, std::initializer_list<std::string_view> c
   return std::find(codes.begin(), codes.end(), finding.code) != codes.end();
 }
 
-class Gate {
+class PreflightCheck {
  public:
-  Gate(const Store& store, std::span<const BrokerVersion> versions, const Survey::Options& options)
+  PreflightCheck(const Store& store, std::span<const BrokerVersion> versions,
+                 const Survey::Options& options)
       : surveyed_(survey_after_placing(store, options, false)),
         survey_(*surveyed_),
         diagnosis_(survey_, versions) {}
@@ -163,7 +165,7 @@ class Gate {
     const Finding& finding = fault.finding;
     if (fault.harm == Fault::Harm::to_log_end) {
       const bool is_empty_file = finding.code == "segment-size" && survey_.lost().empty();
-      return is_empty_file || (survey_.has_abort && !takes_debris() &&
+      return is_empty_file || (survey_.has_abort && !accepts_torn_record() &&
                                !is_any_of(finding, {"surplus-segment", "epoch-ahead"}));
     }
     if (is_any_of(finding, {"log-damage", "missing-segment", "record-label", "read-error"})) {
@@ -183,7 +185,7 @@ class Gate {
   }
 
   /// A broker checks less than the scanner, and may serve a half-written record.
-  [[nodiscard]] bool takes_debris() const {
+  [[nodiscard]] bool accepts_torn_record() const {
     if (!survey_.facts.torn_tail) return false;
     const RecoverySettings settings(survey_.store.settings(),
                                     BrokerVersion::parse(diagnosis_.forecast().broker_version));
@@ -238,10 +240,11 @@ VerifyReport preflight(const Path& store_path, std::string_view broker_version,
   const auto read_from = [&](const Reconciliation& opened) {
     return first_read_by_any(opened, versions.empty() ? possible_writers(*store) : versions);
   };
-  if (const Gate gate(*store, versions, {.read_from = read_from}); !gate.is_in_doubt()) {
-    return gate.report();
+  if (const PreflightCheck check(*store, versions, {.read_from = read_from});
+      !check.is_in_doubt()) {
+    return check.report();
   }
-  return Gate(*store, versions, {}).report();
+  return PreflightCheck(*store, versions, {}).report();
 }
 
 }  // namespace mqstore

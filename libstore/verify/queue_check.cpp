@@ -225,7 +225,7 @@ void Diagnosis::check_queue_database() {
     for (const QueueKey& queue : queues) list.add(describe(queue));
     return list.text();
   };
-  Remedy anew{.rebuilds_queue_database = true};
+  Remedy rebuild{.rebuilds_queue_database = true};
   if (!audit.unreadable.empty()) {
     add({Severity::warning, "not-checked", directory, std::nullopt,
          "the queues in RocksDB were not checked: " + audit.unreadable,
@@ -234,26 +234,26 @@ void Diagnosis::check_queue_database() {
   } else if (!audit.damage.empty()) {
     for (const QueueVerdict& queue : survey_.queues) {
       if (survey_.store.has_rocksdb_queues() && !queue.is_sound())
-        anew.rebuild_queues.insert(&queue);
+        rebuild.rebuild_queues.insert(&queue);
     }
-    add({Severity::error, "queue-database", directory, std::nullopt, audit.damage}, anew);
+    add({Severity::error, "queue-database", directory, std::nullopt, audit.damage}, rebuild);
   } else if (!audit.wrong_min.empty()) {
     add({Severity::error, "queue-database", directory, std::nullopt,
          "the stored min offset of these queues is too high, so a broker would not serve their "
          "first messages: " +
              names(audit.wrong_min)},
-        anew);
+        rebuild);
   } else if (!audit.wrong.empty()) {
     add({Severity::error, "double-write", directory, std::nullopt,
          "the second copy of these queues, in RocksDB, disagrees with the log: " +
              names(audit.wrong)},
-        anew);
+        rebuild);
   } else if (!audit.lacking.empty() && !survey_.is_live) {
     add({Severity::warning, "double-write", directory, std::nullopt,
          "the second copy of these queues, in RocksDB, lacks entries, so a broker must not yet "
          "read from it: " +
              names(audit.lacking)},
-        anew);
+        rebuild);
   }
 }
 

@@ -19,14 +19,15 @@ namespace mqstore {
 /// any thread, and gives a record's event if it has one. `visit` gets the events in log order, and
 /// Event{} for damage.
 template <typename Event, typename Read, typename Visit>
-void for_each_event(const Reconciliation& model, LogOffset from, const Read& read,
+void for_each_event(const Reconciliation& reconciled, LogOffset from, const Read& read,
                     const Visit& visit) {
-  if (from >= model.facts.end) return;
+  if (from >= reconciled.facts.end) return;
   parallel_scan<std::vector<Event>>(
-      model.log, {frame_start(model.log, std::max(from, model.read_from)), model.facts.end},
+      reconciled.log,
+      {frame_start(reconciled.log, std::max(from, reconciled.read_from)), reconciled.facts.end},
       [&](Scanner& stored, std::vector<Event>& events) {
         events.clear();
-        CorrectedScanner scanner(stored, model.corrections);
+        CorrectedScanner scanner(stored, reconciled.corrections);
         for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
           if (step == Scanner::Step::record && is_parked_and_set_aside(scanner)) continue;
           std::optional<Event> event =
@@ -43,12 +44,12 @@ void for_each_event(const Reconciliation& model, LogOffset from, const Read& rea
 
 /// Whether the pause between two saves explains that a broker has not saved what it did at `time`.
 /// In a store that only mqstore has written, no broker has saved anything.
-[[nodiscard]] inline bool may_be_unsaved(const Reconciliation& model, Timestamp time,
+[[nodiscard]] inline bool may_be_unsaved(const Reconciliation& reconciled, Timestamp time,
                                          std::string_view file) {
   constexpr Timestamp kMostUnsavedMs = 300'000;
-  return time >= model.facts.latest_time - kMostUnsavedMs ||
-         (io::is_present(model.store.settings_path()) &&
-          !io::is_present(table_path(model.store, file)));
+  return time >= reconciled.facts.latest_time - kMostUnsavedMs ||
+         (io::is_present(reconciled.store.settings_path()) &&
+          !io::is_present(table_path(reconciled.store, file)));
 }
 
 /// The record of a simple queue at `offset`, or an earlier one if its entries cannot be trusted.

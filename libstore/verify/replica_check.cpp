@@ -101,7 +101,7 @@ void Diagnosis::check_epochs_and_confirm_offset() {
 }
 
 // Another peer may have the rest, so all that leads to it stays as it is.
-void Diagnosis::keep_what_no_peer_heals() {
+void Diagnosis::drop_remedies_that_need_a_peer() {
   const auto is_forbidden = [this](const Fault& one) {
     return first_forbidden_write(survey_, one.remedy).has_value();
   };

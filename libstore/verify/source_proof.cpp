@@ -15,7 +15,7 @@
 #include "libstore/verify/history_evidence.hpp"
 
 // A master that loses its tail and writes again leaves two histories, and a slave that goes on
-// replicating has equal records again after them. So a source is judged anew for each gap. The
+// replicating has equal records again after them. So a source is judged again for each gap. The
 // first row that applies counts.
 //
 // | What is found                                                          | The offer is        |

@@ -15,7 +15,7 @@ Remedy without_empty_files(const QueueVerdict& queue) {
   Remedy remedy;
   for (const auto& file : stored.files().members()) {
     if (file.start < stored.content_end_slot() * entry_bytes(stored.kind())) continue;
-    remedy.set_aside.insert(stored.files().path_of(file));
+    remedy.remove_paths.insert(stored.files().path_of(file));
   }
   return remedy;
 }
@@ -39,7 +39,7 @@ void Diagnosis::check_empty_queue_files() {
   for (const QueueVerdict& queue : survey_.queues) {
     const ConsumeQueue& stored = Reconciliation::files_of(*queue.queue);
     // The remedies for an unsound queue, and for a file of the wrong size, take the file away too.
-    if (!queue.is_level() || !ends_in_empty_file(stored) ||
+    if (!queue.needs_no_change() || !ends_in_empty_file(stored) ||
         stored.files().members().back().size != stored.files().file_bytes()) {
       continue;
     }
@@ -63,14 +63,14 @@ void Diagnosis::check_index_files() {
   const IndexFile* dropped = nullptr;
   for (const IndexFile& file : survey_.index.files()) {
     if (file.header.next_entry <= 1) {
-      empty.set_aside.insert(file.path);
+      empty.remove_paths.insert(file.path);
       empty_bytes += file.size;
     } else if (dropped == nullptr && file.header.end_time > survey_.checkpoint.index_time) {
       dropped = &file;
     }
   }
   // One is normal: a broker makes it for any record, even one without keys.
-  if (const auto count = std::ssize(empty.set_aside); count > 1) {
+  if (const auto count = std::ssize(empty.remove_paths); count > 1) {
     add({Severity::warning, "index-empty-files", survey_.store.index_directory(), std::nullopt,
          fmt::format("{} IndexFiles hold no key, and a broker maps all {} MiB of them", count,
                      empty_bytes / kMiB)},
@@ -111,7 +111,7 @@ void Diagnosis::check_recovery() {
 void Diagnosis::add_other_faults() {
   for (const OtherFault& fault : other_faults_) {
     Remedy remedy;
-    remedy.set_aside.insert(fault.set_aside.begin(), fault.set_aside.end());
+    remedy.remove_paths.insert(fault.remove_paths.begin(), fault.remove_paths.end());
     remedy.without_ext.insert(fault.without_ext.begin(), fault.without_ext.end());
     remedy.rebuild_queues = remedy.without_ext;
     remedy.dledger = fault.dledger;

@@ -13,24 +13,25 @@ namespace {
 
 constexpr Timestamp kTimerSaveLagMs = 5000;
 
-bool has_lost_end(const Reconciliation& model, const TimerFiles& files) {
-  const auto& queues = model.queues;
+bool has_lost_end(const Reconciliation& reconciled, const TimerFiles& files) {
+  const auto& queues = reconciled.queues;
   const auto last =
       files.unit_at(std::max<std::int64_t>(files.checkpoint().flushed, 0) - TimerUnit::kBytes);
-  return model.facts.torn_tail || (last && last->is_valid() && last->record >= model.facts.end) ||
+  return reconciled.facts.torn_tail ||
+         (last && last->is_valid() && last->record >= reconciled.facts.end) ||
          std::any_of(queues.begin(), queues.end(),
                      [](const QueueVerdict& one) { return one.lost_at_tail > 0; });
 }
 
 /// A pop checkpoint has done its work only when the broker has read it from the revive queue. If
 /// it was lost there before that, it must fire again, or the unacked messages are never retried.
-bool reopen_lost_pop_records(const Reconciliation& model, TimerHistory& history) {
+bool reopen_lost_pop_records(const Reconciliation& reconciled, TimerHistory& history) {
   const auto has_loss = [](const QueueVerdict& queue) {
     return is_revive_topic(queue.key().topic) && queue.has_losses();
   };
-  if (std::none_of(model.queues.begin(), model.queues.end(), has_loss)) return false;
+  if (std::none_of(reconciled.queues.begin(), reconciled.queues.end(), has_loss)) return false;
   std::map<QueueKey, QueueOffset> last_read;
-  for_each_saved_position(model.store, [&](const SavedPosition& position) {
+  for_each_saved_position(reconciled.store, [&](const SavedPosition& position) {
     if (position.group == kReviveGroup) last_read[position.queue] = position.offset;
   });
   const auto has_unread_loss = [&](const QueueVerdict& queue) {
@@ -41,7 +42,8 @@ bool reopen_lost_pop_records(const Reconciliation& model, TimerHistory& history)
              return hole.is_new && hole.first + (hole.count - 1) > read;
            });
   };
-  if (std::none_of(model.queues.begin(), model.queues.end(), has_unread_loss)) return false;
+  if (std::none_of(reconciled.queues.begin(), reconciled.queues.end(), has_unread_loss))
+    return false;
   for (TimerRecord& timer : history.records) {
     if (timer.state == TimerRecord::State::doubtful && !timer.is_marked &&
         is_revive_topic(history.topics[timer.topic])) {
@@ -53,19 +55,19 @@ bool reopen_lost_pop_records(const Reconciliation& model, TimerHistory& history)
 
 }  // namespace
 
-TimerAudit::TimerAudit(const Reconciliation& model) {
+TimerAudit::TimerAudit(const Reconciliation& reconciled) {
   const QueueKey key{std::string(topic_name::kTimer), 0};
-  const QueueVerdict* queue = find_verdict(std::span(model.queues), key);
+  const QueueVerdict* queue = find_verdict(std::span(reconciled.queues), key);
   const bool has_records = queue != nullptr && !queue->queue->runs.empty();
-  if (!TimerFiles::exist(model.store) &&
-      (!has_records || !model.store.settings().conf.flag("timerWheelEnable").value_or(true))) {
+  if (!TimerFiles::exist(reconciled.store) &&
+      (!has_records || !reconciled.store.settings().conf.flag("timerWheelEnable").value_or(true))) {
     return;
   }
-  const TimerFiles& stored = files.emplace(model.store);
+  const TimerFiles& stored = files.emplace(reconciled.store);
   now = assumed_start_time();
   obstacle = stored.find_obstacle();
-  if (model.is_live) {
-    if (!model.store.options().broker_conf.empty()) return;
+  if (reconciled.is_live) {
+    if (!reconciled.store.options().broker_conf.empty()) return;
     obstacle.reset();  // The broker has loaded them, with a size that we were not told.
     return;
   }
@@ -77,20 +79,20 @@ TimerAudit::TimerAudit(const Reconciliation& model) {
   };
   is_touched_by_repair =
       (queue != nullptr && queue->has_losses()) ||
-      std::any_of(model.corrections.begin(), model.corrections.end(), relabels_timer);
+      std::any_of(reconciled.corrections.begin(), reconciled.corrections.end(), relabels_timer);
   if (stored.settings().may_use_rocksdb) return;
 
-  const LogFacts& facts = model.facts;
-  const LogRange known{std::max(facts.start, model.read_from), facts.end};
-  if (has_records || (!model.catalog && !stored.log().members().empty())) {
-    const bool is_end_lost = has_lost_end(model, stored);
+  const LogFacts& facts = reconciled.facts;
+  const LogRange known{std::max(facts.start, reconciled.read_from), facts.end};
+  if (has_records || (!reconciled.catalog && !stored.log().members().empty())) {
+    const bool is_end_lost = has_lost_end(reconciled, stored);
     const LogOffset first = has_records ? queue->queue->runs.front().first.at : facts.start;
-    history = {model.log,
+    history = {reconciled.log,
                {std::max(first, known.from), facts.end},
                stored,
-               model.corrections,
+               reconciled.corrections,
                is_end_lost};
-    is_touched_by_repair |= reopen_lost_pop_records(model, history);
+    is_touched_by_repair |= reopen_lost_pop_records(reconciled, history);
     is_touched_by_repair |=
         is_end_lost && std::any_of(history.records.begin(), history.records.end(), [](auto& one) {
           return one.state == TimerRecord::State::doubtful && !one.is_marked;
@@ -101,7 +103,7 @@ TimerAudit::TimerAudit(const Reconciliation& model) {
   } else if (!history.records.empty()) {
     queue_end = history.records.back().queue_offset + 1;
   }
-  outcome = predict_timers(stored, history, model.log, known, now);
+  outcome = predict_timers(stored, history, reconciled.log, known, now);
   const TimerCheckpoint& saved = stored.checkpoint();
   ends_early = saved.flushed > outcome.log_end + TimerUnit::kBytes + TimerUnit::kBlankBytes;
   // A broker saves the lesser of its own position and its master's as the first of these.

@@ -8,7 +8,7 @@ namespace mqstore {
 /// The timer files, held against the log. It scans the log again from the first timer, if there is
 /// one. Of a live store it checks only the sizes.
 struct TimerAudit {
-  explicit TimerAudit(const Reconciliation& model);
+  explicit TimerAudit(const Reconciliation& reconciled);
   TimerAudit(const TimerAudit&) = delete;
 
   /// What a start would do wrong, to follow "it would"; empty if nothing.

@@ -113,14 +113,15 @@ class Halves {
 
 }  // namespace
 
-TransactionAudit::TransactionAudit(const Reconciliation& model) {
-  const Store& store = model.store;
+TransactionAudit::TransactionAudit(const Reconciliation& reconciled) {
+  const Store& store = reconciled.store;
   SavedPosition half{{}, std::string(kTransactionGroup), {std::string(topic_name::kHalf), 0}, {}};
   SavedPosition op{{}, half.group, {std::string(topic_name::kHalfOp), 0}, {}};
-  const QueueVerdict* halves = find_verdict(std::span(model.queues), half.queue);
-  const QueueVerdict* ops = find_verdict(std::span(model.queues), op.queue);
+  const QueueVerdict* halves = find_verdict(std::span(reconciled.queues), half.queue);
+  const QueueVerdict* ops = find_verdict(std::span(reconciled.queues), op.queue);
   if (halves == nullptr || halves->records == 0 || halves->disorder ||
-      (ops != nullptr && ops->disorder) || model.is_live || model.topics.file().is_unsupported()) {
+      (ops != nullptr && ops->disorder) || reconciled.is_live ||
+      reconciled.topics.file().is_unsupported()) {
     return;
   }
   half.file = op.file = ConsumerOffsets::file_name(store);
@@ -136,11 +137,11 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
   half.offset = std::clamp(half.offset, halves->first, halves->end);
   op.offset = std::clamp(op.offset, QueueOffset{}, op_end);
   const bool may_have_losses =
-      last_lost.value >= 0 || model.facts.stand_ins > 0 || !model.facts.spans.empty();
+      last_lost.value >= 0 || reconciled.facts.stand_ins > 0 || !reconciled.facts.spans.empty();
   if (!may_have_losses && half.offset == halves->end) return;
   const auto halves_from = [&](LogOffset from) {
     Halves result;
-    for_each_event<TransactionEvent>(model, from, transaction_event_of,
+    for_each_event<TransactionEvent>(reconciled, from, transaction_event_of,
                                      [&](const TransactionEvent& event) { result.add(event); });
     return result;
   };
@@ -165,10 +166,10 @@ TransactionAudit::TransactionAudit(const Reconciliation& model) {
     }
   }
   // A producer that answers late for an old copy is asked about the new one too. That is no fault.
-  const bool is_harmed = may_have_losses || has_abort_marker(store) || model.facts.torn_tail ||
+  const bool is_harmed = may_have_losses || has_abort_marker(store) || reconciled.facts.torn_tail ||
                          (ops != nullptr && ops->has_losses());
   if (!meets_old_copy && !is_harmed) repeated = 0;
-  is_stale = repeated > 0 && !may_be_unsaved(model, earliest, half.file);
+  is_stale = repeated > 0 && !may_be_unsaved(reconciled, earliest, half.file);
   if (unchecked + repeated == 0) return;
 
   const QueueOffset passed = std::exchange(half.offset, first_open);

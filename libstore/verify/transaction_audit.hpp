@@ -11,7 +11,7 @@ namespace mqstore {
 /// Those two positions, held against the log. It scans from the first of them, or, if half records
 /// have been lost, from the first that is left.
 struct TransactionAudit {
-  explicit TransactionAudit(const Reconciliation& model);
+  explicit TransactionAudit(const Reconciliation& reconciled);
 
   /// Open transactions whose newest intact copy a broker has passed, since a newer one is lost.
   std::int64_t unchecked = 0;

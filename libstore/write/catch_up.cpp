@@ -181,7 +181,7 @@ class CatchUp {
     note_listing(survey, queue);
 
     const bool has_sound_files = files_[queue.queue].empty();
-    if (queue.is_level() && has_sound_files && !(rebuilds && queue.records > 0)) return;
+    if (queue.needs_no_change() && has_sound_files && !(rebuilds && queue.records > 0)) return;
     if (!may_dispatch_ && queue.last_lost.value >= 0) {
       store_.refuse_damage("queue " + describe(key) + " points past the log's end");
     }
@@ -202,7 +202,7 @@ class CatchUp {
       lagging_[key] = {queue.first_missing.at, queue.last_record + 1};
       return;
     }
-    if (rebuilds || !queue.is_level()) remedy_.rebuild_queues.insert(&queue);
+    if (rebuilds || !queue.needs_no_change()) remedy_.rebuild_queues.insert(&queue);
     for (const FileFault* file : files_[queue.queue]) {
       remedy_.add(file->kind == FileFault::Kind::stray ? Remedy{.remove = {file}}
                                                        : resizing_queue_file(survey, *file));

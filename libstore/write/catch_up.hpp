@@ -25,7 +25,7 @@ struct CatchUpJob {
   bool dispatches = true;
   bool rebuilds_index = false;
   std::optional<IndexGeometry> new_geometry;  ///< For a rebuilt index; absent keeps the old one.
-  /// Refuses a problem that `repair` can mend, and leaves the store open.
+  /// Refuses a problem that `repair` can fix, and leaves the store open.
   bool will_append = false;
 };
 

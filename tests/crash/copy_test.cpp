@@ -73,7 +73,7 @@ TEST_CASE("repair --output") {
   check_all_sweeps({.prepare = prepare,
                     .run = rescue,
                     .check_outcome = check_copy,
-                    .ways_to_mend = {finish_and_use_copy},
+                    .ways_to_repair = {finish_and_use_copy},
                     .power_cuts = 1,
                     .always_tried = {io::Step::sync_directory, "mqstore/repair/1"},
                     .rarity = 3});
@@ -105,7 +105,7 @@ TEST_CASE("copy") {
   check_all_sweeps({.prepare = prepare,
                     .run = make_copy,
                     .check_outcome = check_copy,
-                    .ways_to_mend = {finish_and_use_copy},
+                    .ways_to_repair = {finish_and_use_copy},
                     .power_cuts = 1,
                     .always_tried = {io::Step::rename, "copy/lock"},
                     .rarity = 3});

@@ -72,7 +72,7 @@ TEST_CASE("a repair from a replica") {
   check_all_sweeps({.prepare = prepare,
                     .run = heal,
                     .check_outcome = check_healed,
-                    .ways_to_mend = {heal_again, undo_then_heal}});
+                    .ways_to_repair = {heal_again, undo_then_heal}});
 }
 
 }  // namespace

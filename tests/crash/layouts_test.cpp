@@ -37,7 +37,7 @@ void check_layout(const Action& make_store) {
     };
     check_all_sweeps({.prepare = prepare,
                       .run = [](Site& site) { mqstore::repair(site.store, {}, kOneJob); },
-                      .ways_to_mend = {&Site::repair},
+                      .ways_to_repair = {&Site::repair},
                       .rarity = kRarity});
   }
 }

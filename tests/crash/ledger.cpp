@@ -166,9 +166,9 @@ bool Ledger::audit_log(const Path& store) {
 }
 
 void Ledger::audit_records(const Path& store, const LogContent& log) {
-  demand(
-      debris_.empty() || holds(store / "mqstore", debris_) || holds(store / "commitlog", debris_),
-      "a torn tail was destroyed");
+  demand(torn_bytes_.empty() || holds(store / "mqstore", torn_bytes_) ||
+             holds(store / "commitlog", torn_bytes_),
+         "a torn tail was destroyed");
   std::set<int> present;
   for (const auto& [number, queue, entry] : log.records) {
     if (!number) continue;

@@ -31,7 +31,7 @@ class Ledger {
   /// Forgives the messages that a test has destroyed. Their queue offsets stay taken.
   void write_off_missing(const Path& store);
   /// Bytes of a torn tail, which must stay in the log or be saved.
-  void owe_debris(std::string bytes) { debris_ = std::move(bytes); }
+  void expect_torn_bytes(std::string bytes) { torn_bytes_ = std::move(bytes); }
   /// For a copy, which keeps only the queue offsets.
   void allow_new_log_offsets() { checks_log_offsets_ = false; }
   /// Changes whenever more is promised.
@@ -55,7 +55,7 @@ class Ledger {
   void audit_records(const Path& store, const LogContent& log);
 
   std::map<int, Entry> owed_;
-  std::string debris_;
+  std::string torn_bytes_;
   int next_number_ = 0;
   bool checks_log_offsets_ = true;
 };

@@ -71,7 +71,9 @@ void check_repair_and_undo(const Action& damage) {
                                    site.repair();
                                  }};
 
-  SUBCASE("repair") { check_all_sweeps({.prepare = prepare, .run = repair, .ways_to_mend = ways}); }
+  SUBCASE("repair") {
+    check_all_sweeps({.prepare = prepare, .run = repair, .ways_to_repair = ways});
+  }
   SUBCASE("undo") {
     const Action prepare_and_repair = [&](Site& site) {
       prepare(site);
@@ -80,7 +82,7 @@ void check_repair_and_undo(const Action& damage) {
     check_all_sweeps({.prepare = prepare_and_repair,
                       .run = undo_if_any,
                       .check_outcome = check_undone,
-                      .ways_to_mend = ways});
+                      .ways_to_repair = ways});
   }
 }
 
@@ -105,7 +107,7 @@ TEST_CASE("undo where the journal cannot be renamed, as in a lower layer of over
   check_all_sweeps({.prepare = prepare,
                     .run = undo_if_any,
                     .check_outcome = check_undone,
-                    .ways_to_mend = {&Site::repair, undo_then_repair},
+                    .ways_to_repair = {&Site::repair, undo_then_repair},
                     .always_tried = {io::Step::remove, "mqstore/repair"},
                     .across_devices = {io::Step::rename, "mqstore/repair/1"}});
 }

@@ -95,7 +95,7 @@ TEST_CASE("offsets in RocksDB are swapped") {
   check_all_sweeps({.prepare = prepare,
                     .run = set_offset({2}),
                     .check_outcome = check,
-                    .ways_to_mend = {finish},
+                    .ways_to_repair = {finish},
                     .always_tried = {io::Step::rename, "consumerOffsets/CURRENT"},
                     .rarity = 3});
 }

@@ -39,7 +39,7 @@ Job reshaping(const Action& make, const Action& run, std::size_t& wanted) {
     run(site);
     check(site);
   };
-  return {.prepare = prepare, .run = run, .check_outcome = check, .ways_to_mend = {finish}};
+  return {.prepare = prepare, .run = run, .check_outcome = check, .ways_to_repair = {finish}};
 }
 
 void make_consumed_store(Site& site) {
@@ -57,7 +57,7 @@ TEST_CASE("trim") {
          kOneJob);
   };
   Job job = reshaping(make_consumed_store, run, wanted);
-  job.ways_to_mend = {[finish = job.ways_to_mend.front()](Site& site) {
+  job.ways_to_repair = {[finish = job.ways_to_repair.front()](Site& site) {
     if (!preflight(site.store, {}, kOneJob).restart.starts) throw Breach("no broker would start");
     finish(site);
   }};

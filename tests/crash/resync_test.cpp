@@ -100,7 +100,7 @@ void check_resync(const Action& make_stores, std::int64_t discarded, StepPattern
   Job job{.prepare = prepare,
           .run = run,
           .check_outcome = check_follows,
-          .ways_to_mend = {go_on, undo_and_go_on},
+          .ways_to_repair = {go_on, undo_and_go_on},
           .power_cuts = 1,
           .across_devices = std::move(across),
           .rarity = 4};

@@ -17,7 +17,7 @@ void make_crashed_store(Site& site) {
   const CommitLog log(store);
   const Segment& last = log.segments().back();
   const std::string start_of_a_record = read_content(last.path)->bytes.substr(0, 40) + "torn";
-  site.ledger.owe_debris("torn");
+  site.ledger.expect_torn_bytes("torn");
   io::File::open_for_writing(last.path).write_at(find_end_of_log(log) - last.start,
                                                  start_of_a_record);
 }

@@ -59,7 +59,7 @@ bool succeeds(const Action& action, Site& site) {
 }
 
 /// Writers must leave a hole alone, and name the command that mends it.
-void mend_hole(Site& site) {
+void repair_hole(Site& site) {
   try {
     site.append({});
   } catch (const Error& error) {
@@ -146,7 +146,7 @@ class Sweep {
  private:
   using Interference = std::function<int(Step, const Path&)>;
 
-  [[nodiscard]] bool starts_damaged() const { return !job_.ways_to_mend.empty(); }
+  [[nodiscard]] bool starts_damaged() const { return !job_.ways_to_repair.empty(); }
   bool is_sampled(int rarity) {
     return effort_.is_exhaustive || random_() % (MQSTORE_CRASH_STRIDE * rarity * job_.rarity) == 0;
   }
@@ -215,13 +215,13 @@ class Sweep {
     Site site = revive(crash);
     const bool has_hole = site.ledger.audit_log(site.store);
     if (starts_damaged()) {
-      const std::size_t way = random_() % job_.ways_to_mend.size();
+      const std::size_t way = random_() % job_.ways_to_repair.size();
       doing_ += fmt::format(", then way {} to mend it", way);
-      job_.ways_to_mend[way](site);
+      job_.ways_to_repair[way](site);
     } else if (has_hole) {
       if (!crash.is_power_cut) throw Breach("a kill has left a hole");
       doing_ += ", then repair";
-      mend_hole(site);
+      repair_hole(site);
     } else {
       if (job_.is_marked_while_open && site.ledger.size() > 0 && !exists(site.store / "abort")) {
         site.ledger.audit_whole(site.store);

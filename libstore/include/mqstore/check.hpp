@@ -11,7 +11,7 @@
 #include "mqstore/position.hpp"
 #include "mqstore/store_options.hpp"
 
-// Checking a store and mending it. Every function throws Error if it cannot do its job; what is
+// Checking a store and repairing it. Every function throws Error if it cannot do its job; what is
 // wrong with the store is a result. Texts are for people and may change, while codes are stable.
 namespace mqstore {
 
@@ -132,7 +132,7 @@ struct RepairReport {
                                                    const RepairChoices& choices = {},
                                                    const StoreOptions& options = {});
 
-/// Mends the store in place, after saving all that it replaces under STORE/mqstore/repair/. If it
+/// Repairs the store in place, after saving all that it replaces under STORE/mqstore/repair/. If it
 /// is interrupted, even by a power cut, the next repair() or undo_repair() finishes the job.
 MQSTORE_API RepairReport repair(const std::filesystem::path& store,
                                 const RepairChoices& choices = {},

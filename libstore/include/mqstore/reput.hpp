@@ -17,7 +17,7 @@
 namespace mqstore {
 
 struct ReputOptions {
-  /// Make the queues anew instead of adding what they lack. Fully expired ones keep their offsets.
+  /// Rebuild the queues instead of adding what they lack. Fully expired ones keep their offsets.
   bool rebuild = false;
   /// Leave all other queues, and the index, alone.
   std::optional<std::string> topic;
@@ -33,7 +33,7 @@ struct ReputResult {
   std::int64_t scanned = 0;     ///< Records read.
   std::int64_t dispatched = 0;  ///< Records that got a queue entry.
   std::int64_t keys = 0;        ///< Entries added to the index.
-  /// One sentence for each queue that could not be brought level, for example at a gap in its
+  /// One sentence for each queue that could not be completed, for example at a gap in its
   /// offsets. A queue is never shifted to close one.
   std::vector<std::string> problems;
   /// A broker serves them only once topics.json lists them. One that has no queues either was

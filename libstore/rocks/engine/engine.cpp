@@ -199,7 +199,7 @@ class HostFiles final : public rocksdb::FileSystemWrapper {
 };
 
 /// Without a logger of ours, RocksDB would write a LOG file.
-class Silence final : public rocksdb::Logger {
+class NullLogger final : public rocksdb::Logger {
  public:
   using Logger::Logv;
   void Logv(const char*, va_list) override {}
@@ -345,7 +345,7 @@ class Connection {
   [[nodiscard]] rocksdb::Options make_options(bool is_new) const {
     rocksdb::Options options;
     options.env = environment_.get();
-    options.info_log = std::make_shared<Silence>();
+    options.info_log = std::make_shared<NullLogger>();
     options.db_host_id.clear();
     options.fail_if_options_file_error = false;
     options.create_if_missing = is_new;
