@@ -9,7 +9,8 @@
 // timers and open transactions, all by log offset. kvStore/ has the state of pop consumers.
 namespace mqstore {
 
-/// Whether rocksdbstore/ has ever stored a row. 5.5 always makes it, and mostly leaves it empty.
+/// Whether rocksdbstore/ has ever stored a row. From 5.4, a broker always makes it, and mostly
+/// leaves it empty.
 [[nodiscard]] bool uses_rocksdbstore(const Store& store);
 
 /// Throws unsupported if rocksdbstore/ has a timer or an open transaction at a log offset for which

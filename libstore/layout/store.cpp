@@ -227,7 +227,7 @@ Path Store::prepare_own_path(std::string_view name) const {
   return own_path(name);
 }
 
-// Those releases always create this folder, even with every RocksDB option off.
+// From 5.4, a broker always creates this folder, even with every RocksDB option off.
 bool Store::indexes_tags() const { return io::is_present(root_ / "rocksdbstore"); }
 
 void Store::require_known_config() const {

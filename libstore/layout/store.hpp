@@ -16,8 +16,8 @@ namespace mqstore {
 using io::Path;
 class QueueDatabase;
 
-/// Where things are in one store, and how the user asked to work on it. Constructing it opens
-/// and changes nothing.
+/// Where things are in one store, and how the user asked to work on it. Constructing it reads
+/// the conf and looks at the directories, and changes nothing.
 class Store {
  public:
   enum class Access {
@@ -101,7 +101,7 @@ class Store {
   [[nodiscard]] Path settings_path() const { return own_path("broker.conf"); }
   void reload_settings() { settings_ = load_settings(root_, options_.broker_conf, read_errors()); }
 
-  /// Whether the store's broker also puts tags in the key index, as 5.5 does.
+  /// Whether the store's broker also puts tags in the key index, as 5.4 and later do.
   [[nodiscard]] bool indexes_tags() const;
   /// Whether the queues are in RocksDB alone. Under double write, the files are the queues.
   [[nodiscard]] bool has_rocksdb_queues() const { return settings_.rocksdb_queues; }

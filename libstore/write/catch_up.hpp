@@ -10,16 +10,15 @@
 //   The survey finds                              A writer
 //   a fault of the log that no crash leaves       refuses
 //   a bad end of the log, and no `abort`          refuses
-//   a bad end of the log, and `abort`             cuts it, with the entries and positions that
-//   point
-//                                                   into it, through the journal
+//   a bad end of the log, and `abort`             cuts it, with the entries and positions
+//                                                   that point into it, through the journal
 //   a queue or an index that only lags            adds to its end, in place
 //   zeroed entries, empty files, a flawed index   makes them again, through the journal
 //   a queue with other faults                     leaves it, and reports a problem
 namespace mqstore {
 
 struct CatchUpJob {
-  /// Its `keep_following` is not used.
+  /// Its `keep_following` is never called here. If it is set, a writer may be adding to the log.
   ReputOptions reput;
   /// False leaves lag to a follower or a broker, and only finishes the crash.
   bool dispatches = true;

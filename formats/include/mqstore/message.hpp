@@ -24,7 +24,8 @@ struct Message {
   std::int32_t flag = 0;                    ///< The application's own.
   std::int32_t sys_flag = 0;                ///< RocketMQ's; a compression bit here is honoured.
   std::optional<Timestamp> born_timestamp;  ///< Absent: now.
-  std::string born_host;  ///< "1.2.3.4:5" or "[::1]:5". Empty: loopback. A broker sets its own.
+  /// "1.2.3.4:5" or "[::1]:5". Empty: WriterOptions::store_host. A broker sets its own.
+  std::string born_host;
   std::int32_t reconsume_times = 0;
   std::int64_t prepared_transaction_offset = 0;
 };

@@ -54,7 +54,9 @@ struct RebuildIndexResult {
   std::int64_t scanned = 0, keys = 0, files = 0;
 };
 
-/// Makes the key index anew, and replaces the old one. Without a shape it keeps the one it has.
+/// Builds a new key index, and replaces the old one. Without a shape it keeps the one it has. It
+/// also adds the entries that the queues lack, as reput() does. Those are written directly, and a
+/// missing index/ is renamed into place, so undo_repair() takes back neither.
 MQSTORE_API RebuildIndexResult rebuild_index(const std::filesystem::path& store,
                                              const IndexShape& shape = {},
                                              const StoreOptions& store_options = {});

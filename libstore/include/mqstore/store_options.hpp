@@ -14,7 +14,7 @@ struct StoreOptions {
   /// The broker's broker.conf, for what the files cannot tell. Whatever it leaves open comes from
   /// STORE/mqstore/broker.conf, and then from RocketMQ's defaults.
   std::filesystem::path broker_conf;
-  /// Threads for scanning the log; 0 is one per core. Results do not depend on it.
+  /// Threads for scanning the log; 0 is one per core, at most 8. Results do not depend on it.
   unsigned jobs = 0;
   /// How long a writer waits for another mqstore writer. Nobody waits for a broker.
   std::chrono::milliseconds lock_wait = std::chrono::seconds(60);

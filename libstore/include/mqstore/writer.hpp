@@ -92,8 +92,8 @@ class MQSTORE_API Writer {
   /// one store time. If one of them is refused, none is stored.
   std::vector<Receipt> append_batch(std::span<const Message> messages);
   /// The fast way in: it parses and encodes on all of the store's threads, allocates nothing per
-  /// message, and stores in the input's order. If it throws, the messages before that stay stored.
-  /// The input's `topic` is listed even if there is no message.
+  /// ordinary message, and stores in the input's order. If it throws, the messages before that stay
+  /// stored. The input's `topic` is listed even if there is no message.
   void append_input(const Input& input, const AppendInputOptions& options = {});
 
   /// What this writer has put in the log, even after a failure. Not while another thread appends.
