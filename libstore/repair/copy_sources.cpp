@@ -88,14 +88,16 @@ void CopySources::add(const Path& path, const std::string& name, int depth) {
   if (depth > kDeepestDirectory) {
     fail(ErrorKind::io, "the links at {} form a loop", path.native());
   }
-  const fs::file_status status = fs::status(path);
+  if (!io::is_present(path)) return;
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path, ignored);
   if (!fs::is_directory(status) && !fs::is_regular_file(status)) return;
   CopyItem& item = items_[name] = {.attributes = io::attributes_of(path)};
   if (fs::is_directory(status)) {
     const bool is_listed = add_content(path, name, depth);
     item.kind = is_listed ? CopyItem::Kind::directory : CopyItem::Kind::unlisted_directory;
   } else {
-    item.size = static_cast<std::int64_t>(fs::file_size(path));
+    item.size = io::status_of(path).value_or(io::FileStatus{}).size;
     if (item.size > 0) item.missing = {{0, item.size}};
   }
 }
