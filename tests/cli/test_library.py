@@ -11,7 +11,7 @@ from support import MQSTORE, PROJECT
 # Low to high. A folder may include those on its own level and below.
 LEVELS = ["io", "runtime", "rocks", "input", "layout", "log", "queue", "index", "config",
           "reconcile", "timer", "journal", "session", "dispatch", "search pending",
-          "consume export", "inspect trace", "verify", "repair", "resync", "write",
+          "export", "consume inspect", "trace", "verify", "repair", "resync", "write",
           "copy trim erase", "producer", "replay"]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders.split()}
 LIBRARIES = Path(MQSTORE).parents[1] / "lib"
