@@ -48,3 +48,12 @@ build_program() {
   configure build
   compile build mqstore_cli
 }
+
+# For the tasks that source tests/interop/isolate.sh. MQSTORE may name a program that is built.
+prepare_interop() {
+  if [[ -z ${MQSTORE:-} ]]; then
+    build_program
+    export MQSTORE=$PWD/build/bin/mqstore
+  fi
+  prepare_rocketmq
+}

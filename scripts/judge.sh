@@ -3,10 +3,6 @@
 source scripts/common.sh
 source tests/interop/isolate.sh
 
-if [[ -z ${MQSTORE:-} ]]; then
-  build_program
-  export MQSTORE=$PWD/build/bin/mqstore
-fi
-prepare_rocketmq
+prepare_interop
 cd tests/interop
 TMPDIR=/dev/shm isolated /usr/bin/python3 -B -m judge "$@"
