@@ -25,6 +25,13 @@ def unpack(tmp_path):
 
 
 @pytest.fixture
+def victim(unpack):
+    """A sound store of a 4.9.8 broker, to be damaged."""
+    from damage import Victim
+    return Victim(unpack("broker-4.9.8").store)
+
+
+@pytest.fixture
 def store(tmp_path):
     """A path where nothing is yet."""
     return tmp_path / "store"

@@ -80,11 +80,6 @@ def actions(store, *options):
     return [one["code"] for one in mqstore("repair", store, "--json", *options).json["actions"]]
 
 
-@pytest.fixture
-def victim(unpack):
-    return Victim(unpack("broker-4.9.8").store)
-
-
 @pytest.mark.parametrize("harm, finding, remedy", CASES, ids=[case[1] for case in CASES])
 def test_a_finding_and_its_remedy(victim, harm, finding, remedy):
     harm(victim)

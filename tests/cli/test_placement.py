@@ -12,11 +12,6 @@ from damage import PAGE, Victim, read_log
 from support import TINY, contents, mqstore, patch
 
 
-@pytest.fixture
-def victim(unpack):
-    return Victim(unpack("broker-4.9.8").store)
-
-
 def run(victim, command, *options, code=0):
     return mqstore(command, victim.store, *victim.options, *options, code=code)
 

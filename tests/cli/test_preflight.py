@@ -20,11 +20,6 @@ def codes(report, severity="error"):
     return [one["code"] for one in report["findings"] if one["severity"] == severity]
 
 
-@pytest.fixture
-def victim(unpack):
-    return Victim(unpack("broker-4.9.8").store)
-
-
 @pytest.mark.parametrize("name", STORES)
 def test_a_store_that_rocketmq_wrote_passes_and_is_left_alone(unpack, name):
     fixture = unpack(name)

@@ -36,11 +36,6 @@ def append(store, topic, count, *options):
     mqstore("append", store, *TINY, "-t", topic, *options, stdin="message\n" * count)
 
 
-@pytest.fixture
-def victim(unpack):
-    return Victim(unpack("broker-4.9.8").store)
-
-
 @pytest.mark.parametrize("name", FIXTURES)
 def test_a_store_that_rocketmq_wrote_is_sound_and_is_left_alone(unpack, name):
     fixture = unpack(name)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from damage import Victim, delete_topic
+from damage import delete_topic
 from support import contents, mqstore
 
 WRITERS = {
@@ -19,11 +19,6 @@ WRITERS = {
 
 def write(writer, store, code=0, stdin="x"):
     return mqstore(writer[0], store, *writer[1:], stdin=stdin, code=code)
-
-
-@pytest.fixture
-def victim(unpack):
-    return Victim(unpack("broker-4.9.8").store)
 
 
 def flip_last_record(victim):

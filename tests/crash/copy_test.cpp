@@ -54,29 +54,35 @@ void rescue(Site& site) {
   }
 }
 
-TEST_CASE("repair --output") {
-  std::size_t original = 0;
-  const Action prepare = [&](Site& site) {
-    make_store_on_failing_disk(site);
-    original = digest(read_image(site.store));
+/// The job in which `run` makes a sound copy of the store that `make_store` has made.
+Job copying_job(const Action& make_store, const Action& run) {
+  const auto original = std::make_shared<std::size_t>();
+  const Action prepare = [=](Site& site) {
+    make_store(site);
+    *original = digest(read_image(site.store));
   };
-  const Action check_copy = [&](Site& site) {
-    if (digest(read_image(site.store)) != original) throw Breach("the original has changed");
+  const Action check_copy = [=](Site& site) {
+    if (digest(read_image(site.store)) != *original) throw Breach("the original has changed");
     site.ledger.audit_whole(copy_path(site));
     if (!verify(copy_path(site), {}, kOneJob).ok()) throw Breach("the copy is not sound");
   };
-  const Action finish_and_use_copy = [&](Site& site) {
-    rescue(site);
+  const Action finish_and_use_copy = [=](Site& site) {
+    run(site);
     check_copy(site);
     site.store = copy_path(site);
   };
-  check_all_sweeps({.prepare = prepare,
-                    .run = rescue,
-                    .check_outcome = check_copy,
-                    .ways_to_repair = {finish_and_use_copy},
-                    .power_cuts = 1,
-                    .always_tried = {io::Step::sync_directory, "mqstore/repair/1"},
-                    .rarity = 3});
+  return {.prepare = prepare,
+          .run = run,
+          .check_outcome = check_copy,
+          .ways_to_repair = {finish_and_use_copy},
+          .power_cuts = 1,
+          .rarity = 3};
+}
+
+TEST_CASE("repair --output") {
+  Job job = copying_job(make_store_on_failing_disk, rescue);
+  job.always_tried = {io::Step::sync_directory, "mqstore/repair/1"};
+  check_all_sweeps(job);
 }
 
 void make_copy(Site& site) {
@@ -86,29 +92,13 @@ void make_copy(Site& site) {
 }
 
 TEST_CASE("copy") {
-  std::size_t original = 0;
-  const Action prepare = [&](Site& site) {
+  const Action make_store = [](Site& site) {
     make_expired_store(site);
     site.ledger.allow_new_log_offsets();
-    original = digest(read_image(site.store));
   };
-  const Action check_copy = [&](Site& site) {
-    if (digest(read_image(site.store)) != original) throw Breach("the original has changed");
-    site.ledger.audit_whole(copy_path(site));
-    if (!verify(copy_path(site), {}, kOneJob).ok()) throw Breach("the copy is not sound");
-  };
-  const Action finish_and_use_copy = [&](Site& site) {
-    make_copy(site);
-    check_copy(site);
-    site.store = copy_path(site);
-  };
-  check_all_sweeps({.prepare = prepare,
-                    .run = make_copy,
-                    .check_outcome = check_copy,
-                    .ways_to_repair = {finish_and_use_copy},
-                    .power_cuts = 1,
-                    .always_tried = {io::Step::rename, "copy/lock"},
-                    .rarity = 3});
+  Job job = copying_job(make_store, make_copy);
+  job.always_tried = {io::Step::rename, "copy/lock"};
+  check_all_sweeps(job);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ std::size_t digest_without_journal(const Site& site) {
   return digest(image);
 }
 
-/// The replica is made anew for each repair, since a sweep keeps only the store.
+/// The replica is made again for each repair, since a sweep keeps only the store.
 struct ReplicaImage {
   void heal(const Site& site) const {
     const testing::Scratch scratch;

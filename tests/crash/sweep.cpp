@@ -58,7 +58,7 @@ bool succeeds(const Action& action, Site& site) {
   }
 }
 
-/// Writers must leave a hole alone, and name the command that mends it.
+/// Writers must leave a hole alone, and name the command that repairs it.
 void repair_hole(Site& site) {
   try {
     site.append({});
@@ -216,7 +216,7 @@ class Sweep {
     const bool has_hole = site.ledger.audit_log(site.store);
     if (starts_damaged()) {
       const std::size_t way = random_() % job_.ways_to_repair.size();
-      doing_ += fmt::format(", then way {} to mend it", way);
+      doing_ += fmt::format(", then way {} to repair it", way);
       job_.ways_to_repair[way](site);
     } else if (has_hole) {
       if (!crash.is_power_cut) throw Breach("a kill has left a hole");

@@ -30,7 +30,7 @@ struct Job {
   Action run;
   /// Throws Breach unless the store is as a successful run should leave it.
   Action check_outcome = [](Site& site) { site.ledger.audit_whole(site.store); };
-  /// For a job on a damaged store: the ways from a crash to a mended store.
+  /// For a job on a damaged store: the ways from a crash to a repaired store.
   std::vector<Action> ways_to_repair;
   /// Whether a broker may start on whatever a crash leaves: it finds `abort`, or a whole store.
   bool is_marked_while_open = false;
