@@ -124,9 +124,9 @@ VerifyReport Diagnosis::report() const {
                       .segment_bytes = survey.segment_bytes,
                       .lost = describe_lost(survey)};
   report.log_directories = store.log_directories();
-  if (const auto& dledger = store.dledger_directory()) {
+  if (store.dledger_directory()) {
     std::erase_if(report.log_directories, [](const Path& one) { return !io::is_present(one); });
-    report.log_directories.push_back(*dledger / "data");
+    report.log_directories.push_back(store.dledger_data_directory());
   }
   report.conf = store.options().broker_conf;
   for (const Fault& fault : faults_) report.findings.push_back(fault.finding);

@@ -245,15 +245,15 @@ class CatchUp {
 
   void judge_index(const Survey& survey) {
     const IndexFacts& facts = survey.index_facts;
-    const bool is_kept_level = is_whole_ && store_.settings().index_enabled;
-    if (is_kept_level && !job_.rebuilds_index) std::ignore = survey.index.require_geometry();
+    const bool keeps_index_complete = is_whole_ && store_.settings().index_enabled;
+    if (keeps_index_complete && !job_.rebuilds_index) std::ignore = survey.index.require_geometry();
     const bool is_ahead =
         facts.flaw && facts.flaw->points_past_log && store_.settings().index_enabled;
     if (job_.rebuilds_index || is_ahead ||
-        (is_kept_level && (facts.flaw || !facts.lacks_only_at_end))) {
+        (keeps_index_complete && (facts.flaw || !facts.lacks_only_at_end))) {
       remedy_.index = Remedy::Index::rebuild;
       result().keys = staged_index_ ? staged_index_->keys() : facts.keys;
-    } else if (is_kept_level) {
+    } else if (keeps_index_complete) {
       result().keys = staged_index_ ? staged_index_->keys() : facts.keys_lacking;
     }
   }
