@@ -155,3 +155,24 @@ def test_what_one_peer_lacks_is_named_and_can_come_from_the_next(node):
     node.peer = node.peer.with_name("n2")
     mqstore("repair", node.store, "--from", node.peer, "--execute")
     assert node.equals_peer() and contents(node.store / "consumequeue") == queues
+
+
+@pytest.mark.parametrize("has_queues", [True, False])
+def test_a_lost_message_has_its_id_and_the_times_of_its_neighbours(node, has_queues):
+    messages = mqstore("dump", node.store).lines
+    before, message, after = messages[99:102]
+    node.write(node.starts[100] + 48 + 8, b"????")  # The record's CRC, after the entry's header.
+    # A DLedger log gets a plan only if a peer has something for it. This peer lacks entry 100.
+    node.write(node.starts[300], bytes(100))
+    patch(node.peer / f"dledger-n1/data/{0:020d}", node.starts[100], bytes(100))
+    if not has_queues:
+        shutil.rmtree(node.store / "consumequeue")
+    [lost] = mqstore("repair", node.store, "--from", node.peer, "--json").json["lost"]
+    assert (lost["msgId"], lost["storedFrom"], lost["storedUntil"]) == (
+        message["msgId"], before["storeTimestamp"], after["storeTimestamp"])
+
+
+def test_a_damaged_last_record_is_lost_even_if_no_queue_has_it(node):
+    node.write(node.starts[LAST] + 48 + 8, b"????")
+    shutil.rmtree(node.store / "consumequeue")
+    assert verify(node.store)["lostMessages"] == 1

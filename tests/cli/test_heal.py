@@ -524,3 +524,12 @@ def test_a_topic_that_begins_in_the_healed_tail_is_not_taken_for_deleted(unpack,
     assert heal(store, replica / part)["healed"] == 1
     assert (store / "consumequeue/newer/0").is_dir()
     assert '"newer"' in (store / "config/topics.json").read_text()
+
+
+def test_a_note_is_still_a_note_when_the_repair_is_resumed(pair):
+    pair.victim.flip(pair.victim.records[10], pair.victim.records[10].body_at)
+    sources = naming([pair.original, clone(pair.original, "second")])
+    first = mqstore("repair", pair.store, *sources, "--execute", "--json").json["warnings"]
+    assert [(one["code"], one["severity"]) for one in first] == [("source-unused", "note")]
+    (pair.store / "mqstore/repair/1/done").unlink()
+    assert mqstore("repair", pair.store, "--execute", "--json").json["warnings"] == first

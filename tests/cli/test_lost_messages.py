@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
-from damage import Victim
-from support import mqstore
+from damage import QUEUE_ID_AT, QUEUE_OFFSET_AT, Victim
+from support import TINY, jsonl, mqstore
 
 
 @pytest.fixture
@@ -54,3 +54,17 @@ def test_removing_abort_alone_is_not_called_a_repair(fixture):
     Victim(fixture.store).crash()
     said = mqstore("repair", fixture.store, "--execute").out
     assert "marked as cleanly closed" in said and "Repaired" not in said
+
+
+def test_a_message_lost_without_damage_has_the_times_of_its_neighbours(store):
+    times = [1_700_000_000_000 + 60_000 * number for number in range(20)]
+    mqstore("append", store, *TINY, "--keep-store-time", stdin=jsonl(
+        {"topic": "orders", "queueId": 0, "body": "x", "storeTimestamp": time} for time in times))
+    victim = Victim(store)
+    record = victim.records[8]
+    victim.write(record.at + record.topic_at, b"zzzzzz")
+    victim.write(record.at + QUEUE_ID_AT, (7).to_bytes(4, "big"))
+    victim.write(record.at + QUEUE_OFFSET_AT, (12345).to_bytes(8, "big"))
+    shutil.rmtree(store / "consumequeue")
+    [lost] = mqstore("repair", store, "--json").json["lost"]
+    assert (lost["queueOffset"], lost["storedFrom"], lost["storedUntil"]) == (8, times[7], times[9])

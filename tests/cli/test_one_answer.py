@@ -63,7 +63,7 @@ def test_the_backlog_of_a_topic_that_was_made_again_is_its_new_messages(unpack, 
     store = unpack("broker-4.9.8").store
     delete_topic(store, "payments")
     backlog = ["dump", store, "-g", "new", "-t", "payments", "--unconsumed", *scan]
-    assert mqstore(*backlog, code=1).lines == []
+    assert mqstore(*backlog).lines == []
     bodies = [f"new {number}" for number in range(10)]
     mqstore("append", store, "-t", "payments", "--queues", 2, stdin="\n".join(bodies))
     assert [one["body"] for one in mqstore(*backlog).lines] == bodies

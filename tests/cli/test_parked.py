@@ -257,3 +257,11 @@ def test_no_crash_explains_positions_that_are_days_old(open_victim, name, findin
     victim.crash()
     report = mqstore("verify", victim.store, "--json", code=1).json
     assert [one["code"] for one in report["findings"] if one["severity"] == "error"] == [finding]
+
+
+def test_the_plan_names_the_op_queue_that_it_rebuilds(open_victim):
+    victim = open_victim("broker-5.3.3")
+    lose(victim, [of_topic(victim, HALF)[-4]])
+    plan = mqstore("repair", victim.store, *victim.options, "--json").json
+    said = {one["code"]: one["message"] for one in plan["actions"]}
+    assert "op record" in said["check-transactions"] and OPS in said["rebuild-queues"]

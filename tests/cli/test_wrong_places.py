@@ -194,3 +194,15 @@ def test_the_progress_of_all_groups_is_gone(unpack):
     findings = verify(store, code=None).json["findings"]
     assert [one["code"] for one in findings if "consumerOffset.json and" in one["message"]] == [
         "no-config"]
+
+
+def test_a_log_with_regular_gaps_is_refused_before_it_is_copied(store, tmp_path):
+    mqstore("append", store, "-t", "t", "--segment-size", 4096, "--index-slots", 16,
+            stdin=f"{'x' * 1500}\n" * 28)
+    segments = sorted((store / "commitlog").iterdir())
+    assert len(segments) == 14
+    for segment in segments[2::3]:
+        segment.unlink()
+    said = mqstore("repair", store, "--output", tmp_path / "copy", code=2).err
+    assert "one segment in every 3" in said and "The copy" not in said
+    assert not (tmp_path / "copy").exists()
