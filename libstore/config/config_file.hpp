@@ -14,7 +14,9 @@ namespace mqstore {
 
 inline constexpr std::string_view kTopicsFile = "topics.json", kDelayFile = "delayOffset.json",
                                   kGroupsFile = "subscriptionGroup.json",
-                                  kOffsetsFile = "consumerOffset.json", kTimerFile = "timercheck";
+                                  kOffsetsFile = "consumerOffset.json",
+                                  kLmqOffsetsFile = "lmqConsumerOffset.json",
+                                  kTimerFile = "timercheck";
 
 /// By name in config/: a file's new content, or nothing to remove it.
 using ConfigTexts = std::map<std::string, std::optional<std::string>>;
@@ -31,7 +33,8 @@ class ConfigFile {
     unreadable,  ///< Neither is usable, though one exists; the document is an empty object.
   };
 
-  /// Never writes, and never fails for what the files hold. An empty name is an absent file.
+  /// Never writes. Damage to the files is a result; only a table that seems whole and is too large
+  /// to read throws bad_input. An empty name is an absent file.
   ConfigFile(const Store& store, std::string_view name);
   ConfigFile(ConfigFile&&) noexcept;
   ~ConfigFile();
@@ -83,7 +86,7 @@ class ConfigFile {
   Path path_;
   Source source_ = Source::absent;
   bool is_in_database_, is_unsupported_ = false, is_saved_ = false;
-  mutable bool lacks_rows_ = false;  ///< They are only in `loaded_text_`.
+  mutable bool are_rows_unparsed_ = false;  ///< They are only in `loaded_text_`.
   std::string problem_, loaded_text_;
   JsonRefusals refusals_;
   std::unique_ptr<nlohmann::json> document_;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/timer_layout.hpp"
 #include "libstore/config/config_file.hpp"
 #include "mqstore/offsets.hpp"
 
@@ -69,6 +70,9 @@ class ConsumerOffsets {
 /// Another broker's table of consumer offsets, in the form of ConsumerOffsets::file_name(store).
 [[nodiscard]] std::string offsets_as_in(const Store& store, std::string_view text);
 
+/// The start of timercheck. What the file lacks reads as zeros.
+[[nodiscard]] TimerCheckpoint read_timer_checkpoint(const Store& store);
+
 struct SavedPosition {
   std::string file;   ///< Its name in config/.
   std::string group;  ///< Empty for the broker's own delay and timer positions.
@@ -84,5 +88,8 @@ void for_each_saved_position(const Store& store, const std::function<void(SavedP
 /// the timer are only ever lowered.
 [[nodiscard]] std::string with_positions(const Store& store,
                                          std::span<const SavedPosition> positions);
+/// The same for positions in any files. Each of those files is set in `texts`.
+void put_positions(const Store& store, std::span<const SavedPosition> positions,
+                   ConfigTexts& texts);
 
 }  // namespace mqstore

@@ -53,10 +53,6 @@ std::optional<FileStatus> status_of(const Path& path, ReadErrors* errors) {
 
 bool is_visible(const Path& path) { return status_at(AT_FDCWD, path.c_str()).has_value(); }
 
-Path through_link(const Path& path) {
-  return std::filesystem::is_symlink(path) ? std::filesystem::weakly_canonical(path) : path;
-}
-
 bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEntry)>& visit,
                     ReadErrors* errors) {
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(
@@ -80,6 +76,16 @@ bool for_each_entry(const Path& directory, const std::function<bool(DirectoryEnt
   return true;
 }
 
+bool for_each_file_below(const Path& directory, int depth,
+                         const std::function<bool(const DirectoryEntry&)>& visit,
+                         ReadErrors* errors) {
+  const auto visit_entry = [&](const DirectoryEntry& entry) {
+    if (depth > 0) return for_each_file_below(directory / entry.name, depth - 1, visit, errors);
+    return entry.is_directory || entry.size == 0 || visit(entry);
+  };
+  return for_each_entry(directory, visit_entry, errors);
+}
+
 std::vector<DirectoryEntry> list_directory(const Path& directory, ReadErrors* errors) {
   std::vector<DirectoryEntry> entries;
   for_each_entry(
@@ -92,6 +98,17 @@ std::vector<DirectoryEntry> list_directory(const Path& directory, ReadErrors* er
   std::sort(entries.begin(), entries.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
   return entries;
+}
+
+std::vector<Path> visible_paths_in(const Path& directory) {
+  std::vector<Path> paths;
+  if (announce_read(directory, {}) != 0) return paths;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
+       entry.increment(error)) {
+    paths.push_back(entry->path());
+  }
+  return paths;
 }
 
 bool make_directory(const Path& path, Links links) {

@@ -17,7 +17,7 @@
 namespace mqstore::io {
 namespace {
 
-constexpr std::int64_t kPageBytes = 4 * kKiB, kBlockBytes = 256 * kKiB;
+constexpr std::int64_t kBlockBytes = 256 * kKiB;
 // Without O_NONBLOCK, a FIFO in a file's place would hang the open.
 constexpr int kOpenFlags = O_CLOEXEC | O_NONBLOCK;
 
@@ -204,6 +204,16 @@ std::optional<std::string> read_file(const Path& path, std::int64_t limit_bytes,
   text.resize(file->read_at(0, text));
   if (errors != nullptr && errors->has(path)) return std::nullopt;
   return text;
+}
+
+SmallFile try_read_file(const Path& path, std::int64_t limit_bytes, ReadErrors* errors) {
+  const auto status = status_of(path, errors);
+  if (!status) return {};
+  if (status->is_directory) return {.problem = "it is a directory"};
+  if (status->size <= limit_bytes) return {.text = read_file(path, limit_bytes, errors)};
+  return {.problem = fmt::format("it has {} bytes, and the limit for such a file is {}",
+                                 status->size, limit_bytes),
+          .is_too_large = true};
 }
 
 }  // namespace mqstore::io

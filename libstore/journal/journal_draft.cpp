@@ -26,7 +26,8 @@ io::Attributes attributes_for_new(const Path& path, bool is_directory) {
   Path model;
   const auto is_no_model = [&](const io::DirectoryEntry& beside) {
     model = above / beside.name;
-    return !std::filesystem::is_regular_file(model);
+    std::error_code ignored;
+    return !std::filesystem::is_regular_file(model, ignored);
   };
   if (!is_directory && !io::for_each_entry(above, is_no_model)) return io::attributes_of(model);
   while (!io::is_present(above)) above = above.parent_path();
@@ -108,10 +109,14 @@ void JournalDraft::record(const Path& target, Change change) {
       change.before.checksum = checksum(&saved, change.extents);
     }
   }
-  if (const MaybeFile mended =
+  add_with_new_bytes(std::move(change));
+}
+
+void JournalDraft::add_with_new_bytes(Change change) {
+  if (const MaybeFile new_file =
           io::File::open_if_present(directory_ / Journal::kAfter / change.name)) {
-    change.after.checksum = checksum(&*mended, change.extents);
-    change.content_end = std::max(change.content_end, mended->end_of_content());
+    change.after.checksum = checksum(&*new_file, change.extents);
+    change.content_end = std::max(change.content_end, new_file->end_of_content());
   }
   manifest_.changes.push_back(std::move(change));
 }
@@ -129,25 +134,33 @@ void JournalDraft::edit(const Path& target, std::int64_t size, std::vector<io::E
 }
 
 void JournalDraft::replace(const Path& target) {
-  const io::File mended = io::File::open(staged(target));
+  const io::File new_file = io::File::open(staged(target));
   const MaybeFile old = io::File::open_if_present(target);
-  const std::int64_t size = mended.size();
+  const std::int64_t size = new_file.size();
   std::vector<io::Extent> extents;
-  for_each_difference(&mended, pointer_to(old), {0, size},
+  for_each_difference(&new_file, pointer_to(old), {0, size},
                       [&](std::int64_t at, std::string_view bytes, std::string_view) {
                         if (extents.empty()) extents.push_back({at});
                         extents.back().end = at + std::ssize(bytes);
                       });
-  if (old && old->size() == size && extents.empty()) return io::remove_path(mended.path());
+  if (old && old->size() == size && extents.empty()) return io::remove_path(new_file.path());
   if (StoreParts::is_text(parts_.name_of(target))) extents = {{0, size}};
-  if (old && !extents.empty()) keep_only(mended, extents.front());
+  if (old && !extents.empty()) keep_only(new_file, extents.front());
   edit(target, size, std::move(extents));
 }
 
 void JournalDraft::write(const Path& target, std::string_view content) {
   io::File::open_for_writing(staged(target)).write_at(0, content);
   // As one extent, so that any later change to the file is noticed.
-  edit(target, std::ssize(content), {{0, std::ssize(content)}});
+  const std::vector<io::Extent> whole{{0, std::ssize(content)}};
+  if (!io::status_of(target).value_or(io::FileStatus{}).is_directory) {
+    return edit(target, std::ssize(content), whole);
+  }
+  // Journal finds these two changes by their equal names, one directly after the other.
+  remove(target);
+  Side after{true, std::ssize(content), attributes_for_new(target, false)};
+  after.attributes.modified_ns = io::attributes_of(staged(target)).modified_ns;
+  add_with_new_bytes({.name = parts_.name_of(target), .after = after, .extents = whole});
 }
 
 void JournalDraft::write(const ConfigTexts& texts) {

@@ -16,8 +16,8 @@ namespace mqstore {
 using io::Path;
 class QueueDatabase;
 
-/// Where things are in one store, and how the user asked to work on it. Constructing it opens
-/// and changes nothing.
+/// Where things are in one store, and how the user asked to work on it. Constructing it reads
+/// the conf and looks at the directories, and changes nothing.
 class Store {
  public:
   enum class Access {
@@ -49,6 +49,12 @@ class Store {
   [[nodiscard]] std::vector<Path> log_directories() const;
   /// dledger-ID/, if the store has one.
   [[nodiscard]] const std::optional<Path>& dledger_directory() const { return dledger_; }
+  /// The segments of the DLedger log. The store must have one.
+  [[nodiscard]] Path dledger_data_directory() const { return dledger_.value() / "data"; }
+  /// log_directories(), and then that of the DLedger log, if there is one.
+  [[nodiscard]] std::vector<Path> segment_directories() const;
+  /// For a segment of the plain log. A broker gives segments to its writable directories in turn.
+  [[nodiscard]] Path directory_for_new_segment(LogOffset start, std::int64_t segment_bytes) const;
   [[nodiscard]] Path queue_root(QueueKind kind) const {
     return root_ / (kind == QueueKind::simple ? "consumequeue" : "batchconsumequeue");
   }
@@ -95,7 +101,7 @@ class Store {
   [[nodiscard]] Path settings_path() const { return own_path("broker.conf"); }
   void reload_settings() { settings_ = load_settings(root_, options_.broker_conf, read_errors()); }
 
-  /// Whether the store's broker also puts tags in the key index, as 5.5 does.
+  /// Whether the store's broker also puts tags in the key index, as 5.4 and later do.
   [[nodiscard]] bool indexes_tags() const;
   /// Whether the queues are in RocksDB alone. Under double write, the files are the queues.
   [[nodiscard]] bool has_rocksdb_queues() const { return settings_.rocksdb_queues; }

@@ -7,7 +7,8 @@
 
 namespace mqstore {
 
-/// Stages one queue anew. What has expired is carried over, since the log no longer tells of it.
+/// Stages new files for one queue. What has expired is carried over, since the log no longer tells
+/// of it.
 class QueueRebuilder {
  public:
   /// The same queue in another store, which is to have the surveyed log.
@@ -50,6 +51,20 @@ class QueueRebuilder {
   bool is_for_replica_;
   std::string first_file_;  ///< Those of a replica that sort before it stay.
   std::int64_t next_slot_ = 0;
+};
+
+/// Gives entries to the rebuilders of several queues, and limits how many they hold in memory.
+class QueueFeeder {
+ public:
+  explicit QueueFeeder(QueueMap<QueueRebuilder>& queues) : queues_(queues) {}
+
+  void add(QueueRebuilder& queue, const QueueEntry& entry);
+  /// Passes over the requests for other queues.
+  void add(const DispatchBatch& batch);
+
+ private:
+  QueueMap<QueueRebuilder>& queues_;
+  std::size_t added_ = 0;
 };
 
 }  // namespace mqstore

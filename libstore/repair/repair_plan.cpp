@@ -122,7 +122,7 @@ void plan_files(RepairPlan& plan) {
     add(plan, "resize-file", file->path,
         fmt::format("resize it from {} to {} bytes", file->bytes, file->right_bytes));
   }
-  for (const Path& path : plan.remedy.set_aside) {
+  for (const Path& path : plan.remedy.remove_paths) {
     if (io::is_present(path)) add(plan, "set-aside", path, "move this into the undo data");
   }
   for (const FileFault* file : plan.remedy.remove) {
@@ -215,19 +215,15 @@ void plan_topics(RepairPlan& plan) {
 
 void plan_positions(RepairPlan& plan) {
   const Store& store = plan.survey.store;
-  std::map<std::string, std::vector<SavedPosition>> by_file;
+  std::vector<SavedPosition> positions;
   for (const PositionAhead* position : plan.remedy.pull_back) {
     add(plan, "pull-back", table_path(store, position->file),
         fmt::format("move {} from offset {} back to {}, the end of its queue", phrase(*position),
                     position->offset.value, position->max.value));
-    by_file[position->file].push_back(
-        {position->file, position->group, position->queue, position->max});
+    positions.push_back({position->file, position->group, position->queue, position->max});
   }
-  for (const SavedPosition& position : plan_parked(plan))
-    by_file[position.file].push_back(position);
-  for (const auto& [file, positions] : by_file) {
-    plan.config_files[file] = with_positions(store, positions);
-  }
+  for (const SavedPosition& position : plan_parked(plan)) positions.push_back(position);
+  put_positions(store, positions, plan.config_files);
 }
 
 }  // namespace
@@ -253,10 +249,15 @@ RepairPlan::RepairPlan(const Survey& surveyed, Remedy chosen, Holes holes)
   plan_files(*this);
   if (remedy.index == Remedy::Index::prune && adds_keys(*this))
     remedy.index = Remedy::Index::rebuild;
-  plan_queues_and_index(*this);
+  const auto actions_before_queues = std::ssize(report.actions);
   for (const TableFault* table : remedy.restore_tables) plan_table(*this, *table);
   plan_topics(*this);
   plan_positions(*this);
+  // The positions can add the op queue to those that are rebuilt, so the queues are named only now.
+  const auto actions_so_far = std::ssize(report.actions);
+  plan_queues_and_index(*this);
+  const auto first = report.actions.begin();
+  std::rotate(first + actions_before_queues, first + actions_so_far, report.actions.end());
   if (rebuilds_queue_database()) {
     add(*this, "rebuild-queue-database", survey.store.queue_database_directory(),
         survey.queue_database.damage.empty() || survey.facts.start.value == 0

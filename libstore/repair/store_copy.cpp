@@ -24,7 +24,7 @@ using io::RescueReader;
 /// The size of a read in each pass. Each pass goes through all files before the next begins, and
 /// tries only what is still missing.
 constexpr std::array<std::int64_t, 6> kPassBytes{
-    RescueReader::kLargestRead, 32 * kKiB, 4 * kKiB, 512, 512, 512};
+    RescueReader::kLargestRead, 32 * kKiB, kPageBytes, kSectorBytes, kSectorBytes, kSectorBytes};
 /// After failures in a row, the first pass leaves ever more to the later ones, up to this much.
 constexpr std::int64_t kLongestSkip = 16 * kMiB;
 constexpr std::int64_t kMostUnsavedBytes = 256 * kMiB;
@@ -51,7 +51,7 @@ bool is_same_original(const CopyItem& a, const CopyItem& b) {
   return a.size == b.size && a.attributes.modified_ns == b.attributes.modified_ns;
 }
 
-/// Whether repair notices zeros in this file, and mends them or says what they cost.
+/// Whether repair notices zeros in this file, and repairs them or says what they cost.
 bool repair_checks(std::string_view name) {
   const std::string_view top = take_until(name, '/');
   if (top == "config") {
@@ -83,7 +83,7 @@ std::int64_t write_sparsely(io::File& file, std::int64_t position, std::string_v
 
 /// No CRC need cover a record's topic and properties, so with zeros there it could pass for intact.
 /// Such a record gets a wrong body CRC. Zeros anywhere else either break it, or are right.
-void spoil_records_with_gaps(const Path& segment, std::span<const io::Extent> gaps) {
+void invalidate_records_with_gaps(const Path& segment, std::span<const io::Extent> gaps) {
   const io::MappedFile mapped(io::File::open(segment));
   const std::string_view bytes = mapped.bytes();
   io::File file = io::File::open_for_writing(segment);
@@ -283,7 +283,6 @@ void StoreCopy::note_progress(std::int64_t bytes_written, std::int64_t bytes_pas
 /// this tries again some bytes that were read before.
 bool StoreCopy::disk_still_answers() const {
   constexpr int kMostProbes = 16;
-  constexpr std::int64_t kSectorBytes = kPassBytes.back();
   int probes = 0;
   for (const auto& [name, item] : map_.items) {
     if (item.kind != CopyItem::Kind::file || item.size == 0) continue;
@@ -315,7 +314,7 @@ void StoreCopy::mark_damage() {
     const Path path = copy_of(name);
     if (item.kind == CopyItem::Kind::file) {
       if (!item.missing.empty() && sources_.is_in_log(name)) {
-        spoil_records_with_gaps(path, item.missing);
+        invalidate_records_with_gaps(path, item.missing);
         unsynced_.add_file(path);
       }
       set_writable_attributes(path, item);

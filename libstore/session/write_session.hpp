@@ -23,7 +23,7 @@ class WriteSession {
   void give_up(Role role);
   /// False if another writer has the store or waits for it. Else none can come from now on.
   [[nodiscard]] bool try_exclude_others() { return lock_.try_exclude_others(); }
-  [[nodiscard]] bool holds(Role role) const { return held_.contains(role); }
+  [[nodiscard]] bool holds(Role role) const { return lock_.holds(role); }
 
   /// Applies a journal that was interrupted, and returns it. One that no longer fits the store is
   /// set aside with a warning.
@@ -45,7 +45,7 @@ class WriteSession {
   /// To be called before a record begins a segment while the store is open.
   void before_new_segment(Timestamp first_store_time);
 
-  /// Leaves the store as a broker's clean shutdown does. Log, queues and index are level and
+  /// Leaves the store as a broker's clean shutdown does. Log, queues and index are complete and
   /// durable.
   void mark_closed(const StoreEnds& ends);
 
@@ -55,7 +55,6 @@ class WriteSession {
  private:
   Store& store_;
   io::StoreLock lock_;
-  std::set<Role> held_;
 };
 
 /// Names the messages that a writer has cut off.

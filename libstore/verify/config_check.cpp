@@ -19,8 +19,7 @@ bool has_lost_group_offsets(const Store& store) {
     return io::is_visible(table_path(store, name)) || io::is_visible(store.config_path(name)) ||
            io::is_visible(store.config_path(name) += ".bak");
   };
-  return has(kGroupsFile) && has(kDelayFile) && !has(kOffsetsFile) &&
-         !has("lmqConsumerOffset.json");
+  return has(kGroupsFile) && has(kDelayFile) && !has(kOffsetsFile) && !has(kLmqOffsetsFile);
 }
 
 }  // namespace
@@ -69,7 +68,7 @@ void Diagnosis::check_tables_and_topics() {
          fmt::format("this table is in RocksDB, but a broker also loads the old {}, and cannot "
                      "read it ({})",
                      file.name, printable(file.problem))},
-        {.set_aside = {path}});
+        {.remove_paths = {path}});
   }
   if (config.is_absent && (survey_.facts.messages > 0 || !config.topics.empty())) {
     add({Severity::warning, "no-config", store.root() / "config", std::nullopt,

@@ -15,8 +15,6 @@
 namespace mqstore {
 namespace {
 
-constexpr std::array kQueueKinds{QueueKind::simple, QueueKind::batch};
-
 std::string describe_disorder(const QueueVerdict& queue, const Claim& claim) {
   if (!is_possible(queue.key())) return "a record names it, but no queue can have that name";
   if (claim.offset > queue.due_at_disorder && claim.offset.value < kMaxQueueOffset) {
@@ -183,7 +181,7 @@ class CatchUp {
     note_listing(survey, queue);
 
     const bool has_sound_files = files_[queue.queue].empty();
-    if (queue.is_level() && has_sound_files && !(rebuilds && queue.records > 0)) return;
+    if (queue.needs_no_change() && has_sound_files && !(rebuilds && queue.records > 0)) return;
     if (!may_dispatch_ && queue.last_lost.value >= 0) {
       store_.refuse_damage("queue " + describe(key) + " points past the log's end");
     }
@@ -204,7 +202,7 @@ class CatchUp {
       lagging_[key] = {queue.first_missing.at, queue.last_record + 1};
       return;
     }
-    if (rebuilds || !queue.is_level()) remedy_.rebuild_queues.insert(&queue);
+    if (rebuilds || !queue.needs_no_change()) remedy_.rebuild_queues.insert(&queue);
     for (const FileFault* file : files_[queue.queue]) {
       remedy_.add(file->kind == FileFault::Kind::stray ? Remedy{.remove = {file}}
                                                        : resizing_queue_file(survey, *file));
@@ -247,15 +245,15 @@ class CatchUp {
 
   void judge_index(const Survey& survey) {
     const IndexFacts& facts = survey.index_facts;
-    const bool is_kept_level = is_whole_ && store_.settings().index_enabled;
-    if (is_kept_level && !job_.rebuilds_index) std::ignore = survey.index.require_geometry();
+    const bool keeps_index_complete = is_whole_ && store_.settings().index_enabled;
+    if (keeps_index_complete && !job_.rebuilds_index) std::ignore = survey.index.require_geometry();
     const bool is_ahead =
         facts.flaw && facts.flaw->points_past_log && store_.settings().index_enabled;
     if (job_.rebuilds_index || is_ahead ||
-        (is_kept_level && (facts.flaw || !facts.lacks_only_at_end))) {
+        (keeps_index_complete && (facts.flaw || !facts.lacks_only_at_end))) {
       remedy_.index = Remedy::Index::rebuild;
       result().keys = staged_index_ ? staged_index_->keys() : facts.keys;
-    } else if (is_kept_level) {
+    } else if (keeps_index_complete) {
       result().keys = staged_index_ ? staged_index_->keys() : facts.keys_lacking;
     }
   }

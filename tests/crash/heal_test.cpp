@@ -19,7 +19,7 @@ std::size_t digest_without_journal(const Site& site) {
   return digest(image);
 }
 
-/// The replica is made anew for each repair, since a sweep keeps only the store.
+/// The replica is made again for each repair, since a sweep keeps only the store.
 struct ReplicaImage {
   void heal(const Site& site) const {
     const testing::Scratch scratch;
@@ -72,7 +72,7 @@ TEST_CASE("a repair from a replica") {
   check_all_sweeps({.prepare = prepare,
                     .run = heal,
                     .check_outcome = check_healed,
-                    .ways_to_mend = {heal_again, undo_then_heal}});
+                    .ways_to_repair = {heal_again, undo_then_heal}});
 }
 
 }  // namespace
