@@ -114,5 +114,15 @@ TEST_CASE("undo where the journal cannot be renamed, as in a lower layer of over
 
 TEST_CASE("wrong files") { check_repair_and_undo(make_store_with_wrong_files); }
 
+TEST_CASE("a directory in the place of a table") {
+  check_repair_and_undo([](Site& site) {
+    make_closed_store(site);
+    const Path table = site.store / "config/topics.json";
+    remove(table);
+    create_directory(table);
+    io::File::open_for_writing(table / "note").write_at(0, "mine");
+  });
+}
+
 }  // namespace
 }  // namespace mqstore::crash

@@ -13,6 +13,19 @@ void test_one(std::string_view input) {
   if (!accepts([&] { document = parse_broker_json(input); })) return;
   require(parse_broker_json(print_broker_json(document)) == document, "a table survives printing");
 
+  nlohmann::json visited = nlohmann::json::object();
+  std::ignore = parse_without_offset_rows(
+      input, [&](const std::string& table, const std::string& name, const nlohmann::json& row) {
+        visited[table][name] = row;
+      });
+  if (const auto table = document.find("offsetTable");
+      table != document.end() && table->is_object()) {
+    for (const auto& row : table->items()) {
+      require(visited["offsetTable"][row.key()] == row.value(),
+              "rows read one by one are the same");
+    }
+  }
+
   for (const std::string name : {"topics", "consumerOffset", "subscriptionGroup"}) {
     put_file("config/" + name + ".json", input);
   }
