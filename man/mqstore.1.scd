@@ -92,6 +92,10 @@ follow the CommitLog, even if the ConsumeQueue files lack entries.
 
 # COMMON OPTIONS
 
+An empty file name, address, topic or group is an error, so that an unset shell
+variable cannot turn an option off. An empty *-c*, *--namespace*, *--cluster*,
+*--broker-version* or *query-offset -g* is the same as leaving the option out.
+
 *-c*, *--broker-conf* _FILE_
 	The broker's configuration file. mqstore takes file sizes from the store. This
 	file supplies what the store does not show: CommitLog paths, index slots, the

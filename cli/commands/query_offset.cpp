@@ -29,7 +29,7 @@ class QueryOffset : public Command {
  public:
   void declare(Options& options) override {
     store_.declare(options);
-    options.text("-g,--group", "GROUP", "The consumer group", query_.group);
+    options.text_or_empty("-g,--group", "GROUP", "The consumer group", query_.group);
     options.text("-t,--topic", "TOPIC", "The topic", query_.topic).required();
     options.number<std::int32_t>("-q,--queue", "N", "Only this queue; prints the bare number",
                                  query_.queue_id);

@@ -79,9 +79,8 @@ class Repair : public Command {
   }
 
   Exit run(Console& console) override {
-    if (output_ && (execute_ || undo_ || output_->empty())) {
-      fail(ErrorKind::bad_input,
-           "--output takes a directory, and cannot be used with --execute or --undo");
+    if (output_ && (execute_ || undo_)) {
+      fail(ErrorKind::bad_input, "--output cannot be used with --execute or --undo");
     }
     if (undo_ && !choices_.from.empty()) fail(ErrorKind::bad_input, "--undo needs no --from");
     const RepairReport report = act(store_.options(console));

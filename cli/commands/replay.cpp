@@ -155,8 +155,8 @@ class Replay : public Command {
     options.flag("--carry-offsets",
                  "Create the groups on the target, with consumer offsets that match their progress",
                  replay_.carry_offsets);
-    options.text("--cluster", "NAME", "Where to create them, if there are several clusters",
-                 replay_.cluster);
+    options.text_or_empty("--cluster", "NAME",
+                          "Where to create them, if there are several clusters", replay_.cluster);
     options.parsed("--speed", "X",
                    "Keep the original intervals between messages, but X times as fast",
                    replay_.speed, parse_positive);

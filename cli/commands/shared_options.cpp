@@ -98,7 +98,7 @@ void InputOptions::declare(Options& options) {
   options.flag("--null", "Bodies end in NUL instead of a line break", input_.null_separated);
   options.text("-t,--topic", "TOPIC", "The topic of every message", input_.topic);
   options.number<std::int32_t>("-q,--queue", "N", "The queue id of every message", input_.queue_id);
-  options.text("--tags", "TAG", "The tag of every message", tags_);
+  options.text_or_empty("--tags", "TAG", "The tag of every message", tags_);
   options.list("-k,--key", "KEY", "A key for every message; may be repeated", keys_);
   options.list("--property", "K=V", "A property for every message; may be repeated", properties_);
   options.flag("--skip-bad", "Report bad lines, continue, and exit 4", skip_bad_);

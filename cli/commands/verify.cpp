@@ -103,10 +103,11 @@ class Verify : public Command {
  public:
   void declare(Options& options) override {
     store_.declare(options);
-    options.text("--broker-version", "V",
-                 "The broker version whose start is predicted (default: the worst case among the "
-                 "versions that could have written the store)",
-                 broker_version_);
+    options.text_or_empty(
+        "--broker-version", "V",
+        "The broker version whose start is predicted (default: the worst case among the "
+        "versions that could have written the store)",
+        broker_version_);
     options.flag("--preflight",
                  "Read only what a starting broker reads; exit 0 if that start is safe",
                  is_preflight_);

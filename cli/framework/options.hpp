@@ -60,8 +60,15 @@ class Options {
     return add({names, value_name, help, Option::Arity::one,
                 [&target, parse](const std::string& text) { target = parse(text); }});
   }
+  /// Refuses an empty value, which is what an unset shell variable gives.
   template <typename Target>
   Option& text(const char* names, const char* value_name, const char* help, Target& target) {
+    return parsed(names, value_name, help, target, parse_text);
+  }
+  /// For an option whose empty value has a harmless meaning.
+  template <typename Target>
+  Option& text_or_empty(const char* names, const char* value_name, const char* help,
+                        Target& target) {
     return parsed(names, value_name, help, target, [](const std::string& text) { return text; });
   }
   /// Value is the integer type, or a Position.

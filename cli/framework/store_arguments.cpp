@@ -9,9 +9,9 @@ constexpr int kMaxJobs = 256;
 
 void StoreArguments::declare(Options& declared, CommandInfo::Kind kind) {
   declared.text("STORE", "", "The broker's storePathRootDir", path).required();
-  declared.text("-c,--broker-conf", "FILE",
-                "The broker's conf, for settings that the store's files do not show",
-                options_.broker_conf);
+  declared.text_or_empty("-c,--broker-conf", "FILE",
+                         "The broker's conf, for settings that the store's files do not show",
+                         options_.broker_conf);
   declared.number<unsigned>("-j,--jobs", "N", "Threads to use (default: one per core, at most 8)",
                             options_.jobs, 1, kMaxJobs);
   declared.flag("--json", "Print reports as one JSON object", json);

@@ -112,17 +112,13 @@ void SendingOptions::declare(Options& declared) {
 
 void SendingOptions::declare_cluster(Options& declared) {
   ClientOptions& client = producer.client;
-  declared.parsed("-n,--namesrv", "HOST:PORT[;...]", "The name servers (default: $NAMESRV_ADDR)",
-                  client.name_servers, [](const std::string& text) {
-                    // An unset shell variable must not send to the cluster in NAMESRV_ADDR.
-                    if (text.empty()) reject_value(text, "HOST:PORT");
-                    return text;
-                  });
+  declared.text("-n,--namesrv", "HOST:PORT[;...]", "The name servers (default: $NAMESRV_ADDR)",
+                client.name_servers);
   declared.text("--address-server", "URL", "A web page that lists the name servers",
                 client.address_server);
   declared.text("--producer-group", "GROUP", "The producer group (mqstore)", producer.group);
-  declared.text("--namespace", "NAME", "Put NAME% before topics and the group",
-                producer.name_space);
+  declared.text_or_empty("--namespace", "NAME", "Put NAME% before topics and the group",
+                         producer.name_space);
 }
 
 void SendingOptions::declare_security(Options& declared) {
