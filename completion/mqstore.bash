@@ -22,7 +22,7 @@ _mqstore() {
   elif [[ $current == -* ]]; then
     words=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
       sed -n 's/^  \(-.,\)\?\(--[a-z-]*\).*/\2/p')
-  elif [[ $previous == -t || $previous == --topic ]]; then
+  elif [[ $previous =~ ^(-t|--topic|--ignore-topic|--restore-topic)$ ]]; then
     words=$(_mqstore_names "$program" topic)
   elif [[ $previous == -g || $previous == --group || $previous == --ignore-group ]]; then
     words=$(_mqstore_names "$program" group)

@@ -156,7 +156,8 @@ stored as the text "null". A whole number may also be written as "1" or 1.0.
 *--topic-type* normal|fifo|delay|transaction
 	The attribute *message.type* of new topics, which a 5.x proxy enforces. It is
 	an error if an existing topic has another type; a topic without the attribute
-	is normal. Retry topics and system topics get no type.
+	is normal. Retry topics and system topics get no type. The value may be in
+	upper case.
 
 *--as-broker*
 	Handle delayed, timer and half messages and sharding keys as a broker does. See

@@ -104,6 +104,7 @@ class Options {
   }
   /// For a command that acts on a time, so that its plan shows the time.
   void note_every_time() { notes_every_time_ = true; }
+  /// The names of the choices are in lower case. The user may type either case.
   template <typename Value, typename Target>
   Option& choice(const char* names, const char* help, Target& target,
                  const std::vector<std::pair<std::string, Value>>& choices) {
@@ -111,7 +112,7 @@ class Options {
     for (const auto& one : choices) listed += (listed.empty() ? "" : "|") + one.first;
     return parsed(names, listed.c_str(), help, target, [choices, listed](const std::string& text) {
       for (const auto& one : choices) {
-        if (one.first == text) return one.second;
+        if (one.first == in_lower_case(text)) return one.second;
       }
       reject_value(text, "one of " + listed);
     });

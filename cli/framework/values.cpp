@@ -163,6 +163,11 @@ std::string parse_text(std::string_view text) {
 
 std::string parse_name(std::string_view text) { return parse_text(trim(text)); }
 
+std::string in_lower_case(std::string text) {
+  for (char& c : text) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return text;
+}
+
 std::int64_t parse_number(std::string_view text, std::int64_t min, std::int64_t max) {
   const auto number = parse_decimal(trim(text));
   if (number && *number >= min && *number <= max) return *number;

@@ -17,6 +17,8 @@ namespace mqstore::cli {
 /// A topic, group or id, less the blanks that come with pasting.
 [[nodiscard]] std::string parse_name(std::string_view text);
 
+[[nodiscard]] std::string in_lower_case(std::string text);
+
 /// Decimal, even with leading zeros.
 [[nodiscard]] std::int64_t parse_number(std::string_view text, std::int64_t min, std::int64_t max);
 

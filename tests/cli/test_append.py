@@ -230,3 +230,8 @@ def test_nothing_after_a_bad_line_is_stored_though_later_blocks_are_ready(store,
     assert [ack["queueOffset"] for ack in result.lines] == list(range(350))
     assert "line 351" in result.err and "350 messages were written" in result.err
     assert mqstore("dump", store, "--count").out == "350\n"
+
+
+def test_a_topic_type_may_be_written_as_rocketmq_writes_it(store):
+    mqstore("append", store, *TINY, "-t", "orders", "--topic-type", "FIFO", stdin="x")
+    assert '"FIFO"' in (store / "config/topics.json").read_text()

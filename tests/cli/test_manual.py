@@ -78,6 +78,8 @@ source completion/_mqstore"""
                                                            "--index-entries"]),
     (["append", "--compress", "z"], ["zlib", "zstd"]),
     (["dump", "STORE", "-t", "ord"], ["orders"]), (["trace", "STORE", "-g", "bil"], ["billing"]),
+    (["trim", "STORE", "--ignore-topic", "ord"], ["orders"]),
+    (["repair", "STORE", "--restore-topic", "ord"], ["orders"]),
     (["dump", "STORE", "--topic", "TBW"], ["TBW102"])])
 def test_completion(unpack, shell, script, typed, offered):
     typed = [unpack("broker-4.9.8").store if word == "STORE" else word for word in typed]
