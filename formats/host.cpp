@@ -48,6 +48,11 @@ std::string Host::text() const {
                  : fmt::format("{}:{}", address.data(), port);
 }
 
+std::string offset_msg_id_of(const RecordView& record) {
+  std::array<char, kMaxOffsetMsgIdBytes> id{};
+  return {id.data(), write_offset_msg_id(id.data(), record)};
+}
+
 char* write_offset_msg_id(char* out, const RecordView& record) {
   return write_offset_digits(write_hex(out, record.store_host()), record);
 }

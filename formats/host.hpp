@@ -38,4 +38,6 @@ inline char* write_offset_digits(char* out, const RecordView& record) {
 /// Returns the end of what it wrote.
 char* write_offset_msg_id(char* out, const RecordView& record);
 
+[[nodiscard]] std::string offset_msg_id_of(const RecordView& record);
+
 }  // namespace mqstore

@@ -23,6 +23,11 @@ inline constexpr std::string_view kTags = "TAGS", kKeys = "KEYS", kUniqueKey = "
 inline constexpr std::string_view kTimerSeconds = "TIMER_DELAY_SEC", kTimerMs = "TIMER_DELAY_MS",
                                   kTimerDeliverAt = "TIMER_DELIVER_MS", kHalfMessage = "TRAN_MSG",
                                   kShardingKey = "__SHARDINGKEY";
+/// A broker or a client sets these when it writes a message again.
+inline constexpr std::string_view kRetryTopic = "RETRY_TOPIC", kOriginId = "ORIGIN_MESSAGE_ID",
+                                  kFirstPopTime = "1ST_POP_TIME", kTimerRolls = "TIMER_ROLL_TIMES",
+                                  kCheckTimes = "TRANSACTION_CHECK_TIMES",
+                                  kPreparedQueueOffset = "TRAN_PREPARED_QUEUE_OFFSET";
 }  // namespace property
 
 inline constexpr char kNameEnd = '\x01', kValueEnd = '\x02';
@@ -70,7 +75,7 @@ void append_property(std::string& encoded, std::string_view name, std::string_vi
 
 [[nodiscard]] std::string encode_properties(const Properties& properties);
 
-/// True for the properties that hold only where the record lies now, and are made anew or dropped
+/// True for the properties that hold only where the record lies now, and are set again or dropped
 /// when it is written or sent again.
 [[nodiscard]] inline bool depends_on_position(std::string_view name) {
   return name == property::kCrc || name == property::kInnerBase || name == property::kMultiOffsets;

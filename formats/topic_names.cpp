@@ -4,6 +4,7 @@
 #include <array>
 
 #include "formats/failure.hpp"
+#include "formats/properties.hpp"
 #include "formats/utf8.hpp"
 
 namespace mqstore {
@@ -45,6 +46,18 @@ bool is_safe_directory_name(std::string_view name) {
   const auto unsafe = [](char c) { return c == '/' || static_cast<unsigned char>(c) < ' '; };
   return !name.empty() && name.size() <= kMaxLongTopicBytes && name != "." && name != ".." &&
          std::none_of(name.begin(), name.end(), unsafe) && is_utf8(name);
+}
+
+bool holds_parked_messages(std::string_view topic) {
+  using namespace topic_name;
+  return topic == kSchedule || topic == kTimer || topic == kHalf || topic == kRocksDbHalf ||
+         topic == kCheckedTooOften;
+}
+
+std::string_view destination_of(std::string_view topic, std::string_view properties) {
+  if (!holds_parked_messages(topic)) return topic;
+  const std::string_view real_topic = find_property(properties, property::kRealTopic);
+  return real_topic.empty() ? topic : real_topic;
 }
 
 bool is_system_topic(std::string_view topic) {

@@ -43,6 +43,16 @@ void check_topic_name(std::string_view topic);
          topic.starts_with(topic_name::kDeadLetterPrefix);
 }
 
+[[nodiscard]] inline bool is_rocksdb_transaction_topic(std::string_view topic) {
+  return topic == topic_name::kRocksDbHalf || topic == topic_name::kRocksDbHalfOp;
+}
+
+/// Whether the topic's records are delayed, timer or half messages of other topics.
+[[nodiscard]] bool holds_parked_messages(std::string_view topic);
+
+/// The topic that a record is for: the real topic of a parked message, else its own.
+[[nodiscard]] std::string_view destination_of(std::string_view topic, std::string_view properties);
+
 /// Where the checkpoints and acks of pop consumers go.
 [[nodiscard]] inline bool is_revive_topic(std::string_view topic) {
   return topic.starts_with(topic_name::kRevivePrefix);

@@ -86,10 +86,11 @@ class ResyncCommand : public Command {
       return "That is the plan; nothing has been changed. Apply it with --execute.";
     }
     const std::string equal =
-        fmt::format("he replica has the master's log up to offset {}{}.", report.log.end.value,
+        fmt::format("has the master's log up to offset {}{}.", report.log.end.value,
                     report.not_compared.empty() ? "" : ", as far as it was compared");
-    if (report.actions.empty()) return "Nothing to do: t" + equal;
-    return "T" + equal + " Until it is next written, 'mqstore repair --undo' can undo this.";
+    if (report.actions.empty()) return "Nothing to do: the replica " + equal;
+    return "The replica " + equal +
+           " Until it is next written, 'mqstore repair --undo' can undo this.";
   }
 
   StoreArguments store_;

@@ -1,7 +1,6 @@
 #include "cli/commands/source_date.hpp"
 
-#include <cstdlib>
-
+#include "cli/text/environment.hpp"
 #include "formats/failure.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
@@ -10,8 +9,7 @@ namespace mqstore::cli {
 
 StoreOptions with_source_date(StoreOptions options) {
   constexpr std::int64_t kEndOfYear9999 = 253'402'300'799;
-  const char* value = std::getenv("SOURCE_DATE_EPOCH");  // NOLINT(concurrency-mt-unsafe)
-  const std::string_view text = value != nullptr ? value : "";
+  const std::string_view text = environment_variable("SOURCE_DATE_EPOCH");
   if (text.empty()) return options;
   const std::int64_t seconds = parse_decimal(text).value_or(-1);
   if (seconds < 0 || seconds > kEndOfYear9999) {

@@ -97,7 +97,8 @@ class TrimCommand : public Command {
   [[nodiscard]] std::string outcome(const TrimReport& report) const {
     if (is_idle(report)) {
       const auto can_be_ignored = [](const LogNeed& need) {
-        return need.kind <= LogNeed::Kind::dead_letters;
+        using enum LogNeed::Kind;
+        return need.kind == group || need.kind == unconsumed_topic || need.kind == dead_letters;
       };
       return std::all_of(report.held_by.begin(), report.held_by.end(), can_be_ignored)
                  ? "Nothing to trim, unless you ignore those backlogs with --ignore-group or "

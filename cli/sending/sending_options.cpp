@@ -1,10 +1,10 @@
 #include "cli/sending/sending_options.hpp"
 
 #include <charconv>
-#include <cstdlib>
 #include <fstream>
 
 #include "cli/framework/console.hpp"
+#include "cli/text/environment.hpp"
 #include "formats/bytes.hpp"
 #include "formats/failure.hpp"
 #include "formats/text.hpp"
@@ -14,11 +14,6 @@ namespace mqstore::cli {
 namespace {
 
 constexpr std::int64_t kMaxFileBytes = 64 * kKiB;
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return std::string(trim(value == nullptr ? "" : value));
-}
 
 // Read as a stream, so that it may be a pipe from a secret store.
 std::string read_text(const std::filesystem::path& file) {
@@ -44,8 +39,11 @@ std::string_view bare_value(std::string_view value) {
 /// From `file` or, if that is empty, from the environment. No error shows what either holds.
 Credentials load_credentials(const std::filesystem::path& file) {
   if (file.empty()) {
-    return {environment("MQSTORE_ACCESS_KEY"), environment("MQSTORE_SECRET_KEY"),
-            environment("MQSTORE_SECURITY_TOKEN")};
+    const auto value = [](const char* name) {
+      return std::string(trim(environment_variable(name)));
+    };
+    return {value("MQSTORE_ACCESS_KEY"), value("MQSTORE_SECRET_KEY"),
+            value("MQSTORE_SECURITY_TOKEN")};
   }
   Credentials found;
   for_each_piece(read_text(file), '\n', [&](std::string_view line) {

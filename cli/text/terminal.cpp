@@ -1,21 +1,16 @@
 #include "cli/text/terminal.hpp"
+#include "cli/text/environment.hpp"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 
 namespace mqstore::cli {
 namespace {
 
 constexpr std::size_t kUsualColumns = 80;
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
 
 }  // namespace
 
@@ -23,8 +18,9 @@ Terminal Terminal::of(std::FILE* stream) {
   if (isatty(fileno(stream)) == 0) return {};
   winsize size{};
   ioctl(fileno(stream), TIOCGWINSZ, &size);
-  return {.columns = size.ws_col > 0 ? size.ws_col : kUsualColumns,
-          .colour = variable("NO_COLOR").empty() && variable("TERM") != "dumb"};
+  return {
+      .columns = size.ws_col > 0 ? size.ws_col : kUsualColumns,
+      .colour = environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb"};
 }
 
 std::string Terminal::paint(Style style, std::string_view text) const {

@@ -16,7 +16,7 @@ bool list_queue_entries(const std::filesystem::path& path, const QueueListing& l
   catalog.require_sound_database();
   const LogOffset log_start = CommitLog(store).start();
   if (listing.topic) warn_if_unknown_topic(store, *listing.topic);
-  if (has_abort_marker(store) && !store.is_live()) {
+  if (has_crashed(store)) {
     store.warn(
         "the store was not closed cleanly, so its ConsumeQueues may lack the newest messages; "
         "'mqstore reput' adds them");

@@ -9,6 +9,7 @@
 #include "libstore/config/table_database.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/search/store_names.hpp"
 #include "libstore/timer/timer_rebuild.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -32,14 +33,6 @@ constexpr std::array kMembersByTopic{"topicConfigTable",  "offsetTable",
                                      "resetOffsetTable",  "table",
                                      "filterDataByTopic", "messageRequestModeMap",
                                      "transactionCount",  "topicQueueMappingInfoMap"};
-
-std::vector<std::string> compacted_topics(const Store& store) {
-  std::vector<std::string> topics;
-  for (auto& topic : io::list_directory(store.root() / "compaction" / "compactionLog")) {
-    topics.push_back(std::move(topic.name));
-  }
-  return topics;
-}
 
 }  // namespace
 

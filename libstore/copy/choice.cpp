@@ -12,26 +12,14 @@
 namespace mqstore {
 namespace {
 
-bool holds_parked_messages(std::string_view topic) {
-  return topic == topic_name::kSchedule || topic == topic_name::kTimer ||
-         topic == topic_name::kHalf || topic == topic_name::kCheckedTooOften;
-}
-
 bool serves_other_topics(std::string_view topic) {
   return holds_parked_messages(topic) || topic == topic_name::kHalfOp || is_revive_topic(topic);
-}
-
-std::string_view destination_of(const RecordView& record) {
-  return holds_parked_messages(record.topic())
-             ? find_property(record.properties(), property::kRealTopic)
-             : record.topic();
 }
 
 bool names_copied_half(const RecordView& op, const RecordCopier& copied) {
   const auto halves = copied.range_of({topic_name::kHalf, op.queue_id()});
   bool names_one = false;
-  for_each_piece(op.body(), ',', [&](std::string_view number) {
-    const QueueOffset offset{parse_decimal(number).value_or(-1)};
+  for_each_resolved_half(op, [&](QueueOffset offset) {
     names_one |= halves && halves->min <= offset && offset < halves->max;
   });
   return names_one;
@@ -154,14 +142,16 @@ LogRange Choice::records_to_read() const {
 
 bool Choice::is_of_chosen_topic(const RecordView& record) const {
   if (topics_.empty()) return true;
-  const std::string_view topic = destination_of(record);
+  // Its op record would not be taken, so a settled transaction would seem open in the copy.
+  if (record.topic() == topic_name::kRocksDbHalf) return false;
+  const std::string_view topic = destination_of(record.topic(), record.properties());
   if (is_revive_topic(topic)) {
     const auto message = PopCheckpoint::decode(record.body());
     return message && topics_.contains(message->queue.topic);
   }
   return topics_.contains(topic) ||
          (is_retry_topic(topic) &&
-          topics_.contains(find_property(record.properties(), "RETRY_TOPIC")));
+          topics_.contains(find_property(record.properties(), property::kRetryTopic)));
 }
 
 bool Choice::is_pending(const RecordView& record) const {
@@ -189,11 +179,12 @@ bool Choice::is_later_copy(const RecordView& record) const {
     return consumed == retries_consumed_.end() || record.queue_offset() >= consumed->second;
   }
   if (topic == topic_name::kHalf) {
-    return has("TRANSACTION_CHECK_TIMES") || has("TRAN_PREPARED_QUEUE_OFFSET");
+    return has(property::kCheckTimes) || has(property::kPreparedQueueOffset);
   }
   return topic == topic_name::kCheckedTooOften ||
          (is_pending(record) &&
-          (has("TIMER_ROLL_TIMES") || is_retry_topic(destination_of(record))));
+          (has(property::kTimerRolls) ||
+           is_retry_topic(destination_of(record.topic(), record.properties()))));
 }
 
 // Born times are the producer's, so only an id ties such a copy to a message from before.
@@ -236,7 +227,8 @@ bool Choice::takes(const RecordView& record, const RecordCopier& copied) {
     return record.topic() != topic_name::kTimer ||
            !std::binary_search(timers_left_out_.begin(), timers_left_out_.end(), at);
   }
-  if (is_revive_topic(destination_of(record))) return is_open_pop_record(record, copied);
+  if (is_revive_topic(destination_of(record.topic(), record.properties())))
+    return is_open_pop_record(record, copied);
   if (at < window_.from) return is_pending(record);
   return is_later_copy(record) && has_earlier_copy_[id_hash_of(record)];
 }

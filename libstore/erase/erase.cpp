@@ -11,11 +11,12 @@
 #include "libstore/erase/erase_staging.hpp"
 #include "libstore/erase/shredder.hpp"
 #include "libstore/io/directory.hpp"
-#include "libstore/journal/incoming.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/queue/queue_database.hpp"
+#include "libstore/search/store_names.hpp"
 #include "libstore/session/write_session.hpp"
 #include "libstore/timer/timer_files.hpp"
+#include "libstore/trim/unfinished_change.hpp"
 #include "libstore/verify/wording.hpp"
 
 namespace mqstore {
@@ -26,52 +27,35 @@ constexpr const char* kEraseAction = "erase";
 constexpr std::int64_t kJournalBytesPerRecord = 32 * kKiB;
 
 void check_erase_selection(const Selection& s) {
-  const bool has_condition = !s.topic.empty() || s.queue_id || s.from_offset || s.begin || s.end ||
-                             !s.key.empty() || !s.id.empty() || s.at || !s.tags.empty() ||
-                             !s.where.empty() || !s.grep.empty() || !s.unconsumed_by.empty() ||
-                             s.pending || s.last || s.limit;
-  if (!has_condition) {
+  if (!has_topic_or_group(s) && !is_look_up(s) && !has_filter(s) && !has_count(s)) {
     fail(ErrorKind::bad_input,
          "say which messages to erase: give at least one selector, such as a "
          "key, an id or a topic");
   }
 }
 
-bool is_erase_journal(const Journal& journal) {
-  const auto& actions = journal.manifest().actions;
-  return !actions.empty() && actions.front().code == kEraseAction;
-}
-
-/// An interrupted erase is finished instead.
-void refuse_other_unfinished_change(const Store& store) {
-  if (io::is_present(incoming_directory(store))) {
-    fail(ErrorKind::damaged, "a resync of {} is unfinished; run it again first",
-         store.root().native());
-  }
-  if (Journal::find_unfinished(store) && !is_erase_journal(Journal::open_last(store).value())) {
-    store.refuse_damage("a change to the store, or its undo, was interrupted");
-  }
+bool is_of_erase(const Manifest& manifest) {
+  return !manifest.actions.empty() && manifest.actions.front().code == kEraseAction;
 }
 
 void refuse_what_cannot_be_erased(const CommitLog& log, const std::vector<ErasedRecord>& records,
                                   const EraseChoices& choices) {
   const Store& store = log.store();
   const TopicTable topics(store);
-  const Path compacted = store.root() / "compaction/compactionLog";
+  const Path compacted = compaction_log_directory(store);
   const bool has_rows = uses_rocksdbstore(store);
   const bool has_timer_rows = has_rows && TimerFiles(store).settings().may_use_rocksdb;
-  std::set<std::string> compacted_topics;
-  for (const auto& topic : io::list_directory(compacted)) compacted_topics.insert(topic.name);
+  const NameSet with_compacted_log = compacted_topics(store);
   for (const ErasedRecord& record : records) {
     const std::string& topic = record.queue.topic;
     const TopicConfig* listed = topics.find(topic);
-    if (compacted_topics.contains(topic) || (listed != nullptr && listed->compacted)) {
+    if (with_compacted_log.contains(topic) || (listed != nullptr && listed->compacted)) {
       fail(ErrorKind::unsupported,
            "topic '{}' is compacted: consumers read it from {}, which mqstore does not write. To "
            "have the broker drop a key there, send it a message with that key and an empty body",
            printable(topic), compacted.native());
     }
-    if ((has_rows && choices.shred) || topic.starts_with("RMQ_SYS_ROCKSDB_TRANS") ||
+    if ((has_rows && choices.shred) || is_rocksdb_transaction_topic(topic) ||
         (has_timer_rows && topic == topic_name::kTimer)) {
       fail(ErrorKind::unsupported,
            "{} may hold the keys, timer or transaction of the record at log offset {}, and mqstore "
@@ -79,7 +63,7 @@ void refuse_what_cannot_be_erased(const CommitLog& log, const std::vector<Erased
            (store.root() / "rocksdbstore").native(), record.log_offset.value);
     }
   }
-  if (records.empty() && !compacted_topics.empty()) {
+  if (records.empty() && !with_compacted_log.empty()) {
     store.warn(fmt::format("the selection looks only at the log, but {} may hold older messages",
                            compacted.native()));
   }
@@ -156,7 +140,7 @@ EraseReport plan_erase(const Path& store_path, const Selection& selection,
                        const EraseChoices& choices, const StoreOptions& options) {
   check_erase_selection(selection);
   const Store store(store_path, options, Store::Access::write);
-  refuse_other_unfinished_change(store);
+  refuse_other_unfinished_change(store, is_of_erase);
   if (store.is_live()) store.warn("the store is in use; stop the broker before the erase");
   if (Journal::find_unfinished(store)) store.warn("an interrupted erase would be finished first");
   return erase_or_plan(store, selection, choices, nullptr);
@@ -167,14 +151,14 @@ EraseReport erase(const Path& store_path, const Selection& selection, const Eras
   check_erase_selection(selection);
   Store store(store_path, options, Store::Access::write);
   WriteSession session(store, {WriteSession::Role::log, WriteSession::Role::dispatch});
-  refuse_other_unfinished_change(store);
+  refuse_other_unfinished_change(store, is_of_erase);
   session.sync_everything();
   const auto finished = session.finish_interrupted();
   if (!finished) return erase_or_plan(store, selection, choices, &session);
 
   std::string_view done = finished->manifest().actions.front().message;
   const std::int64_t earlier = parse_decimal(take_until(done, ' ')).value_or(0);
-  if (selection.limit || selection.last) {
+  if (has_count(selection)) {
     fail(
         ErrorKind::bad_input,
         "an interrupted erase of {} was finished, and nothing more was done, since a count may now "

@@ -10,9 +10,9 @@
 #include "formats/trace_record.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/config/consumer_offsets.hpp"
-#include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/search/search.hpp"
+#include "libstore/search/store_names.hpp"
 #include "libstore/trace/likeness.hpp"
 #include "libstore/trace/lookalikes.hpp"
 #include "libstore/verify/wording.hpp"
@@ -30,17 +30,15 @@ std::string_view value_in(const RecordView& record, std::string_view name) {
 /// Without one of these, other messages would be delivered twice, or never.
 bool is_bookkeeping(const RecordView& record) {
   const std::string_view topic = record.topic();
-  return topic == topic_name::kHalfOp || topic == "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC" ||
-         is_revive_topic(topic) ||
-         (topic == topic_name::kTimer && (is_revive_topic(value_in(record, property::kRealTopic)) ||
-                                          !value_in(record, property::kTimerCancels).empty()));
+  return topic == topic_name::kHalfOp || topic == topic_name::kRocksDbHalfOp ||
+         is_revive_topic(destination_of(topic, record.properties())) ||
+         cancelled_id(record).has_value();
 }
 
 /// A trace record holds the ids and keys of the messages that it traces.
 bool traces_any(const RecordView& record, const IdHashes& ids) {
   std::string scratch;
-  const std::optional<Pending> not_pending;
-  std::string_view rest = Match(record, not_pending, scratch).body();
+  std::string_view rest = plain_or_stored_body(record, scratch);
   if (!is_trace_record(record.topic(), rest)) return false;
   while (!rest.empty()) {
     const std::size_t end = std::min(rest.find_first_of("\x01\x02,"), rest.size() - 1);
@@ -53,9 +51,8 @@ bool traces_any(const RecordView& record, const IdHashes& ids) {
 /// A batch that cannot be unpacked is selected as one message.
 std::int64_t count_members(const RecordView& batch) {
   std::string scratch;
-  const std::optional<Pending> not_pending;
   try {
-    return std::ssize(decode_batch_body(Match(batch, not_pending, scratch).body()));
+    return std::ssize(decode_batch_body(plain_or_stored_body(batch, scratch)));
   } catch (const Error&) {
     return 1;
   }
@@ -68,10 +65,10 @@ class CopyFinder {
   void select(Selection selection) {
     selection.scan = selection.unpack = true;
     // Or the same command, run again, would go on to the next messages.
-    selection.include_repairs = selection.limit || selection.last;
+    selection.include_repairs = has_count(selection);
     std::map<LogOffset, std::int32_t> members;
     std::int64_t passed_over = 0;
-    const bool has_batches = !io::list_directory(log_.store().queue_root(QueueKind::batch)).empty();
+    const bool has_batches = !batch_topics(log_.store()).empty();
     Search search(log_, selection);
     const SelectionSummary summary = search.for_each([&](const Match& match) {
       if (match.record().is_from_repair()) {
@@ -95,7 +92,7 @@ class CopyFinder {
       })};
     }
     if (result_.selected.messages == 0) {
-      result_.selected.not_found = !selection.key.empty() || !selection.id.empty() || selection.at;
+      result_.selected.not_found = is_look_up(selection);
     }
     if (passed_over > 0) {
       log_.store().warn(fmt::format(
@@ -172,8 +169,8 @@ class CopyFinder {
   /// The topic's parked, retried and dead messages, of which it may have no record itself.
   std::int64_t select_held_messages(Selection selection,
                                     std::map<LogOffset, std::int32_t>& members) {
-    if (selection.topic.empty() || selection.queue_id || selection.from_offset || selection.limit ||
-        selection.last || selection.pending || !selection.unconsumed_by.empty()) {
+    if (selection.topic.empty() || selection.queue_id || selection.from_offset ||
+        has_count(selection) || selection.pending || !selection.unconsumed_by.empty()) {
       return 0;
     }
     std::set<std::string> names;

@@ -122,8 +122,7 @@ void Remnants::add(const RecordView& record, bool with_keys) {
   for_each_key(DispatchProperties(record.properties()),
                [&](std::string_view key) { add_key(key, record.size()); });
   std::string scratch;
-  const std::optional<Pending> not_pending;
-  for (const std::string_view body : {record.body(), Match(record, not_pending, scratch).body()}) {
+  for (const std::string_view body : {record.body(), plain_or_stored_body(record, scratch)}) {
     if (body.size() < kLeastBodyBytes) continue;
     const std::size_t size = std::min(body.size(), kPieceBytes);
     add_piece(body.substr(0, size), {record.size()});

@@ -81,11 +81,7 @@ const std::vector<Field::Kind>& Field::kinds() {
        [](Field& f, Shown m) {
          return f.own(Host::from_stored(m.match.record().store_host()).text());
        }},
-      {"offsetMsgId",
-       [](Field& f, Shown m) {
-         std::array<char, kMaxOffsetMsgIdBytes> id{};
-         return f.own({id.data(), write_offset_msg_id(id.data(), m.match.record())});
-       }},
+      {"offsetMsgId", [](Field& f, Shown m) { return f.own(offset_msg_id_of(m.match.record())); }},
       {"msgId", [](Field&, Shown m) { return property_value(m, property::kUniqueKey); }},
       {"tags", [](Field&, Shown m) { return property_value(m, property::kTags); }},
       {"keys",

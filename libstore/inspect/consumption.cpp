@@ -4,6 +4,7 @@
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/topic_names.hpp"
+#include "libstore/search/store_names.hpp"
 
 namespace mqstore {
 
@@ -11,7 +12,7 @@ Consumption::Consumption(const Store& store, const ConsumerOffsets* offsets)
     : store_(store.without_reports()), offsets_(offsets) {
   if (offsets == nullptr) return;
   for (const auto& [group, by_queue] : offsets->by_group()) {
-    if (group == kTransactionGroup || group == kReviveGroup) continue;
+    if (is_broker_group(group)) continue;
     for (const std::string& topic : offsets->topics_of(group)) {
       groups_by_topic_[topic].push_back(group);
     }

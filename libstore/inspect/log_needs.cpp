@@ -16,6 +16,7 @@
 #include "libstore/queue/queue_database.hpp"
 #include "libstore/search/nearest_names.hpp"
 #include "libstore/search/search.hpp"
+#include "libstore/search/store_names.hpp"
 #include "libstore/timer/timer_history.hpp"
 
 namespace mqstore {
@@ -40,7 +41,7 @@ void refuse_doubtful_needs(const Reconciliation& model, bool is_open) {
       store.refuse_damage(
           fmt::format("the queue {} disagrees with the log", describe(queue.key())));
     }
-    if (queue.key().topic.starts_with("RMQ_SYS_ROCKSDB_TRANS") && queue.records > 0) {
+    if (is_rocksdb_transaction_topic(queue.key().topic) && queue.records > 0) {
       fail(ErrorKind::unsupported,
            "{} keeps transactions in rocksdbstore/, so the open ones cannot be counted; let the "
            "broker expire its segments",
@@ -100,14 +101,11 @@ class NeedFinder {
       topics.push_back(topic);
       if (is_retry_topic(topic)) groups.push_back(owner_of(topic));
     }
-    std::erase_if(groups, is_own_group);
+    std::erase_if(groups, is_broker_group);
     require("consumer group", choices_.ignored_groups, groups);
     require("topic", choices_.ignored_topics, topics);
   }
 
-  static bool is_own_group(std::string_view group) {
-    return group == kTransactionGroup || group == kReviveGroup;
-  }
   /// The group in the name of a retry or dead-letter topic.
   static std::string owner_of(const std::string& topic) {
     const std::size_t begin = topic.find('%', 1) + 1;
@@ -138,7 +136,7 @@ class NeedFinder {
   void add_groups() {
     for (const auto& committed : offsets_.by_group()) {
       const std::string& group = committed.first;
-      if (is_own_group(group)) continue;
+      if (is_broker_group(group)) continue;
       for (const std::string& topic : offsets_.topics_of(group)) {
         const std::set<std::int32_t> ids = queues_.queue_ids(topic);
         if (!ids.empty()) consumed_topics_.insert(topic);

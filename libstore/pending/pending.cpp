@@ -45,7 +45,7 @@ SavedPositions read_positions(const Store& store) {
     store.warn("half messages whose state the broker keeps in RocksDB are left out");
   }
 
-  const ConfigFile delays(store, "delayOffset.json");
+  const ConfigFile delays(store, kDelayFile);
   saved.delays = read_delay_positions(store);
   saved.delays_are_exact = delays.source() == ConfigFile::Source::file && !has_abort_marker(store);
 

@@ -53,10 +53,11 @@ void add_properties(Message& message, const ProducerOptions& options, SendReques
     fail(ErrorKind::bad_input, "the properties have {} bytes; the limit is {}",
          request.properties.size(), kMaxPropertiesBytes - kBrokerPropertiesBytes);
   }
-  if (const auto key = message.properties.find(kShardingKey);
+  if (const auto key = message.properties.find(property::kShardingKey);
       key != message.properties.end() && !key->second.empty() &&
-      has_room(request.properties.size() + encoded_property_size(kShardingKey, key->second))) {
-    append_property(request.shared_properties, kShardingKey, key->second);
+      has_room(request.properties.size() +
+               encoded_property_size(property::kShardingKey, key->second))) {
+    append_property(request.shared_properties, property::kShardingKey, key->second);
   }
   if (!is_utf8(request.properties)) {
     fail(ErrorKind::bad_input, "a property is not valid UTF-8, so a broker would change it");
@@ -121,7 +122,7 @@ bool has_room(std::size_t properties_bytes) {
 
 bool needs_single_send(std::string_view property_name, std::string_view value) {
   if (property_name == property::kDelay) return value != "0";
-  return property_name.starts_with("TIMER_") || property_name == "TRAN_MSG" ||
+  return property_name.starts_with("TIMER_") || property_name == property::kHalfMessage ||
          property_name == "PGROUP" || property_name == property::kMultiDispatch ||
          property_name == kPriority || property_name == kLiteTopic;
 }

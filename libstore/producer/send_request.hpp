@@ -17,8 +17,7 @@ inline constexpr std::size_t kBrokerPropertiesBytes = 256;
 
 /// Each gives a message its type, which a proxy checks against the topic's. A broker also reads the
 /// last two, to choose the message's queue and its light queue.
-inline constexpr std::string_view kShardingKey = "__SHARDINGKEY", kPriority = "_SYS_MSG_PRIORITY_",
-                                  kLiteTopic = "__LITE_TOPIC";
+inline constexpr std::string_view kPriority = "_SYS_MSG_PRIORITY_", kLiteTopic = "__LITE_TOPIC";
 
 /// What one send request carries: a message or a batch, validated and encoded.
 struct SendRequest {

@@ -31,8 +31,7 @@ Selection CarriedGroups::whole_backlogs(const Selection& selection, const Replay
   if (s.unconsumed_by.empty()) {
     fail(ErrorKind::bad_input, "--carry-offsets needs -g GROUP and --unconsumed");
   }
-  if (s.queue_id || s.from_offset || s.begin || s.end || !s.key.empty() || !s.id.empty() || s.at ||
-      !s.tags.empty() || !s.where.empty() || !s.grep.empty() || s.pending || s.last || s.limit) {
+  if (is_look_up(s) || has_filter(s) || has_count(s)) {
     fail(ErrorKind::bad_input,
          "--carry-offsets allows only the selectors -g, --unconsumed, -t and --scan: a group would "
          "miss what the others leave out");

@@ -15,12 +15,12 @@ namespace {
 
 bool holds_half_messages(std::string_view topic) {
   return topic == topic_name::kHalf || topic == topic_name::kCheckedTooOften ||
-         topic == "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC";
+         topic == topic_name::kRocksDbHalf;
 }
 
 std::string_view topic_before_retry(std::string_view topic, std::string_view properties,
                                     const Selection& selection) {
-  const std::string_view named = find_property(properties, "RETRY_TOPIC");
+  const std::string_view named = find_property(properties, property::kRetryTopic);
   if (!named.empty() || !topic.starts_with(topic_name::kRetryPrefix)) return named;
   // A pop consumer's retries have it only in their name: %RETRY%group+topic or %RETRY%group_topic.
   topic.remove_prefix(topic_name::kRetryPrefix.size());
@@ -111,7 +111,7 @@ MessageTraits clean_properties(std::string_view stored, std::string& out) {
     has_unique_key = has_unique_key || name == property::kUniqueKey;
     has_priority = has_priority || name == producer::kPriority;
     has_lite_topic = has_lite_topic || name == producer::kLiteTopic;
-    if (name == producer::kShardingKey) traits.sharding_key = value;
+    if (name == property::kShardingKey) traits.sharding_key = value;
     if (producer::needs_single_send(name, value)) traits.fits_batch = false;
     out.append(name.data(), value.data() + value.size());  // The pair, as it lies in `stored`.
     out += kValueEnd;

@@ -28,7 +28,7 @@ void show_type(OutgoingMessage& message, const MessageTraits& traits, const Queu
     return;
   }
   if (!traits.sharding_key.empty()) {
-    append_property(message.shared_properties, producer::kShardingKey, traits.sharding_key);
+    append_property(message.shared_properties, property::kShardingKey, traits.sharding_key);
   }
   if (differs) {
     append_property(message.shared_properties, kTransferred, "true");
@@ -84,7 +84,7 @@ bool OutgoingMessage::make(const Match& match, const Routing& routing, const Que
     traits.type = "DELAY";
   }
   if (stays_retry) {
-    append_property(properties, "RETRY_TOPIC",
+    append_property(properties, property::kRetryTopic,
                     producer::with_namespace(name_space, routing.retry_of));
   } else {
     show_type(*this, traits, rules, target);

@@ -129,7 +129,7 @@ std::optional<Delay> Target::delay_until(Timestamp due, const std::string& topic
   const std::int64_t remaining_ms = due - runtime::now();
   if (support.longest_timer_ms > 0 && remaining_ms <= support.longest_timer_ms) {
     // A time exactly on one of the timer wheel's slots would be moved to the slot before.
-    return Delay{"TIMER_DELIVER_MS", std::to_string(due + 1)};
+    return Delay{std::string(property::kTimerDeliverAt), std::to_string(due + 1)};
   }
   std::optional<std::size_t> best;
   for (std::size_t i = 0; i < support.levels_ms.size(); ++i) {

@@ -21,6 +21,12 @@ std::string_view Match::body() const {
   return *body_;
 }
 
+std::string_view plain_or_stored_body(const RecordView& record, std::string& scratch) try {
+  return plain_body(record.sys_flag(), record.body(), scratch);
+} catch (const Error&) {
+  return record.body();
+}
+
 void for_each_member_record(const RecordView& batch, std::string_view plain_body,
                             const std::function<void(const RecordView&)>& visit) {
   using namespace sys_flag;

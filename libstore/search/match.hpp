@@ -38,6 +38,9 @@ class Match {
   mutable std::string body_problem_;
 };
 
+/// The decompressed body, or the stored one if that fails. It may borrow from `scratch`.
+[[nodiscard]] std::string_view plain_or_stored_body(const RecordView& record, std::string& scratch);
+
 /// Visits each message of an inner batch as the record that it would be on its own, with its own
 /// queue offset and the batch's log offset. Throws bad_input, before any visit, if `plain_body` is
 /// not a batch.

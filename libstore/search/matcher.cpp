@@ -13,7 +13,9 @@ namespace mqstore {
 namespace {
 
 void check_selection(const Selection& selection) {
-  std::ignore = std::tuple(topics_of(selection), keys_of(selection), backlog_groups(selection));
+  require_first_name(selection.topic, selection.other_topics);
+  require_first_name(selection.key, selection.other_keys);
+  require_first_name(selection.unconsumed_by, selection.other_groups);
   if (selection.limit.value_or(0) < 0 || selection.last.value_or(0) < 0) {
     fail(ErrorKind::bad_input, "the number of messages to read cannot be negative");
   }
@@ -85,13 +87,13 @@ bool Matcher::test_keys_and_tags(const RecordView& record) const {
 
 Verdict Matcher::test_content(const Match& match) const {
   if (!test_keys_and_tags(match.record())) return Verdict::no;
+  const bool filter_reads_body = where_ && !where_->fields().empty();
+  const std::string_view body = filter_reads_body ? match.body_in_utf8(charset_) : "";
   const Verdict verdict =
-      where_ ? where_->evaluate(match.record().properties(), where_->fields().empty()
-                                                                 ? std::string_view()
-                                                                 : match.body_in_utf8(charset_))
-             : Verdict::yes;
+      where_ ? where_->evaluate(match.record().properties(), body) : Verdict::yes;
   if (verdict != Verdict::yes || !grep_) return verdict;
-  return grep_->matches(match.body_in_utf8(charset_)) ? Verdict::yes : Verdict::no;
+  return grep_->matches(filter_reads_body ? body : match.body_in_utf8(charset_)) ? Verdict::yes
+                                                                                 : Verdict::no;
 }
 
 }  // namespace mqstore

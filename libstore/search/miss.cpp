@@ -15,11 +15,6 @@
 namespace mqstore {
 namespace {
 
-/// Whether the selection names particular messages, so that finding none is a "no".
-bool is_look_up(const Selection& selection) {
-  return !selection.key.empty() || !selection.id.empty() || selection.at;
-}
-
 struct Miss {
   std::string why;  ///< Empty if there is no more to say than that nothing matched.
   bool is_damage = false;

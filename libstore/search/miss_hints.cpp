@@ -35,9 +35,7 @@ std::string place_with_destination(const RecordView& record) {
 
 std::string say_where_key_is(const CommitLog& log, const Selection& selection) {
   const Selection& s = selection;
-  const bool has_other_condition = !s.topic.empty() || s.queue_id || s.from_offset || s.begin ||
-                                   s.end || !s.tags.empty() || !s.where.empty() ||
-                                   !s.grep.empty() || !s.unconsumed_by.empty() || s.pending;
+  const bool has_other_condition = has_topic_or_group(s) || has_filter(s);
   if ((s.key.empty() && s.id.empty()) || !has_other_condition) return {};
   std::vector<std::string> places;
   search_quietly(

@@ -1,7 +1,5 @@
 #include "libstore/search/stored_message.hpp"
 
-#include <array>
-
 #include "formats/compression.hpp"
 #include "formats/failure.hpp"
 #include "formats/host.hpp"
@@ -36,8 +34,7 @@ StoredMessage to_message(const RecordView& record, std::string_view body) {
   message.body_crc = record.body_crc();
   message.store_timestamp = record.store_timestamp();
   message.store_host = Host::from_stored(record.store_host()).text();
-  std::array<char, kMaxOffsetMsgIdBytes> id{};
-  message.offset_msg_id.assign(id.data(), write_offset_msg_id(id.data(), record));
+  message.offset_msg_id = offset_msg_id_of(record);
   return message;
 }
 

@@ -116,9 +116,7 @@ class PopMatcher {
 };
 
 bool is_pop_record(const RecordView& record) {
-  return is_revive_topic(record.topic() == topic_name::kTimer
-                             ? find_property(record.properties(), property::kRealTopic)
-                             : record.topic());
+  return is_revive_topic(destination_of(record.topic(), record.properties()));
 }
 
 /// A cancellation works only on a timer with the same due time.

@@ -1,7 +1,6 @@
 #include "libstore/trace/copy_search.hpp"
 
 #include <algorithm>
-#include <array>
 #include <deque>
 #include <map>
 #include <tuple>
@@ -10,8 +9,8 @@
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/host.hpp"
-#include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/search/store_names.hpp"
 #include "libstore/trace/likeness.hpp"
 #include "libstore/trace/lookalikes.hpp"
 
@@ -74,9 +73,7 @@ ClientReport report_of(const TraceEntry& entry, const RecordView& record) {
 /// Its UNIQ_KEY, else its offset message id.
 std::string id_of_record(const RecordView& record) {
   const std::string_view key = find_property(record.properties(), property::kUniqueKey);
-  if (!key.empty()) return std::string(key);
-  std::array<char, kMaxOffsetMsgIdBytes> text{};
-  return {text.data(), write_offset_msg_id(text.data(), record)};
+  return key.empty() ? offset_msg_id_of(record) : std::string(key);
 }
 
 MessageCopy describe_copy(const RecordView& record, const Settings& settings) {
@@ -110,9 +107,10 @@ MessageCopy describe_copy(const RecordView& record, const Settings& settings) {
   const bool is_held = copy.kind != Kind::queued && record.is_queued();
   copy.bound_for = is_held ? real_topic : topic;
   copy.is_commit = (record.sys_flag() & sys_flag::kTransactionMask) == sys_flag::kCommit;
-  copy.is_pop_retry = !value("1ST_POP_TIME").empty() && topic.starts_with(topic_name::kRetryPrefix);
+  copy.is_pop_retry =
+      !value(property::kFirstPopTime).empty() && topic.starts_with(topic_name::kRetryPrefix);
   copy.is_written_again =
-      !value(copy.kind == Kind::timer ? "TIMER_ROLL_TIMES" : "TRANSACTION_CHECK_TIMES").empty();
+      !value(copy.kind == Kind::timer ? property::kTimerRolls : property::kCheckTimes).empty();
   return copy;
 }
 
@@ -170,7 +168,7 @@ class CopySearch {
 
   void look_up_key() {
     look_up({.key = key_}, {}, copies_);
-    if (const QueueScope scope = batch_topics(); scope.topics && !key_.empty() && !named_) {
+    if (const QueueScope scope = scope_of_batches(); scope.topics && !key_.empty() && !named_) {
       look_up({.key = key_, .unpack = true}, scope, members_);
     }
   }
@@ -221,15 +219,12 @@ class CopySearch {
   }
 
   /// The index has only the outside of an inner batch, so the topics that have those are read.
-  [[nodiscard]] QueueScope batch_topics() const {
+  [[nodiscard]] QueueScope scope_of_batches() const {
     const Store& store = log_.store();
     if (store.is_bare_log()) return {};
     QueueScope::Topics topics;
-    for (const auto& entry : io::list_directory(store.queue_root(QueueKind::batch))) {
-      topics.try_emplace(entry.name);
-    }
-    if (!query_.topic.empty()) {
-      std::erase_if(topics, [&](const auto& topic) { return topic.first != query_.topic; });
+    for (const std::string& topic : batch_topics(store)) {
+      if (query_.topic.empty() || topic == query_.topic) topics.try_emplace(topic);
     }
     return topics.empty() ? QueueScope{} : QueueScope{.topics = std::move(topics)};
   }

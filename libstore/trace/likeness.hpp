@@ -34,11 +34,10 @@ namespace mqstore {
 [[nodiscard]] inline std::uint64_t content_hash_of(const RecordView& record) {
   constexpr std::uint64_t kOddFactor = 0x9E3779B97F4A7C15;
   std::string scratch;
-  const std::optional<Pending> not_pending;
   std::uint64_t hash = id_hash_of(record);
-  for (const std::string_view part : {Match(record, not_pending, scratch).body(),
-                                      find_property(record.properties(), property::kKeys),
-                                      find_property(record.properties(), property::kTags)}) {
+  for (const std::string_view part :
+       {plain_or_stored_body(record, scratch), find_property(record.properties(), property::kKeys),
+        find_property(record.properties(), property::kTags)}) {
     hash = hash * kOddFactor + hash_of_text(part);
   }
   return hash;

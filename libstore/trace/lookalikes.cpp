@@ -9,11 +9,10 @@ namespace mqstore {
 Lookalike::Lookalike(const RecordView& record)
     : at(record.log_offset()),
       born(record.born_timestamp()),
-      topic(find_property(record.properties(), "RETRY_TOPIC")),
-      origin(offset_in_id(find_property(record.properties(), "ORIGIN_MESSAGE_ID"))) {
+      topic(find_property(record.properties(), property::kRetryTopic)),
+      origin(offset_in_id(find_property(record.properties(), property::kOriginId))) {
   const std::string_view real_topic = find_property(record.properties(), property::kRealTopic);
-  const std::string_view bound_for =
-      is_system_topic(record.topic()) && !real_topic.empty() ? real_topic : record.topic();
+  const std::string_view bound_for = destination_of(record.topic(), record.properties());
   is_retry = is_retry_topic(bound_for);
   // The half message of a commit may lie at log offset 0.
   may_be_copy = is_retry || !real_topic.empty() || record.prepared_offset() != 0 ||

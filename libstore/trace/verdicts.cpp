@@ -22,6 +22,7 @@
 
 #include "formats/topic_names.hpp"
 #include "libstore/search/queue_scope.hpp"
+#include "libstore/search/store_names.hpp"
 
 namespace mqstore {
 namespace {
@@ -295,8 +296,7 @@ TraceVerdicts::OfGroup TraceVerdicts::of_queued(const MessageHistory& history,
 }
 
 bool TraceVerdicts::reads_topic(const std::string& group, const std::string& topic) const {
-  if (basis_.offsets == nullptr || group == kTransactionGroup || group == kReviveGroup)
-    return false;
+  if (basis_.offsets == nullptr || is_broker_group(group)) return false;
   const auto queues = basis_.offsets->by_group().find(group);
   if (queues == basis_.offsets->by_group().end()) return false;
   const auto first = queues->second.lower_bound({topic, INT32_MIN});

@@ -7,9 +7,9 @@
 #include "libstore/inspect/log_needs.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/io/paths.hpp"
-#include "libstore/journal/incoming.hpp"
 #include "libstore/journal/moving_out.hpp"
 #include "libstore/session/write_session.hpp"
+#include "libstore/trim/unfinished_change.hpp"
 #include "libstore/verify/wording.hpp"
 
 // The files go oldest first, each durably before the next, and the log's before all others. So
@@ -114,14 +114,8 @@ TrimPlan make_trim_plan(const Store& store, const TrimChoices& choices) {
 
 /// Returns the choices with an absolute destination.
 TrimChoices checked_trim_choices(const Store& store, TrimChoices choices) {
-  if (io::is_present(incoming_directory(store))) {
-    fail(ErrorKind::damaged, "a resync of {} is unfinished; run it again first",
-         store.root().native());
-  }
-  if (Journal::find_unfinished(store) &&
-      Journal::open_last(store).value().manifest().kept_in.empty()) {
-    store.refuse_damage("a change to the store, or its undo, was interrupted");
-  }
+  refuse_other_unfinished_change(
+      store, [](const Manifest& manifest) { return !manifest.kept_in.empty(); });
   if (choices.move_to.empty()) return choices;
   choices.move_to = io::normal(choices.move_to);
   check_trim_destination(store, choices.move_to);
