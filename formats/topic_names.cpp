@@ -48,6 +48,25 @@ bool is_safe_directory_name(std::string_view name) {
          std::none_of(name.begin(), name.end(), unsafe) && is_utf8(name);
 }
 
+std::optional<PopRetryName> split_pop_retry_name(
+    std::string_view name, const std::function<bool(const PopRetryName&)>& is_known) {
+  if (!name.starts_with(topic_name::kRetryPrefix)) return std::nullopt;
+  name = without_retry_prefix(name);
+  const bool has_plus = name.find('+') != std::string_view::npos;
+  for (std::size_t at = name.size(); at-- > 1;) {
+    if (name[at] != (has_plus ? '+' : '_') || at + 1 == name.size()) continue;
+    const PopRetryName parts{name.substr(0, at), name.substr(at + 1)};
+    if (has_plus || is_known(parts)) return parts;
+  }
+  return std::nullopt;
+}
+
+std::string_view group_of_pop_retry(std::string_view name, std::string_view topic) {
+  const auto has_topic = [topic](const PopRetryName& parts) { return parts.topic == topic; };
+  const auto parts = split_pop_retry_name(name, has_topic);
+  return parts && has_topic(*parts) ? parts->group : std::string_view();
+}
+
 bool holds_parked_messages(std::string_view topic) {
   using namespace topic_name;
   return topic == kSchedule || topic == kTimer || topic == kHalf || topic == kRocksDbHalf ||

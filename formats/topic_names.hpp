@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <string_view>
 
 namespace mqstore {
@@ -42,6 +44,26 @@ void check_topic_name(std::string_view topic);
   return topic.starts_with(topic_name::kRetryPrefix) ||
          topic.starts_with(topic_name::kDeadLetterPrefix);
 }
+
+/// What follows the prefix of a retry or dead-letter topic. That is a group, unless the topic is a
+/// pop consumer's.
+[[nodiscard]] inline std::string_view without_retry_prefix(std::string_view name) {
+  return name.substr(name.find('%', 1) + 1);
+}
+
+/// The parts of a pop consumer's retry topic: %RETRY%group+topic or %RETRY%group_topic.
+struct PopRetryName {
+  std::string_view group, topic;
+};
+
+/// A '+' always separates the parts. A '_' may also be inside either, so of the ways to split
+/// there, it takes the one with the longest group that `is_known` accepts. The result borrows from
+/// `name`.
+[[nodiscard]] std::optional<PopRetryName> split_pop_retry_name(
+    std::string_view name, const std::function<bool(const PopRetryName&)>& is_known);
+
+/// The group, if `name` can be that of a pop consumer's retry topic for `topic`; else empty.
+[[nodiscard]] std::string_view group_of_pop_retry(std::string_view name, std::string_view topic);
 
 [[nodiscard]] inline bool is_rocksdb_transaction_topic(std::string_view topic) {
   return topic == topic_name::kRocksDbHalf || topic == topic_name::kRocksDbHalfOp;

@@ -75,7 +75,8 @@ or transactions in _rocksdbstore/_.
 *--ignore-group* _GROUP_
 	Do not keep segments for this group's backlog, retry topics and dead-letter
 	queue. Its consumers continue at the oldest message that is left. May be
-	repeated.
+	repeated. A topic such as %RETRY%a_b can belong to group a_b, or to group a as
+	a pop consumer of topic b. If the store has both, ignore both.
 
 *--ignore-topic* _TOPIC_
 	Do not keep segments for this topic's unconsumed messages. Its delayed, timer

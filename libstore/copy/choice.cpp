@@ -76,7 +76,7 @@ Choice::Choice(const Survey& source, const CopyOptions& options, TimeWindow wind
 }
 
 void Choice::find_retry_topics() {
-  std::set<std::string> groups, consumers;
+  NameSet groups, consumers;
   for (std::string& group : subscription_groups(source_.store)) groups.insert(std::move(group));
   for_each_saved_position(source_.store, [&](const SavedPosition& position) {
     groups.insert(position.group);
@@ -86,16 +86,11 @@ void Choice::find_retry_topics() {
     retry_topics_.insert(std::string(topic_name::kRetryPrefix) + group);
     retry_topics_.insert(std::string(topic_name::kDeadLetterPrefix) + group);
   }
-  // Pop's retry topics are named after a group and a topic, with one of two signs between.
   const auto add_if_of_pop = [&](std::string_view name) {
-    if (!name.starts_with(topic_name::kRetryPrefix)) return;
-    const std::string_view rest = name.substr(topic_name::kRetryPrefix.size());
-    for (const std::string& topic : options_.topics) {
-      if ((rest.ends_with('_' + topic) || rest.ends_with('+' + topic)) &&
-          groups.contains(std::string(rest.substr(0, rest.size() - topic.size() - 1)))) {
-        topics_.emplace(name);
-      }
-    }
+    const auto pop = split_pop_retry_name(name, [&](const PopRetryName& parts) {
+      return groups.contains(parts.group) && topics_.contains(parts.topic);
+    });
+    if (pop && topics_.contains(pop->topic)) topics_.emplace(name);
   };
   for (const auto& [name, config] : source_.topics.topics()) add_if_of_pop(name);
   for (const QueueVerdict& queue : source_.queues) add_if_of_pop(queue.key().topic);

@@ -173,23 +173,21 @@ class CopyFinder {
         has_count(selection) || selection.pending || !selection.unconsumed_by.empty()) {
       return 0;
     }
-    std::set<std::string> names;
-    const std::vector<std::string> groups = subscription_groups(log_.store());
-    for (const std::string& topic : topics_of(selection)) {
-      names.insert(topic);
-      for (const std::string& group : groups) {
-        for (const char sign : {'_', '+'}) {
-          names.insert(fmt::format("{}{}{}{}", topic_name::kRetryPrefix, group, sign, topic));
-        }
-      }
-    }
+    const NameSet topics = topics_of(selection);
+    KnownNames known(log_.store());
+    known.topics.insert(topics.begin(), topics.end());
+    const auto is_selected = [&](std::string_view topic) {
+      const auto pop =
+          split_pop_retry_name(topic, [&](const auto& parts) { return known.has(parts); });
+      return topics.contains(topic) || (pop && topics.contains(pop->topic));
+    };
     selection.topic.clear();
     selection.other_topics.clear();
     const std::size_t before = members.size();
-    const auto note = [&names](const Match& match, Buffer& out) {
+    const auto note = [&is_selected](const Match& match, Buffer& out) {
       const RecordView& record = match.record();
       if ((is_system_topic(record.topic()) || is_retry_topic(record.topic())) &&
-          !is_bookkeeping(record) && names.contains(Lookalike(record).topic)) {
+          !is_bookkeeping(record) && is_selected(Lookalike(record).topic)) {
         store_be(out.extend(sizeof(LogOffset)), record.log_offset().value);
       }
     };

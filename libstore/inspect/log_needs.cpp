@@ -87,29 +87,48 @@ class NeedFinder {
     return std::find(names.begin(), names.end(), name) != names.end();
   }
 
-  void check_names() const {
-    const auto require = [](const char* kind, const auto& wanted, const auto& known) {
+  KnownNames& known() {
+    if (known_) return *known_;
+    KnownNames& names = known_.emplace(store_);
+    for (const auto& committed : offsets_.by_group()) names.groups.insert(committed.first);
+    for (const QueueVerdict& queue : model_.queues) names.topics.insert(queue.key().topic);
+    return names;
+  }
+
+  void check_names() {
+    const auto require = [](const char* kind, const auto& wanted, const NameSet& names) {
       for (const std::string& name : wanted) {
-        if (!has(known, name)) fail(ErrorKind::bad_input, "{}", no_such_name(kind, name, known));
+        if (names.contains(name)) continue;
+        fail(ErrorKind::bad_input, "{}", no_such_name(kind, name, {names.begin(), names.end()}));
       }
     };
     if (choices_.ignored_groups.empty() && choices_.ignored_topics.empty()) return;
-    std::vector<std::string> groups = subscription_groups(store_), topics = known_topics(store_);
-    for (const auto& committed : offsets_.by_group()) groups.push_back(committed.first);
+    NameSet groups = known().groups;
     for (const QueueVerdict& queue : model_.queues) {
-      const std::string& topic = queue.key().topic;
-      topics.push_back(topic);
-      if (is_retry_topic(topic)) groups.push_back(owner_of(topic));
+      if (is_retry_topic(queue.key().topic)) groups.emplace(owner_of(queue.key().topic));
     }
     std::erase_if(groups, is_broker_group);
     require("consumer group", choices_.ignored_groups, groups);
-    require("topic", choices_.ignored_topics, topics);
+    require("topic", choices_.ignored_topics, known().topics);
   }
 
-  /// The group in the name of a retry or dead-letter topic.
-  static std::string owner_of(const std::string& topic) {
-    const std::size_t begin = topic.find('%', 1) + 1;
-    return topic.substr(begin, topic.find('+') - begin);
+  /// The group of a retry or dead-letter topic. If the name fits several, one that is not ignored
+  /// comes first, so that the topic is ignored only if all of them are.
+  std::string_view owner_of(std::string_view topic) {
+    const auto is_kept = [this](auto group) { return !has(choices_.ignored_groups, group); };
+    const auto is_known = [this](const PopRetryName& parts) { return known().has(parts); };
+    const std::string_view whole = without_retry_prefix(topic);
+    const auto pop = split_pop_retry_name(topic, is_known);
+    if (!pop || (known().groups.contains(whole) && is_kept(whole))) return whole;
+    const auto kept = split_pop_retry_name(
+        topic, [&](const PopRetryName& parts) { return is_known(parts) && is_kept(parts.group); });
+    return kept.value_or(*pop).group;
+  }
+
+  /// The name of a group's pop retry topic can also be that of another group's own retry topic.
+  bool is_retry_topic_of_other(std::string_view topic, std::string_view group) {
+    return topic.starts_with(topic_name::kRetryPrefix) && without_retry_prefix(topic) != group &&
+           known().groups.contains(without_retry_prefix(topic));
   }
 
   void add(LogNeed need) {
@@ -139,7 +158,7 @@ class NeedFinder {
       if (is_broker_group(group)) continue;
       for (const std::string& topic : offsets_.topics_of(group)) {
         const std::set<std::int32_t> ids = queues_.queue_ids(topic);
-        if (!ids.empty()) consumed_topics_.insert(topic);
+        if (!ids.empty() && !is_retry_topic_of_other(topic, group)) consumed_topics_.insert(topic);
         if (has(choices_.ignored_groups, group) || has(choices_.ignored_topics, topic)) continue;
         for (const std::int32_t id : ids) {
           const QueueKey key{topic, id};
@@ -171,7 +190,7 @@ class NeedFinder {
       add_revive_queue(key);
     } else if (!consumed_topics_.contains(topic) && !has(choices_.ignored_topics, topic) &&
                (!is_system_topic(topic) || topic == kCheckedTooOften)) {
-      const std::string group = is_retry_topic(topic) ? owner_of(topic) : "";
+      const std::string group(is_retry_topic(topic) ? owner_of(topic) : "");
       if (!group.empty() && has(choices_.ignored_groups, group)) return;
       add(topic.starts_with(kDeadLetterPrefix) ? Need::dead_letters : Need::unconsumed_topic, group,
           key, {});
@@ -271,6 +290,7 @@ class NeedFinder {
   const TrimChoices& choices_;
   const bool reads_log_, names_groups_, is_open_ = model_.is_live || has_abort_marker(store_);
   RecordReader records_{model_.log};
+  std::optional<KnownNames> known_;
   std::set<std::string> consumed_topics_;
   std::map<std::tuple<Need, std::string, std::string>, LogNeed> oldest_;
 };

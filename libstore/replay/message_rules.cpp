@@ -21,17 +21,12 @@ bool holds_half_messages(std::string_view topic) {
 std::string_view topic_before_retry(std::string_view topic, std::string_view properties,
                                     const Selection& selection) {
   const std::string_view named = find_property(properties, property::kRetryTopic);
-  if (!named.empty() || !topic.starts_with(topic_name::kRetryPrefix)) return named;
-  // A pop consumer's retries have it only in their name: %RETRY%group+topic or %RETRY%group_topic.
-  topic.remove_prefix(topic_name::kRetryPrefix.size());
-  if (const std::size_t plus = topic.find('+'); plus != std::string_view::npos) {
-    return topic.substr(plus + 1);
-  }
-  std::size_t longest = 0;
-  for (const std::string& group : backlog_groups(selection)) {
-    if (topic.starts_with(group + '_')) longest = std::max(longest, group.size());
-  }
-  return longest == 0 ? std::string_view() : topic.substr(longest + 1);
+  if (!named.empty()) return named;
+  // A pop consumer's retries have it only in the name of their topic.
+  const NameSet groups = backlog_groups(selection);
+  const auto pop = split_pop_retry_name(
+      topic, [&](const PopRetryName& parts) { return groups.contains(parts.group); });
+  return pop ? pop->topic : std::string_view();
 }
 
 std::optional<SkipReason> find_destination(const Match& match, const Selection& selection,

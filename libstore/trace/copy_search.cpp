@@ -114,33 +114,19 @@ MessageCopy describe_copy(const RecordView& record, const Settings& settings) {
   return copy;
 }
 
-/// Whether the name ends in "_TOPIC" or "+TOPIC", as that of a pop consumer's retry topic does.
-bool is_pop_retry_of(std::string_view name, std::string_view topic) {
-  if (name.size() <= topic_name::kRetryPrefix.size() + topic.size() + 1) return false;
-  const char joint = name[name.size() - topic.size() - 1];
-  return name.ends_with(topic) && (joint == '_' || joint == '+');
-}
-
 /// The topic in the name of a pop consumer's retry topic; the name itself if nothing tells.
-std::string topic_in_retry_name(const std::string& name, const ConsumerOffsets* offsets) {
-  if (const std::size_t plus = name.find('+'); plus != std::string::npos) {
-    return name.substr(plus + 1);
-  }
-  if (offsets == nullptr) return name;
-  for (const auto& [group, queues] : offsets->by_group()) {
-    const std::string start = std::string(topic_name::kRetryPrefix).append(group).append("_");
-    if (!name.starts_with(start)) continue;
-    std::string topic = name.substr(start.size());
-    if (offsets->topics_of(group).contains(topic)) return topic;
-  }
-  return name;
+std::string topic_in_retry_name(std::string_view name, const ConsumerOffsets* offsets) {
+  const auto pop = split_pop_retry_name(name, [offsets](const PopRetryName& parts) {
+    return offsets != nullptr && offsets->by_group().contains(parts.group) &&
+           offsets->topics_of(parts.group).contains(std::string(parts.topic));
+  });
+  return std::string(pop ? pop->topic : name);
 }
 
-std::string group_of_copy(const MessageCopy& copy, std::string_view topic) {
-  std::string_view name = copy.bound_for;
-  if (!is_retry_topic(name)) return {};
-  if (copy.is_pop_retry && is_pop_retry_of(name, topic)) name.remove_suffix(topic.size() + 1);
-  return std::string(name.substr(name.find('%', 1) + 1));
+std::string_view group_of_copy(const MessageCopy& copy, std::string_view topic) {
+  if (!is_retry_topic(copy.bound_for)) return {};
+  const std::string_view group = copy.is_pop_retry ? group_of_pop_retry(copy.bound_for, topic) : "";
+  return group.empty() ? without_retry_prefix(copy.bound_for) : group;
 }
 
 class CopySearch {
@@ -286,7 +272,7 @@ class CopySearch {
   [[nodiscard]] bool may_be_of_topic(const FoundCopy& one) const {
     const std::string& topic = one.likeness.topic;
     return query_.topic.empty() || is_lmq(query_.topic) || topic == query_.topic ||
-           (is_retry_topic(topic) && is_pop_retry_of(topic, query_.topic));
+           !group_of_pop_retry(topic, query_.topic).empty();
   }
 
   void take_reports(const Match& match) {

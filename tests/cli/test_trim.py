@@ -192,3 +192,22 @@ def test_a_disk_with_no_free_byte_and_no_free_inode(disk, tmp_path_factory, move
         disk.free_all()
         mqstore("repair", store, "--undo")
         assert broker_files(store) == before
+
+
+@pytest.mark.parametrize("retries, groups, ignored, holder", [
+    ("%RETRY%p_rare", ["p"], [], "p"), ("%RETRY%p_rare", ["p"], ["p"], None),
+    ("%RETRY%p+rare", [], ["p"], None), ("%RETRY%p_other", ["p"], ["p"], "p_other"),
+    ("%RETRY%p_rare", ["p", "p_rare"], ["p"], "p_rare"),
+    ("%RETRY%p_rare", ["p", "p_rare"], ["p_rare"], "p"),
+    ("%RETRY%p_rare", ["p", "p_rare"], ["p", "p_rare"], None),
+    ("%RETRY%g_rare", ["g_rare"], ["g"], "g_rare")])
+def test_a_retry_topic_is_held_by_each_group_that_its_name_fits(store, retries, groups, ignored,
+                                                                holder):
+    mqstore("append", store, *TINY, "-t", retries, stdin="x")
+    make_store(store)
+    (store / "config/subscriptionGroup.json").write_text(json.dumps(
+        {"subscriptionGroupTable": {group: {"groupName": group} for group in groups}}))
+    options = [word for group in ignored for word in ("--ignore-group", group)]
+    report = mqstore("trim", store, *options, "--json").json
+    assert holders(report) == ({("unconsumed-topic", holder, retries)} if holder
+                               else {("group", "g", "orders")})
