@@ -61,6 +61,7 @@ messages.
 - a message of a compacted topic;
 - timers and transactions that are kept in _rocksdbstore/_, and *--shred* if
   that database has any rows;
+- some but not all of more than 2,000 records with the same id and content;
 - more than 200,000 records in one run.
 
 ## Shredding

@@ -244,17 +244,26 @@ class CopyFinder {
 
   void choose_copies() {
     NameList left;
-    for (auto& [content, all] : lookalikes_) {
-      find_firsts(all);
-      std::set<LogOffset> chosen;
-      for (const Lookalike& one : all) {
-        if (one.firsts.size() == 1 && reasons_.contains(one.at)) chosen.insert(*one.firsts.begin());
+    const auto is_erased = [this](const Lookalike& one) { return reasons_.contains(one.at); };
+    for (const auto& [content, all] : lookalikes_) {
+      if (std::all_of(all.begin(), all.end(), is_erased)) continue;
+      if (all.size() > kMostLookalikes) {
+        fail(ErrorKind::bad_input,
+             "{} records have the id and content of the one at log offset {}. Among more than {}, "
+             "erase cannot tell which are copies of a selected message; select all of them, for "
+             "example with only --id",
+             all.size(), all.front().at.value, kMostLookalikes);
       }
-      for (const Lookalike& one : all) {
-        if (std::includes(chosen.begin(), chosen.end(), one.firsts.begin(), one.firsts.end())) {
-          reasons_.try_emplace(one.at, Reason::copy);
-        } else if (!reasons_.contains(one.at)) {
-          left.add(std::to_string(one.at.value));
+      const std::vector<LookalikeSet> firsts = find_firsts(all);
+      LookalikeSet chosen;
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        if (firsts[i].count() == 1 && is_erased(all[i])) chosen |= firsts[i];
+      }
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        if ((firsts[i] & ~chosen).none()) {
+          reasons_.try_emplace(all[i].at, Reason::copy);
+        } else if (!is_erased(all[i])) {
+          left.add(std::to_string(all[i].at.value));
         }
       }
     }

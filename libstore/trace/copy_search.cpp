@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <map>
 #include <tuple>
 #include <unordered_map>
 #include <unordered_set>
@@ -18,8 +17,6 @@ namespace mqstore {
 namespace {
 
 constexpr std::size_t kKeptBytes = 16 * kMiB, kMostOtherIds = 100'000;
-/// Telling equal messages apart takes time and memory that grow with the square of this.
-constexpr std::size_t kMostLookalikes = 2000, kMostReportsOfOne = 2000;
 
 struct FoundCopy {
   MessageCopy copy;
@@ -296,21 +293,19 @@ class CopySearch {
     std::vector<Lookalike> lookalikes;
     lookalikes.reserve(all.size());
     for (const FoundCopy* found : all) lookalikes.push_back(found->likeness);
-    find_firsts(lookalikes);
-    std::map<LogOffset, std::vector<std::size_t>> by_first;
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      for (const LogOffset first : lookalikes[i].firsts) by_first[first].push_back(i);
-    }
-    for (const auto& [first, numbers] : by_first) {
-      const FoundCopy& head = *all[numbers.front()];
+    const std::vector<LookalikeSet> firsts = find_firsts(lookalikes);
+    for (std::size_t first = 0; first < all.size(); ++first) {
+      if (!firsts[first][first]) continue;
+      const FoundCopy& head = *all[first];
       MessageHistory message{head.id, head.likeness.topic, head.tags, head.keys};
       if (is_retry_topic(message.topic)) {
         message.topic = topic_in_retry_name(message.topic, offsets_);
       }
-      for (const std::size_t number : numbers) {
+      for (std::size_t number = first; number < all.size(); ++number) {
+        if (!firsts[number][first]) continue;
         MessageCopy& copy = message.copies.emplace_back(all[number]->copy);
         copy.group = group_of_copy(copy, message.topic);
-        copy.is_shared = lookalikes[number].firsts.size() > 1;
+        copy.is_shared = firsts[number].count() > 1;
       }
       ++messages_by_id_[message.id];
       if (is_asked_for(message)) result_.messages.push_back(std::move(message));

@@ -1,5 +1,6 @@
 #include "libstore/trace/lookalikes.hpp"
 
+#include "formats/invariant.hpp"
 #include "formats/properties.hpp"
 #include "formats/topic_names.hpp"
 #include "libstore/search/matcher.hpp"
@@ -28,13 +29,16 @@ bool Lookalike::may_follow(const Lookalike& earlier) const {
   return is_same_topic && (!origin || !earlier.origin || origin == earlier.origin);
 }
 
-void find_firsts(std::span<Lookalike> all) {
+std::vector<LookalikeSet> find_firsts(std::span<const Lookalike> all) {
+  assert_that(all.size() <= kMostLookalikes, "the caller limits the number of equal records");
+  std::vector<LookalikeSet> firsts(all.size());
+  std::size_t newest_first = 0;
   for (std::size_t i = 0; i < all.size(); ++i) {
-    Lookalike& one = all[i];
+    const Lookalike& one = all[i];
     const auto take = [&](const auto& is_source) {
-      if (!one.firsts.empty() || !one.may_be_copy) return;
-      for (const Lookalike& earlier : all.first(i)) {
-        if (is_source(earlier)) one.firsts.insert(earlier.firsts.begin(), earlier.firsts.end());
+      if (!one.may_be_copy || firsts[i].any()) return;
+      for (std::size_t earlier = 0; earlier < i; ++earlier) {
+        if (is_source(all[earlier])) firsts[i] |= firsts[earlier];
       }
     };
     take([&](const Lookalike& earlier) { return earlier.at == one.origin; });
@@ -43,8 +47,12 @@ void find_firsts(std::span<Lookalike> all) {
     });
     // A client that sends a retry by itself gives it a new born time.
     take([&](const Lookalike& earlier) { return one.is_retry && one.may_follow(earlier); });
-    if (one.firsts.empty()) one.firsts.insert(one.at);
+    if (firsts[i].any()) continue;
+    // Equal members of one inner batch count as one message.
+    if (all[newest_first].at != one.at) newest_first = i;
+    firsts[i].set(newest_first);
   }
+  return firsts;
 }
 
 }  // namespace mqstore

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <bitset>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "formats/record.hpp"
 
@@ -20,12 +21,17 @@ struct Lookalike {
   std::string topic;  ///< That it was first sent to, as far as the record tells.
   std::optional<LogOffset> origin;
   bool is_retry = false, may_be_copy = false;
-  /// The first record of the message that it is a copy of; several where nothing tells which.
-  std::set<LogOffset> firsts;
 };
 
-/// Sets `firsts`. A producer may send equal messages, and each of them has copies of its own. `all`
-/// is in log order.
-void find_firsts(std::span<Lookalike> all);
+/// The time to tell equal messages apart grows with the square of their number.
+inline constexpr std::size_t kMostLookalikes = 2000;
+
+/// A bit for each record, by its index.
+using LookalikeSet = std::bitset<kMostLookalikes>;
+
+/// For each of `all`, the first record of the message that it is a copy of; several where nothing
+/// tells which. A producer may send equal messages, and each of them has copies of its own. `all`
+/// is in log order, and has at most kMostLookalikes records.
+[[nodiscard]] std::vector<LookalikeSet> find_firsts(std::span<const Lookalike> all);
 
 }  // namespace mqstore

@@ -237,3 +237,15 @@ def test_shred_finds_a_compressed_trace_record(store):
     mqstore("append", store, "-t", "traces", stdin=trace * 100)
     mqstore("erase", store, "-k", "leaked-key", "--shred", "--execute")
     assert mqstore("dump", store, "-t", "traces").lines == []
+
+
+def test_of_very_many_equal_records_it_erases_only_all(store):
+    first = {"topic": "orders", "queueId": 0, "body": "a", "msgId": "ID", "bornTimestamp": 1}
+    retry = {**first, "topic": "%RETRY%g", "properties": {"RETRY_TOPIC": "orders"}}
+    mqstore("append", store, *TINY, stdin=jsonl([first] * 1000 + [retry] * 1000))
+    assert mqstore("erase", store, "--at", 0, "--json").json["erased"] == 1
+    originals = ["-t", "orders", "-q", 0, "--json"]
+    assert mqstore("erase", store, *originals).json["erased"] == 2000
+    mqstore("append", store, stdin=jsonl([retry]))
+    assert "2001 records have the id" in mqstore("erase", store, *originals, code=2).err
+    assert mqstore("erase", store, "--id", "ID", "--json").json["erased"] == 2001
