@@ -16,12 +16,29 @@ namespace {
 /// A consumer may change the invisible time without end.
 constexpr std::size_t kMostPopsOfOne = 1000;
 
-bool has_lost_bytes(const CommitLog& log, LogOffset from, LogOffset until) {
-  Scanner scanner(log, frame_start(log, from), frame_start(log, until));
+/// Where the first damage or stand-in for lost bytes is; kNoLimit if the range has none.
+LogOffset first_loss_in(const CommitLog& log, LogRange range) {
+  Scanner scanner(log, range.from, range.until);
   for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
-    if (step == Scanner::Step::damage || scanner.record().marks_loss()) return true;
+    if (step == Scanner::Step::damage) return scanner.damage().begin;
+    if (scanner.record().marks_loss()) return scanner.record().log_offset();
   }
-  return false;
+  return kNoLimit;
+}
+
+/// `ops` are by the log offset of their half message. No part of the log is read twice.
+void note_losses_before_ops(const CommitLog& log,
+                            const std::multimap<LogOffset, ClosingRecord*>& ops) {
+  LogOffset read_until, loss = kNoLimit;
+  for (const auto& [half, op] : ops) {
+    const LogOffset from = frame_start(log, half), until = frame_start(log, op->at);
+    if (loss < from) loss = kNoLimit;
+    if (loss == kNoLimit && read_until < until) {
+      loss = first_loss_in(log, {std::max(from, read_until), until});
+      read_until = std::min(loss, until);
+    }
+    op->may_follow_lost_commit = loss < until;
+  }
 }
 
 /// Gives each checkpoint and ack to the messages whose copies it names.
@@ -171,6 +188,7 @@ void find_op_records(const CommitLog& log, FoundMessages& found, DamageReport& d
                          .queue_id = 0};
   Search search(log, {}, scope, damage);
   search.start_at(frame_start(log, from));
+  std::multimap<LogOffset, ClosingRecord*> ops;
   search.for_each([&](const Match& match) {
     const RecordView& op = match.record();
     if (op.log_offset() >= found.until) return false;
@@ -179,12 +197,13 @@ void find_op_records(const CommitLog& log, FoundMessages& found, DamageReport& d
       for (auto one = first; one != last; ++one) {
         const auto [message, half] = one->second;
         if (half > op.log_offset() || open.erase(message) == 0) continue;
-        message->op = {op.log_offset(), op.store_timestamp(),
-                       has_lost_bytes(log, half, op.log_offset())};
+        message->op = {op.log_offset(), op.store_timestamp()};
+        ops.emplace(half, &*message->op);
       }
     });
     return !open.empty();
   });
+  note_losses_before_ops(log, ops);
 }
 
 void find_cancellations_and_pops(const CommitLog& log, FoundMessages& found, DamageReport& damage) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -10,6 +9,7 @@
 #include "formats/host.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/search/store_names.hpp"
+#include "libstore/trace/client_reports.hpp"
 #include "libstore/trace/likeness.hpp"
 #include "libstore/trace/lookalikes.hpp"
 
@@ -56,16 +56,6 @@ struct NewestItems {
   std::size_t bytes = 0;
   bool has_dropped = false;
 };
-
-bool has_word(std::string_view words, std::string_view word) {
-  bool found = false;
-  for_each_piece(words, ' ', [&](std::string_view one) { found = found || one == word; });
-  return found;
-}
-
-ClientReport report_of(const TraceEntry& entry, const RecordView& record) {
-  return {entry, record.log_offset(), entry.time.value_or(record.store_timestamp())};
-}
 
 /// Its UNIQ_KEY, else its offset message id.
 std::string id_of_record(const RecordView& record) {
@@ -179,13 +169,7 @@ class CopySearch {
   }
 
   void add_reports() {
-    std::unordered_multimap<std::string_view, MessageHistory*> by_id;
-    for (MessageHistory& message : result_.messages) by_id.emplace(message.id, &message);
-    for (const ClientReport& report : reports_.items) {
-      const auto [first, last] = by_id.equal_range(report.entry.msg_id);
-      for (auto one = first; one != last; ++one) add_report(report, *one->second);
-    }
-    for (MessageHistory& message : result_.messages) pair_reports(message.reports);
+    add_client_reports(reports_.items, result_);
     result_.has_dropped_records |= reports_.has_dropped;
   }
 
@@ -274,12 +258,8 @@ class CopySearch {
 
   void take_reports(const Match& match) {
     is_mentioned_ = true;
-    const auto take_entry = [&](const TraceEntry& entry) {
-      if (entry.msg_id == key_ || has_word(entry.keys, key_)) {
-        reports_.add(report_of(entry, match.record()));
-      }
-    };
-    result_.unread_trace_entries += for_each_trace_entry(match.body(), take_entry);
+    result_.unread_trace_entries += for_each_report_on(
+        key_, match, [this](ClientReport report) { reports_.add(std::move(report)); });
   }
 
   /// `all` have the same content.
@@ -345,42 +325,6 @@ class CopySearch {
     }
   }
 
-  static void add_report(const ClientReport& report, MessageHistory& message) {
-    const TraceEntry& entry = report.entry;
-    if (entry.kind != TraceEntry::Kind::recall && trim(entry.keys) != trim(message.keys)) return;
-    // A client leaves its namespace out of the topic.
-    if (!message.topic.ends_with(entry.topic)) return;
-    // A client sends a trace record again if the answer was late.
-    const auto is_same = [&](const ClientReport& known) { return known.entry == entry; };
-    if (std::any_of(message.reports.begin(), message.reports.end(), is_same)) return;
-    if (message.reports.size() == kMostReportsOfOne) message.reports.erase(message.reports.begin());
-    message.reports.push_back(report);
-  }
-
-  /// Older clients give neither time nor group in a SubAfter, and none gives the retries.
-  static void pair_reports(std::vector<ClientReport>& reports) {
-    std::unordered_map<std::string_view, const ClientReport*> started;
-    for (ClientReport& report : reports) {
-      report.knows_retries = report.entry.kind == TraceEntry::Kind::sub_before;
-      if (report.knows_retries) started[report.entry.request] = &report;
-    }
-    for (ClientReport& report : reports) {
-      const auto start = started.find(report.entry.request);
-      if (report.entry.kind != TraceEntry::Kind::sub_after || start == started.end()) continue;
-      const ClientReport& before = *start->second;
-      report.entry.group = before.entry.group;
-      report.entry.retries = before.entry.retries;
-      report.knows_retries = true;
-      const Timestamp ended = std::min<Timestamp>(before.time, INT64_MAX - INT32_MAX) +
-                              std::max(report.entry.cost_ms, 0);
-      report.time = std::max(report.entry.time.value_or(ended), before.time);
-    }
-    std::stable_sort(reports.begin(), reports.end(), [](const auto& a, const auto& b) {
-      return std::tie(a.time, a.entry.retries, a.entry.kind) <
-             std::tie(b.time, b.entry.retries, b.entry.kind);
-    });
-  }
-
   const CommitLog& log_;
   const TraceQuery& query_;
   const ConsumerOffsets* offsets_;
@@ -408,29 +352,6 @@ FoundMessages::FoundMessages(const CommitLog& log, const TraceQuery& query,
   search.find_records();
   search.make_messages();
   search.add_reports();
-}
-
-void find_recalls(const CommitLog& log, FoundMessages& found, DamageReport& damage) {
-  const auto is_recall = [](const ClientReport& report) {
-    return report.entry.kind == TraceEntry::Kind::recall;
-  };
-  for (MessageHistory& message : found.messages) {
-    std::vector<ClientReport>& reports = message.reports;
-    if (!message.cancellation || reports.empty() ||
-        std::any_of(reports.begin(), reports.end(), is_recall)) {
-      continue;
-    }
-    Search(log, {.key = message.id}, {}, damage).for_each([&](const Match& match) {
-      if (!is_trace_record(match.record().topic(), match.body())) return true;
-      for_each_trace_entry(match.body(), [&](const TraceEntry& entry) {
-        if (entry.kind == TraceEntry::Kind::recall && entry.msg_id == message.id &&
-            reports.size() < kMostReportsOfOne) {
-          reports.push_back(report_of(entry, match.record()));
-        }
-      });
-      return true;
-    });
-  }
 }
 
 SelectionSummary for_each_wanted(Search& search, std::function<bool(const RecordView&)> is_wanted,

@@ -25,10 +25,6 @@ struct FoundMessages {
   std::int64_t undecodable_bodies = 0, unread_trace_entries = 0;
 };
 
-/// Adds the Recall reports of the messages that have a `cancellation`. They have no keys, so a
-/// look-up by key has missed them.
-void find_recalls(const CommitLog& log, FoundMessages& found, DamageReport& damage);
-
 /// Like Search::for_each(), but `is_wanted` first sifts the records, on all threads.
 SelectionSummary for_each_wanted(Search& search, std::function<bool(const RecordView&)> is_wanted,
                                  std::function<bool(const Match&)> visit);

@@ -9,6 +9,7 @@
 #include "libstore/log/log_probes.hpp"
 #include "libstore/search/miss.hpp"
 #include "libstore/trace/bookkeeping.hpp"
+#include "libstore/trace/client_reports.hpp"
 #include "libstore/trace/time_line.hpp"
 #include "libstore/trace/verdicts.hpp"
 

@@ -387,3 +387,13 @@ def test_text_names_the_zone_and_escapes_what_the_store_holds(store):
     assert re.search(r"^1970-01-01 08:00:02.000 \+0800 +client-received", text, re.M)
     assert re.search(r"^Group .*31m.* in-flight: ", text, re.M) and "\x1b" not in text
     assert "not proof of processing" in text and "filter is not stored" in text
+
+
+@pytest.mark.parametrize("reports, is_cut", [(2000, False), (2001, True)])
+def test_it_says_when_it_leaves_out_client_reports(store, reports, is_cut):
+    mqstore("append", store, stdin=jsonl([
+        {"topic": "orders", "body": "x", "msgId": "ID", "keys": ["k"]},
+        trace_record(*(RECEIVED.replace("request", f"r{n}") for n in range(reports)))]))
+    report = trace(store, "--id", "ID", code=None)
+    assert kinds_of(report["messages"][0]).count("client-received") == 2000
+    assert any("events may be missing" in note for note in report["notes"]) == is_cut
