@@ -33,9 +33,6 @@ RecordCopier::RecordCopier(const Reconciliation& source, NewLog& log, Rules rule
       rules_of_delay_(dispatch_rules_),
       halves_(std::move(scratch)) {
   if (rules_.redacts) redactor_.emplace(runtime::random_secret());
-  for (const ComparedQueue& queue : source.model.value().queues()) {
-    if (queue.has_due_times) delay_entries_.emplace(queue.key.queue_id, *queue.stored);
-  }
 }
 
 RecordCopier::Queue& RecordCopier::queue_for(QueueRef key) {
@@ -150,20 +147,12 @@ void RecordCopier::move(const RecordView& original) {
   result_.offsets_changed |= at != record.log_offset();
 }
 
-/// A delayed message keeps its due time. That came from the broker's delay levels at the time,
-/// which we may not have been told.
+/// A delayed message keeps its due time.
 const DispatchBatch::Rules& RecordCopier::rules_for(const RecordView& record) {
-  if (record.topic() != topic_name::kSchedule || !record.is_queued()) return dispatch_rules_;
-  const auto entries = delay_entries_.find(record.queue_id());
-  if (entries == delay_entries_.end() || bounded(record.queue_offset()) != record.queue_offset()) {
-    return dispatch_rules_;
-  }
-  const QueueEntry entry = entries->second.at(record.queue_offset().value);
+  const std::optional<Timestamp> due = due_times_.of(record);
   const Timestamp stored = record.store_timestamp();
-  const Timestamp due =
-      source_.catalog.value().tags_code({std::string(record.topic()), record.queue_id()}, entry);
-  if (entry.log_offset != record.log_offset() || stored < 0 || due < stored) return dispatch_rules_;
-  rules_of_delay_.delays_ms.assign(1, due - stored);  // The last level stands for all higher ones.
+  if (!due || stored < 0) return dispatch_rules_;
+  rules_of_delay_.delays_ms.assign(1, *due - stored);  // The last level stands for all higher ones.
   return rules_of_delay_;
 }
 

@@ -6,6 +6,7 @@
 #include "formats/stand_in.hpp"
 #include "libstore/copy/moved_records.hpp"
 #include "libstore/copy/new_log.hpp"
+#include "libstore/pending/due_times.hpp"
 #include "mqstore/copy.hpp"
 
 namespace mqstore {
@@ -67,7 +68,7 @@ class RecordCopier {
   std::optional<Redactor> redactor_;
   MovedRecords halves_;
   QueueMap<Queue> queues_;
-  std::map<std::int32_t, QueueCursor> delay_entries_;
+  DueTimes due_times_{source_.store};
   std::vector<std::pair<QueueRef, QueueOffset>> entries_of_record_;
   CopyResult result_;
 };

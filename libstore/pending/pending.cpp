@@ -13,6 +13,7 @@
 #include "libstore/config/consumer_offsets.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/log_probes.hpp"
+#include "libstore/pending/due_times.hpp"
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/search/search.hpp"
 #include "libstore/timer/timer_history.hpp"
@@ -159,23 +160,13 @@ class PendingFinder {
     Timestamp due = parked->due.value_or(0);
     bool may_be_delivered = true;
     if (parked->kind == Kind::delay) {
-      due = due_in_queue(record).value_or(due);
+      if (!selection_.scan) due = due_times_.of(record).value_or(due);
       may_be_delivered = !saved.delays_are_exact || due <= newest;
     } else {
       has_halves_ = true;
     }
     if (may_be_delivered) first_possible_copy_ = std::min(first_possible_copy_, record.end());
     parked_.push_back({record.log_offset(), due, identity_of(record, parked->real_topic)});
-  }
-
-  std::optional<Timestamp> due_in_queue(const RecordView& record) {
-    if (selection_.scan || !has_queues_) return std::nullopt;
-    auto queue = schedule_.find(record.queue_id());
-    if (queue == schedule_.end()) {
-      const QueueKey key{std::string(record.topic()), record.queue_id()};
-      queue = schedule_.emplace(key.queue_id, QueueCatalog(log_.store()).open(key)).first;
-    }
-    return due_by_entry(queue->second, record);
   }
 
   // A check-back writes a half message again. Only those have no due time.
@@ -198,8 +189,7 @@ class PendingFinder {
   const CommitLog& log_;
   const Selection selection_;
   DamageReport& damage_;
-  const bool has_queues_ = has_readable_queues(log_.store());
-  std::map<std::int32_t, ConsumeQueue> schedule_;
+  DueTimes due_times_{log_.store()};
   std::vector<Parked> parked_;
   std::unordered_set<std::uint64_t> done_;
   LogOffset first_possible_copy_ = kNoLimit, first_timer_ = kNoLimit, examined_until_;
@@ -228,13 +218,6 @@ std::optional<Pending> as_parked(const RecordView& record, const Settings& setti
   parked.real_queue_id =
       parse_decimal<std::int32_t>(find_property(properties, property::kRealQueueId)).value_or(0);
   return parked.real_topic.empty() ? std::nullopt : std::optional(parked);
-}
-
-std::optional<Timestamp> due_by_entry(const ConsumeQueue& queue, const RecordView& record) {
-  const QueueEntry entry = queue.entry(record.queue_offset().value);
-  const bool usable = entry.log_offset == record.log_offset() && entry.is_written() &&
-                      entry.tags_code >= record.store_timestamp();
-  return usable ? std::optional(entry.tags_code) : std::nullopt;
 }
 
 void for_each_resolved_half(const RecordView& op, const std::function<void(QueueOffset)>& visit) {

@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "libstore/queue/consume_queue.hpp"
 #include "libstore/search/match.hpp"
 #include "libstore/search/search_pass.hpp"
 
@@ -12,11 +11,6 @@ namespace mqstore {
 
 /// Nothing unless the record is a delayed, timer or half message, pending or not.
 [[nodiscard]] std::optional<Pending> as_parked(const RecordView& record, const Settings& settings);
-
-/// When a delayed message is due by its entry in `queue`. That was made with the broker's own delay
-/// levels, which we may not have been told.
-[[nodiscard]] std::optional<Timestamp> due_by_entry(const ConsumeQueue& queue,
-                                                    const RecordView& record);
 
 /// Visits the offsets in the half queue that an op record names.
 void for_each_resolved_half(const RecordView& op, const std::function<void(QueueOffset)>& visit);

@@ -8,6 +8,7 @@
 #include "formats/dispatch_facts.hpp"
 #include "formats/host.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/pending/due_times.hpp"
 #include "libstore/search/store_names.hpp"
 #include "libstore/trace/client_reports.hpp"
 #include "libstore/trace/likeness.hpp"
@@ -317,10 +318,10 @@ class CopySearch {
 
   void take_due_times_from_queues(MessageHistory& message) {
     for (MessageCopy& copy : message.copies) {
-      if (copy.kind != MessageCopy::Kind::delay || !catalog_) continue;
+      if (copy.kind != MessageCopy::Kind::delay) continue;
       const RecordView* record = records_.at(copy.at);
       if (record == nullptr) continue;
-      const auto due = due_by_entry(catalog_->open(copy.places.front().queue), *record);
+      const auto due = due_times_.of(*record);
       if (due) copy.due = due;
     }
   }
@@ -331,8 +332,7 @@ class CopySearch {
   DamageReport& damage_;
   FoundMessages& result_;
   RecordReader records_{log_};
-  const std::optional<QueueCatalog> catalog_ =
-      log_.store().is_bare_log() ? std::nullopt : QueueCatalog::if_readable(log_.store());
+  DueTimes due_times_{log_.store()};
 
   std::string key_;                 ///< Empty if the named record has neither id nor key.
   std::optional<LogOffset> named_;  ///< By an offset message id.
