@@ -92,6 +92,11 @@ except for *--tags*.
 	broker. Half messages stored with transRocksDBEnable are left out, with a
 	warning.
 
+	This needs memory that grows with the store: about 25 bytes for each delayed
+	message, and 100 for each half message, that the broker's saved progress has
+	not passed. Each record of the timer topic needs 56 bytes or more, even if it
+	is delivered. So ten million delayed messages need about 250 MB.
+
 *--last* _N_
 	Only the last _N_ of the selection.
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/message_identity.hpp"
@@ -81,6 +80,7 @@ class PendingFinder {
       return true;
     });
     keep_newest_copies();
+    is_done_.resize(parked_.size());
     examined_until_ = search.position();
     return search.position();
   }
@@ -88,23 +88,23 @@ class PendingFinder {
   /// An op record names half messages by queue offset, and may name any copy.
   void mark_resolved_halves() {
     if (!has_halves_) return;
-    std::unordered_map<std::int64_t, std::uint64_t> open_copies;
-    std::unordered_map<std::uint64_t, std::int64_t> newest_copies;
+    std::unordered_map<std::int64_t, std::size_t> open_copies;
+    std::unordered_map<std::size_t, std::int64_t> newest_copies;
     Search(log_, selection_, scope_of({topic_name::kHalf, topic_name::kHalfOp}), damage_)
         .for_each([&](const Match& match) {
           const RecordView& record = match.record();
           if (const auto half = as_parked(record, log_.store().settings())) {
-            const std::uint64_t identity = identity_of(record, half->real_topic);
-            if (find(identity) == nullptr) return true;
-            open_copies[record.queue_offset().value] = identity;
-            newest_copies[identity] = record.queue_offset().value;
+            const auto index = index_of(identity_of(record, half->real_topic));
+            if (!index) return true;
+            open_copies[record.queue_offset().value] = *index;
+            newest_copies[*index] = record.queue_offset().value;
           } else {
             for_each_resolved_half(record, [&](QueueOffset resolved) {
               const auto copy = open_copies.find(resolved.value);
               if (copy == open_copies.end()) return;
               // A repair's op record may close an old copy of a transaction that is still open.
               if (!record.is_from_repair() || copy->first == newest_copies[copy->second]) {
-                done_.insert(copy->second);
+                is_done_[copy->second] = true;
               }
             });
           }
@@ -123,24 +123,25 @@ class PendingFinder {
           identity_of(record, record.topic() == topic_name::kCheckedTooOften
                                   ? find_property(record.properties(), property::kRealTopic)
                                   : record.topic());
-      const Parked* parked = find(identity);
-      if (parked != nullptr && parked->offset < record.log_offset()) {
-        store_be(out.extend(sizeof identity), identity);
+      const auto index = index_of(identity);
+      if (index && parked_[*index].offset < record.log_offset()) {
+        store_be<std::uint64_t>(out.extend(sizeof(std::uint64_t)), *index);
       }
     };
-    search.run({note_copy, [this](std::string_view identities) {
-                  for (; !identities.empty(); identities.remove_prefix(sizeof(std::uint64_t))) {
-                    done_.insert(load_be<std::uint64_t>(identities.data()));
+    search.run({note_copy, [this](std::string_view indexes) {
+                  for (; !indexes.empty(); indexes.remove_prefix(sizeof(std::uint64_t))) {
+                    is_done_[load_be<std::uint64_t>(indexes.data())] = true;
                   }
                   return true;
                 }});
   }
 
-  std::vector<Parked> take_pending() {
-    std::erase_if(parked_, [&](const Parked& parked) { return done_.contains(parked.identity); });
+  std::deque<Parked> take_pending() {
+    drop_done();
     if (first_timer_ != kNoLimit) {
-      const TimerHistory timers(log_, {first_timer_, examined_until_}, TimerFiles(log_.store()));
-      for (const TimerRecord& timer : timers.records) {
+      TimerHistory timers(log_, {first_timer_, examined_until_}, TimerFiles(log_.store()));
+      for (; !timers.records.empty(); timers.records.pop_front()) {
+        const TimerRecord& timer = timers.records.front();
         if (timer.is_to_be_delivered()) parked_.push_back({timer.at, timer.due});
       }
     }
@@ -180,18 +181,29 @@ class PendingFinder {
     parked_.erase(std::unique(parked_.begin(), parked_.end(), same), parked_.end());
   }
 
-  [[nodiscard]] const Parked* find(std::uint64_t identity) const {
+  void drop_done() {
+    std::optional<std::uint64_t> done;
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < parked_.size(); ++i) {
+      if (is_done_[i]) done = parked_[i].identity;
+      if (parked_[i].identity != done) parked_[kept++] = parked_[i];
+    }
+    parked_.resize(kept);
+  }
+
+  [[nodiscard]] std::optional<std::size_t> index_of(std::uint64_t identity) const {
     const auto found = std::partition_point(
         parked_.begin(), parked_.end(), [&](const Parked& one) { return one.identity < identity; });
-    return found != parked_.end() && found->identity == identity ? &*found : nullptr;
+    if (found == parked_.end() || found->identity != identity) return std::nullopt;
+    return found - parked_.begin();
   }
 
   const CommitLog& log_;
   const Selection selection_;
   DamageReport& damage_;
   DueTimes due_times_{log_.store()};
-  std::vector<Parked> parked_;
-  std::unordered_set<std::uint64_t> done_;
+  std::deque<Parked> parked_;
+  std::vector<bool> is_done_;  ///< By index in `parked_`; only for the first of each identity.
   LogOffset first_possible_copy_ = kNoLimit, first_timer_ = kNoLimit, examined_until_;
   bool has_halves_ = false;
 };
@@ -239,18 +251,24 @@ PendingMessages::PendingMessages(const CommitLog& log, bool scan_only, DamageRep
 std::optional<Pending> PendingMessages::find(const RecordView& record) const {
   std::optional<Pending> pending = as_parked(record, log_.store().settings());
   if (!pending || record.log_offset() >= examined_until_) return pending;
-  const auto found = std::partition_point(parked_.begin(), parked_.end(), [&](const Parked& one) {
-    return one.offset < record.log_offset();
-  });
+  const auto found = first_from(record.log_offset());
   if (found == parked_.end() || found->offset != record.log_offset()) return std::nullopt;
   if (pending->due) pending->due = found->due;
   return pending;
 }
 
-std::vector<LogOffset> PendingMessages::offsets() const {
+std::deque<Parked>::const_iterator PendingMessages::first_from(LogOffset offset) const {
+  return std::partition_point(parked_.begin(), parked_.end(),
+                              [&](const Parked& one) { return one.offset < offset; });
+}
+
+std::vector<LogOffset> PendingMessages::offsets(LogRange range, std::size_t most) const {
   std::vector<LogOffset> offsets;
-  offsets.reserve(parked_.size());
-  for (const Parked& parked : parked_) offsets.push_back(parked.offset);
+  auto one = first_from(range.from);
+  offsets.reserve(std::min<std::size_t>(most, parked_.end() - one));
+  for (; one != parked_.end() && one->offset < range.until && offsets.size() < most; ++one) {
+    offsets.push_back(one->offset);
+  }
   return offsets;
 }
 

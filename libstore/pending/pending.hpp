@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -27,8 +28,9 @@ class PendingMessages {
   /// Nothing unless the record is pending. One that was parked since the constructor ran is.
   [[nodiscard]] std::optional<Pending> find(const RecordView& record) const;
 
-  /// Ascending.
-  [[nodiscard]] std::vector<LogOffset> offsets() const;
+  /// Those of the first `most` in the range, ascending.
+  [[nodiscard]] std::vector<LogOffset> offsets(LogRange range = {},
+                                               std::size_t most = SIZE_MAX) const;
   [[nodiscard]] LogOffset examined_until() const { return examined_until_; }
 
   struct Parked {
@@ -38,8 +40,10 @@ class PendingMessages {
   };
 
  private:
+  [[nodiscard]] std::deque<Parked>::const_iterator first_from(LogOffset offset) const;
+
   const CommitLog& log_;
-  std::vector<Parked> parked_;
+  std::deque<Parked> parked_;  ///< In log order. A vector would need twice the room to grow.
   LogOffset examined_until_;
 };
 

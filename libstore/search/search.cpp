@@ -21,6 +21,7 @@ constexpr std::int64_t kUnlimited = INT64_MAX;
 constexpr std::int64_t kFirstStepBackBytes = 64 * kKiB, kLongestStepBackBytes = 256 * kMiB;
 constexpr auto kFollowPause = std::chrono::milliseconds(50);
 constexpr int kTopicSamples = 64;
+constexpr std::size_t kPendingPerFetch = 1 << 16;
 /// Each pair of a topic and a key is looked up in each index file. With more, a scan costs less.
 constexpr std::size_t kMostLookUps = 1 << 20;
 constexpr const char* kTimesWereSampled =
@@ -73,7 +74,6 @@ void Search::pass_over_queued() {
 void Search::choose_locator(Check check) {
   if (selection_.pending) {
     pending_.emplace(log_, selection_.scan, damage_);
-    known_offsets_ = pending_->offsets();
     return;
   }
   if (const auto at = selection_.at ? selection_.at : offset_in_id(selection_.id)) {
@@ -100,10 +100,19 @@ void Search::choose_locator(Check check) {
 }
 
 LogOffset Search::visit(LogRange range, RecordVisitor& visitor) {
+  if (pending_) {
+    while (visitor.wants_more()) {
+      const std::vector<LogOffset> offsets = pending_->offsets(range, kPendingPerFetch);
+      if (offsets.empty()) break;
+      visitor.fetch(offsets);
+      range.from = offsets.back() + 1;
+    }
+    return pending_->examined_until();
+  }
   if (!known_offsets_) return locator_ ? locator_->visit(range, visitor) : visitor.scan(range);
   const auto first = std::lower_bound(known_offsets_->begin(), known_offsets_->end(), range.from);
   visitor.fetch({first, std::lower_bound(first, known_offsets_->end(), range.until)});
-  return pending_ ? pending_->examined_until() : range.until;
+  return range.until;
 }
 
 SearchPass::Context Search::context(DamageReport* damage) const {
@@ -135,7 +144,7 @@ SearchPass Search::find(const Output& output, Check final_check) {
   Check check = output.deliver ? Check::quick : final_check;
   choose_locator(check);
   TimeRange times{{log_.start()}};
-  if (!known_offsets_) times = find_time_range(log_, selection_, check);
+  if (!known_offsets_ && !pending_) times = find_time_range(log_, selection_, check);
   for (;;) {
     LogRange range{std::max(times.range.from, from_), times.range.until};
     const std::int64_t skip = selection_.last ? narrow_to_last(range) : 0;
@@ -196,7 +205,7 @@ Output Search::one_by_one(std::function<bool(const Match&)> visit) {
 SelectionSummary Search::follow(CommitLog& log, const Output& output,
                                 const std::function<bool()>& keep_waiting) {
   SearchPass follower = find(output, Check::quick);
-  if (known_offsets_ && !pending_) {
+  if (known_offsets_) {
     if (follower.summary().messages > 0) return summary_of(follower);  // There can be no second.
     position_ = find_end_of_log(log);
   }

@@ -97,3 +97,11 @@ def test_retries_of_one_batch_are_different_messages(store):
                         "REAL_TOPIC": "%RETRY%g", "REAL_QID": "0"}}
         for body, origin in (("a", "01"), ("b", "01"), ("b", "02"))))
     assert len(mqstore("dump", store, "--pending").lines) == 3
+
+
+def test_many_delayed_messages_are_each_given_once_in_order(store):
+    count = 70_000  # More than are fetched at a time.
+    mqstore("append", store, "--as-broker", "-t", "orders", "--property", "DELAY=18",
+            stdin="".join(f"{n}\n" for n in range(count)))
+    found = mqstore("dump", store, "--pending", "--fields", "body").lines
+    assert [int(one["body"]) for one in found] == list(range(count))
