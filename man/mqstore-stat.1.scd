@@ -32,7 +32,8 @@ mqstore-stat - show what a RocketMQ store holds
 
 *Dispatch*
 	The entries that ConsumeQueues and the index lack. *mqstore-reput*(1) adds
-	them.
+	them. A part of the CommitLog that no IndexFile covers counts only if a sample
+	of it has keys. *mqstore-verify*(1) checks every record.
 
 *Disk*
 	The free space on the fullest disk of the CommitLog, and the size of the
@@ -63,7 +64,7 @@ CommitLog that they do not cover.
 
 *--all*
 	List every row, not only the largest. *--by* counts at most 100,000 names
-	separately.
+	separately, and at most 16 MiB of names.
 
 *--json*
 	Print one JSON object, with every row.

@@ -30,7 +30,7 @@ Cell dispatch_of(const StoreSummary& summary) {
   std::string text = is_unread ? "queues not read" : "queues complete";
   if (summary.undispatched > 0) text = "queues lack " + counted(summary.undispatched, "message");
   if (summary.unindexed_bytes == 0) {
-    text += ", index complete";
+    text += ", no gap found in the index";
   } else if (summary.index_files == 0) {
     text += ", no index";
   } else {

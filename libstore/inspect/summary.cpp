@@ -65,16 +65,39 @@ void add_times(const CommitLog& log, StoreSummary& summary) {
   }
 }
 
-/// Records without keys leave no trace in the index, so they are no gap in it.
-std::int64_t unindexed_bytes(const CommitLog& log, LogRange gap) {
-  if (gap.from >= gap.until) return 0;
-  Scanner scanner(log, gap.from, std::min(gap.until, gap.from + kMiB));
-  for (auto step = scanner.next(); step != Scanner::Step::end; step = scanner.next()) {
-    if (step != Scanner::Step::record || scanner.record().is_rollback()) continue;
-    const DispatchProperties properties(scanner.record().properties());
-    if (!properties.unique_key.empty() || !properties.keys.empty()) return gap.until - gap.from;
+bool has_index_keys(const RecordView& record) {
+  const DispatchProperties properties(record.properties());
+  return !record.is_rollback() && (!properties.unique_key.empty() || !properties.keys.empty());
+}
+
+bool finds_index_keys(Scanner& scanner, std::int64_t most_steps) {
+  for (; most_steps > 0; --most_steps) {
+    const Scanner::Step step = scanner.next();
+    if (step == Scanner::Step::end) break;
+    if (step == Scanner::Step::record && has_index_keys(scanner.record())) return true;
   }
-  return 0;
+  return false;
+}
+
+/// Records without keys get no index entry, so they are no gap in the index. It reads the first and
+/// the last MiB of the gap, and samples between them.
+std::int64_t unindexed_bytes(const CommitLog& log, LogRange gap) {
+  constexpr std::int64_t kSamples = 64, kRecordsPerSample = 16;
+  if (gap.from >= gap.until) return 0;
+  const LogOffset head_end = std::min(gap.until, gap.from + kMiB);
+  const LogOffset tail_start = std::max(head_end, gap.until - kMiB);
+  const auto has_keys = [&log](LogOffset from, LogOffset until, std::int64_t most_steps) {
+    if (from >= until) return false;
+    Scanner scanner(log, from, until);
+    return scanner.seek() && finds_index_keys(scanner, most_steps);
+  };
+  bool found =
+      has_keys(gap.from, head_end, INT64_MAX) || has_keys(tail_start, gap.until, INT64_MAX);
+  const std::int64_t step = (tail_start - head_end) / kSamples;
+  for (std::int64_t i = 0; i < kSamples && !found; ++i) {
+    found = has_keys(head_end + i * step, head_end + (i + 1) * step, kRecordsPerSample);
+  }
+  return found ? gap.until - gap.from : 0;
 }
 
 void add_index(const CommitLog& log, StoreSummary& summary) {

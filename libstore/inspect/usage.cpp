@@ -15,7 +15,7 @@ namespace {
 
 using By = UsageQuery::By;
 
-constexpr std::size_t kMostNames = 100'000, kPortBytes = 4;
+constexpr std::size_t kMostNames = 100'000, kMostNameBytes = 16 * kMiB, kPortBytes = 4;
 /// Every zone's hours begin on a multiple of this.
 constexpr Timestamp kQuarterHour = 15 * 60'000;
 
@@ -51,7 +51,7 @@ std::string name_of(By by, const std::string& key) {
 
 using Shares = std::map<std::string, Usage::Share, std::less<>>;
 
-void tally(std::string_view written, Shares& by_key, Usage::Share& rest) {
+void tally(std::string_view written, Shares& by_key, std::size_t& key_bytes, Usage::Share& rest) {
   constexpr std::size_t kHeadBytes = 2 * sizeof(std::int32_t);
   while (!written.empty()) {
     const auto size = load_be<std::int32_t>(written.data());
@@ -59,7 +59,8 @@ void tally(std::string_view written, Shares& by_key, Usage::Share& rest) {
         written.substr(kHeadBytes, load_be<std::int32_t>(written.data() + sizeof size));
     written.remove_prefix(kHeadBytes + key.size());
     auto found = by_key.find(key);
-    if (found == by_key.end() && by_key.size() < kMostNames) {
+    if (found == by_key.end() && by_key.size() < kMostNames && key_bytes < kMostNameBytes) {
+      key_bytes += key.size();
       found = by_key.try_emplace(std::string(key)).first;
     }
     Usage::Share& share = found == by_key.end() ? rest : found->second;
@@ -92,13 +93,14 @@ Usage measure_usage(const std::filesystem::path& store, const UsageQuery& query,
   const CommitLog log(opened);
   Usage usage;
   Shares by_key;
+  std::size_t key_bytes = 0;
   const SelectionSummary summary =
       Search(log, {.topic = query.topic, .begin = query.begin, .end = query.end})
           .run({[by = query.by](const Match& match, Buffer& out) {
                   write_key(by, match.record(), out);
                 },
                 [&](std::string_view written) {
-                  tally(written, by_key, usage.rest);
+                  tally(written, by_key, key_bytes, usage.rest);
                   return true;
                 }});
   if (by_key.empty() && !query.topic.empty()) warn_if_unknown_topic(opened, query.topic);

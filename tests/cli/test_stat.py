@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from support import STORES, mqstore, patch_log, snapshot
+from support import STORES, jsonl, mqstore, patch_log, snapshot
 from terminal import cells, on_terminal
 
 
@@ -118,3 +118,27 @@ def test_a_json_report_cannot_drive_a_terminal(store):
     result = mqstore("stat", store, "--by", "tag", "--json")
     assert result.json["shares"][0]["name"] == tag
     assert "\\u001b[2J\\u007f\\u009b订单" in result.out
+
+
+@pytest.mark.parametrize("with_keys", [range(0), range(150, 250), range(399, 400)])
+def test_keys_are_sought_in_all_of_a_gap_in_the_index(store, with_keys):
+    mqstore("append", store, stdin=jsonl(
+        {"topic": "t", "body": os.urandom(8000).hex(), "msgId": f"ID{n}"}
+        for n in range(400)))
+    for n, message in enumerate(mqstore("dump", store).lines):
+        if n not in with_keys:
+            end = message["commitLogOffset"] + message["storeSize"]
+            with open(store / "commitlog" / f"{0:020d}", "rb") as log:
+                at = os.pread(log.fileno(), 100, end - 100).index(b"UNIQ_KEY")
+            patch_log(store, end - 100 + at, b"X")
+    shutil.rmtree(store / "index")
+    report = mqstore("stat", store, "--json").json
+    assert report["unindexedBytes"] == (report["maxCommitLogOffset"] if with_keys else 0)
+    assert ("no gap found in the index" in mqstore("stat", store).out) == (not with_keys)
+
+
+def test_long_names_are_counted_separately_only_up_to_a_limit(store):
+    mqstore("append", store, stdin=jsonl(
+        {"topic": "t", "body": "x", "tags": f"{n:016384}"} for n in range(1030)))
+    report = mqstore("stat", store, "--by", "tag", "--json").json
+    assert (report["messages"], len(report["shares"])) == (1030, 1024)

@@ -38,7 +38,7 @@ struct StoreSummary {
 
   std::int64_t messages = 0;
   std::int64_t undispatched = 0;     ///< Messages that their queue files lack.
-  std::int64_t unindexed_bytes = 0;  ///< Of log that no index file covers.
+  std::int64_t unindexed_bytes = 0;  ///< Of log with no index, where a sample finds keys.
   std::int64_t damaged_places = 0;   ///< Of those that it met; it does not look for them.
   std::vector<QueueSummary> queues;  ///< Sorted. A light queue repeats messages of other queues.
   bool bytes_are_estimates = false;
@@ -74,7 +74,7 @@ struct Usage {
   };
 
   std::vector<Share> shares;  ///< Largest first; hours in order.
-  Share rest;                 ///< What came after the first 100,000 names.
+  Share rest;                 ///< What came after the first 100,000 names, or 16 MiB of them.
   std::int64_t damaged_places = 0;
 };
 
