@@ -112,6 +112,7 @@ Delivery is at least once. With *--resume*, progress is saved every 50 ms and at
 the end. After a kill, the same command continues with no gap. It repeats at
 most one batch for each queue, and what was acknowledged since the last save.
 Duplicates have the same unique id.
+For each 256 KiB of the resume file, the time between two saves is 50 ms longer.
 
 The file holds a count and a digest for each queue. The replay is refused if the
 selection no longer begins with the same messages. So use absolute times, not

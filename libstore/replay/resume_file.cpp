@@ -15,7 +15,9 @@ namespace {
 /// The second adds notSent and target. A file that needs neither is written as the first.
 constexpr int kFirstFormat = 1, kNewestFormat = 2;
 constexpr std::int64_t kMaxFileBytes = 256 * kMiB;
+/// A larger file is saved less often, so that saving takes a fixed share of the time.
 constexpr std::chrono::milliseconds kSaveInterval{50};
+constexpr std::int64_t kBytesPerSaveInterval = 256 * kKiB;
 
 [[noreturn]] void refuse_other_file(const std::filesystem::path& file) {
   fail(ErrorKind::bad_input, "{} is not a replay's resume file; name one, or a new file",
@@ -82,7 +84,7 @@ ResumePoints parse_resume_points(const std::filesystem::path& file, std::string_
   return points;
 }
 
-void save_resume_points(const std::filesystem::path& file, const ResumePoints& points) {
+std::string print_resume_points(const ResumePoints& points) {
   std::string queues;
   int version = kFirstFormat;
   for (const auto& [stream, progress] : points) {
@@ -97,9 +99,11 @@ void save_resume_points(const std::filesystem::path& file, const ResumePoints& p
                     queues.empty() ? "" : ",", nlohmann::json(stream.topic).dump(), stream.queue_id,
                     progress.through.messages, progress.through.digest, more);
   }
-  io::replace_file(file,
-                   fmt::format("{{\"mqstoreResume\":{},\"queues\":[{}\n]}}\n", version, queues),
-                   file.native() + ".mqstore-draft");
+  return fmt::format("{{\"mqstoreResume\":{},\"queues\":[{}\n]}}\n", version, queues);
+}
+
+void save_resume_text(const std::filesystem::path& file, std::string_view text) {
+  io::replace_file(file, text, file.native() + ".mqstore-draft");
 }
 
 }  // namespace
@@ -133,7 +137,7 @@ void refuse_resume(const std::filesystem::path& file, const QueueKey& stream) {
 
 ResumeFile::ResumeFile(const std::filesystem::path& file, ResumePoints points)
     : file_(std::filesystem::absolute(file)), points_(std::move(points)) {
-  save_resume_points(file_, points_);
+  save_resume_text(file_, print_resume_points(points_));
   saver_ = std::thread([this] { keep_saving(); });
 }
 
@@ -167,13 +171,15 @@ void ResumeFile::stop() {
 
 void ResumeFile::keep_saving() {
   try {
+    std::chrono::milliseconds interval = kSaveInterval;
     for (bool last_round = false; !last_round;) {
       std::unique_lock lock(mutex_);
-      last_round = stop_asked_.wait_for(lock, kSaveInterval, [&] { return stopping_; });
+      last_round = stop_asked_.wait_for(lock, interval, [&] { return stopping_; });
       if (!std::exchange(changed_, false)) continue;
-      const ResumePoints snapshot = points_;
+      const std::string text = print_resume_points(points_);
       lock.unlock();
-      save_resume_points(file_, snapshot);
+      save_resume_text(file_, text);
+      interval = kSaveInterval * (1 + std::ssize(text) / kBytesPerSaveInterval);
     }
   } catch (const std::exception&) {
     const std::lock_guard lock(mutex_);
