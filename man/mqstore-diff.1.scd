@@ -24,7 +24,9 @@ If both stores have a message after a fork, but at different offsets or with
 different bytes, it is counted separately. It is matched by topic, UNIQ_KEY and
 decompressed body, or by born time if one side has no UNIQ_KEY. So a copy made
 with *dump* and *append* has the same messages. Only the first 2,000,000
-unmatched messages of each side are compared in this way.
+unmatched messages of each side are compared in this way, and of those at most
+1,000,000 from before the other's start. If that leaves some out, the report
+says so among its limits.
 
 The store to trust is not damaged, and has every message of the other. If there
 is no such store, keep both. Below the verdict, the report names what it could

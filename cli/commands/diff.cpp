@@ -84,7 +84,10 @@ std::string doubt_of(const Comparison& comparison) {
     return "messages are in the wrong place, so compare them again after a repair";
   }
   const Comparison::Side &a = comparison.a, &b = comparison.b;
-  if (a.only_here > 0 && b.only_here > 0) return "each has messages that the other lacks";
+  if (a.only_here > 0 && b.only_here > 0) {
+    return comparison.is_pairing_incomplete ? "each may have messages that the other lacks"
+                                            : "each has messages that the other lacks";
+  }
   if (comparison.first_disputed) {
     return fmt::format("one of them is damaged at {}, and no CRC tells which",
                        comparison.first_disputed->value);

@@ -183,6 +183,11 @@ std::vector<std::string> limits_of(const Comparison& comparison) {
     limits.push_back(fmt::format("Neither has intact messages in {}, so neither can restore them",
                                  counted(comparison.lost_in_both, "damaged place")));
   }
+  if (comparison.is_pairing_incomplete) {
+    limits.emplace_back(
+        "Too many messages differ to search for all of them at other offsets. So some that are "
+        "counted as only in one replica may be in both");
+  }
   const bool has_bare_log =
       a.offset_table == OffsetTable::bare_log || b.offset_table == OffsetTable::bare_log;
   if (comparison.replication == Replication::controller && !comparison.common_point) {

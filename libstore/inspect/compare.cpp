@@ -173,6 +173,7 @@ struct ComparedReplica {
   std::optional<MisplacedMessages> misplaced;
   std::optional<LogOffset> last_damage;
   std::vector<Unmatched> remembered;
+  std::optional<LogOffset> last_not_remembered;
   /// With the messages of the stretch that has yet to be judged, and without them.
   UnmatchedCounts counts, judged;
   std::size_t remembered_judged = 0;
@@ -272,7 +273,10 @@ class StoreComparer {
     const Timestamp time = record.store_timestamp();
     own.stretch_times = {own.stretch_times ? own.stretch_times->first : time, time};
     if (at < end_of_shared_history()) ++own.counts.shared_history;
-    if (own.remembered.size() >= kMostRemembered / (is_head ? 2 : 1)) return;
+    if (own.remembered.size() >= kMostRemembered / (is_head ? 2 : 1)) {
+      own.last_not_remembered = at;
+      return;
+    }
     one.identify(record);
     own.remembered.push_back(one);
   }
@@ -367,6 +371,15 @@ class StoreComparer {
                                               [from](auto& one) { return one.offset < from; });
       return UnmatchedOfLog{replica.log, {first, all.end()}};
     };
+    const auto has_left_out = [from](const ComparedReplica& replica) {
+      return replica.last_not_remembered >= from &&
+             replica.counts.all > std::ssize(replica.remembered);
+    };
+    const auto has_any = [&](ComparedReplica& replica) {
+      return has_left_out(replica) || !candidates(replica).messages.empty();
+    };
+    result_.is_pairing_incomplete =
+        (has_left_out(a_) && has_any(b_)) || (has_left_out(b_) && has_any(a_));
     pair_moved(candidates(a_), candidates(b_));
 
     const auto is_paired = [](const Unmatched& one) { return one.is_paired; };

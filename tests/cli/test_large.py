@@ -128,3 +128,12 @@ def test_a_look_up_loads_neither_tls_nor_rocksdb(unpack):
         process.kill()
     assert os.path.basename(MQSTORE) in loaded
     assert not any(name in loaded for name in ("libssl", "libcrypto", "librocksdb"))
+
+
+def test_diff_says_when_it_has_not_paired_every_message(tmp_path):
+    a, b = tmp_path / "a", tmp_path / "b"
+    mqstore("append", a, "-t", "t", "--no-reput", stdin="x\n" * 2_000_001)
+    mqstore("append", b, "-t", "other", stdin="y\n")
+    report = mqstore("diff", a / "commitlog", b / "commitlog", "--json", code=1).json
+    assert report["a"]["onlyHere"] == 2_000_001
+    assert any("Too many messages differ" in limit for limit in report["limits"])

@@ -85,6 +85,9 @@ struct Comparison {
   std::optional<LogOffset> first_disputed;
   /// Places that one has lost, and where the other has no message either.
   std::int64_t lost_in_both = 0;
+  /// Too many messages differ to seek them all elsewhere in the other log. So `only_here` may count
+  /// some that both have.
+  bool is_pairing_incomplete = false;
 
   /// Offsets count only where both tables could be read; see Side::offset_table.
   [[nodiscard]] bool identical() const {
