@@ -8,6 +8,7 @@
 #include "formats/utf8.hpp"
 #include "libstore/config/other_databases.hpp"
 #include "libstore/config/topic_table.hpp"
+#include "libstore/erase/erase_action.hpp"
 #include "libstore/erase/erase_staging.hpp"
 #include "libstore/erase/shredder.hpp"
 #include "libstore/io/directory.hpp"
@@ -126,9 +127,8 @@ EraseReport erase_or_plan(const Store& store, const Selection& selection,
   }
   if (draft) {
     const Path segment = log.segment_at_or_after(found.records.front().log_offset)->path;
-    session->apply(
-        draft->publish({{{kEraseAction, segment.parent_path(),
-                          quantity(report.erased, "record") + " replaced with stand-ins"}}}));
+    session->apply(draft->publish(
+        {{{kEraseAction, segment.parent_path(), erase_action_message(report.erased)}}}));
   }
   report.records = std::move(found.records);
   return report;
@@ -156,8 +156,8 @@ EraseReport erase(const Path& store_path, const Selection& selection, const Eras
   const auto finished = session.finish_interrupted();
   if (!finished) return erase_or_plan(store, selection, choices, &session);
 
-  std::string_view done = finished->manifest().actions.front().message;
-  const std::int64_t earlier = parse_decimal(take_until(done, ' ')).value_or(0);
+  const std::int64_t earlier =
+      records_in_erase_action(finished->manifest().actions.front().message);
   if (has_count(selection)) {
     fail(
         ErrorKind::bad_input,
