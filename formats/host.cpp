@@ -41,11 +41,14 @@ Host Host::from_stored(std::string_view stored) {
 }
 
 std::string Host::text() const {
-  std::array<char, INET6_ADDRSTRLEN> address{};
-  ::inet_ntop(is_v6() ? AF_INET6 : AF_INET, bytes_.data(), address.data(), address.size());
   const auto port = load_be<std::int32_t>(&bytes_[size_ - kPortBytes]);
-  return is_v6() ? fmt::format("[{}]:{}", address.data(), port)
-                 : fmt::format("{}:{}", address.data(), port);
+  if (!is_v6()) {  // Several times as fast as inet_ntop().
+    const auto byte = [this](std::size_t at) { return static_cast<unsigned char>(bytes_[at]); };
+    return fmt::format("{}.{}.{}.{}:{}", byte(0), byte(1), byte(2), byte(3), port);
+  }
+  std::array<char, INET6_ADDRSTRLEN> address{};
+  ::inet_ntop(AF_INET6, bytes_.data(), address.data(), address.size());
+  return fmt::format("[{}]:{}", address.data(), port);
 }
 
 std::string offset_msg_id_of(const RecordView& record) {

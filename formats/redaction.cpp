@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <tuple>
+#include <unordered_set>
 
 #include "formats/batch_body.hpp"
 #include "formats/compression.hpp"
@@ -29,11 +30,10 @@ constexpr std::string_view kHarmlessProperties =
 constexpr std::string_view kIdProperties =
     "UNIQ_KEY __transactionId__ ORIGIN_MESSAGE_ID DLQ_ORIGIN_MESSAGE_ID";
 
-bool is_among(std::string_view name, std::string_view names) {
-  while (!names.empty()) {
-    if (take_until(names, ' ') == name) return true;
-  }
-  return false;
+std::unordered_set<std::string_view> set_of_words(std::string_view words) {
+  std::unordered_set<std::string_view> set;
+  while (!words.empty()) set.insert(take_until(words, ' '));
+  return set;
 }
 
 /// SipHash-2-4. Taking a keyed hash from OpenSSL would make every command load that library.
@@ -140,13 +140,15 @@ void Redactor::redact_batch(std::string& batch) const {
 
 // Not through for_each_property(), which passes over malformed pairs. Those may be private too.
 void Redactor::redact_properties(std::span<char> encoded) const {
+  static const auto kHarmless = set_of_words(kHarmlessProperties),
+                    kIds = set_of_words(kIdProperties);
   for_each_piece({encoded.data(), encoded.size()}, kValueEnd, [&](std::string_view pair) {
     const std::size_t name_end = pair.find(kNameEnd);
     const bool has_name = name_end != std::string_view::npos;
     const std::string_view name = pair.substr(0, has_name ? name_end : 0);
     const std::string_view value = pair.substr(has_name ? name_end + 1 : 0);
-    if (is_among(name, kHarmlessProperties)) return;
-    if (is_among(name, kIdProperties)) return replace_id(writable(encoded, value));
+    if (kHarmless.contains(name)) return;
+    if (kIds.contains(name)) return replace_id(writable(encoded, value));
     if (name == property::kTimerCancels) {
       // A UNIQ_KEY, in some releases after its topic and a plus sign.
       const std::string topic(

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "formats/byte_block.hpp"
 #include "formats/text.hpp"
 #include "formats/utf8.hpp"
 
@@ -13,6 +14,9 @@ namespace {
 /// Quotes do not stop a formula, and some programs skip blanks, or take the full-width signs.
 bool may_be_formula(std::string_view text) {
   constexpr std::array<std::string_view, 8> kSigns{"=", "+", "-", "@", "＝", "＋", "－", "＠"};
+  if (text.empty() || (text.front() > ' ' && text.front() < 0x7F)) {
+    return !text.empty() && std::string_view("=+-@").find(text.front()) != std::string_view::npos;
+  }
   const std::string_view rest = trim(text);
   return text.starts_with('\t') || text.starts_with('\r') ||
          std::ranges::any_of(kSigns, [rest](auto sign) { return rest.starts_with(sign); });
@@ -20,11 +24,20 @@ bool may_be_formula(std::string_view text) {
 
 void write_text_cell(Buffer& out, std::string_view text) {
   char* at = put(out.room(2 * text.size() + 3), may_be_formula(text) ? "\"'" : "\"");
-  for (std::size_t quote = 0; (quote = text.find('"')) != std::string_view::npos;) {
-    at = put(put(at, text.substr(0, quote + 1)), "\"");
-    text.remove_prefix(quote + 1);
+  if (!copy_and_test(at, text, [](ByteBlock bytes) { return bytes == '"'; })) {
+    return out.keep(put(at + text.size(), "\""));
   }
-  out.keep(put(put(at, text), "\""));
+  for (const char c : text) {
+    at[0] = c;
+    at[1] = '"';
+    at += c == '"' ? 2 : 1;
+  }
+  out.keep(put(at, "\""));
+}
+
+bool is_printable_ascii(std::string_view text) {
+  return find_marked(text, [](ByteBlock bytes) { return (bytes < ' ') | (bytes == 0x7F); }) ==
+         text.size();
 }
 
 bool fits_cell(std::string_view text) {
@@ -36,12 +49,10 @@ bool fits_cell(std::string_view text) {
 }  // namespace
 
 bool is_plain_text(std::string_view text) {
-  unsigned controls = 0;
-  for (const unsigned char c : text) {
-    controls |=
-        static_cast<unsigned>((c < ' ' && c != '\t' && c != '\n' && c != '\r') || c == 0x7F);
-  }
-  return controls == 0;
+  const auto is_control = [](ByteBlock c) {
+    return ((c >= 0) & (c < ' ') & (c != '\t') & (c != '\n') & (c != '\r')) | (c == 0x7F);
+  };
+  return find_marked(text, is_control) == text.size();
 }
 
 void write_csv_header(Buffer& out, std::span<const Field> fields) {
@@ -67,7 +78,8 @@ bool write_csv_row(Buffer& out, std::span<Field> fields, const ShownMessage& mes
     if (value.kind == Kind::number) {
       write_json_value(out, value);
     } else if (value.kind == Kind::text || value.kind == Kind::words) {
-      const bool is_plain = is_plain_text(value.content) && is_utf8(value.content);
+      const bool is_plain = is_printable_ascii(value.content) ||
+                            (is_plain_text(value.content) && is_utf8(value.content));
       is_plain ? write_text(value.content) : write_text(printable(value.content));
     } else if (value.kind != Kind::absent) {
       thread_local Buffer json;

@@ -73,14 +73,8 @@ const std::vector<Field::Kind>& Field::kinds() {
       {"bornTime", [](Field& f, Shown m) { return f.iso_time(m.match.record().born_timestamp()); }},
       {"storeTime",
        [](Field& f, Shown m) { return f.iso_time(m.match.record().store_timestamp()); }},
-      {"bornHost",
-       [](Field& f, Shown m) {
-         return f.own(Host::from_stored(m.match.record().born_host()).text());
-       }},
-      {"storeHost",
-       [](Field& f, Shown m) {
-         return f.own(Host::from_stored(m.match.record().store_host()).text());
-       }},
+      {"bornHost", [](Field& f, Shown m) { return f.host(m.match.record().born_host()); }},
+      {"storeHost", [](Field& f, Shown m) { return f.host(m.match.record().store_host()); }},
       {"offsetMsgId", [](Field& f, Shown m) { return f.own(offset_msg_id_of(m.match.record())); }},
       {"msgId", [](Field&, Shown m) { return property_value(m, property::kUniqueKey); }},
       {"tags", [](Field&, Shown m) { return property_value(m, property::kTags); }},
@@ -143,6 +137,15 @@ FieldValue Field::of(const ShownMessage& message) {
 }
 
 FieldValue Field::own(std::string text) { return text_value(text_ = std::move(text)); }
+
+// Neighbours mostly share their host.
+FieldValue Field::host(std::string_view stored) {
+  if (stored != host_) {
+    host_ = stored;
+    text_ = Host::from_stored(stored).text();
+  }
+  return text_value(text_);
+}
 
 // Asking for the local time is slow, and neighbours mostly share their second.
 FieldValue Field::iso_time(Timestamp time) {

@@ -51,10 +51,12 @@ class Field {
   struct Kind;
   [[nodiscard]] static const std::vector<Kind>& kinds();
   [[nodiscard]] FieldValue own(std::string text);
+  [[nodiscard]] FieldValue host(std::string_view stored);
   [[nodiscard]] FieldValue iso_time(Timestamp time);
 
   std::string name_, property_, text_;
   FieldValue (*read_)(Field&, const ShownMessage&) = nullptr;
+  std::string host_;                 ///< As stored, the one that `text_` shows.
   std::optional<Timestamp> second_;  ///< The one that `text_` shows.
 };
 
