@@ -1,4 +1,5 @@
 #include "cli/commands/commands.hpp"
+#include "cli/commands/input_options.hpp"
 #include "cli/commands/json_reports.hpp"
 #include "cli/commands/shared_options.hpp"
 #include "cli/commands/source_date.hpp"

@@ -7,7 +7,7 @@
 #include "cli/commands/check_output.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/json_reports.hpp"
-#include "cli/commands/shared_options.hpp"
+#include "cli/commands/selector_options.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "cli/text/table.hpp"

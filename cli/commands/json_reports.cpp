@@ -6,7 +6,6 @@
 
 #include "cli/commands/check_output.hpp"
 #include "cli/commands/stat_overview.hpp"
-#include "formats/properties.hpp"
 #include "formats/utf8.hpp"
 
 namespace mqstore::cli {
@@ -41,11 +40,6 @@ Json or_null(const std::optional<std::int64_t>& number) { return number ? Json(*
 template <typename Kind>
 Json or_null(const std::optional<Position<Kind>>& position) {
   return position ? Json(position->value) : Json();
-}
-
-template <typename Enum>
-const char* word_for(Enum value, const std::vector<const char*>& words_in_order) {
-  return words_in_order.at(static_cast<std::size_t>(value));
 }
 
 Json json_of(const StoredMessage& message) {
@@ -180,31 +174,6 @@ Json json_of(const Comparison::Side& side) {
 }
 
 }  // namespace
-
-const char* name_of(ErasedRecord::Reason reason) {
-  return word_for(reason, {"selected", "copy", "mention"});
-}
-
-const char* name_of(LogNeed::Kind kind) {
-  return word_for(kind, {"group", "unconsumed-topic", "dead-letters", "delay", "timer",
-                         "transaction", "pop", "dispatch", "time", "last-segment"});
-}
-
-const char* name_of(OffsetAnswer::Source source) {
-  return word_for(source, {"committed", "zero-fallback", "time"});
-}
-
-const char* name_of(Severity severity) { return word_for(severity, {"note", "warning", "error"}); }
-
-const char* name_of(SkipReason reason) {
-  return word_for(
-      reason, {"delayed", "half", "rolledBack", "retry", "bookkeeping", "unreadable", "tooFarOff"});
-}
-
-std::string id_of(const StoredMessage& message) {
-  const auto found = message.properties.find(property::kUniqueKey);
-  return found == message.properties.end() ? message.offset_msg_id : found->second;
-}
 
 std::string json_line(const AppendTotals& totals, std::int64_t skipped) {
   return line_of({{"appended", totals.messages}, {"bytes", totals.bytes}, {"skipped", skipped}});
@@ -351,25 +320,6 @@ std::string json_line(const StoreSummary& summary) {
                   {"topics", json_of(topic_totals(summary))},
                   {"queues", json_of(summary.queues)},
                   {"groups", json_of(group_totals(summary))}});
-}
-
-const char* name_of(GroupVerdict::State state) {
-  return word_for(state,
-                  {"waiting", "consumed", "retrying", "dead-letter", "in-flight", "unknown"});
-}
-
-const char* name_of(TracedMessage::State state) {
-  return word_for(state, {"queued", "delayed", "half", "rolled-back", "cancelled", "unknown"});
-}
-
-const char* name_of(TraceEvent::Kind kind) {
-  return word_for(
-      kind,
-      {"queued",         "delayed",        "timer",           "rolled",           "cancelled",
-       "half",           "checked",        "committed",       "rolled-back",      "given-up",
-       "sent-back",      "retry",          "dead-letter",     "popped",           "time-changed",
-       "acked",          "client-sent",    "client-received", "client-succeeded", "client-failed",
-       "client-decided", "client-recalled"});
 }
 
 std::string json_line(const TraceReport& report) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/commands/diff_advice.hpp"
+#include "cli/commands/report_words.hpp"
 #include "cli/framework/console.hpp"
 #include "mqstore/check.hpp"
 #include "mqstore/compare.hpp"
@@ -45,17 +46,5 @@ namespace mqstore::cli {
 void print_json(Console& console, const RepairReport& report, bool executed);
 void print_json(Console& console, const EraseReport& report, const EraseChoices& choices,
                 bool executed);
-
-// The text reports use the same words.
-[[nodiscard]] const char* name_of(ErasedRecord::Reason reason);
-[[nodiscard]] const char* name_of(GroupVerdict::State state);
-[[nodiscard]] const char* name_of(LogNeed::Kind kind);
-[[nodiscard]] const char* name_of(OffsetAnswer::Source source);
-[[nodiscard]] const char* name_of(Severity severity);
-[[nodiscard]] const char* name_of(SkipReason reason);
-[[nodiscard]] const char* name_of(TracedMessage::State state);
-[[nodiscard]] const char* name_of(TraceEvent::Kind kind);
-/// Its UNIQ_KEY, else its offset id.
-[[nodiscard]] std::string id_of(const StoredMessage& message);
 
 }  // namespace mqstore::cli

@@ -4,7 +4,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/json_reports.hpp"
-#include "cli/commands/shared_options.hpp"
+#include "cli/commands/selector_options.hpp"
 #include "cli/framework/interrupt.hpp"
 #include "cli/framework/store_arguments.hpp"
 #include "cli/sending/producer_library.hpp"

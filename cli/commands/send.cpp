@@ -1,6 +1,6 @@
 #include "cli/commands/commands.hpp"
+#include "cli/commands/input_options.hpp"
 #include "cli/commands/json_reports.hpp"
-#include "cli/commands/shared_options.hpp"
 #include "cli/framework/interrupt.hpp"
 #include "cli/sending/producer_library.hpp"
 #include "cli/sending/send_output.hpp"
