@@ -14,7 +14,7 @@
 // | repair MASTER --from REPLICA  | the master is damaged, or has lost what the replica has      |
 // | offsets MASTER --merge-max    | the replica has higher offsets, and there is no fork         |
 // | resync REPLICA --from MASTER  | there is a fork, or the replica lacks a head or a tail       |
-// | repair REPLICA --from MASTER  | the replica is damaged, and a resync would not mend all that |
+// | repair REPLICA --from MASTER  | the replica is damaged, and a resync would not fix all that  |
 // | resync MASTER --from REPLICA  | only the replica has a head with unconsumed messages         |
 namespace mqstore::cli {
 namespace {

@@ -85,9 +85,9 @@ std::vector<SavedPosition> positions_to_move(const Survey& source, const RecordC
   return all;
 }
 
-StateCopier::StateCopier(const Survey& source, const Store& target, const Choice& choice,
+StateCopier::StateCopier(const Survey& source, const Store& target, const RecordSelector& selector,
                          const RecordCopier& copied, const CopyOptions& options)
-    : source_(source), target_(target), choice_(choice), copied_(copied), options_(options) {
+    : source_(source), target_(target), selector_(selector), copied_(copied), options_(options) {
   for (const auto& [key, queue] : copied.queues()) {
     if (queue.range) topics_with_queues_.insert(key.topic);
   }
@@ -110,7 +110,7 @@ void StateCopier::copy(std::span<const SavedPosition> moved) {
 }
 
 bool StateCopier::keeps(std::string_view topic) const {
-  return choice_.keeps_topic(topic) || topics_with_queues_.contains(topic);
+  return selector_.keeps_topic(topic) || topics_with_queues_.contains(topic);
 }
 
 void StateCopier::write_tables() {
@@ -257,7 +257,7 @@ void StateCopier::copy_other_config() {
 void StateCopier::copy_compacted_topics() {
   const Path root = "compaction";
   for (const std::string& topic : compacted_topics(source_.store)) {
-    if (!choice_.keeps_topic(topic)) continue;
+    if (!selector_.keeps_topic(topic)) continue;
     for (const char* part : {"compactionLog", "compactionCq"}) {
       io::make_directories(target_.root() / root / part);
       copy_tree(root / part / topic);
@@ -269,7 +269,7 @@ void StateCopier::copy_compacted_topics() {
       std::filesystem::absolute(source_.store.root() / root / "position-checkpoint").native());
   json& by_queue = object_at(positions.document(), "queueOffsetMap");
   for (auto row = by_queue.begin(); row != by_queue.end();) {
-    const bool is_kept = choice_.keeps_topic(row.key().substr(0, row.key().rfind('_')));
+    const bool is_kept = selector_.keeps_topic(row.key().substr(0, row.key().rfind('_')));
     row = is_kept ? std::next(row) : by_queue.erase(row);
   }
   const Path path = target_.root() / root / "position-checkpoint";

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "libstore/copy/choice.hpp"
+#include "libstore/copy/record_selector.hpp"
 
 // All of a copy besides its log, queues and index.
 namespace mqstore {
@@ -18,7 +18,7 @@ void refuse_state_that_cannot_be_copied(const Store& source, const CopyOptions& 
 class StateCopier {
  public:
   /// All arguments must outlive it.
-  StateCopier(const Survey& source, const Store& target, const Choice& choice,
+  StateCopier(const Survey& source, const Store& target, const RecordSelector& selector,
               const RecordCopier& copied, const CopyOptions& options);
 
   /// Durable on return.
@@ -39,7 +39,7 @@ class StateCopier {
 
   const Survey& source_;
   const Store& target_;
-  const Choice& choice_;
+  const RecordSelector& selector_;
   const RecordCopier& copied_;
   const CopyOptions& options_;
   std::set<std::string_view> topics_with_queues_;

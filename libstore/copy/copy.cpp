@@ -24,7 +24,7 @@ namespace {
 /// starts above 0, the log must too, by more than a record.
 constexpr std::int64_t kLeastRaisedStart = 4 * kKiB;
 
-/// Errors that lie in the conf, the disk, or files that a copy makes anew from the log.
+/// Errors that lie in the conf, the disk, or files that a copy rebuilds from the log.
 constexpr std::array<std::string_view, 14> kErrorsLeftBehind{
     "queue-behind",      "conf-mismatch", "conf-unusable", "disk-full",     "not-writable",
     "start-cuts-queues", "record-format", "index-ahead",   "index-damaged", "dledger-index",
@@ -95,12 +95,12 @@ class CopyJob {
     survey_source();
     const Survey& survey = *survey_;
     refuse_damage_in(survey);
-    Choice& choice = choice_.emplace(survey, options_, window_);
-    if (!attempt_ || !was_guess_right()) copy_by_verdicts(choice);
+    RecordSelector& selector = selector_.emplace(survey, options_, window_);
+    if (!attempt_ || !was_guess_right()) copy_by_verdicts(selector);
 
     Attempt& done = attempt_.value();
     for (const QueueVerdict& queue : survey.queues) {
-      if (queue.is_deleted || !choice.keeps_topic(queue.key().topic)) continue;
+      if (queue.is_deleted || !selector.keeps_topic(queue.key().topic)) continue;
       if (is_narrowed(options_) && done.copier.range_of(queue.key())) continue;
       done.copier.end_queue_at(queue.key(), queue.end);
     }
@@ -111,7 +111,7 @@ class CopyJob {
     }
     done.log.close();
     io::remove_path(destination_->scratch_path());
-    StateCopier state(survey, done.target, choice, done.copier, options_);
+    StateCopier state(survey, done.target, selector, done.copier, options_);
     state.copy(moved);
 
     refuse_live_source(source_);
@@ -199,15 +199,15 @@ class CopyJob {
     return std::all_of(survey_->queues.begin(), survey_->queues.end(), is_right);
   }
 
-  void copy_by_verdicts(Choice& choice) {
+  void copy_by_verdicts(RecordSelector& selector) {
     const Survey& survey = *survey_;
     RecordCopier::Rules rules{[this](const QueueKey& key) { return begin_queue(*survey_, key); }};
     LogRange range{survey.facts.start, survey.facts.end};
     if (is_narrowed(options_)) {
-      rules.is_chosen = [this, &choice](const RecordView& record) {
-        return choice.takes(record, attempt_.value().copier);
+      rules.is_chosen = [this, &selector](const RecordView& record) {
+        return selector.takes(record, attempt_.value().copier);
       };
-      range = choice.records_to_read();
+      range = selector.records_to_read();
     }
     const auto starts_late = [](const QueueVerdict& queue) { return queue.first.value > 0; };
     start_attempt(survey,
@@ -252,7 +252,7 @@ class CopyJob {
   QueueMap<const QueueEntries*> stored_;
   std::optional<Destination> destination_;
   std::unique_ptr<const Survey> survey_;
-  std::optional<Choice> choice_;
+  std::optional<RecordSelector> selector_;
   std::optional<Attempt> attempt_;  ///< Its threads must end before the destination is cleared.
 };
 

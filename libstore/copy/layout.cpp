@@ -72,7 +72,7 @@ std::string conf_of_copy(const Store& source, const Path& root, const CopyOption
   if (io::is_present(source.queue_root(QueueKind::batch)) || options.queue_file_entries) {
     settings.batch_queue_file_bytes = file_bytes(QueueKind::batch);
   }
-  // If the files do not tell, any shape will do: the index is made anew, and the conf says which.
+  // If the files do not tell, any shape will do: the index is rebuilt, and the conf says which.
   const IndexGeometry index =
       geometry_of(options.index).value_or(KeyIndex(source).geometry().value_or(IndexGeometry{}));
   settings.index_slots = index.slots;

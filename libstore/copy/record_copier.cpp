@@ -93,7 +93,7 @@ bool RecordCopier::copy(const RecordView& record, const DispatchBatch& batch, Re
     if (offset != range.max) {
       // The model has not looked at what follows DLedger's commit point.
       const std::int64_t unchecked = at > source_.commit_point ? at - source_.commit_point : 0;
-      if (offset < range.max || offset - unchecked > queue.most_end) return false;
+      if (offset < range.max || offset - unchecked > queue.source_end) return false;
       add_stand_ins(key, queue, offset, record.store_timestamp());
     }
     if (request.is_inner_batch) queue.kind = QueueKind::batch;
@@ -163,8 +163,8 @@ StandInStyle RecordCopier::stand_in_style() const {
           .needs_dup_info = settings.conf.flag("duplicationEnable") == true};
 }
 
-void RecordCopier::add_made_up(const RecordContent& content, std::int32_t queue_id,
-                               QueueOffset offset, Timestamp time) {
+void RecordCopier::add_generated(const RecordContent& content, std::int32_t queue_id,
+                                 QueueOffset offset, Timestamp time) {
   RecordPlace place{queue_id, offset, {}, std::max<Timestamp>(time, 1)};
   const std::string unplaced = encoded(content, place);
   const auto [bytes, at] = log_.extend(view_of(unplaced));
@@ -178,7 +178,7 @@ void RecordCopier::add_stand_ins(QueueRef key, Queue& queue, QueueOffset end, Ti
   const StandInStyle style = stand_in_style();
   for (QueueOffset& next = queue.range.value().max; next < end; ++result_.stand_ins) {
     const StandIn stand_in(key.topic, queue.kind, next, end - next, style);
-    add_made_up(stand_in.content(), key.queue_id, next, time);
+    add_generated(stand_in.content(), key.queue_id, next, time);
     next = next + stand_in.offsets();
   }
 }
@@ -204,7 +204,7 @@ void RecordCopier::close_half(QueueOffset half) {
   const std::string body = std::to_string(half.value);
   RecordContent content = op.content();
   content.body = body;
-  add_made_up(content, 0, std::exchange(range.max, range.max + 1), log_.last_store_time());
+  add_generated(content, 0, std::exchange(range.max, range.max + 1), log_.last_store_time());
 }
 
 }  // namespace mqstore

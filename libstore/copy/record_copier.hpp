@@ -11,8 +11,9 @@
 
 namespace mqstore {
 
-/// Moves records into a new log, and mends the log offsets that they hold. Each queue runs from the
-/// first to the last of its records that are copied, with stand-ins for any others between them.
+/// Moves records into a new log, and corrects the log offsets that they hold. Each queue runs from
+/// the first to the last of its records that are copied, with stand-ins for any others between
+/// them.
 class RecordCopier {
  public:
   struct Queue {
@@ -21,7 +22,7 @@ class RecordCopier {
     /// Where it stands; nothing until it has an entry, unless it must start at a given offset.
     std::optional<QueueRange> range;
     /// No stand-in is made from here on, since the source never had such an offset.
-    QueueOffset most_end;
+    QueueOffset source_end;
     QueueKind kind = QueueKind::simple;
     LogOffset first_record = kNoLimit;  ///< In the source, of those that got an entry.
   };
@@ -57,8 +58,8 @@ class RecordCopier {
   void move(const RecordView& original);
   const DispatchBatch::Rules& rules_for(const RecordView& record);
   void add_stand_ins(QueueRef key, Queue& queue, QueueOffset end, Timestamp time);
-  void add_made_up(const RecordContent& content, std::int32_t queue_id, QueueOffset offset,
-                   Timestamp time);
+  void add_generated(const RecordContent& content, std::int32_t queue_id, QueueOffset offset,
+                     Timestamp time);
   [[nodiscard]] StandInStyle stand_in_style() const;
 
   const Reconciliation& source_;

@@ -11,9 +11,9 @@
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/config/consumer_offsets.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/search/message_hashes.hpp"
 #include "libstore/search/search.hpp"
 #include "libstore/search/store_names.hpp"
-#include "libstore/trace/likeness.hpp"
 #include "libstore/trace/lookalikes.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -110,7 +110,7 @@ class CopyFinder {
       traced.insert(ids_.begin(), ids_.end());
     }
     struct Chunk {
-      std::vector<LogOffset> suspects, same_id, traces, ends;
+      std::vector<LogOffset> candidates, same_id, traces, ends;
       std::optional<Damage> damage;
     };
     const auto read_chunk = [&](Scanner& scanner, Chunk& chunk) {
@@ -130,7 +130,7 @@ class CopyFinder {
           chunk.same_id.push_back(record.log_offset());
         }
         if (ids_.contains(cancelled_id(record).value_or(id_hash_of(record)))) {
-          chunk.suspects.push_back(record.log_offset());
+          chunk.candidates.push_back(record.log_offset());
         } else if (!traced.empty() && traces_any(record, traced)) {
           chunk.traces.push_back(record.log_offset());
         }
@@ -146,7 +146,7 @@ class CopyFinder {
       for (const LogOffset end : chunk.ends) {
         result_.ends[log_.segment_at_or_after(end - 1)->start] = end;
       }
-      for (const LogOffset at : chunk.suspects) add_suspect(read(at));
+      for (const LogOffset at : chunk.candidates) add_candidate(read(at));
       for (const LogOffset at : chunk.traces) reasons_.try_emplace(at, Reason::mention);
       result_.same_id.insert(result_.same_id.end(), chunk.same_id.begin(), chunk.same_id.end());
       check_erased_count(std::max(reasons_.size(), result_.same_id.size()));
@@ -227,7 +227,7 @@ class CopyFinder {
     lookalikes_[content_hash_of(record)];
   }
 
-  void add_suspect(const RecordView& record) {
+  void add_candidate(const RecordView& record) {
     const std::string due(value_in(record, property::kTimerDue));
     if (const auto target = cancelled_id(record)) {
       cancellations_.emplace_back(record.log_offset(), TimerName{*target, due});

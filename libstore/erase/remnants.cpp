@@ -9,7 +9,7 @@
 #include "formats/filter/json_fields.hpp"
 #include "formats/message_json_reader.hpp"
 #include "formats/record_encoder.hpp"
-#include "libstore/trace/likeness.hpp"
+#include "libstore/search/message_hashes.hpp"
 #include "mqstore/error.hpp"
 
 namespace mqstore {

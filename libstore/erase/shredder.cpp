@@ -79,7 +79,7 @@ Shredder::Shredder(const CommitLog& log, const Selection& selection)
   for (const std::string& id : ids_of(selection)) remnants_.add_key(id);
 }
 
-void Shredder::name(const Path& file, std::string why) {
+void Shredder::report_not_cleaned(const Path& file, std::string why) {
   not_cleaned_.push_back({Severity::warning, "not-cleaned", file, std::nullopt, std::move(why)});
 }
 
@@ -95,11 +95,12 @@ void Shredder::list(const Path& directory, bool may_overwrite) {
     std::error_code ignored;
     if (segment != nullptr && fs::equivalent(path, segment->path, ignored)) continue;
     if (fs::is_symlink(path)) {
-      name(path, "this link points outside the store's own files, and was not followed");
+      report_not_cleaned(path,
+                         "this link points outside the store's own files, and was not followed");
     } else if (entry.is_directory) {
       list(path, may_overwrite);
     } else if (is_packed(path)) {
-      name(path, "this archive is compressed, and was not searched");
+      report_not_cleaned(path, "this archive is compressed, and was not searched");
     } else if (entry.size > 0 && fs::is_regular_file(path)) {
       const bool has_lines = entry.name.ends_with(".jsonl") || entry.name.ends_with(".jsonl.part");
       const bool is_compacted = io::relative_within(path, store_.root() / "compaction").has_value();
@@ -186,15 +187,16 @@ void Shredder::add(const ErasedRecords& erased) {
   for (const LogOffset at : erased.same_id) {
     const RecordView* record = reader.at(at);
     if (record == nullptr || !remnants_.resembles(*record)) continue;
-    name(log_.segment_at_or_after(at)->path,
-         fmt::format("the record at log offset {0} has the id of an erased message, and may be a "
-                     "copy of it; to erase it too, select it with --at {0}",
-                     at.value));
+    report_not_cleaned(
+        log_.segment_at_or_after(at)->path,
+        fmt::format("the record at log offset {0} has the id of an erased message, and may be a "
+                    "copy of it; to erase it too, select it with --at {0}",
+                    at.value));
   }
   ends_ = erased.ends;
 }
 
-bool Shredder::will_change(const Path& file) {
+bool Shredder::begin_change(const Path& file) {
   const bool is_first = cleaned_.insert(file).second;
   const auto in_journal = io::relative_within(file, store_.own_path("repair"));
   if (writes_ && is_first && in_journal && in_journal->has_parent_path()) {
@@ -233,11 +235,12 @@ void Shredder::clean(const OtherFile& file) {
     return;
   }
   if (!file.may_overwrite) {
-    return name(file.path,
-                "this file holds bytes or a key of an erased message; mqstore must not overwrite "
-                "this kind of file");
+    return report_not_cleaned(
+        file.path,
+        "this file holds bytes or a key of an erased message; mqstore must not overwrite "
+        "this kind of file");
   }
-  if (!will_change(file.path)) return;
+  if (!begin_change(file.path)) return;
   const io::Attributes attributes = io::attributes_of(file.path);
   io::File out = io::File::open_for_writing(file.path);
   RecordView record;
@@ -258,7 +261,7 @@ void Shredder::clean(const OtherFile& file) {
 void Shredder::clean_after_blank(const Segment& segment, LogOffset blank) {
   const io::Extent unused{blank - segment.start + record_layout::kBlankBytes, segment.file_bytes};
   if (io::File::open(segment.path).end_of_content() <= unused.begin) return;
-  if (!will_change(segment.path)) return;
+  if (!begin_change(segment.path)) return;
   const io::Attributes attributes = io::attributes_of(segment.path);
   io::File file = io::File::open_for_writing(segment.path);
   file.erase(unused);
@@ -269,7 +272,7 @@ void Shredder::clean_after_blank(const Segment& segment, LogOffset blank) {
 void Shredder::clean_journal(const Path& directory, bool drops_index) {
   for (const char* side : {Journal::kBefore, Journal::kAfter}) {
     const Path index = directory / side / "index";
-    if (!drops_index || !io::is_present(index) || !will_change(index)) continue;
+    if (!drops_index || !io::is_present(index) || !begin_change(index)) continue;
     io::remove_path(path_below(directory, index.lexically_relative(directory).native()));
     io::sync_directory(index.parent_path());
   }
@@ -281,10 +284,11 @@ void Shredder::clean_journal(const Path& directory, bool drops_index) {
     manifest = parse_manifest(*text);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::io) throw;
-    return name(path, "this manifest cannot be read, and may list keys of lost messages");
+    return report_not_cleaned(path,
+                              "this manifest cannot be read, and may list keys of lost messages");
   }
   if (const Path& kept = manifest.kept_in; !kept.empty() && io::is_visible(kept)) {
-    name(kept, "a trim has moved segments here, and they were not searched");
+    report_not_cleaned(kept, "a trim has moved segments here, and they were not searched");
   }
   const auto is_gone = [this](const std::string& key) { return remnants_.has_key(key); };
   std::size_t dropped = 0;
@@ -292,7 +296,7 @@ void Shredder::clean_journal(const Path& directory, bool drops_index) {
     dropped += std::erase_if(lost.keys, is_gone);
     if (is_gone(lost.msg_id)) dropped += std::exchange(lost.msg_id, {}).size();
   }
-  if (dropped > 0 && will_change(path)) {
+  if (dropped > 0 && begin_change(path)) {
     io::replace_file(path, print_manifest(manifest), directory / "scratch");
   }
 }
@@ -323,9 +327,10 @@ void Shredder::run(bool writes, EraseReport& report) {
   for (const IndexFile& file : index.files()) {
     if (erased_.empty() || (index.geometry() && file.size == index.geometry()->file_bytes()))
       continue;
-    name(file.path,
-         "the number of slots in this IndexFile is not known, so it keeps the hashes of the keys; "
-         "'mqstore rebuild-index' makes a new one");
+    report_not_cleaned(
+        file.path,
+        "the number of slots in this IndexFile is not known, so it keeps the hashes of the keys; "
+        "'mqstore rebuild-index' makes a new one");
   }
   report.cleaned = {cleaned_.begin(), cleaned_.end()};
   report.not_cleaned = not_cleaned_;

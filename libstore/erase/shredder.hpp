@@ -40,8 +40,8 @@ class Shredder {
   /// What it saved of the index has the hashes of keys.
   void clean_journal(const Path& directory, bool drops_index);
   /// Returns whether to go on and change it.
-  bool will_change(const Path& file);
-  void name(const Path& file, std::string why);
+  bool begin_change(const Path& file);
+  void report_not_cleaned(const Path& file, std::string why);
 
   const CommitLog& log_;
   const Store& store_;

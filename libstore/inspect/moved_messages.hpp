@@ -7,7 +7,7 @@
 
 // Finds the messages that two logs both have, though in different places: after a producer's resend
 // to a new master, or in a copy that was made with `dump | append`. Such a copy has compressed its
-// bodies anew, and has given an id to each record that had none.
+// bodies again, and has given an id to each record that had none.
 namespace mqstore {
 
 /// A message that the other log does not have in the same place.

@@ -50,7 +50,7 @@ void OffsetCarrier::prepare(const ResumePoints& earlier) {
 void OffsetCarrier::place_streams(const ResumePoints& earlier) {
   for (const auto& [queue, streams] : streams_by_queue_) {
     for (const QueueKey& stream : streams) {
-      if (cuts_of(stream).empty()) continue;
+      if (group_starts_of(stream).empty()) continue;
       if (streams.size() > 1) {
         fail(ErrorKind::send_failed,
              "cannot carry the offsets: source queues {} and {} both go to {}, where one offset "
@@ -82,8 +82,8 @@ void OffsetCarrier::place_stream(const QueueKey& stream, const TargetQueue& queu
   if (place.queue != RouteQueue{queue.broker, queue.id}) {
     refuse("the earlier run sent to another queue, as the topic's route has changed");
   }
-  for (const std::int64_t cut : cuts_of(stream)) {
-    if (cut <= earlier.through.messages && !place.marks.contains(cut)) {
+  for (const std::int64_t group_start : group_starts_of(stream)) {
+    if (group_start <= earlier.through.messages && !place.marks.contains(group_start)) {
       refuse("the groups or their offsets in the store have changed");
     }
   }
@@ -134,14 +134,14 @@ OffsetCarrier::Position OffsetCarrier::find_position(std::size_t group, const Ta
   return position;
 }
 
-std::set<std::int64_t> OffsetCarrier::cuts_of(const QueueKey& stream) const {
-  std::set<std::int64_t> cuts;
+std::set<std::int64_t> OffsetCarrier::group_starts_of(const QueueKey& stream) const {
+  std::set<std::int64_t> group_starts;
   const auto found = groups_.streams().find(stream);
-  if (found == groups_.streams().end()) return cuts;
+  if (found == groups_.streams().end()) return group_starts;
   for (const CarriedGroups::Share& share : found->second.shares) {
-    if (share.passed > 0) cuts.insert(share.passed);
+    if (share.passed > 0) group_starts.insert(share.passed);
   }
-  return cuts;
+  return group_starts;
 }
 
 const TargetPlace& OffsetCarrier::note_stored(const QueueKey& stream, std::int64_t through,
@@ -153,7 +153,7 @@ const TargetPlace& OffsetCarrier::note_stored(const QueueKey& stream, std::int64
     place.first_foreign = place.end;
   }
   place.end = std::max(place.end, result.queue_offset + count);
-  if (cuts_of(stream).contains(through)) place.marks[through] = place.end;
+  if (group_starts_of(stream).contains(through)) place.marks[through] = place.end;
   return place;
 }
 

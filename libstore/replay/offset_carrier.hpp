@@ -38,12 +38,12 @@ class OffsetCarrier {
   }
 
   /// The numbers of messages at which a group begins in the stream, other than 0.
-  [[nodiscard]] std::set<std::int64_t> cuts_of(const QueueKey& stream) const;
-  /// For a stream that has cuts: a request of `count` messages has brought it to `through`.
+  [[nodiscard]] std::set<std::int64_t> group_starts_of(const QueueKey& stream) const;
+  /// For a stream that has group starts: a request of `count` messages has brought it to `through`.
   /// On the network thread.
   const TargetPlace& note_stored(const QueueKey& stream, std::int64_t through, std::int64_t count,
                                  const SendResult& result);
-  /// Of the streams that have cuts. Not while a request is pending.
+  /// Of the streams that have group starts. Not while a request is pending.
   [[nodiscard]] const std::map<QueueKey, TargetPlace>& places() const { return places_; }
 
   /// After everything was acknowledged.

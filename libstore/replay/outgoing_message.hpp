@@ -23,7 +23,7 @@ struct QueueRules {
   enum class Packing { none, inner_batches, one_by_one } packing = Packing::none;
 };
 
-/// Made anew for each message, in the same buffers. It borrows from the match.
+/// Filled again for each message, in the same buffers. It borrows from the match.
 struct OutgoingMessage {
   /// False if the message is due later than the target can delay it.
   [[nodiscard]] bool make(const Match& match, const Routing& routing, const QueueRules& rules,

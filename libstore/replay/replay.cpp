@@ -210,7 +210,7 @@ class Replayer {
     LogOffset first_record;
     ResumePoint through;
     std::int64_t count = 0;
-    std::vector<std::int64_t> made_up;  ///< The numbers of those that an earlier run left out.
+    std::vector<std::int64_t> sent_late;  ///< The numbers of those that an earlier run left out.
     /// Log offset and UNIQ_KEY of each message, if acknowledgements are wanted.
     std::vector<std::pair<LogOffset, std::string>> messages;
   };
@@ -223,7 +223,7 @@ class Replayer {
     SendRequest gathered;       ///< It has no topic while nothing is gathered.
     Contents contents;
     QueueRules rules;
-    std::set<std::int64_t> cuts;  ///< A request must end after these numbers of messages.
+    std::set<std::int64_t> group_starts;  ///< A request must end after these numbers of messages.
   };
 
   void open_resume_file() {
@@ -348,7 +348,7 @@ class Replayer {
     const RouteQueue queue = target_.queue_for(topic, routing.queue_id);
     stream.empty_request = {.topic = topic, .to = {queue.broker}, .queue_id = queue.id};
     stream.rules = QueueRules::of(job_.source.topic(source_topic), target_, topic, queue.broker);
-    if (carrier_) stream.cuts = carrier_->cuts_of(stream.key);
+    if (carrier_) stream.group_starts = carrier_->group_starts_of(stream.key);
   }
 
   /// Adds the message to the stream's request, sending that first if the two cannot go together.
@@ -384,13 +384,13 @@ class Replayer {
     gathered_bytes_ += request.body.size() - bytes_before;
     stream.contents.through = stream.seen;
     ++stream.contents.count;
-    if (stream.earlier.not_sent.contains(number)) stream.contents.made_up.push_back(number);
+    if (stream.earlier.not_sent.contains(number)) stream.contents.sent_late.push_back(number);
     if (options_.sending.on_acknowledged) {
       stream.contents.messages.emplace_back(
           record.log_offset(), find_property(message.properties, property::kUniqueKey));
     }
     if (!in_batch || !outgoing_.fits_batch || request.batch_members >= limits.max_messages ||
-        stream.cuts.contains(number)) {
+        stream.group_starts.contains(number)) {
       send_gathered(stream);
     }
   }
@@ -411,13 +411,13 @@ class Replayer {
 
   void on_stored(const Stream& stream, const Contents& contents, SendResult batch) {
     std::optional<TargetPlace> place;
-    if (carrier_ && !stream.cuts.empty()) {
+    if (carrier_ && !stream.group_starts.empty()) {
       place = carrier_->note_stored(stream.key, contents.through.messages, contents.count, batch);
       place->may_have_copies = true;  // Until the run has ended in good order.
     }
     save(stream.key, [&](StreamProgress& saved) {
       if (contents.through.messages > saved.through.messages) saved.through = contents.through;
-      for (const std::int64_t number : contents.made_up) saved.not_sent.erase(number);
+      for (const std::int64_t number : contents.sent_late) saved.not_sent.erase(number);
       if (place) saved.place = place;
     });
     auto results = producer::split_result(std::move(batch), contents.messages.size());

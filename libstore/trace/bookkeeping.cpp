@@ -7,8 +7,8 @@
 #include "formats/pop_checkpoint.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/config/other_databases.hpp"
+#include "libstore/search/message_hashes.hpp"
 #include "libstore/search/nearest_names.hpp"
-#include "libstore/trace/likeness.hpp"
 
 namespace mqstore {
 namespace {

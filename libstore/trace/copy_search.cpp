@@ -9,9 +9,9 @@
 #include "formats/host.hpp"
 #include "libstore/log/record_reader.hpp"
 #include "libstore/pending/due_times.hpp"
+#include "libstore/search/message_hashes.hpp"
 #include "libstore/search/store_names.hpp"
 #include "libstore/trace/client_reports.hpp"
-#include "libstore/trace/likeness.hpp"
 #include "libstore/trace/lookalikes.hpp"
 
 namespace mqstore {

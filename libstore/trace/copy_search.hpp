@@ -25,7 +25,7 @@ struct FoundMessages {
   std::int64_t undecodable_bodies = 0, unread_trace_entries = 0;
 };
 
-/// Like Search::for_each(), but `is_wanted` first sifts the records, on all threads.
+/// Like Search::for_each(), but `is_wanted` first filters the records, on all threads.
 SelectionSummary for_each_wanted(Search& search, std::function<bool(const RecordView&)> is_wanted,
                                  std::function<bool(const Match&)> visit);
 

@@ -35,10 +35,10 @@ struct TimeWindow {
   LogRange records{kNoLimit, {}};
 };
 
-class Choice {
+class RecordSelector {
  public:
   /// Both references must outlive it.
-  Choice(const Survey& source, const CopyOptions& options, TimeWindow window);
+  RecordSelector(const Survey& source, const CopyOptions& options, TimeWindow window);
 
   /// Whether the topic is listed in the copy, and keeps its counters, even without a message.
   [[nodiscard]] bool keeps_topic(std::string_view topic) const;
@@ -53,7 +53,7 @@ class Choice {
   [[nodiscard]] bool is_of_chosen_topic(const RecordView& record) const;
   [[nodiscard]] bool is_pending(const RecordView& record) const;
   [[nodiscard]] bool is_open_pop_record(const RecordView& record, const RecordCopier& copied) const;
-  [[nodiscard]] bool is_later_copy(const RecordView& record) const;
+  [[nodiscard]] bool continues_earlier_message(const RecordView& record) const;
   void find_later_copies();
   void note_earlier_copy(const RecordView& record);
 

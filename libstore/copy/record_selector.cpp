@@ -1,13 +1,13 @@
-#include "libstore/copy/choice.hpp"
+#include "libstore/copy/record_selector.hpp"
 
 #include "formats/failure.hpp"
 #include "formats/pop_checkpoint.hpp"
 #include "formats/topic_names.hpp"
 #include "formats/utf8.hpp"
 #include "libstore/pending/pending.hpp"
+#include "libstore/search/message_hashes.hpp"
 #include "libstore/search/nearest_names.hpp"
 #include "libstore/search/search.hpp"
-#include "libstore/trace/likeness.hpp"
 
 namespace mqstore {
 namespace {
@@ -55,7 +55,7 @@ void TimeWindow::follow(const DispatchBatch& batch, const CopyOptions& options) 
   }
 }
 
-Choice::Choice(const Survey& source, const CopyOptions& options, TimeWindow window)
+RecordSelector::RecordSelector(const Survey& source, const CopyOptions& options, TimeWindow window)
     : source_(source),
       options_(options),
       window_(window.records),
@@ -75,7 +75,7 @@ Choice::Choice(const Survey& source, const CopyOptions& options, TimeWindow wind
   find_timers_to_leave_out();
 }
 
-void Choice::find_retry_topics() {
+void RecordSelector::find_retry_topics() {
   NameSet groups, consumers;
   for (std::string& group : subscription_groups(source_.store)) groups.insert(std::move(group));
   for_each_saved_position(source_.store, [&](const SavedPosition& position) {
@@ -97,7 +97,7 @@ void Choice::find_retry_topics() {
 }
 
 /// Without the record that settled it, a timer would seem to be waiting.
-void Choice::find_timers_to_leave_out() {
+void RecordSelector::find_timers_to_leave_out() {
   const TimerAudit& timers = source_.timers;
   if (!timers.files || timers.history.records.empty()) return;
   std::set<std::string_view> deleted_once;
@@ -119,12 +119,12 @@ void Choice::find_timers_to_leave_out() {
   }
 }
 
-bool Choice::keeps_topic(std::string_view topic) const {
+bool RecordSelector::keeps_topic(std::string_view topic) const {
   return topics_.empty() || topics_.contains(topic) || retry_topics_.contains(topic) ||
          is_system_topic(topic);
 }
 
-LogRange Choice::records_to_read() const {
+LogRange RecordSelector::records_to_read() const {
   LogOffset first = window_.from, last = window_.until - 1;
   if (!pending_.empty()) first = std::min(first, pending_.front());
   for (const QueueVerdict& queue : source_.queues) {
@@ -135,7 +135,7 @@ LogRange Choice::records_to_read() const {
   return {frame_start(source_.log, std::max(first, source_.facts.start)), last + 1};
 }
 
-bool Choice::is_of_chosen_topic(const RecordView& record) const {
+bool RecordSelector::is_of_chosen_topic(const RecordView& record) const {
   if (topics_.empty()) return true;
   // Its op record would not be taken, so a settled transaction would seem open in the copy.
   if (record.topic() == topic_name::kRocksDbHalf) return false;
@@ -149,12 +149,13 @@ bool Choice::is_of_chosen_topic(const RecordView& record) const {
           topics_.contains(find_property(record.properties(), property::kRetryTopic)));
 }
 
-bool Choice::is_pending(const RecordView& record) const {
+bool RecordSelector::is_pending(const RecordView& record) const {
   return !record.is_from_repair() &&
          std::binary_search(pending_.begin(), pending_.end(), record.log_offset());
 }
 
-bool Choice::is_open_pop_record(const RecordView& record, const RecordCopier& copied) const {
+bool RecordSelector::is_open_pop_record(const RecordView& record,
+                                        const RecordCopier& copied) const {
   const auto last_read = last_revived_.find(QueueRef(record.topic(), record.queue_id()));
   const bool is_unread =
       is_revive_topic(record.topic()) &&
@@ -165,7 +166,7 @@ bool Choice::is_open_pop_record(const RecordView& record, const RecordCopier& co
   return range && message->first < range->max;
 }
 
-bool Choice::is_later_copy(const RecordView& record) const {
+bool RecordSelector::continues_earlier_message(const RecordView& record) const {
   if (record.is_from_repair()) return false;
   const std::string_view topic = record.topic();
   const auto has = [&](auto name) { return !find_property(record.properties(), name).empty(); };
@@ -183,7 +184,7 @@ bool Choice::is_later_copy(const RecordView& record) const {
 }
 
 // Born times are the producer's, so only an id ties such a copy to a message from before.
-void Choice::find_later_copies() {
+void RecordSelector::find_later_copies() {
   QueueScope scope{.topics = QueueScope::Topics()};
   for (const QueueVerdict& queue : source_.queues) {
     const std::string& topic = queue.key().topic;
@@ -191,7 +192,7 @@ void Choice::find_later_copies() {
   }
   DamageReport damage(source_.log);
   Search(source_.log, {}, scope, damage).for_each([this](const Match& match) {
-    if (match.record().log_offset() >= window_.until && is_later_copy(match.record())) {
+    if (match.record().log_offset() >= window_.until && continues_earlier_message(match.record())) {
       has_earlier_copy_.try_emplace(id_hash_of(match.record()), false);
     }
     return true;
@@ -204,13 +205,13 @@ void Choice::find_later_copies() {
   });
 }
 
-void Choice::note_earlier_copy(const RecordView& record) {
+void RecordSelector::note_earlier_copy(const RecordView& record) {
   if (has_earlier_copy_.empty()) return;
   const auto later = has_earlier_copy_.find(id_hash_of(record));
   if (later != has_earlier_copy_.end()) later->second = true;
 }
 
-bool Choice::takes(const RecordView& record, const RecordCopier& copied) {
+bool RecordSelector::takes(const RecordView& record, const RecordCopier& copied) {
   const LogOffset at = record.log_offset();
   const bool is_in_window = window_.from <= at && at < window_.until;
   if (record.topic() == topic_name::kHalfOp) {
@@ -225,7 +226,7 @@ bool Choice::takes(const RecordView& record, const RecordCopier& copied) {
   if (is_revive_topic(destination_of(record.topic(), record.properties())))
     return is_open_pop_record(record, copied);
   if (at < window_.from) return is_pending(record);
-  return is_later_copy(record) && has_earlier_copy_[id_hash_of(record)];
+  return continues_earlier_message(record) && has_earlier_copy_[id_hash_of(record)];
 }
 
 }  // namespace mqstore
