@@ -279,7 +279,7 @@ def test_copies_that_a_kill_leaves_do_not_shift_the_offset(cluster, pair, tmp_pa
     eventually(lambda: len(cluster.stored) == 4)
     result = replay(cluster, *arguments)
     assert bodies(gets(cluster, "ahead")) == "6 7 8 9"
-    assert result.json["offsets"][0]["unknownPassed"] == 4 and "copies" in result.err
+    assert result.json["offsets"][0]["unknownPassed"] == 4 and "duplicates" in result.err
 
 
 def test_a_resume_file_must_fit_the_offsets_and_the_target(cluster, pair, tmp_path):
