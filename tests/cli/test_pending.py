@@ -1,9 +1,10 @@
 """`dump --pending` against the messages that real brokers were sent and never gave out."""
 import shutil
+import struct
 
 import pytest
 
-from support import jsonl, mqstore, patch_log
+from support import jsonl, mqstore, patch, patch_log
 
 
 def pending(fixture, *arguments):
@@ -105,3 +106,13 @@ def test_many_delayed_messages_are_each_given_once_in_order(store):
             stdin="".join(f"{n}\n" for n in range(count)))
     found = mqstore("dump", store, "--pending", "--fields", "body").lines
     assert [int(one["body"]) for one in found] == list(range(count))
+
+
+def test_a_due_time_is_read_through_an_ext_address(store):
+    mqstore("append", store, "--as-broker", "-t", "orders", "--property", "DELAY=18", stdin="x")
+    due = mqstore("dump", store, "--pending").json["dueTimestamp"] + 12345
+    file = f"SCHEDULE_TOPIC_XXXX/17/{0:020d}"
+    patch(store / "consumequeue" / file, 12, struct.pack(">q", -2**63))
+    (store / "consumequeue_ext" / file).parent.mkdir(parents=True)
+    (store / "consumequeue_ext" / file).write_bytes(struct.pack(">hqqh", 20, due, 0, 0))
+    assert mqstore("dump", store, "--pending").json["dueTimestamp"] == due
