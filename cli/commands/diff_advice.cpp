@@ -14,7 +14,7 @@
 // | repair MASTER --from REPLICA  | the master is damaged, or has lost what the replica has      |
 // | offsets MASTER --merge-max    | the replica has higher offsets, and there is no fork         |
 // | resync REPLICA --from MASTER  | there is a fork, or the replica lacks a head or a tail       |
-// | repair REPLICA --from MASTER  | the replica is damaged, and a resync would not mend all that |
+// | repair REPLICA --from MASTER  | the replica is damaged, and a resync would not fix all that  |
 // | resync MASTER --from REPLICA  | only the replica has a head with unconsumed messages         |
 namespace mqstore::cli {
 namespace {
@@ -182,6 +182,11 @@ std::vector<std::string> limits_of(const Comparison& comparison) {
   if (comparison.lost_in_both > 0) {
     limits.push_back(fmt::format("Neither has intact messages in {}, so neither can restore them",
                                  counted(comparison.lost_in_both, "damaged place")));
+  }
+  if (comparison.is_pairing_incomplete) {
+    limits.emplace_back(
+        "Too many messages differ to search for all of them at other offsets. So some that are "
+        "counted as only in one replica may be in both");
   }
   const bool has_bare_log =
       a.offset_table == OffsetTable::bare_log || b.offset_table == OffsetTable::bare_log;

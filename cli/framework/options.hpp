@@ -60,8 +60,15 @@ class Options {
     return add({names, value_name, help, Option::Arity::one,
                 [&target, parse](const std::string& text) { target = parse(text); }});
   }
+  /// Refuses an empty value, which is what an unset shell variable gives.
   template <typename Target>
   Option& text(const char* names, const char* value_name, const char* help, Target& target) {
+    return parsed(names, value_name, help, target, parse_text);
+  }
+  /// For an option whose empty value has a harmless meaning.
+  template <typename Target>
+  Option& text_or_empty(const char* names, const char* value_name, const char* help,
+                        Target& target) {
     return parsed(names, value_name, help, target, [](const std::string& text) { return text; });
   }
   /// Value is the integer type, or a Position.
@@ -97,6 +104,7 @@ class Options {
   }
   /// For a command that acts on a time, so that its plan shows the time.
   void note_every_time() { notes_every_time_ = true; }
+  /// The names of the choices are in lower case. The user may type either case.
   template <typename Value, typename Target>
   Option& choice(const char* names, const char* help, Target& target,
                  const std::vector<std::pair<std::string, Value>>& choices) {
@@ -104,7 +112,7 @@ class Options {
     for (const auto& one : choices) listed += (listed.empty() ? "" : "|") + one.first;
     return parsed(names, listed.c_str(), help, target, [choices, listed](const std::string& text) {
       for (const auto& one : choices) {
-        if (one.first == text) return one.second;
+        if (one.first == in_lower_case(text)) return one.second;
       }
       reject_value(text, "one of " + listed);
     });

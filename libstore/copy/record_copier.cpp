@@ -33,9 +33,6 @@ RecordCopier::RecordCopier(const Reconciliation& source, NewLog& log, Rules rule
       rules_of_delay_(dispatch_rules_),
       halves_(std::move(scratch)) {
   if (rules_.redacts) redactor_.emplace(runtime::random_secret());
-  for (const ComparedQueue& queue : source.model.value().queues()) {
-    if (queue.has_due_times) delay_entries_.emplace(queue.key.queue_id, *queue.stored);
-  }
 }
 
 RecordCopier::Queue& RecordCopier::queue_for(QueueRef key) {
@@ -96,7 +93,7 @@ bool RecordCopier::copy(const RecordView& record, const DispatchBatch& batch, Re
     if (offset != range.max) {
       // The model has not looked at what follows DLedger's commit point.
       const std::int64_t unchecked = at > source_.commit_point ? at - source_.commit_point : 0;
-      if (offset < range.max || offset - unchecked > queue.most_end) return false;
+      if (offset < range.max || offset - unchecked > queue.source_end) return false;
       add_stand_ins(key, queue, offset, record.store_timestamp());
     }
     if (request.is_inner_batch) queue.kind = QueueKind::batch;
@@ -150,20 +147,12 @@ void RecordCopier::move(const RecordView& original) {
   result_.offsets_changed |= at != record.log_offset();
 }
 
-/// A delayed message keeps its due time. That came from the broker's delay levels at the time,
-/// which we may not have been told.
+/// A delayed message keeps its due time.
 const DispatchBatch::Rules& RecordCopier::rules_for(const RecordView& record) {
-  if (record.topic() != topic_name::kSchedule || !record.is_queued()) return dispatch_rules_;
-  const auto entries = delay_entries_.find(record.queue_id());
-  if (entries == delay_entries_.end() || bounded(record.queue_offset()) != record.queue_offset()) {
-    return dispatch_rules_;
-  }
-  const QueueEntry entry = entries->second.at(record.queue_offset().value);
+  const std::optional<Timestamp> due = due_times_.of(record);
   const Timestamp stored = record.store_timestamp();
-  const Timestamp due =
-      source_.catalog.value().tags_code({std::string(record.topic()), record.queue_id()}, entry);
-  if (entry.log_offset != record.log_offset() || stored < 0 || due < stored) return dispatch_rules_;
-  rules_of_delay_.delays_ms.assign(1, due - stored);  // The last level stands for all higher ones.
+  if (!due || stored < 0) return dispatch_rules_;
+  rules_of_delay_.delays_ms.assign(1, *due - stored);  // The last level stands for all higher ones.
   return rules_of_delay_;
 }
 
@@ -174,8 +163,8 @@ StandInStyle RecordCopier::stand_in_style() const {
           .needs_dup_info = settings.conf.flag("duplicationEnable") == true};
 }
 
-void RecordCopier::add_made_up(const RecordContent& content, std::int32_t queue_id,
-                               QueueOffset offset, Timestamp time) {
+void RecordCopier::add_generated(const RecordContent& content, std::int32_t queue_id,
+                                 QueueOffset offset, Timestamp time) {
   RecordPlace place{queue_id, offset, {}, std::max<Timestamp>(time, 1)};
   const std::string unplaced = encoded(content, place);
   const auto [bytes, at] = log_.extend(view_of(unplaced));
@@ -189,7 +178,7 @@ void RecordCopier::add_stand_ins(QueueRef key, Queue& queue, QueueOffset end, Ti
   const StandInStyle style = stand_in_style();
   for (QueueOffset& next = queue.range.value().max; next < end; ++result_.stand_ins) {
     const StandIn stand_in(key.topic, queue.kind, next, end - next, style);
-    add_made_up(stand_in.content(), key.queue_id, next, time);
+    add_generated(stand_in.content(), key.queue_id, next, time);
     next = next + stand_in.offsets();
   }
 }
@@ -215,7 +204,7 @@ void RecordCopier::close_half(QueueOffset half) {
   const std::string body = std::to_string(half.value);
   RecordContent content = op.content();
   content.body = body;
-  add_made_up(content, 0, std::exchange(range.max, range.max + 1), log_.last_store_time());
+  add_generated(content, 0, std::exchange(range.max, range.max + 1), log_.last_store_time());
 }
 
 }  // namespace mqstore

@@ -10,10 +10,10 @@
 #include "formats/trace_record.hpp"
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/config/consumer_offsets.hpp"
-#include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
+#include "libstore/search/message_hashes.hpp"
 #include "libstore/search/search.hpp"
-#include "libstore/trace/likeness.hpp"
+#include "libstore/search/store_names.hpp"
 #include "libstore/trace/lookalikes.hpp"
 #include "libstore/verify/wording.hpp"
 
@@ -30,17 +30,15 @@ std::string_view value_in(const RecordView& record, std::string_view name) {
 /// Without one of these, other messages would be delivered twice, or never.
 bool is_bookkeeping(const RecordView& record) {
   const std::string_view topic = record.topic();
-  return topic == topic_name::kHalfOp || topic == "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC" ||
-         is_revive_topic(topic) ||
-         (topic == topic_name::kTimer && (is_revive_topic(value_in(record, property::kRealTopic)) ||
-                                          !value_in(record, property::kTimerCancels).empty()));
+  return topic == topic_name::kHalfOp || topic == topic_name::kRocksDbHalfOp ||
+         is_revive_topic(destination_of(topic, record.properties())) ||
+         cancelled_id(record).has_value();
 }
 
 /// A trace record holds the ids and keys of the messages that it traces.
 bool traces_any(const RecordView& record, const IdHashes& ids) {
   std::string scratch;
-  const std::optional<Pending> not_pending;
-  std::string_view rest = Match(record, not_pending, scratch).body();
+  std::string_view rest = plain_or_stored_body(record, scratch);
   if (!is_trace_record(record.topic(), rest)) return false;
   while (!rest.empty()) {
     const std::size_t end = std::min(rest.find_first_of("\x01\x02,"), rest.size() - 1);
@@ -53,9 +51,8 @@ bool traces_any(const RecordView& record, const IdHashes& ids) {
 /// A batch that cannot be unpacked is selected as one message.
 std::int64_t count_members(const RecordView& batch) {
   std::string scratch;
-  const std::optional<Pending> not_pending;
   try {
-    return std::ssize(decode_batch_body(Match(batch, not_pending, scratch).body()));
+    return std::ssize(decode_batch_body(plain_or_stored_body(batch, scratch)));
   } catch (const Error&) {
     return 1;
   }
@@ -68,10 +65,10 @@ class CopyFinder {
   void select(Selection selection) {
     selection.scan = selection.unpack = true;
     // Or the same command, run again, would go on to the next messages.
-    selection.include_repairs = selection.limit || selection.last;
+    selection.include_repairs = has_count(selection);
     std::map<LogOffset, std::int32_t> members;
     std::int64_t passed_over = 0;
-    const bool has_batches = !io::list_directory(log_.store().queue_root(QueueKind::batch)).empty();
+    const bool has_batches = !batch_topics(log_.store()).empty();
     Search search(log_, selection);
     const SelectionSummary summary = search.for_each([&](const Match& match) {
       if (match.record().is_from_repair()) {
@@ -95,7 +92,7 @@ class CopyFinder {
       })};
     }
     if (result_.selected.messages == 0) {
-      result_.selected.not_found = !selection.key.empty() || !selection.id.empty() || selection.at;
+      result_.selected.not_found = is_look_up(selection);
     }
     if (passed_over > 0) {
       log_.store().warn(fmt::format(
@@ -113,7 +110,7 @@ class CopyFinder {
       traced.insert(ids_.begin(), ids_.end());
     }
     struct Chunk {
-      std::vector<LogOffset> suspects, same_id, traces, ends;
+      std::vector<LogOffset> candidates, same_id, traces, ends;
       std::optional<Damage> damage;
     };
     const auto read_chunk = [&](Scanner& scanner, Chunk& chunk) {
@@ -133,7 +130,7 @@ class CopyFinder {
           chunk.same_id.push_back(record.log_offset());
         }
         if (ids_.contains(cancelled_id(record).value_or(id_hash_of(record)))) {
-          chunk.suspects.push_back(record.log_offset());
+          chunk.candidates.push_back(record.log_offset());
         } else if (!traced.empty() && traces_any(record, traced)) {
           chunk.traces.push_back(record.log_offset());
         }
@@ -149,7 +146,7 @@ class CopyFinder {
       for (const LogOffset end : chunk.ends) {
         result_.ends[log_.segment_at_or_after(end - 1)->start] = end;
       }
-      for (const LogOffset at : chunk.suspects) add_suspect(read(at));
+      for (const LogOffset at : chunk.candidates) add_candidate(read(at));
       for (const LogOffset at : chunk.traces) reasons_.try_emplace(at, Reason::mention);
       result_.same_id.insert(result_.same_id.end(), chunk.same_id.begin(), chunk.same_id.end());
       check_erased_count(std::max(reasons_.size(), result_.same_id.size()));
@@ -172,27 +169,25 @@ class CopyFinder {
   /// The topic's parked, retried and dead messages, of which it may have no record itself.
   std::int64_t select_held_messages(Selection selection,
                                     std::map<LogOffset, std::int32_t>& members) {
-    if (selection.topic.empty() || selection.queue_id || selection.from_offset || selection.limit ||
-        selection.last || selection.pending || !selection.unconsumed_by.empty()) {
+    if (selection.topic.empty() || selection.queue_id || selection.from_offset ||
+        has_count(selection) || selection.pending || !selection.unconsumed_by.empty()) {
       return 0;
     }
-    std::set<std::string> names;
-    const std::vector<std::string> groups = subscription_groups(log_.store());
-    for (const std::string& topic : topics_of(selection)) {
-      names.insert(topic);
-      for (const std::string& group : groups) {
-        for (const char sign : {'_', '+'}) {
-          names.insert(fmt::format("{}{}{}{}", topic_name::kRetryPrefix, group, sign, topic));
-        }
-      }
-    }
+    const NameSet topics = topics_of(selection);
+    KnownNames known(log_.store());
+    known.topics.insert(topics.begin(), topics.end());
+    const auto is_selected = [&](std::string_view topic) {
+      const auto pop =
+          split_pop_retry_name(topic, [&](const auto& parts) { return known.has(parts); });
+      return topics.contains(topic) || (pop && topics.contains(pop->topic));
+    };
     selection.topic.clear();
     selection.other_topics.clear();
     const std::size_t before = members.size();
-    const auto note = [&names](const Match& match, Buffer& out) {
+    const auto note = [&is_selected](const Match& match, Buffer& out) {
       const RecordView& record = match.record();
       if ((is_system_topic(record.topic()) || is_retry_topic(record.topic())) &&
-          !is_bookkeeping(record) && names.contains(Lookalike(record).topic)) {
+          !is_bookkeeping(record) && is_selected(Lookalike(record).topic)) {
         store_be(out.extend(sizeof(LogOffset)), record.log_offset().value);
       }
     };
@@ -232,7 +227,7 @@ class CopyFinder {
     lookalikes_[content_hash_of(record)];
   }
 
-  void add_suspect(const RecordView& record) {
+  void add_candidate(const RecordView& record) {
     const std::string due(value_in(record, property::kTimerDue));
     if (const auto target = cancelled_id(record)) {
       cancellations_.emplace_back(record.log_offset(), TimerName{*target, due});
@@ -249,17 +244,26 @@ class CopyFinder {
 
   void choose_copies() {
     NameList left;
-    for (auto& [content, all] : lookalikes_) {
-      find_firsts(all);
-      std::set<LogOffset> chosen;
-      for (const Lookalike& one : all) {
-        if (one.firsts.size() == 1 && reasons_.contains(one.at)) chosen.insert(*one.firsts.begin());
+    const auto is_erased = [this](const Lookalike& one) { return reasons_.contains(one.at); };
+    for (const auto& [content, all] : lookalikes_) {
+      if (std::all_of(all.begin(), all.end(), is_erased)) continue;
+      if (all.size() > kMostLookalikes) {
+        fail(ErrorKind::bad_input,
+             "{} records have the id and content of the one at log offset {}. Among more than {}, "
+             "erase cannot tell which are copies of a selected message; select all of them, for "
+             "example with only --id",
+             all.size(), all.front().at.value, kMostLookalikes);
       }
-      for (const Lookalike& one : all) {
-        if (std::includes(chosen.begin(), chosen.end(), one.firsts.begin(), one.firsts.end())) {
-          reasons_.try_emplace(one.at, Reason::copy);
-        } else if (!reasons_.contains(one.at)) {
-          left.add(std::to_string(one.at.value));
+      const std::vector<LookalikeSet> firsts = find_firsts(all);
+      LookalikeSet chosen;
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        if (firsts[i].count() == 1 && is_erased(all[i])) chosen |= firsts[i];
+      }
+      for (std::size_t i = 0; i < all.size(); ++i) {
+        if ((firsts[i] & ~chosen).none()) {
+          reasons_.try_emplace(all[i].at, Reason::copy);
+        } else if (!is_erased(all[i])) {
+          left.add(std::to_string(all[i].at.value));
         }
       }
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/message_identity.hpp"
@@ -13,6 +12,7 @@
 #include "libstore/config/consumer_offsets.hpp"
 #include "libstore/io/directory.hpp"
 #include "libstore/log/log_probes.hpp"
+#include "libstore/pending/due_times.hpp"
 #include "libstore/queue/queue_catalog.hpp"
 #include "libstore/search/search.hpp"
 #include "libstore/timer/timer_history.hpp"
@@ -45,7 +45,7 @@ SavedPositions read_positions(const Store& store) {
     store.warn("half messages whose state the broker keeps in RocksDB are left out");
   }
 
-  const ConfigFile delays(store, "delayOffset.json");
+  const ConfigFile delays(store, kDelayFile);
   saved.delays = read_delay_positions(store);
   saved.delays_are_exact = delays.source() == ConfigFile::Source::file && !has_abort_marker(store);
 
@@ -80,6 +80,7 @@ class PendingFinder {
       return true;
     });
     keep_newest_copies();
+    is_done_.resize(parked_.size());
     examined_until_ = search.position();
     return search.position();
   }
@@ -87,23 +88,23 @@ class PendingFinder {
   /// An op record names half messages by queue offset, and may name any copy.
   void mark_resolved_halves() {
     if (!has_halves_) return;
-    std::unordered_map<std::int64_t, std::uint64_t> open_copies;
-    std::unordered_map<std::uint64_t, std::int64_t> newest_copies;
+    std::unordered_map<std::int64_t, std::size_t> open_copies;
+    std::unordered_map<std::size_t, std::int64_t> newest_copies;
     Search(log_, selection_, scope_of({topic_name::kHalf, topic_name::kHalfOp}), damage_)
         .for_each([&](const Match& match) {
           const RecordView& record = match.record();
           if (const auto half = as_parked(record, log_.store().settings())) {
-            const std::uint64_t identity = identity_of(record, half->real_topic);
-            if (find(identity) == nullptr) return true;
-            open_copies[record.queue_offset().value] = identity;
-            newest_copies[identity] = record.queue_offset().value;
+            const auto index = index_of(identity_of(record, half->real_topic));
+            if (!index) return true;
+            open_copies[record.queue_offset().value] = *index;
+            newest_copies[*index] = record.queue_offset().value;
           } else {
             for_each_resolved_half(record, [&](QueueOffset resolved) {
               const auto copy = open_copies.find(resolved.value);
               if (copy == open_copies.end()) return;
               // A repair's op record may close an old copy of a transaction that is still open.
               if (!record.is_from_repair() || copy->first == newest_copies[copy->second]) {
-                done_.insert(copy->second);
+                is_done_[copy->second] = true;
               }
             });
           }
@@ -122,24 +123,25 @@ class PendingFinder {
           identity_of(record, record.topic() == topic_name::kCheckedTooOften
                                   ? find_property(record.properties(), property::kRealTopic)
                                   : record.topic());
-      const Parked* parked = find(identity);
-      if (parked != nullptr && parked->offset < record.log_offset()) {
-        store_be(out.extend(sizeof identity), identity);
+      const auto index = index_of(identity);
+      if (index && parked_[*index].offset < record.log_offset()) {
+        store_be<std::uint64_t>(out.extend(sizeof(std::uint64_t)), *index);
       }
     };
-    search.run({note_copy, [this](std::string_view identities) {
-                  for (; !identities.empty(); identities.remove_prefix(sizeof(std::uint64_t))) {
-                    done_.insert(load_be<std::uint64_t>(identities.data()));
+    search.run({note_copy, [this](std::string_view indexes) {
+                  for (; !indexes.empty(); indexes.remove_prefix(sizeof(std::uint64_t))) {
+                    is_done_[load_be<std::uint64_t>(indexes.data())] = true;
                   }
                   return true;
                 }});
   }
 
-  std::vector<Parked> take_pending() {
-    std::erase_if(parked_, [&](const Parked& parked) { return done_.contains(parked.identity); });
+  std::deque<Parked> take_pending() {
+    drop_done();
     if (first_timer_ != kNoLimit) {
-      const TimerHistory timers(log_, {first_timer_, examined_until_}, TimerFiles(log_.store()));
-      for (const TimerRecord& timer : timers.records) {
+      TimerHistory timers(log_, {first_timer_, examined_until_}, TimerFiles(log_.store()));
+      for (; !timers.records.empty(); timers.records.pop_front()) {
+        const TimerRecord& timer = timers.records.front();
         if (timer.is_to_be_delivered()) parked_.push_back({timer.at, timer.due});
       }
     }
@@ -159,23 +161,13 @@ class PendingFinder {
     Timestamp due = parked->due.value_or(0);
     bool may_be_delivered = true;
     if (parked->kind == Kind::delay) {
-      due = due_in_queue(record).value_or(due);
+      if (!selection_.scan) due = due_times_.of(record).value_or(due);
       may_be_delivered = !saved.delays_are_exact || due <= newest;
     } else {
       has_halves_ = true;
     }
     if (may_be_delivered) first_possible_copy_ = std::min(first_possible_copy_, record.end());
     parked_.push_back({record.log_offset(), due, identity_of(record, parked->real_topic)});
-  }
-
-  std::optional<Timestamp> due_in_queue(const RecordView& record) {
-    if (selection_.scan || !has_queues_) return std::nullopt;
-    auto queue = schedule_.find(record.queue_id());
-    if (queue == schedule_.end()) {
-      const QueueKey key{std::string(record.topic()), record.queue_id()};
-      queue = schedule_.emplace(key.queue_id, QueueCatalog(log_.store()).open(key)).first;
-    }
-    return due_by_entry(queue->second, record);
   }
 
   // A check-back writes a half message again. Only those have no due time.
@@ -189,19 +181,29 @@ class PendingFinder {
     parked_.erase(std::unique(parked_.begin(), parked_.end(), same), parked_.end());
   }
 
-  [[nodiscard]] const Parked* find(std::uint64_t identity) const {
+  void drop_done() {
+    std::optional<std::uint64_t> done;
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < parked_.size(); ++i) {
+      if (is_done_[i]) done = parked_[i].identity;
+      if (parked_[i].identity != done) parked_[kept++] = parked_[i];
+    }
+    parked_.resize(kept);
+  }
+
+  [[nodiscard]] std::optional<std::size_t> index_of(std::uint64_t identity) const {
     const auto found = std::partition_point(
         parked_.begin(), parked_.end(), [&](const Parked& one) { return one.identity < identity; });
-    return found != parked_.end() && found->identity == identity ? &*found : nullptr;
+    if (found == parked_.end() || found->identity != identity) return std::nullopt;
+    return found - parked_.begin();
   }
 
   const CommitLog& log_;
   const Selection selection_;
   DamageReport& damage_;
-  const bool has_queues_ = has_readable_queues(log_.store());
-  std::map<std::int32_t, ConsumeQueue> schedule_;
-  std::vector<Parked> parked_;
-  std::unordered_set<std::uint64_t> done_;
+  DueTimes due_times_{log_.store()};
+  std::deque<Parked> parked_;
+  std::vector<bool> is_done_;  ///< By index in `parked_`; only for the first of each identity.
   LogOffset first_possible_copy_ = kNoLimit, first_timer_ = kNoLimit, examined_until_;
   bool has_halves_ = false;
 };
@@ -230,13 +232,6 @@ std::optional<Pending> as_parked(const RecordView& record, const Settings& setti
   return parked.real_topic.empty() ? std::nullopt : std::optional(parked);
 }
 
-std::optional<Timestamp> due_by_entry(const ConsumeQueue& queue, const RecordView& record) {
-  const QueueEntry entry = queue.entry(record.queue_offset().value);
-  const bool usable = entry.log_offset == record.log_offset() && entry.is_written() &&
-                      entry.tags_code >= record.store_timestamp();
-  return usable ? std::optional(entry.tags_code) : std::nullopt;
-}
-
 void for_each_resolved_half(const RecordView& op, const std::function<void(QueueOffset)>& visit) {
   if (find_property(op.properties(), property::kTags) != "d") return;
   for_each_piece(op.body(), ',', [&](std::string_view number) {
@@ -256,18 +251,24 @@ PendingMessages::PendingMessages(const CommitLog& log, bool scan_only, DamageRep
 std::optional<Pending> PendingMessages::find(const RecordView& record) const {
   std::optional<Pending> pending = as_parked(record, log_.store().settings());
   if (!pending || record.log_offset() >= examined_until_) return pending;
-  const auto found = std::partition_point(parked_.begin(), parked_.end(), [&](const Parked& one) {
-    return one.offset < record.log_offset();
-  });
+  const auto found = first_from(record.log_offset());
   if (found == parked_.end() || found->offset != record.log_offset()) return std::nullopt;
   if (pending->due) pending->due = found->due;
   return pending;
 }
 
-std::vector<LogOffset> PendingMessages::offsets() const {
+std::deque<Parked>::const_iterator PendingMessages::first_from(LogOffset offset) const {
+  return std::partition_point(parked_.begin(), parked_.end(),
+                              [&](const Parked& one) { return one.offset < offset; });
+}
+
+std::vector<LogOffset> PendingMessages::offsets(LogRange range, std::size_t most) const {
   std::vector<LogOffset> offsets;
-  offsets.reserve(parked_.size());
-  for (const Parked& parked : parked_) offsets.push_back(parked.offset);
+  auto one = first_from(range.from);
+  offsets.reserve(std::min<std::size_t>(most, parked_.end() - one));
+  for (; one != parked_.end() && one->offset < range.until && offsets.size() < most; ++one) {
+    offsets.push_back(one->offset);
+  }
   return offsets;
 }
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <vector>
 
-#include "libstore/queue/consume_queue.hpp"
 #include "libstore/search/match.hpp"
 #include "libstore/search/search_pass.hpp"
 
@@ -12,11 +12,6 @@ namespace mqstore {
 
 /// Nothing unless the record is a delayed, timer or half message, pending or not.
 [[nodiscard]] std::optional<Pending> as_parked(const RecordView& record, const Settings& settings);
-
-/// When a delayed message is due by its entry in `queue`. That was made with the broker's own delay
-/// levels, which we may not have been told.
-[[nodiscard]] std::optional<Timestamp> due_by_entry(const ConsumeQueue& queue,
-                                                    const RecordView& record);
 
 /// Visits the offsets in the half queue that an op record names.
 void for_each_resolved_half(const RecordView& op, const std::function<void(QueueOffset)>& visit);
@@ -33,8 +28,9 @@ class PendingMessages {
   /// Nothing unless the record is pending. One that was parked since the constructor ran is.
   [[nodiscard]] std::optional<Pending> find(const RecordView& record) const;
 
-  /// Ascending.
-  [[nodiscard]] std::vector<LogOffset> offsets() const;
+  /// Those of the first `most` in the range, ascending.
+  [[nodiscard]] std::vector<LogOffset> offsets(LogRange range = {},
+                                               std::size_t most = SIZE_MAX) const;
   [[nodiscard]] LogOffset examined_until() const { return examined_until_; }
 
   struct Parked {
@@ -44,8 +40,10 @@ class PendingMessages {
   };
 
  private:
+  [[nodiscard]] std::deque<Parked>::const_iterator first_from(LogOffset offset) const;
+
   const CommitLog& log_;
-  std::vector<Parked> parked_;
+  std::deque<Parked> parked_;  ///< In log order. A vector would need twice the room to grow.
   LogOffset examined_until_;
 };
 

@@ -1,26 +1,23 @@
 #include "libstore/trace/copy_search.hpp"
 
 #include <algorithm>
-#include <array>
 #include <deque>
-#include <map>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "formats/dispatch_facts.hpp"
 #include "formats/host.hpp"
-#include "libstore/io/directory.hpp"
 #include "libstore/log/record_reader.hpp"
-#include "libstore/trace/likeness.hpp"
+#include "libstore/pending/due_times.hpp"
+#include "libstore/search/message_hashes.hpp"
+#include "libstore/search/store_names.hpp"
+#include "libstore/trace/client_reports.hpp"
 #include "libstore/trace/lookalikes.hpp"
 
 namespace mqstore {
 namespace {
 
 constexpr std::size_t kKeptBytes = 16 * kMiB, kMostOtherIds = 100'000;
-/// Telling equal messages apart takes time and memory that grow with the square of this.
-constexpr std::size_t kMostLookalikes = 2000, kMostReportsOfOne = 2000;
 
 struct FoundCopy {
   MessageCopy copy;
@@ -61,22 +58,10 @@ struct NewestItems {
   bool has_dropped = false;
 };
 
-bool has_word(std::string_view words, std::string_view word) {
-  bool found = false;
-  for_each_piece(words, ' ', [&](std::string_view one) { found = found || one == word; });
-  return found;
-}
-
-ClientReport report_of(const TraceEntry& entry, const RecordView& record) {
-  return {entry, record.log_offset(), entry.time.value_or(record.store_timestamp())};
-}
-
 /// Its UNIQ_KEY, else its offset message id.
 std::string id_of_record(const RecordView& record) {
   const std::string_view key = find_property(record.properties(), property::kUniqueKey);
-  if (!key.empty()) return std::string(key);
-  std::array<char, kMaxOffsetMsgIdBytes> text{};
-  return {text.data(), write_offset_msg_id(text.data(), record)};
+  return key.empty() ? offset_msg_id_of(record) : std::string(key);
 }
 
 MessageCopy describe_copy(const RecordView& record, const Settings& settings) {
@@ -110,39 +95,26 @@ MessageCopy describe_copy(const RecordView& record, const Settings& settings) {
   const bool is_held = copy.kind != Kind::queued && record.is_queued();
   copy.bound_for = is_held ? real_topic : topic;
   copy.is_commit = (record.sys_flag() & sys_flag::kTransactionMask) == sys_flag::kCommit;
-  copy.is_pop_retry = !value("1ST_POP_TIME").empty() && topic.starts_with(topic_name::kRetryPrefix);
+  copy.is_pop_retry =
+      !value(property::kFirstPopTime).empty() && topic.starts_with(topic_name::kRetryPrefix);
   copy.is_written_again =
-      !value(copy.kind == Kind::timer ? "TIMER_ROLL_TIMES" : "TRANSACTION_CHECK_TIMES").empty();
+      !value(copy.kind == Kind::timer ? property::kTimerRolls : property::kCheckTimes).empty();
   return copy;
 }
 
-/// Whether the name ends in "_TOPIC" or "+TOPIC", as that of a pop consumer's retry topic does.
-bool is_pop_retry_of(std::string_view name, std::string_view topic) {
-  if (name.size() <= topic_name::kRetryPrefix.size() + topic.size() + 1) return false;
-  const char joint = name[name.size() - topic.size() - 1];
-  return name.ends_with(topic) && (joint == '_' || joint == '+');
-}
-
 /// The topic in the name of a pop consumer's retry topic; the name itself if nothing tells.
-std::string topic_in_retry_name(const std::string& name, const ConsumerOffsets* offsets) {
-  if (const std::size_t plus = name.find('+'); plus != std::string::npos) {
-    return name.substr(plus + 1);
-  }
-  if (offsets == nullptr) return name;
-  for (const auto& [group, queues] : offsets->by_group()) {
-    const std::string start = std::string(topic_name::kRetryPrefix).append(group).append("_");
-    if (!name.starts_with(start)) continue;
-    std::string topic = name.substr(start.size());
-    if (offsets->topics_of(group).contains(topic)) return topic;
-  }
-  return name;
+std::string topic_in_retry_name(std::string_view name, const ConsumerOffsets* offsets) {
+  const auto pop = split_pop_retry_name(name, [offsets](const PopRetryName& parts) {
+    return offsets != nullptr && offsets->by_group().contains(parts.group) &&
+           offsets->topics_of(parts.group).contains(std::string(parts.topic));
+  });
+  return std::string(pop ? pop->topic : name);
 }
 
-std::string group_of_copy(const MessageCopy& copy, std::string_view topic) {
-  std::string_view name = copy.bound_for;
-  if (!is_retry_topic(name)) return {};
-  if (copy.is_pop_retry && is_pop_retry_of(name, topic)) name.remove_suffix(topic.size() + 1);
-  return std::string(name.substr(name.find('%', 1) + 1));
+std::string_view group_of_copy(const MessageCopy& copy, std::string_view topic) {
+  if (!is_retry_topic(copy.bound_for)) return {};
+  const std::string_view group = copy.is_pop_retry ? group_of_pop_retry(copy.bound_for, topic) : "";
+  return group.empty() ? without_retry_prefix(copy.bound_for) : group;
 }
 
 class CopySearch {
@@ -170,7 +142,7 @@ class CopySearch {
 
   void look_up_key() {
     look_up({.key = key_}, {}, copies_);
-    if (const QueueScope scope = batch_topics(); scope.topics && !key_.empty() && !named_) {
+    if (const QueueScope scope = scope_of_batches(); scope.topics && !key_.empty() && !named_) {
       look_up({.key = key_, .unpack = true}, scope, members_);
     }
   }
@@ -198,13 +170,7 @@ class CopySearch {
   }
 
   void add_reports() {
-    std::unordered_multimap<std::string_view, MessageHistory*> by_id;
-    for (MessageHistory& message : result_.messages) by_id.emplace(message.id, &message);
-    for (const ClientReport& report : reports_.items) {
-      const auto [first, last] = by_id.equal_range(report.entry.msg_id);
-      for (auto one = first; one != last; ++one) add_report(report, *one->second);
-    }
-    for (MessageHistory& message : result_.messages) pair_reports(message.reports);
+    add_client_reports(reports_.items, result_);
     result_.has_dropped_records |= reports_.has_dropped;
   }
 
@@ -221,15 +187,12 @@ class CopySearch {
   }
 
   /// The index has only the outside of an inner batch, so the topics that have those are read.
-  [[nodiscard]] QueueScope batch_topics() const {
+  [[nodiscard]] QueueScope scope_of_batches() const {
     const Store& store = log_.store();
     if (store.is_bare_log()) return {};
     QueueScope::Topics topics;
-    for (const auto& entry : io::list_directory(store.queue_root(QueueKind::batch))) {
-      topics.try_emplace(entry.name);
-    }
-    if (!query_.topic.empty()) {
-      std::erase_if(topics, [&](const auto& topic) { return topic.first != query_.topic; });
+    for (const std::string& topic : batch_topics(store)) {
+      if (query_.topic.empty() || topic == query_.topic) topics.try_emplace(topic);
     }
     return topics.empty() ? QueueScope{} : QueueScope{.topics = std::move(topics)};
   }
@@ -291,17 +254,13 @@ class CopySearch {
   [[nodiscard]] bool may_be_of_topic(const FoundCopy& one) const {
     const std::string& topic = one.likeness.topic;
     return query_.topic.empty() || is_lmq(query_.topic) || topic == query_.topic ||
-           (is_retry_topic(topic) && is_pop_retry_of(topic, query_.topic));
+           !group_of_pop_retry(topic, query_.topic).empty();
   }
 
   void take_reports(const Match& match) {
     is_mentioned_ = true;
-    const auto take_entry = [&](const TraceEntry& entry) {
-      if (entry.msg_id == key_ || has_word(entry.keys, key_)) {
-        reports_.add(report_of(entry, match.record()));
-      }
-    };
-    result_.unread_trace_entries += for_each_trace_entry(match.body(), take_entry);
+    result_.unread_trace_entries += for_each_report_on(
+        key_, match, [this](ClientReport report) { reports_.add(std::move(report)); });
   }
 
   /// `all` have the same content.
@@ -315,21 +274,19 @@ class CopySearch {
     std::vector<Lookalike> lookalikes;
     lookalikes.reserve(all.size());
     for (const FoundCopy* found : all) lookalikes.push_back(found->likeness);
-    find_firsts(lookalikes);
-    std::map<LogOffset, std::vector<std::size_t>> by_first;
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      for (const LogOffset first : lookalikes[i].firsts) by_first[first].push_back(i);
-    }
-    for (const auto& [first, numbers] : by_first) {
-      const FoundCopy& head = *all[numbers.front()];
+    const std::vector<LookalikeSet> firsts = find_firsts(lookalikes);
+    for (std::size_t first = 0; first < all.size(); ++first) {
+      if (!firsts[first][first]) continue;
+      const FoundCopy& head = *all[first];
       MessageHistory message{head.id, head.likeness.topic, head.tags, head.keys};
       if (is_retry_topic(message.topic)) {
         message.topic = topic_in_retry_name(message.topic, offsets_);
       }
-      for (const std::size_t number : numbers) {
+      for (std::size_t number = first; number < all.size(); ++number) {
+        if (!firsts[number][first]) continue;
         MessageCopy& copy = message.copies.emplace_back(all[number]->copy);
         copy.group = group_of_copy(copy, message.topic);
-        copy.is_shared = lookalikes[number].firsts.size() > 1;
+        copy.is_shared = firsts[number].count() > 1;
       }
       ++messages_by_id_[message.id];
       if (is_asked_for(message)) result_.messages.push_back(std::move(message));
@@ -361,48 +318,12 @@ class CopySearch {
 
   void take_due_times_from_queues(MessageHistory& message) {
     for (MessageCopy& copy : message.copies) {
-      if (copy.kind != MessageCopy::Kind::delay || !catalog_) continue;
+      if (copy.kind != MessageCopy::Kind::delay) continue;
       const RecordView* record = records_.at(copy.at);
       if (record == nullptr) continue;
-      const auto due = due_by_entry(catalog_->open(copy.places.front().queue), *record);
+      const auto due = due_times_.of(*record);
       if (due) copy.due = due;
     }
-  }
-
-  static void add_report(const ClientReport& report, MessageHistory& message) {
-    const TraceEntry& entry = report.entry;
-    if (entry.kind != TraceEntry::Kind::recall && trim(entry.keys) != trim(message.keys)) return;
-    // A client leaves its namespace out of the topic.
-    if (!message.topic.ends_with(entry.topic)) return;
-    // A client sends a trace record again if the answer was late.
-    const auto is_same = [&](const ClientReport& known) { return known.entry == entry; };
-    if (std::any_of(message.reports.begin(), message.reports.end(), is_same)) return;
-    if (message.reports.size() == kMostReportsOfOne) message.reports.erase(message.reports.begin());
-    message.reports.push_back(report);
-  }
-
-  /// Older clients give neither time nor group in a SubAfter, and none gives the retries.
-  static void pair_reports(std::vector<ClientReport>& reports) {
-    std::unordered_map<std::string_view, const ClientReport*> started;
-    for (ClientReport& report : reports) {
-      report.knows_retries = report.entry.kind == TraceEntry::Kind::sub_before;
-      if (report.knows_retries) started[report.entry.request] = &report;
-    }
-    for (ClientReport& report : reports) {
-      const auto start = started.find(report.entry.request);
-      if (report.entry.kind != TraceEntry::Kind::sub_after || start == started.end()) continue;
-      const ClientReport& before = *start->second;
-      report.entry.group = before.entry.group;
-      report.entry.retries = before.entry.retries;
-      report.knows_retries = true;
-      const Timestamp ended = std::min<Timestamp>(before.time, INT64_MAX - INT32_MAX) +
-                              std::max(report.entry.cost_ms, 0);
-      report.time = std::max(report.entry.time.value_or(ended), before.time);
-    }
-    std::stable_sort(reports.begin(), reports.end(), [](const auto& a, const auto& b) {
-      return std::tie(a.time, a.entry.retries, a.entry.kind) <
-             std::tie(b.time, b.entry.retries, b.entry.kind);
-    });
   }
 
   const CommitLog& log_;
@@ -411,8 +332,7 @@ class CopySearch {
   DamageReport& damage_;
   FoundMessages& result_;
   RecordReader records_{log_};
-  const std::optional<QueueCatalog> catalog_ =
-      log_.store().is_bare_log() ? std::nullopt : QueueCatalog::if_readable(log_.store());
+  DueTimes due_times_{log_.store()};
 
   std::string key_;                 ///< Empty if the named record has neither id nor key.
   std::optional<LogOffset> named_;  ///< By an offset message id.
@@ -432,29 +352,6 @@ FoundMessages::FoundMessages(const CommitLog& log, const TraceQuery& query,
   search.find_records();
   search.make_messages();
   search.add_reports();
-}
-
-void find_recalls(const CommitLog& log, FoundMessages& found, DamageReport& damage) {
-  const auto is_recall = [](const ClientReport& report) {
-    return report.entry.kind == TraceEntry::Kind::recall;
-  };
-  for (MessageHistory& message : found.messages) {
-    std::vector<ClientReport>& reports = message.reports;
-    if (!message.cancellation || reports.empty() ||
-        std::any_of(reports.begin(), reports.end(), is_recall)) {
-      continue;
-    }
-    Search(log, {.key = message.id}, {}, damage).for_each([&](const Match& match) {
-      if (!is_trace_record(match.record().topic(), match.body())) return true;
-      for_each_trace_entry(match.body(), [&](const TraceEntry& entry) {
-        if (entry.kind == TraceEntry::Kind::recall && entry.msg_id == message.id &&
-            reports.size() < kMostReportsOfOne) {
-          reports.push_back(report_of(entry, match.record()));
-        }
-      });
-      return true;
-    });
-  }
 }
 
 SelectionSummary for_each_wanted(Search& search, std::function<bool(const RecordView&)> is_wanted,
