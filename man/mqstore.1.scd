@@ -92,9 +92,11 @@ follow the CommitLog, even if the ConsumeQueue files lack entries.
 
 # COMMON OPTIONS
 
-An empty file name, address, topic or group is an error, so that an unset shell
-variable cannot turn an option off. An empty *-c*, *--namespace*, *--cluster*,
-*--broker-version* or *query-offset -g* is the same as leaving the option out.
+An unset shell variable gives an empty value. An empty store, output directory
+or topic is an error. So is an empty *--tls-ca*, *--tls-cert* or *--tls-key*, if
+no other option turns TLS on. An empty *-c*, *--namespace*, *--cluster*,
+*--resume*, *--acl-file*, *--address-server* or *--broker-version* is the same
+as no such option.
 
 *-c*, *--broker-conf* _FILE_
 	The broker's configuration file. mqstore takes file sizes from the store. This

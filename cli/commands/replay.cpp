@@ -162,8 +162,8 @@ class Replay : public Command {
                    replay_.speed, parse_positive);
     options.flag("--keep-born-time", "Keep each born time, at the cost of smaller batches",
                  replay_.keep_born_time);
-    options.text("--resume", "FILE", "Save progress in this file, and resume from it",
-                 replay_.resume_file);
+    options.text_or_empty("--resume", "FILE", "Save progress in this file, and resume from it",
+                          replay_.resume_file);
     options.flag("--dry-run", "Show what would be sent; connect to no server", replay_.dry_run);
     sending_.declare(options);
   }

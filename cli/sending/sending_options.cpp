@@ -112,24 +112,30 @@ void SendingOptions::declare_cluster(Options& declared) {
   ClientOptions& client = producer.client;
   declared.text("-n,--namesrv", "HOST:PORT[;...]", "The name servers (default: $NAMESRV_ADDR)",
                 client.name_servers);
-  declared.text("--address-server", "URL", "A web page that lists the name servers",
-                client.address_server);
-  declared.text("--producer-group", "GROUP", "The producer group (mqstore)", producer.group);
+  declared.text_or_empty("--address-server", "URL", "A web page that lists the name servers",
+                         client.address_server);
+  declared.text_or_empty("--producer-group", "GROUP", "The producer group (mqstore)",
+                         producer.group);
   declared.text_or_empty("--namespace", "NAME", "Put NAME% before topics and the group",
                          producer.name_space);
 }
 
 void SendingOptions::declare_security(Options& declared) {
   TlsOptions& tls = producer.client.tls;
-  declared.text("--acl-file", "FILE",
-                "Holds accessKey and secretKey (default: $MQSTORE_ACCESS_KEY and "
-                "$MQSTORE_SECRET_KEY)",
-                acl_file_);
+  declared.text_or_empty("--acl-file", "FILE",
+                         "Holds accessKey and secretKey (default: $MQSTORE_ACCESS_KEY and "
+                         "$MQSTORE_SECRET_KEY)",
+                         acl_file_);
   declared.flag("--tls", "Use TLS, and verify the servers", tls.enabled);
-  declared.text("--tls-ca", "FILE", "Trust these certificate authorities, not the system's",
-                tls.ca_file);
-  declared.text("--tls-cert", "FILE", "Use this client certificate", tls.certificate_file);
-  declared.text("--tls-key", "FILE", "The key of that certificate", tls.key_file);
+  const auto file = [&](const char* name, const char* help, std::string& target) {
+    declared.parsed(name, "FILE", help, target, [this, name](const std::string& text) {
+      if (text.empty()) empty_tls_option_ = name;
+      return text;
+    });
+  };
+  file("--tls-ca", "Trust these certificate authorities, not the system's", tls.ca_file);
+  file("--tls-cert", "Use this client certificate", tls.certificate_file);
+  file("--tls-key", "The key of that certificate", tls.key_file);
   declared.flag("--tls-insecure", "Use TLS, but accept any server", tls_insecure_);
 }
 
@@ -143,6 +149,12 @@ ProducerOptions SendingOptions::for_producer() const {
   tls.verify_server = !tls_insecure_;
   // Whoever names any of these does not mean to send in the clear.
   tls.enabled = tls != TlsOptions{};
+  if (!tls.enabled && !empty_tls_option_.empty()) {
+    fail(ErrorKind::bad_input,
+         "{}: the value is empty, so the messages would be sent without TLS; name a file, add "
+         "--tls, or remove the option",
+         empty_tls_option_);
+  }
   if (tls_insecure_ && !tls.ca_file.empty()) {
     fail(ErrorKind::bad_input, "--tls-insecure would ignore --tls-ca; give only one of them");
   }

@@ -28,6 +28,7 @@ struct SendingOptions {
 
   std::filesystem::path acl_file_;
   std::optional<std::size_t> batch_messages_;
+  std::string_view empty_tls_option_;
   bool tls_insecure_ = false;
 };
 

@@ -227,10 +227,10 @@ def test_tls_verifies_the_chain_and_the_host(cluster, tmp_path):
     assert cluster.bodies() == ["unverified", "verified", "mutual"]
 
 
-@pytest.mark.parametrize("option", ["--tls-ca", "--tls-cert", "--tls-key", "--acl-file",
-                                    "--address-server", "--resume"])
-def test_an_unset_shell_variable_does_not_turn_an_option_off(store, option):
+@pytest.mark.parametrize("option", ["--tls-ca", "--tls-cert", "--tls-key"])
+def test_an_unset_shell_variable_does_not_turn_tls_off(store, option):
     mqstore("append", store, "-t", "orders", "--tags", "", "-c", "", stdin="x")
-    mqstore("replay", store, "--dry-run", "--namespace", "", "--cluster", "")
+    mqstore("replay", store, "--dry-run", "--namespace", "", "--cluster", "", "--resume", "",
+            "--acl-file", "", "--address-server", "", "--tls", option, "")
     refusal = mqstore("replay", store, "--dry-run", option, "", code=2).err
     assert f"{option}: the value is empty" in refusal
