@@ -8,7 +8,6 @@
 #include "cli/framework/store_arguments.hpp"
 #include "cli/text/human.hpp"
 #include "formats/failure.hpp"
-#include "mqstore/queues.hpp"
 
 namespace mqstore::cli {
 namespace {
@@ -41,13 +40,7 @@ class Reput : public Command {
   }
 
  private:
-  void warn(const ReputResult& result, Console& console) const {
-    if (options_.topic && result.dispatched == 0) {
-      // No queue has this id, so the listing only warns if the store lacks the topic.
-      list_queue_entries(
-          store_.path, {options_.topic, -1}, [](const auto&, const auto&) { return false; },
-          store_.options(console));
-    }
+  static void warn(const ReputResult& result, Console& console) {
     if (!result.unlisted_topics.empty()) {
       console.warn(
           fmt::format("topics.json lacks {}, which a broker will not serve; to restore a deleted "

@@ -6,6 +6,7 @@
 #include "libstore/config/checkpoint.hpp"
 #include "libstore/dispatch/tail_dispatcher.hpp"
 #include "libstore/queue/queue_database.hpp"
+#include "libstore/search/nearest_names.hpp"
 #include "libstore/write/catch_up.hpp"
 
 namespace mqstore {
@@ -73,10 +74,15 @@ ReputResult reput(const std::filesystem::path& path, const ReputOptions& options
                   const StoreOptions& store_options) {
   Store store(path, store_options, options.dry_run ? Store::Access::read : Store::Access::write);
   require_readable_queues(store);
-  if (options.dry_run) return catch_up(store, nullptr, {options}).result;
-  if (options.keep_following) return reput_and_follow(store, options);
-  WriteSession session(store, {WriteSession::Role::log, WriteSession::Role::dispatch});
-  return catch_up(store, &session, {options}).result;
+  if (options.keep_following && !options.dry_run) return reput_and_follow(store, options);
+  std::optional<WriteSession> session;
+  if (!options.dry_run) {
+    session.emplace(store,
+                    std::initializer_list{WriteSession::Role::log, WriteSession::Role::dispatch});
+  }
+  ReputResult result = catch_up(store, session ? &*session : nullptr, {options}).result;
+  if (options.topic && result.dispatched == 0) warn_if_unknown_topic(store, *options.topic);
+  return result;
 }
 
 RebuildIndexResult rebuild_index(const std::filesystem::path& path, const IndexShape& shape,
