@@ -18,9 +18,9 @@ std::int64_t search_quietly(const CommitLog& log, Selection selection,
                             const std::function<void(const Match&)>& visit) {
   const Store store = log.store().without_reports();
   const CommitLog quiet(store);
-  return Search(quiet, std::move(selection))
-      .for_each([&visit](const Match& match) { return visit(match), true; })
-      .messages;
+  Search search(quiet, std::move(selection));
+  search.allow_misses();
+  return search.for_each([&visit](const Match& match) { return visit(match), true; }).messages;
 }
 
 std::string place_with_destination(const RecordView& record) {

@@ -156,7 +156,8 @@ SearchPass Search::find(const Output& output, Check final_check) {
       check = final_check;
       if (used_index) choose_locator(check);
       if (!times.is_certain) times = find_time_range(log_, selection_, check);
-    } else if (found_nothing && used_index && !scope_.topics) {
+    } else if (found_nothing && used_index && !scope_.topics &&
+               (!may_miss_ || position_ - log_.start() <= kSmallLogBytes)) {
       // The key may be in a topic that has no queues, so where they leave a gap.
       index_topics_.clear();
       pass_over_queued();

@@ -21,6 +21,9 @@ class Search {
 
   /// Leaves out what lies before `from`, which is where a record starts or ends.
   void start_at(LogOffset from) { from_ = from; }
+  /// For a search whose empty answer claims nothing. In a large log, it then looks for a key only
+  /// in the topics that the store names, and so does not read all queues.
+  void allow_misses() { may_miss_ = true; }
   /// After a search that ran to the end of the log: where that was.
   [[nodiscard]] LogOffset position() const { return position_; }
 
@@ -61,7 +64,7 @@ class Search {
   std::optional<std::vector<LogOffset>> known_offsets_;
   std::unique_ptr<Locator> locator_;
   std::vector<std::string> index_topics_;  ///< Those in which `locator_` looks up a key.
-  bool has_run_ = false;
+  bool has_run_ = false, may_miss_ = false;
   std::int64_t never_visited_ = 0, bad_bodies_visited_ = 0;  ///< By one_by_one().
 };
 
