@@ -110,12 +110,14 @@ std::int64_t estimate_bytes(const QueueEntries& queue, std::int64_t first, std::
                             std::int64_t most_entries) {
   const std::int64_t pieces = count > most_entries ? most_entries / kPieceEntries : 1;
   const std::int64_t length = count > most_entries ? kPieceEntries : count;
-  QueueCursor cursor(queue, std::min(length * entry_bytes(queue.kind()), 64 * kKiB));
+  const std::int64_t unit = entry_bytes(queue.kind());
+  std::string block(length * unit, '\0');
   std::int64_t bytes = 0;
   for (std::int64_t piece = 0; piece < pieces; ++piece) {
     const std::int64_t start = first + count / pieces * piece;
-    for (std::int64_t slot = start; slot < start + length; ++slot) {
-      const QueueEntry entry = cursor.at(slot);
+    queue.read(start, block);
+    for (std::int64_t n = 0; n < length; ++n) {
+      const QueueEntry entry = decode_queue_entry(&block[n * unit], queue.kind(), start + n);
       if (entry.is_written() && !entry.is_blank()) bytes += entry.size;
     }
   }
@@ -452,17 +454,21 @@ void Reconciliation::accept(std::size_t queue, const AcceptedEntries& entries) {
 LogOffset Reconciliation::accept_all_entries(const Options& options) {
   const auto& all = model.value().queues();
   const std::int64_t budget = std::max(kEntryBudget / (std::ssize(all) + 1), kLeastEntries);
-  LogOffset reach = log.start();
-  for (std::size_t number = 0; number < all.size(); ++number) {
+  std::vector<AcceptedEntries> found(all.size());
+  runtime::for_each_in_parallel(all.size(), store.thread_count(), [&](std::size_t number) {
     const QueueEntries& queue = *all[number].stored;
     const auto [first, end] = live_slots(queue, {log.start(), log_end_});
-    if (first == end) continue;
-    AcceptedEntries entries{queue.entry(first), queue.entry(end - 1), end - first, 0, end};
-    if (options.estimates_bytes) {
-      entries.bytes =
-          std::min(estimate_bytes(queue, first, entries.count, budget), log_end_ - log.start());
-      bytes_are_estimates |= entries.count > budget;
-    }
+    if (first == end) return;
+    found[number] = {queue.entry(first), queue.entry(end - 1), end - first, 0, end};
+    if (!options.estimates_bytes) return;
+    found[number].bytes =
+        std::min(estimate_bytes(queue, first, end - first, budget), log_end_ - log.start());
+  });
+  LogOffset reach = log.start();
+  for (std::size_t number = 0; number < all.size(); ++number) {
+    const AcceptedEntries& entries = found[number];
+    if (entries.count == 0) continue;
+    bytes_are_estimates |= options.estimates_bytes && entries.count > budget;
     accept(number, entries);
     reach = std::max(reach, entries.last.log_offset + entries.last.size);
   }
