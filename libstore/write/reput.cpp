@@ -77,8 +77,8 @@ ReputResult reput(const std::filesystem::path& path, const ReputOptions& options
   if (options.keep_following && !options.dry_run) return reput_and_follow(store, options);
   std::optional<WriteSession> session;
   if (!options.dry_run) {
-    session.emplace(store,
-                    std::initializer_list{WriteSession::Role::log, WriteSession::Role::dispatch});
+    session.emplace(store, std::initializer_list<WriteSession::Role>{WriteSession::Role::log,
+                                                                     WriteSession::Role::dispatch});
   }
   ReputResult result = catch_up(store, session ? &*session : nullptr, {options}).result;
   if (options.topic && result.dispatched == 0) warn_if_unknown_topic(store, *options.topic);
