@@ -70,6 +70,11 @@ file. It works on a read-only mount, and while a broker is running. After a read
 error, it names the file and offset, continues, and exits 4; *verify* reports an
 error, and exits 1.
 
+While a broker is running, a scan of more than 8 MiB removes from the page cache
+the CommitLog pages that it has brought in. So it does not push out the pages
+that the broker needs. Run it as the owner of the files or as root, because the
+kernel tells no other user which pages are cached.
+
 A writer is a command that changes the store. It takes the broker's lock. If a
 broker holds the lock, it exits 3 immediately. If another mqstore holds it, it
 waits. *Do not start the broker while a writer runs*: a starting broker

@@ -55,6 +55,11 @@ def test_diff(original, copy):
     assert four.json == one.json
 
 
+def test_copy(original, store):
+    mqstore("copy", original, store, "-j", 4)
+    assert mqstore("dump", store).out == mqstore("dump", original).out
+
+
 @pytest.mark.parametrize("command", ["reput", "reput --rebuild", "repair --execute"])
 def test_queues_and_index_are_made_again(original, copy, command):
     for derived in ("consumequeue", "index"):
