@@ -217,7 +217,6 @@ void MappedFile::prefetch(Extent range) const {
   // Kernels before 5.14 refuse the call, which does no harm.
   if (::madvise(pages.data(), pages.size(), MADV_POPULATE_READ) == 0 || errno == EINVAL) return;
   // One bad sector fails a whole block, so the blocks here are read again as single pages.
-  constexpr std::int64_t kLargeBlockBytes = 2 * kMiB;
   ::madvise(region_->get_address(), region_->get_size(), MADV_NOHUGEPAGE);
   const std::int64_t begin = range.begin - range.begin % kLargeBlockBytes;
   ::posix_fadvise(file_.descriptor(), begin, range.end + 3 * kLargeBlockBytes - begin,

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/bytes.hpp"
 #include "libstore/io/file.hpp"
 
 namespace boost::interprocess {
@@ -13,6 +14,8 @@ class mapped_region;
 }
 
 namespace mqstore::io {
+
+inline constexpr std::int64_t kLargeBlockBytes = 2 * kMiB;
 
 /// The bytes of a file, in memory. A page that cannot be read shows as zeros, so after reading and
 /// before trusting what was read, ask end_of_unreadable(). Several threads may use it at once.
@@ -62,7 +65,8 @@ class MappedFile final : public Mapping {
 
   /// Maps a range that is about to be read in one call instead of many faults, and reads ahead.
   void prefetch(Extent range) const;
-  /// From now on the kernel reads 2 MiB at a time, for a tenth of the CPU time of single pages.
+  /// From now on the kernel reads kLargeBlockBytes at a time, for a tenth of the CPU time of single
+  /// pages.
   void read_in_large_blocks() const;
   /// The parts of the range that are not in the page cache, as whole pages. Does not bring them
   /// there. The kernel shows none to a user who neither owns the file nor may write it.
