@@ -396,7 +396,7 @@ std::int64_t QueueModel::block_bytes() const {
   return std::min(64 * kKiB, kModelCursorBytes / static_cast<std::int64_t>(stored_count_ + 1));
 }
 
-ComparedQueue& QueueModel::find_or_add(QueueRef key, bool is_inner_batch) {
+[[gnu::noinline]] ComparedQueue& QueueModel::find_or_add(QueueRef key, bool is_inner_batch) {
   if (const auto found = by_key_.find(key); found != by_key_.end()) return *found->second;
   ComparedQueue& queue =
       queues_.emplace_back(key.key(), rules_.make_empty(key.topic, is_inner_batch), false);
@@ -443,7 +443,7 @@ void QueueModel::accept(std::size_t stored_queue, const AcceptedEntries& entries
   queue.next_slot = entries.end_slot;
 }
 
-void QueueModel::add(const DispatchBatch& batch) {
+[[gnu::flatten]] void QueueModel::add(const DispatchBatch& batch) {
   router_.route(
       batch,
       [this](QueueRef key, bool is_inner_batch) { return &find_or_add(key, is_inner_batch); },
