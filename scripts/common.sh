@@ -28,7 +28,7 @@ configure() {
   need_packages g++ cmake ninja-build pkg-config scdoc zstd python3-pytest jq zsh \
     libboost-dev libcli11-dev nlohmann-json3-dev doctest-dev librapidcheck-dev libsimdjson-dev \
     libdeflate-dev liblz4-dev libzstd-dev libfmt-dev libhowardhinnant-date-dev libre2-dev libssl-dev \
-    librocksdb-dev libicu-dev
+    librocksdb-dev libicu-dev openssl
   local directory=$1 generator=()
   shift
   [[ -f $directory/CMakeCache.txt ]] || generator=(-G Ninja)
