@@ -130,6 +130,8 @@ def test_a_look_up_loads_neither_tls_nor_rocksdb(unpack):
     assert not any(name in loaded for name in ("libssl", "libcrypto", "librocksdb"))
 
 
+@pytest.mark.skipif("MQSTORE_SANITIZED" in os.environ,
+                    reason="two million messages take minutes under ASan")
 def test_diff_says_when_it_has_not_paired_every_message(tmp_path):
     a, b = tmp_path / "a", tmp_path / "b"
     mqstore("append", a, "-t", "t", "--no-reput", stdin="x\n" * 2_000_001)
