@@ -32,7 +32,7 @@ constexpr std::string_view kIdProperties =
 
 std::unordered_set<std::string_view> set_of_words(std::string_view words) {
   std::unordered_set<std::string_view> set;
-  while (!words.empty()) set.insert(take_until(words, ' '));
+  for_each_piece(words, ' ', [&set](std::string_view word) { set.insert(word); });
   return set;
 }
 

@@ -237,10 +237,7 @@ std::vector<Extent> MappedFile::uncached(Extent range) const {
   std::vector<Extent> extents;
   std::int64_t at = pages.data() - bytes_.data();
   for (const unsigned char state : states) {
-    if ((state & 1) == 0) {
-      if (extents.empty() || extents.back().end != at) extents.push_back({at});
-      extents.back().end = at + page_bytes;
-    }
+    if ((state & 1) == 0) add_extent(extents, {at, at + page_bytes});
     at += page_bytes;
   }
   return extents;
